@@ -1,0 +1,32 @@
+"""The fixtures that every test may use. The rest of the harness is in support/."""
+
+import os
+from contextlib import ExitStack
+
+import pytest
+
+# Tests start programs while gRPC calls are under way. The children never use gRPC's state.
+os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
+pytest.register_assert_rewrite("support")
+
+from support.product import Database, Server  # noqa: E402 (must follow both settings)
+
+
+@pytest.fixture
+def db(tmp_path):
+    """A store's file in an empty folder. It exists once something has been started or loaded."""
+    return Database(tmp_path / "profstore.db")
+
+
+@pytest.fixture
+def serve(db):
+    """`serve(*args, **options)` starts a Server, on `db` unless that option names another.
+    Those still running after the test are stopped, and must exit cleanly."""
+    with ExitStack() as servers:
+        yield lambda *args, db=db, **options: servers.enter_context(Server(db, *args, **options))
+
+
+@pytest.fixture
+def server(serve):
+    """A server with default settings on `db`."""
+    return serve()
