@@ -96,3 +96,14 @@ def field(number, value, width=0):
     if isinstance(value, int):
         return varint(number << 3) + varint(value, width)
     return varint(number << 3 | 2) + varint(len(value), width) + value
+
+
+def nested_value(depth, kind=list):
+    """An AnyValue that holds 1 inside `depth` arrays, or key-value lists if `kind` is dict."""
+    numbers = (1, 5) if kind is list else (2, 1, 6)
+    parts = [field(3, 1)]
+    size = len(parts[0])
+    for number in numbers * depth:
+        parts.append(varint(number << 3 | 2) + varint(size))
+        size += len(parts[-1])
+    return b"".join(reversed(parts))

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"os"
 
-	"github.com/open-telemetry/opentelemetry-collector-contrib/exporter/clickhouseexporter"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/exporter/fileexporter"
 	"github.com/open-telemetry/opentelemetry-collector-contrib/processor/resourceprocessor"
 	"go.opentelemetry.io/collector/component"
@@ -14,6 +13,7 @@ import (
 	"go.opentelemetry.io/collector/confmap/provider/envprovider"
 	"go.opentelemetry.io/collector/confmap/provider/fileprovider"
 	"go.opentelemetry.io/collector/confmap/provider/yamlprovider"
+	"go.opentelemetry.io/collector/exporter"
 	"go.opentelemetry.io/collector/exporter/nopexporter"
 	"go.opentelemetry.io/collector/exporter/otlpexporter"
 	"go.opentelemetry.io/collector/exporter/otlphttpexporter"
@@ -22,16 +22,17 @@ import (
 	"go.opentelemetry.io/collector/service/telemetry/otelconftelemetry"
 )
 
+var exporterFactories = []exporter.Factory{
+	fileexporter.NewFactory(),
+	nopexporter.NewFactory(),
+	otlpexporter.NewFactory(),
+	otlphttpexporter.NewFactory(),
+}
+
 func components() (otelcol.Factories, error) {
 	receivers, receiverErr := otelcol.MakeFactoryMap(otlpreceiver.NewFactory())
 	processors, processorErr := otelcol.MakeFactoryMap(resourceprocessor.NewFactory())
-	exporters, exporterErr := otelcol.MakeFactoryMap(
-		clickhouseexporter.NewFactory(),
-		fileexporter.NewFactory(),
-		nopexporter.NewFactory(),
-		otlpexporter.NewFactory(),
-		otlphttpexporter.NewFactory(),
-	)
+	exporters, exporterErr := otelcol.MakeFactoryMap(exporterFactories...)
 	return otelcol.Factories{
 		Receivers:  receivers,
 		Processors: processors,
