@@ -4,6 +4,7 @@ model     profiles as plain values
 otlp      those values to and from OTLP bytes, in every wire revision
 generate  seeded random profiles that use every field
 product   the binary: its commands, its server and its database file
+senders   background senders that retry
 wire      what gRPC libraries hide: raw calls, compression and hand-made protobuf fields
 corpus    the real captures in ../shared, where that folder exists
 """

@@ -201,11 +201,15 @@ class Server:
     def log(self):
         return Path(self._log.name).read_text(errors="replace")
 
+    def connect(self):
+        """A gRPC channel with a connection of its own."""
+        options = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
+        return grpc.insecure_channel(self.grpc, options)
+
     @property
     def channel(self):
         if not self._channel:
-            options = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
-            self._channel = grpc.insecure_channel(self.grpc, options)
+            self._channel = self.connect()
         return self._channel
 
     def export(self, request, *, metadata=(), compression=None):
@@ -235,6 +239,11 @@ class Server:
         """The most that has been resident, in bytes."""
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) * 1024
+
+    def cpu_seconds(self):
+        """User and system time so far."""
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rsplit(")", 1)[1].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
     def stop(self, signal_number=signal.SIGTERM):
         """Stops it as an operator would, and checks that it exits cleanly. May be called again."""
