@@ -1,0 +1,1 @@
+profstore_library(base PACKAGES yajl LIBRARIES unistring m Threads::Threads)

@@ -1,0 +1,18 @@
+/* An allowance of memory that threads share. A NULL budget is unlimited. */
+#pragma once
+
+#include "base/base.h"
+
+#include <stdatomic.h>
+
+struct budget {
+    size_t limit;
+    struct budget *parent; /* if set, is charged too: this budget is a share of it */
+    atomic_size_t used;
+};
+
+/* Takes `size` bytes if the budget and its ancestors have them. Never waits. */
+MUST_CHECK bool budget_take(struct budget *budget, size_t size);
+void budget_give(struct budget *budget, size_t size);
+/* The most that one user could take, were it alone. */
+size_t budget_capacity(const struct budget *budget);

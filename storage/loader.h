@@ -1,0 +1,42 @@
+/* Copies stored entries, with all that they refer to, into a batch. Each is read once: the same id
+ * gives the same index again, and id 0 is index 0. A loader lives in the batch's arena. It may
+ * outlive a snapshot, since entries never change, but is of no use after an error. */
+#pragma once
+
+#include "storage/meaning.h"
+#include "storage/part.h"
+#include "storage/reader.h"
+
+struct loader;
+
+/* `batch` is from batch_init. If `symbolized`, locations that were sent without lines get those
+ * that were found for them later. */
+MUST_CHECK struct error *loader_create(struct reader *reader, struct batch *batch, bool symbolized,
+                                       struct loader **loader);
+/* Carries on with another reader of the same store. */
+void loader_use_reader(struct loader *loader, struct reader *reader);
+
+MUST_CHECK struct error *loader_location(struct loader *loader, uint64_t id, uint32_t *index);
+MUST_CHECK struct error *loader_mapping(struct loader *loader, uint64_t id, uint32_t *index);
+MUST_CHECK struct error *loader_stack(struct loader *loader, uint64_t id, uint32_t *index);
+/* The same, but adds no stack to the batch. The locations last until the next call. */
+MUST_CHECK struct error *loader_frames(struct loader *loader, uint64_t id,
+                                       struct indices *locations);
+MUST_CHECK struct error *loader_attribute_set(struct loader *loader, uint64_t id,
+                                              struct indices *attributes);
+
+/* What the profiles of one source have in common. */
+struct series {
+    struct profile profile; /* with no time, duration, id, payload or samples */
+    struct measure measure;
+    uint64_t resource_id;
+};
+
+MUST_CHECK struct error *loader_series(struct loader *loader, uint64_t id, struct series *series);
+
+/* Adds a part to the batch exactly as it was sent: a first part starts a new profile, and a later
+ * one extends the last. The batch may be encoded whenever its last profile is whole. */
+MUST_CHECK struct error *loader_part(struct loader *loader, const struct part *part);
+
+/* Whether the location at this index got its lines from later symbols. */
+bool loader_is_symbolized(const struct loader *loader, uint32_t location);

@@ -1,0 +1,12 @@
+# Each NAME_test.c is a cmocka program, which may call any library of the product.
+file(GLOB tests CONFIGURE_DEPENDS *_test.c)
+foreach(source IN LISTS tests)
+    cmake_path(GET source STEM name)
+    add_executable(${name} ${source})
+    set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+    foreach(folder base config proto storage symbols query server)
+        target_link_libraries(${name} PUBLIC $<TARGET_NAME_IF_EXISTS:profstore_${folder}>)
+    endforeach()
+    profstore_link(${name} PACKAGES cmocka)
+    add_test(NAME ${name} COMMAND ${name})
+endforeach()
