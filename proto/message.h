@@ -1,0 +1,50 @@
+/* protobuf-c messages in an arena, to and from the binary and the JSON encoding.
+ * Nothing here is given to protobuf-c's free_unpacked. */
+#pragma once
+
+#include "base/json.h"
+
+#include <protobuf-c/protobuf-c.h>
+
+static inline struct text text_of_bytes(ProtobufCBinaryData bytes)
+{
+    return (struct text){(const char *)bytes.data, bytes.len};
+}
+
+static inline ProtobufCBinaryData bytes_of_text(struct text text)
+{
+    return (ProtobufCBinaryData){text.size, (uint8_t *)text.data};
+}
+
+/* `message` is the address of a pointer to the generated struct, which does not point into `data`.
+ * The type must not be recursive, since protobuf-c has no limit on depth. */
+MUST_CHECK struct error *message_unpack(struct arena *arena, const ProtobufCMessageDescriptor *type,
+                                        struct text data, void *message);
+MUST_CHECK struct error *message_pack(struct arena *arena, const ProtobufCMessage *message,
+                                      struct text *data);
+
+/* How JSON shows a field that the schema declares as `bytes`. */
+enum bytes_form {
+    BYTES_BASE64,
+    BYTES_TEXT,
+    BYTES_HEX, /* base64 is read too */
+    BYTES_MESSAGE,
+};
+
+/* Departs from the standard JSON mapping for the fields of one name, in whatever message. */
+struct field_rule {
+    const char *name; /* as in the schema; NULL ends a list of rules */
+    enum bytes_form form;
+    const ProtobufCMessageDescriptor *type; /* what a BYTES_MESSAGE encodes */
+    const char *old_name;                   /* is read too, unless NULL */
+};
+
+/* These follow the proto3 JSON mapping, without its well-known types, and with `rules` (or NULL).
+ * Reading takes lowerCamelCase and the schema's names, and skips unknown ones. */
+MUST_CHECK struct error *message_read_json(struct arena *arena,
+                                           const ProtobufCMessageDescriptor *type,
+                                           const struct field_rule *rules, struct text json,
+                                           void *message);
+/* Leaves out fields that have their default value. */
+void message_write_json(const ProtobufCMessage *message, const struct field_rule *rules,
+                        struct json *json);
