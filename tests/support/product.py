@@ -9,6 +9,7 @@ import os
 import re
 import select
 import signal
+import socket
 import sqlite3
 import subprocess
 import tempfile
@@ -24,6 +25,7 @@ from support import otlp
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("PROFSTORE", ROOT / "build" / "profstore")).resolve()
 PATIENCE = 60  # seconds after which a test counts as hung
+OWN_CONNECTION = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
 
 
 def environment(extra=None):
@@ -40,6 +42,12 @@ def environment(extra=None):
 
 def assert_no_sanitizer_report(log):
     assert not re.search(r"Sanitizer|runtime error:", log), log
+
+
+def free_address():
+    """HOST:PORT, for a program that cannot be given port 0."""
+    with socket.create_server(("127.0.0.1", 0)) as holder:
+        return f"127.0.0.1:{holder.getsockname()[1]}"
 
 
 def wait_until(condition, what="the condition"):
@@ -203,8 +211,7 @@ class Server:
 
     def connect(self):
         """A gRPC channel with a connection of its own."""
-        options = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
-        return grpc.insecure_channel(self.grpc, options)
+        return grpc.insecure_channel(self.grpc, OWN_CONNECTION)
 
     @property
     def channel(self):

@@ -18,7 +18,7 @@ class Senders:
     """Within a `with` block, sends `request(0)`, `request(1)` and so on, `threads` at a time.
 
     `acknowledged` lists the numbers that got OK, and `unanswered` those that await a retry. Any
-    other outcome fails the block. Set `server` to send to another.
+    other outcome fails the block. Set `server` to send to another, or to a first.
     """
 
     def __init__(self, server, request, threads=4, on_acknowledged=None):
@@ -34,6 +34,10 @@ class Senders:
             if server is not self.server:
                 server = self.server
                 channel = server.connect()
+            # Another test's server may get the port of one that has exited.
+            if not server or server.process.poll() is not None:
+                time.sleep(0.005)
+                continue
             if number is None:
                 number = next(self._numbers)
                 data = otlp.encode(self.request(number))
