@@ -1,0 +1,52 @@
+/* The query engine: a selection (options.h) in, a result (results.h, export.h) out. Every interface
+ * asks it, and it reads through a source (source.h). docs/queries.md says what the results mean.
+ *
+ *     SCOPED(arena_deinit) struct arena arena = {.budget = budget};
+ *     struct query query = {.engine = engine, .arena = &arena};
+ *     struct query_options options = query_options_default();
+ *     struct top top;
+ *     if ((err = query_options_set(&arena, &options, "select", text)) ||
+ *         (err = query_top(&query, &options, &top)))
+ *         return err;
+ */
+#pragma once
+
+#include "base/text.h"
+
+struct engine;
+struct source;
+struct sqlite3;
+
+/* Reads the store at `path`, which is opened at the first query. Between queries the engine keeps
+ * stacks and names, in at most a third of `budget`: give it the one that the queries' arenas use.
+ * Any number of threads may query it at once. */
+MUST_CHECK struct error *engine_open(const char *path, struct budget *budget,
+                                     struct engine **engine);
+/* The same through a connection that the caller owns, for one thread at a time. */
+MUST_CHECK struct error *engine_borrow(struct sqlite3 *connection, struct budget *budget,
+                                       struct engine **engine);
+/* The same for any source. The engine owns it, also on failure. */
+MUST_CHECK struct error *engine_create(struct source *source, struct budget *budget,
+                                       struct engine **engine);
+/* No query may be running. Accepts NULL. */
+void engine_destroy(struct engine *engine);
+/* For `SCOPED(engine_release) struct engine *engine = NULL`. */
+void engine_release(struct engine **engine);
+
+/* Frees the caches and connections that no query has used for `idle` nanoseconds. */
+void engine_trim(struct engine *engine, int64_t idle);
+
+/* Who asks. It may serve several calls in turn. */
+struct query {
+    struct engine *engine;
+    struct arena *arena; /* holds the results; working memory is charged to its budget */
+
+    /* May be NULL. Called often, on the caller's thread, with what is being read ("samples",
+     * "stacks") and how many so far. Returning false ends the query with ERROR_CANCELLED. */
+    bool (*proceed)(void *context, const char *what, uint64_t count);
+    void *context;
+};
+
+/* Calls `proceed`. */
+MUST_CHECK struct error *query_progress(const struct query *query, const char *what,
+                                        uint64_t count);

@@ -1,0 +1,100 @@
+/* What is asked: a selection, and how to report on it. Options have the same names on the command
+ * line, in query parameters and in SQL. Code may also fill the fields itself. */
+#pragma once
+
+#include "base/vector.h"
+#include "query/matchers.h"
+
+typedef VECTOR(struct text) text_vector;
+
+/* All that a profile says about what its values are. */
+struct profile_type {
+    struct text sample_type, sample_unit, period_type, period_unit;
+};
+
+/* An empty field selects everything. */
+struct selection {
+    struct matchers matchers;
+    struct text type; /* a kind or a sample type */
+    struct text unit; /* "nanoseconds" or a sample unit; by default, time where it is known */
+    /* If set, only this type is selected, whether or not a sibling measures the same. */
+    const struct profile_type *exact_type;
+    int64_t from, to;                             /* INT64_MIN and INT64_MAX are no bound */
+    text_vector trace_ids, span_ids, profile_ids; /* bytes; any one of each list */
+    struct text focus, ignore, hide;              /* regular expressions, as in pprof */
+    text_vector prefix; /* only stacks that begin with these functions, from the root */
+};
+
+enum granularity {
+    GRANULARITY_FUNCTION,
+    GRANULARITY_FILE,
+    GRANULARITY_LINE,
+};
+
+struct query_options {
+    struct selection selection;
+    struct selection base; /* what a diff compares with: see query_options_base */
+    uint32_t base_given;   /* which of its options were set by name */
+    int64_t now;           /* what relative times count from */
+
+    text_vector by;               /* attributes to group by */
+    size_t limit;                 /* of rows, or of a timeline's series; 0 is all */
+    bool sort_by_total;           /* rather than self */
+    enum granularity granularity; /* what tells frames apart */
+    bool raw_names;               /* generated names keep their addresses and counters */
+    struct text function;         /* for callers and timeline: an exact name */
+    struct text key;              /* for values: an attribute */
+
+    bool inverted;
+    size_t nodes;     /* the most that a tree has, apart from "other"; 0 is all */
+    text_vector root; /* a tree has only the path of these names, and what lies below it */
+
+    int64_t step;   /* of a timeline; 0 picks a round one */
+    int64_t origin; /* its buckets start here, plus any multiple of the step */
+
+    bool normalize;   /* a diff scales the base to the other total */
+    double fail_over; /* percentage points; negative is no gate */
+};
+
+struct query_options query_options_default(void);
+
+/* Which results take an option. */
+enum query_option_group {
+    QUERY_SELECTION = 1 << 0,
+    QUERY_BASE = 1 << 1, /* "base-select", "base-from" and so on */
+    QUERY_BY = 1 << 2,
+    QUERY_LIMIT = 1 << 3,
+    QUERY_SORT = 1 << 4,
+    QUERY_FRAMES = 1 << 5, /* granularity, raw-names */
+    QUERY_FUNCTION = 1 << 6,
+    QUERY_KEY = 1 << 7,
+    QUERY_TREE = 1 << 8, /* inverted, nodes, root */
+    QUERY_STEP = 1 << 9,
+    QUERY_COMPARE = 1 << 10, /* normalize */
+    QUERY_GATE = 1 << 11,    /* fail-over */
+};
+
+struct query_option {
+    const char *name;
+    const char *argument; /* for help: "TIME"; NULL for a switch */
+    const char *help;
+    enum query_option_group group;
+};
+
+/* Ends with a NULL name. */
+extern const struct query_option query_option_table[];
+
+/* NULL if there is none. `_` may stand for `-`. */
+const struct query_option *query_option_find(const char *name);
+
+/* Parses and copies `value`. select, trace, span, profile, by and root add to what is there. An
+ * empty value turns a switch on, and leaves other options unset. Bad input is ERROR_USAGE. */
+MUST_CHECK struct error *query_options_set(struct arena *arena, struct query_options *options,
+                                           const char *name, struct text value);
+
+/* The base of a diff. If "base-" options were set by name, it is the main selection with those in
+ * place of their namesakes. Otherwise it is `base` as the caller filled it. */
+struct selection query_options_base(const struct query_options *options);
+
+/* Whether it selects by nothing at all. */
+bool selection_is_everything(const struct selection *selection);
