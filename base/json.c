@@ -1,7 +1,8 @@
 #include "base/json.h"
 
+#include "base/units.h"
+
 #include <math.h>
-#include <stdlib.h>
 #include <yajl/yajl_gen.h>
 
 static void print(void *sink, const char *data, size_t size)
@@ -122,20 +123,11 @@ void json_integer(struct json *json, int64_t number)
 
 void json_double(struct json *json, double number)
 {
-    if (!isfinite(number)) {
-        json_string(json, isnan(number) ? "NaN" : number > 0 ? "Infinity" : "-Infinity");
-        return;
-    }
-    char digits[32];
-    int size = 0;
-    for (int precision = 15; precision <= 17; precision++) {
-        size = snprintf(digits, sizeof(digits), "%.*g", precision, number);
-        if (strtod(digits, NULL) == number)
-            break;
-    }
-    if (!strpbrk(digits, ".e"))
-        size += snprintf(digits + size, sizeof(digits) - (size_t)size, ".0");
-    json_raw(json, (struct text){digits, (size_t)size});
+    struct formatted formatted = format_double(number);
+    if (isfinite(number))
+        json_raw(json, text_of(formatted.text));
+    else
+        json_string(json, formatted.text);
 }
 
 void json_bool(struct json *json, bool value)

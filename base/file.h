@@ -1,0 +1,10 @@
+/* Small files, read and written whole. */
+#pragma once
+
+#include "base/text.h"
+
+/* The contents are terminated. ERROR_NOT_FOUND if there is no such file. */
+MUST_CHECK struct error *file_read(struct arena *arena, const char *path, size_t limit,
+                                   struct text *contents);
+/* Makes or replaces a text file that only its owner may read. A crash leaves either one. */
+MUST_CHECK struct error *file_replace(const char *path, struct text contents);

@@ -1,0 +1,23 @@
+/* Stores batches from the command line: through a server (client.h), or else in the file. */
+#pragma once
+
+#include "cli/client.h"
+
+/* Zeroed is closed. */
+struct submitter {
+    struct client *client;
+    struct store *store;
+};
+
+struct submit_outcome {
+    size_t stored, duplicates, rejected; /* profiles; `rejected` includes the batch's own */
+    const char *message; /* in the batch's arena: why one was rejected, else a warning, or NULL */
+};
+
+/* Creates the file if need be. */
+MUST_CHECK struct error *submitter_open(struct submitter *submitter, const struct options *options);
+void submitter_close(struct submitter *submitter);
+
+/* Returns once the batch is on disk. Waits while the server is overloaded. */
+MUST_CHECK struct error *submitter_send(struct submitter *submitter, struct batch *batch,
+                                        struct submit_outcome *outcome);

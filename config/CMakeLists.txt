@@ -1,0 +1,1 @@
+profstore_library(config FOLDERS base PACKAGES inih)
