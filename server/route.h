@@ -37,9 +37,10 @@ struct route {
      * what the error stands for; Retry-After and WWW-Authenticate are added for it. */
     void (*refuse)(struct request *request, int status, const struct error *err);
 
-    const void *data; /* for a handler that serves several routes */
-    size_t max_body;  /* 0 is --max-request-size for SEND and ADMIN, and 1 MiB for the others */
-    bool raw_body;    /* leave the Content-Encoding for the pipeline to undo */
+    const void *data;  /* for a handler that serves several routes */
+    size_t max_body;   /* 0 is --max-request-size for SEND and ADMIN, and 1 MiB for the others */
+    bool raw_body;     /* leave the Content-Encoding for the pipeline to undo */
+    bool body_to_file; /* the body, as sent, goes to `body_file`, and may take any time */
 };
 
 #define ROUTES(name) extern const struct route name##_routes[];
@@ -63,6 +64,7 @@ struct request {
     field_vector headers;
     field_vector parameters; /* of the query, decoded and in order */
     struct text body;
+    FILE *body_file; /* see `body_to_file`: has no name, lies beside the store, and is rewound */
     unsigned rights; /* `1 << access` for each class that this caller may use */
 
     /* Charged to the budget for ingest if the route is ACCESS_SEND, and else to that for queries.
