@@ -2,7 +2,7 @@
 
 #include "cli/command.h"
 
-#include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -18,19 +18,23 @@ bool output_is_terminal(const struct options *options)
     return !output_path(options) && isatty(STDOUT_FILENO);
 }
 
+static struct error *write_failure(const struct output *output)
+{
+    return error_from_errno("cannot write %s", output->name);
+}
+
 static struct error *write_output(void *target, const void *data, size_t size)
 {
     struct output *output = target;
     if (output->is_terminal)
         progress_clear();
-    return fwrite_unlocked(data, 1, size, output->file) == size
-               ? NULL
-               : error_from_errno("cannot write the output");
+    return fwrite_unlocked(data, 1, size, output->file) == size ? NULL : write_failure(output);
 }
 
 static struct error *open_file(struct output *output, const struct options *options,
                                const char *path)
 {
+    output->name = path;
     struct stat old, store;
     bool exists = !stat(path, &old);
     if (exists && !stat(options_text(options, OPTION_DB), &store) && old.st_dev == store.st_dev &&
@@ -38,7 +42,7 @@ static struct error *open_file(struct output *output, const struct options *opti
         return error_new(ERROR_USAGE, "the output would replace the store, %s", path);
     if (exists && !S_ISREG(old.st_mode)) {
         output->file = fopen(path, "we");
-        return output->file ? NULL : error_from_errno("cannot write %s", path);
+        return output->file ? NULL : write_failure(output);
     }
 
     char resolved[PATH_MAX]; /* a symbolic link stays one */
@@ -47,7 +51,7 @@ static struct error *open_file(struct output *output, const struct options *opti
         !(output->draft = arena_printf(options->arena, "%s.%d.part", output->path, getpid())))
         return arena_error(options->arena);
     if (!(output->file = fopen(output->draft, "wxe")))
-        return error_from_errno("cannot write %s", path);
+        return write_failure(output);
     if (exists)
         fchmod(fileno(output->file), old.st_mode & ACCESSPERMS);
     return NULL;
@@ -57,6 +61,7 @@ struct error *output_open(struct output *output, const struct options *options)
 {
     *output = (struct output){.sink = {.write = write_output, .target = output},
                               .file = stdout,
+                              .name = "the output",
                               .is_terminal = output_is_terminal(options)};
     return output_path(options) ? open_file(output, options, output_path(options)) : NULL;
 }
@@ -64,14 +69,14 @@ struct error *output_open(struct output *output, const struct options *options)
 struct error *output_close(struct output *output, struct error *outcome)
 {
     if (output->file == stdout ? fflush(stdout) : fclose(output->file))
-        sink_fail(&output->sink, error_from_errno("cannot write the output"));
+        sink_fail(&output->sink, write_failure(output));
     struct error *err = sink_finish(&output->sink);
     if (outcome) {
         error_destroy(err);
         err = outcome;
     }
     if (output->draft && !err && rename(output->draft, output->path))
-        err = error_from_errno("cannot write %s", output->path);
+        err = write_failure(output);
     if (output->draft && err)
         unlink(output->draft);
     return err;

@@ -6,6 +6,7 @@
 struct output {
     struct sink sink;
     FILE *file;
+    const char *name;
     bool is_terminal;
     char *path, *draft; /* NULL unless a regular file is being replaced */
 };
