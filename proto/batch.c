@@ -40,6 +40,23 @@ bool batch_add_attribute(struct batch *batch, struct text key, struct value valu
            vector_push(batch->arena, &batch->attributes, attribute);
 }
 
+bool batch_append_attribute(struct batch *batch, struct indices *attributes, struct text key,
+                            struct value value)
+{
+    uint32_t *indices = arena_array(batch->arena, attributes->count + 1, sizeof(*indices));
+    if (!indices || !batch_add_attribute(batch, key, value, &indices[attributes->count]))
+        return false;
+    if (batch_string(batch, 0).size) { /* so index 0 does not mean "no unit" */
+        vector_last(&batch->attributes)->unit = (uint32_t)batch->strings.count;
+        if (!vector_push(batch->arena, &batch->strings, (struct text){0}))
+            return false;
+    }
+    for (size_t i = 0; i < attributes->count; i++)
+        indices[i] = attributes->items[i];
+    *attributes = (struct indices){indices, attributes->count + 1};
+    return true;
+}
+
 const struct value *batch_find(const struct batch *batch, struct indices attributes,
                                const char *key)
 {

@@ -14,6 +14,9 @@
 #define BATCH_MAX_ID_SIZE 256         /* bytes of a profile, trace or span id */
 #define BATCH_MAX_INLINED_LINES 65536 /* lines of one location */
 
+/* The profile attribute that holds comments, as an array of strings. */
+#define PPROF_COMMENT "pprof.profile.comment"
+
 /* How the batch arrived. The store keeps these numbers. */
 enum revision {
     REVISION_1_10 = 0, /* and later */
@@ -141,6 +144,9 @@ MUST_CHECK bool batch_intern(struct batch *batch, struct text text, uint32_t *in
 /* Appends an attribute with no unit. `value` is not copied. False on failure. */
 MUST_CHECK bool batch_add_attribute(struct batch *batch, struct text key, struct value value,
                                     uint32_t *index);
+/* The same, and replaces `*attributes` by a copy that ends with the new one. Suits any batch. */
+MUST_CHECK bool batch_append_attribute(struct batch *batch, struct indices *attributes,
+                                       struct text key, struct value value);
 
 /* The value of the last of `attributes` with this key, or NULL. */
 const struct value *batch_find(const struct batch *batch, struct indices attributes,

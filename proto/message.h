@@ -23,6 +23,31 @@ MUST_CHECK struct error *message_unpack(struct arena *arena, const ProtobufCMess
 MUST_CHECK struct error *message_pack(struct arena *arena, const ProtobufCMessage *message,
                                       struct text *data);
 
+/* Appends `message` as the field `number` of the message in `out`; with 0, as fields of its own. */
+void message_append(struct buffer *out, uint32_t number, const ProtobufCMessage *message);
+/* The ERROR_INVALID for bytes that are not a `type`. */
+MUST_CHECK struct error *message_malformed(const ProtobufCMessageDescriptor *type);
+
+/* Unpacks one message after another into the same memory: `struct unpacker u = {.arena = arena}`. */
+struct unpacker {
+    struct arena *arena;
+    char *room;
+    size_t used, capacity;
+    struct buffer head;
+};
+
+void unpacker_deinit(struct unpacker *unpacker);
+/* Like message_unpack, but the message lasts only until the unpacker's next use. */
+MUST_CHECK struct error *unpacker_read(struct unpacker *unpacker,
+                                       const ProtobufCMessageDescriptor *type, struct text data,
+                                       void *message);
+/* The same, without the repeated fields whose numbers are bits of `left_out`. Those are checked to
+ * be WIRE_BYTES, for the caller to walk (wire.h), and added to `counts[number]` if that is given. */
+MUST_CHECK struct error *unpacker_read_head(struct unpacker *unpacker,
+                                            const ProtobufCMessageDescriptor *type,
+                                            struct text data, uint32_t left_out, size_t *counts,
+                                            void *message);
+
 /* How JSON shows a field that the schema declares as `bytes`. */
 enum bytes_form {
     BYTES_BASE64,
@@ -45,6 +70,17 @@ MUST_CHECK struct error *message_read_json(struct arena *arena,
                                            const ProtobufCMessageDescriptor *type,
                                            const struct field_rule *rules, struct text json,
                                            void *message);
+/* The first half of that: gives the binary encoding. Unless it is NULL, `other_name` hears of each
+ * old or unknown name, even after a value that does not suit its field. */
+MUST_CHECK struct error *message_transcode_json(struct arena *arena,
+                                                const ProtobufCMessageDescriptor *type,
+                                                const struct field_rule *rules, struct text json,
+                                                void (*other_name)(void *context, struct text name),
+                                                void *context, struct text *binary);
 /* Leaves out fields that have their default value. */
 void message_write_json(const ProtobufCMessage *message, const struct field_rule *rules,
                         struct json *json);
+/* The same for a message that is still encoded. It needs little memory, whatever the size. */
+void message_write_encoded_json(const ProtobufCMessageDescriptor *type,
+                                const struct field_rule *rules, struct text data,
+                                struct json *json);
