@@ -80,7 +80,7 @@ MUST_CHECK struct error *message_transcode_json(struct arena *arena,
 /* Leaves out fields that have their default value. */
 void message_write_json(const ProtobufCMessage *message, const struct field_rule *rules,
                         struct json *json);
-/* The same for a message that is still encoded. It needs little memory, whatever the size. */
+/* The same for a message as this folder encodes it: the entries of a repeated field are adjacent. */
 void message_write_encoded_json(const ProtobufCMessageDescriptor *type,
                                 const struct field_rule *rules, struct text data,
                                 struct json *json);
