@@ -36,8 +36,8 @@
 
 /* Points `item` at each item in turn. Also suits any struct with `items` and `count`. */
 #define vector_each(item, vector)                                                                  \
-    for (__typeof__(&(vector)->items[0]) item = (vector)->items,                                   \
-                                         item##_end = item ? item + (vector)->count : item;        \
+    for (__typeof__((vector)->items[0]) *item = (vector)->items,                                   \
+                                        *item##_end = item ? item + (vector)->count : item;        \
          item != item##_end; item++)
 
 #define vector_last(vector) (&(vector)->items[(vector)->count - 1])

@@ -7,11 +7,16 @@
 #define SPAN_ID_SIZE 8
 
 static const char *const table_names[TABLE_COUNT] = {
-    [TABLE_MAPPING] = "mapping_table",   [TABLE_LOCATION] = "location_table",
-    [TABLE_FUNCTION] = "function_table", [TABLE_LINK] = "link_table",
-    [TABLE_STRING] = "string_table",     [TABLE_ATTRIBUTE] = "attribute_table",
-    [TABLE_STACK] = "stack_table",       [TABLE_RESOURCE] = "resource",
-    [TABLE_SCOPE] = "scope",             [TABLE_SAMPLE] = "samples",
+    [TABLE_MAPPING] = "mapping_table",
+    [TABLE_LOCATION] = "location_table",
+    [TABLE_FUNCTION] = "function_table",
+    [TABLE_LINK] = "link_table",
+    [TABLE_STRING] = "string_table",
+    [TABLE_ATTRIBUTE] = "attribute_table",
+    [TABLE_STACK] = "stack_table",
+    [TABLE_RESOURCE] = "resource",
+    [TABLE_SCOPE] = "scope",
+    [TABLE_SAMPLE] = "samples",
 };
 
 bool checker_blame(struct checker *checker, enum table table, uint32_t entry, struct fault fault)

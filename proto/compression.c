@@ -1,5 +1,6 @@
 #include "proto/compression.h"
 
+#include <endian.h>
 #include <isa-l/crc.h>
 #include <libdeflate.h>
 #include <limits.h>
@@ -281,5 +282,9 @@ struct error *request_too_large(size_t limit, const char *when)
     size_t unit = limit % MIB == 0 ? MIB : limit % KIB == 0 ? KIB : 1;
     return error_new(ERROR_TOO_LARGE,
                      "the request is larger than the limit of %zu %s%s (--max-request-size)",
-                     limit / unit, unit == MIB ? "MiB" : unit == KIB ? "KiB" : "bytes", when);
+                     limit / unit,
+                     unit == MIB   ? "MiB"
+                     : unit == KIB ? "KiB"
+                                   : "bytes",
+                     when);
 }

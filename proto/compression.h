@@ -25,5 +25,6 @@ MUST_CHECK struct error *compression_inflate(struct arena *arena, enum compressi
 MUST_CHECK struct error *compression_gzip(struct arena *arena, struct text plain,
                                           struct text *compressed);
 
-/* The ERROR_TOO_LARGE for a request past `limit` bytes. `when` is "" or such as " once inflated". */
+/* The ERROR_TOO_LARGE for a request past `limit` bytes. `when` is "" or such as " once inflated".
+ */
 MUST_CHECK struct error *request_too_large(size_t limit, const char *when);

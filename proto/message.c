@@ -42,7 +42,8 @@ static struct error *unpack(struct arena *arena, ProtobufCAllocator *allocator,
                             const ProtobufCMessageDescriptor *type, struct text data, void *message)
 {
     arena->failure = ARENA_OK;
-    void *result = protobuf_c_message_unpack(type, allocator, data.size, (const uint8_t *)data.data);
+    void *result =
+        protobuf_c_message_unpack(type, allocator, data.size, (const uint8_t *)data.data);
     memcpy(message, &result, sizeof(result));
     if (result)
         return NULL;

@@ -28,7 +28,8 @@ void message_append(struct buffer *out, uint32_t number, const ProtobufCMessage 
 /* The ERROR_INVALID for bytes that are not a `type`. */
 MUST_CHECK struct error *message_malformed(const ProtobufCMessageDescriptor *type);
 
-/* Unpacks one message after another into the same memory: `struct unpacker u = {.arena = arena}`. */
+/* Unpacks one message after another into the same memory: `struct unpacker u = {.arena = arena}`.
+ */
 struct unpacker {
     struct arena *arena;
     char *room;
@@ -42,7 +43,8 @@ MUST_CHECK struct error *unpacker_read(struct unpacker *unpacker,
                                        const ProtobufCMessageDescriptor *type, struct text data,
                                        void *message);
 /* The same, without the repeated fields whose numbers are bits of `left_out`. Those are checked to
- * be WIRE_BYTES, for the caller to walk (wire.h), and added to `counts[number]` if that is given. */
+ * be WIRE_BYTES, for the caller to walk (wire.h), and added to `counts[number]` if that is given.
+ */
 MUST_CHECK struct error *unpacker_read_head(struct unpacker *unpacker,
                                             const ProtobufCMessageDescriptor *type,
                                             struct text data, uint32_t left_out, size_t *counts,
@@ -80,7 +82,8 @@ MUST_CHECK struct error *message_transcode_json(struct arena *arena,
 /* Leaves out fields that have their default value. */
 void message_write_json(const ProtobufCMessage *message, const struct field_rule *rules,
                         struct json *json);
-/* The same for a message as this folder encodes it: the entries of a repeated field are adjacent. */
+/* The same for a message as this folder encodes it: the entries of a repeated field are adjacent.
+ */
 void message_write_encoded_json(const ProtobufCMessageDescriptor *type,
                                 const struct field_rule *rules, struct text data,
                                 struct json *json);

@@ -1,7 +1,9 @@
 /* Turns JSON into a message's binary encoding as yajl parses it, guided by the descriptors. */
+#include "base/unicode.h"
 #include "proto/any_value.h"
 #include "proto/message_json.h"
 
+#include <endian.h>
 #include <math.h>
 #include <nettle/base64.h>
 #include <stdlib.h>

@@ -1,6 +1,7 @@
 /* Turns a message's binary encoding into JSON, guided by the descriptors. */
 #include "proto/message_json.h"
 
+#include <endian.h>
 #include <nettle/base64.h>
 #include <unistr.h>
 #include <yajl/yajl_gen.h>

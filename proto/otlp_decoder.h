@@ -83,5 +83,6 @@ static inline struct text decoder_keep_bytes(struct decoder *decoder, ProtobufCB
 static inline struct indices decoder_keep_indices(struct decoder *decoder, const int32_t *indices,
                                                   size_t count, bool *failed)
 {
-    return (struct indices){decoder_keep(decoder, indices, count * sizeof(*indices), failed), count};
+    return (struct indices){decoder_keep(decoder, indices, count * sizeof(*indices), failed),
+                            count};
 }

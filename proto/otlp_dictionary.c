@@ -126,7 +126,8 @@ struct error *decoder_start_dictionary(struct decoder *decoder, struct text requ
         sizes[entry.number]++;
         if (entry.number != TABLE_STRING)
             continue;
-        struct text copy = {arena_copy(arena, entry.value.data, entry.value.size), entry.value.size};
+        struct text copy = {arena_copy(arena, entry.value.data, entry.value.size),
+                            entry.value.size};
         if (!copy.data || !vector_push(arena, &batch->strings, copy))
             return arena_error(arena);
     }

@@ -79,7 +79,8 @@ static struct error *unpack_sample(struct decoder *decoder, enum revision revisi
     if (revision == REVISION_1_10)
         return unpacker_read(&decoder->unpacker, &otlp__sample__descriptor, data, sample);
     Otlp__SampleV19 *old;
-    struct error *err = unpacker_read(&decoder->unpacker, &otlp__sample_v19__descriptor, data, &old);
+    struct error *err =
+        unpacker_read(&decoder->unpacker, &otlp__sample_v19__descriptor, data, &old);
     if (err)
         return err;
     *room = (Otlp__Sample){
@@ -151,10 +152,9 @@ static void read_sample(struct attempt *attempt, const Otlp__Sample *sent, uint3
     if (is_whole)
         explain(attempt, checker_explain(&decoder->checker));
     else if (values)
-        explain(attempt,
-                arena_printf(decoder->arena,
-                             "samples[%u] has %zu values but %zu timestamps_unix_nano", position,
-                             values, times));
+        explain(attempt, arena_printf(decoder->arena,
+                                      "samples[%u] has %zu values but %zu timestamps_unix_nano",
+                                      position, values, times));
     else
         explain(attempt,
                 arena_printf(decoder->arena,
