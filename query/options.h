@@ -12,6 +12,16 @@ struct profile_type {
     struct text sample_type, sample_unit, period_type, period_unit;
 };
 
+struct label {
+    struct text key, value;
+};
+
+/* Sorted by key. */
+struct labels {
+    const struct label *items;
+    size_t count;
+};
+
 /* An empty field selects everything. */
 struct selection {
     struct matchers matchers;
@@ -23,6 +33,11 @@ struct selection {
     text_vector trace_ids, span_ids, profile_ids; /* bytes; any one of each list */
     struct text focus, ignore, hide;              /* regular expressions, as in pprof */
     text_vector prefix; /* only stacks that begin with these functions, from the root */
+
+    /* May be NULL. Gives the profiles of a type further labels, in `arena`, which matchers, groups
+     * and lists see like attributes. `timed` is whether its values can be had as nanoseconds. */
+    struct error *(*describe)(struct arena *arena, const struct profile_type *type,
+                              struct text kind, bool timed, struct labels *labels);
 };
 
 enum granularity {
@@ -42,7 +57,7 @@ struct query_options {
     bool sort_by_total;           /* rather than self */
     enum granularity granularity; /* what tells frames apart */
     bool raw_names;               /* generated names keep their addresses and counters */
-    struct text function;         /* for callers and timeline: an exact name */
+    struct text function;         /* an exact name: see each result */
     struct text key;              /* for values: an attribute */
 
     bool inverted;

@@ -18,7 +18,7 @@
  *   tree        frames: [{name, file, line, frame_type, binary, inlined}], where 0 is the root and 1
  *               is "other"; nodes: {depth: [], frame: [], self: [], total: []}, in preorder
  *   diff-tree   the same, and nodes.base_self and nodes.base_total
- *   timeline    start (a string), step, buckets, by: [], series: [{values: [], other, total,
+ *   timeline    start (a string), step, buckets, timestamps, by: [], series: [{values: [], other, total,
  *               points: []}]
  *   heatmap     start (a string), step, rows_per_column, columns: [[value of each cell]]
  *   types       rows: [{name, kind, unit, sample_type, sample_unit, period_type, period_unit,

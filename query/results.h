@@ -78,10 +78,12 @@ struct tree {
     VECTOR(struct tree_node) nodes; /* in preorder from the root; siblings by name, "other" last */
 };
 
-/* TREE, FRAMES. With `root`, the nodes on that path hold only what passes through all of it. */
+/* TREE, FUNCTION, FRAMES. With `function`, that is the root's only child, and below it are its
+ * callees, or if `inverted` its callers. With `root`, the nodes on that path hold only what passes
+ * through all of it. */
 MUST_CHECK struct error *query_tree(const struct query *query, const struct query_options *options,
                                     struct tree *tree);
-/* BASE, TREE, FRAMES. It keeps the nodes that are heavy on either side. Values are not scaled. */
+/* The same, and BASE. It keeps the nodes that are heavy on either side. Values are not scaled. */
 MUST_CHECK struct error *query_diff_tree(const struct query *query,
                                          const struct query_options *options, struct tree *tree);
 
@@ -119,10 +121,11 @@ struct timeline {
     struct summary summary;
     int64_t start, step;
     size_t buckets;
+    bool timestamps;                       /* some events have their own, so a heat map has cells */
     VECTOR(struct timeline_series) series; /* the heaviest first */
 };
 
-/* BY, LIMIT, STEP, FUNCTION, FRAMES. */
+/* BY, LIMIT, STEP, FUNCTION, FRAMES. With `function`, it counts the stacks that have it. */
 MUST_CHECK struct error *query_timeline(const struct query *query,
                                         const struct query_options *options,
                                         struct timeline *timeline);
@@ -145,16 +148,6 @@ MUST_CHECK struct error *query_heatmap(const struct query *query,
                                        struct heatmap *heatmap);
 
 /* The results below cover every type unless the selection names one. */
-
-struct label {
-    struct text key, value;
-};
-
-/* Sorted by key. */
-struct labels {
-    const struct label *items;
-    size_t count;
-};
 
 struct type_row {
     struct profile_type type;

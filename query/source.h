@@ -43,12 +43,16 @@ enum source_quantity {
     SOURCE_PROFILES,
 };
 
+typedef VECTOR(struct link) link_vector;
+
 /* How sums are filed, besides by group. */
 struct source_grouping {
     enum source_quantity quantity;
     bool by_stack;
     /* If `step` is not 0, by bucket: floor((time - origin) / step). Never with `by_stack`. */
     int64_t origin, step;
+    /* If set, also by link: the distinct ones are appended here. Only with `by_stack`. */
+    link_vector *links;
 };
 
 /* A group and key may come in more than one row, in any order. A sum of 0 may be left out. */
@@ -56,6 +60,7 @@ struct source_sum {
     uint64_t key; /* the stack, or the bucket as a signed number, or 0 */
     int64_t value;
     uint32_t group;
+    uint32_t link; /* counts from 1 in the grouping's `links`; 0 is none */
 };
 
 /* Profiles of one series whose times [time, time + duration) touch or overlap. The engine finds
@@ -63,6 +68,7 @@ struct source_sum {
 struct source_span {
     uint64_t series;
     bool shadowed;
+    bool timestamps; /* some of their events have one */
     uint64_t profiles;
     int64_t start, end;
     int64_t duration;         /* the sum of theirs */
@@ -81,6 +87,12 @@ struct source_profile {
     uint64_t samples;
     int64_t total;
     bool shadowed;
+};
+
+/* How far an export has come. Zeroed at first. */
+struct source_cursor {
+    uint64_t next, last; /* the source's own */
+    bool done;
 };
 
 struct source_state {
@@ -103,6 +115,8 @@ struct source_methods {
     void (*end)(struct source_connection *);
     void (*close)(struct source_connection *);
 
+    /* The earliest and latest event of all. Both 0 if there is none. */
+    struct error *(*find_extent)(struct source_connection *, int64_t *earliest, int64_t *latest);
     /* The series that may have events that pass the filter's times and ids, each once, in the order
      * in which they were first sent. The rest of the filter is not set. */
     struct error *(*find_series)(struct source_connection *, const struct source_filter *,
@@ -136,11 +150,11 @@ struct source_methods {
                                  struct error *(*visit)(void *, uint64_t id,
                                                         const struct stack_row *),
                                  void *context);
-    /* Adds whole profiles as they were sent, until the batch holds a few megabytes: at least those
-     * that find_profiles would give for the filter's times, ids and series. `*cursor` is 0 at first,
-     * and UINT64_MAX after the last. The engine ends and begins again between calls. */
+    /* Adds the profiles that find_profiles would give, as they were sent but with only the events
+     * that pass, until the batch holds a few megabytes. The engine ends and begins again between
+     * calls. */
     struct error *(*load_profiles)(struct source_connection *, const struct source_filter *,
-                                   bool symbolized, uint64_t *cursor, struct batch *);
+                                   bool symbolized, struct source_cursor *, struct batch *);
 };
 
 /* An implementation embeds this in its own struct. */
