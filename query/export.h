@@ -23,7 +23,7 @@ MUST_CHECK struct error *query_export(const struct query *query,
 MUST_CHECK struct error *query_merge(const struct query *query, const struct query_options *options,
                                      struct batch *batch, struct summary *summary);
 
-/* FRAMES. Calls `visit` for each distinct stack of a report, as "root;...;leaf", sorted by frame. */
+/* Calls `visit` for each distinct stack of a report, as "root;...;leaf", sorted by frame. */
 MUST_CHECK struct error *query_stacks(const struct query *query,
                                       const struct query_options *options,
                                       struct error *(*visit)(void *context, struct text folded,

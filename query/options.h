@@ -2,7 +2,8 @@
  * line, in query parameters and in SQL. Code may also fill the fields itself. */
 #pragma once
 
-#include "base/vector.h"
+#include "config/options.h"
+#include "proto/origin.h"
 #include "query/matchers.h"
 
 typedef VECTOR(struct text) text_vector;
@@ -10,16 +11,6 @@ typedef VECTOR(struct text) text_vector;
 /* All that a profile says about what its values are. */
 struct profile_type {
     struct text sample_type, sample_unit, period_type, period_unit;
-};
-
-struct label {
-    struct text key, value;
-};
-
-/* Sorted by key. */
-struct labels {
-    const struct label *items;
-    size_t count;
 };
 
 /* An empty field selects everything. */
@@ -34,8 +25,8 @@ struct selection {
     struct text focus, ignore, hide;              /* regular expressions, as in pprof */
     text_vector prefix; /* only stacks that begin with these functions, from the root */
 
-    /* May be NULL. Gives the profiles of a type further labels, in `arena`, which matchers, groups
-     * and lists see like attributes. `timed` is whether its values can be had as nanoseconds. */
+    /* May be NULL. Gives the profiles of a type further labels, in `arena`, which matchers,
+     * groups and lists see like attributes. `timed` is whether its values can be had as nanoseconds. */
     struct error *(*describe)(struct arena *arena, const struct profile_type *type,
                               struct text kind, bool timed, struct labels *labels);
 };
@@ -48,9 +39,9 @@ enum granularity {
 
 struct query_options {
     struct selection selection;
-    struct selection base; /* what a diff compares with: see query_options_base */
-    uint32_t base_given;   /* which of its options were set by name */
-    int64_t now;           /* what relative times count from */
+    struct selection base; /* what a diff compares with */
+    bool has_base;         /* it was given by name; report.h asks for that */
+    int64_t now; /* what relative times count from */
 
     text_vector by;               /* attributes to group by */
     size_t limit;                 /* of rows, or of a timeline's series; 0 is all */
@@ -71,45 +62,17 @@ struct query_options {
     double fail_over; /* percentage points; negative is no gate */
 };
 
+/* Everything, with no limit but that on `nodes`. */
 struct query_options query_options_default(void);
 
-/* Which results take an option. */
-enum query_option_group {
-    QUERY_SELECTION = 1 << 0,
-    QUERY_BASE = 1 << 1, /* "base-select", "base-from" and so on */
-    QUERY_BY = 1 << 2,
-    QUERY_LIMIT = 1 << 3,
-    QUERY_SORT = 1 << 4,
-    QUERY_FRAMES = 1 << 5, /* granularity, raw-names */
-    QUERY_FUNCTION = 1 << 6,
-    QUERY_KEY = 1 << 7,
-    QUERY_TREE = 1 << 8, /* inverted, nodes, root */
-    QUERY_STEP = 1 << 9,
-    QUERY_COMPARE = 1 << 10, /* normalize */
-    QUERY_GATE = 1 << 11,    /* fail-over */
-};
-
-struct query_option {
-    const char *name;
-    const char *argument; /* for help: "TIME"; NULL for a switch */
-    const char *help;
-    enum query_option_group group;
-};
-
-/* Ends with a NULL name. */
-extern const struct query_option query_option_table[];
-
-/* NULL if there is none. `_` may stand for `-`. */
-const struct query_option *query_option_find(const char *name);
-
-/* Parses and copies `value`. select, trace, span, profile, by and root add to what is there. An
- * empty value turns a switch on, and leaves other options unset. Bad input is ERROR_USAGE. */
+/* Sets those of the rows of config/options.def that were given and concern queries. If any is a
+ * "base-" option, `base` becomes the selection with those in place of their namesakes.
+ * Bad input is ERROR_USAGE. `given` and its arena must last. */
+MUST_CHECK struct error *query_options_read(const struct options *given,
+                                            struct query_options *options);
+/* Sets one by name, for code that has no struct options. A list gets longer. */
 MUST_CHECK struct error *query_options_set(struct arena *arena, struct query_options *options,
                                            const char *name, struct text value);
-
-/* The base of a diff. If "base-" options were set by name, it is the main selection with those in
- * place of their namesakes. Otherwise it is `base` as the caller filled it. */
-struct selection query_options_base(const struct query_options *options);
 
 /* Whether it selects by nothing at all. */
 bool selection_is_everything(const struct selection *selection);

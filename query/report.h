@@ -1,9 +1,9 @@
 /* Results by name, in the one form that the command line, the API and SQL share.
  *
  *     const struct report *report = report_find("top");
- *     struct query_options options = report_options(report);
- *     ... report_set(arena, report, &options, name, value) for each parameter ...
- *     err = report_json(&query, report, &options, sink);
+ *     ... fill a struct options that accepts `report->options` ...
+ *     if ((err = report_read(report, &given, &options)) ||
+ *         (err = report_json(&query, report, &options, sink)))
  *
  * Every answer is an object with the summary's fields: type, unit, averaged, empty, total, profiles,
  * from, to (Unix nanoseconds, as strings, since they are past 2^53) and notes. A diff has those of
@@ -34,13 +34,17 @@
 #include "base/sink.h"
 #include "query/results.h"
 
+/* For an option_set that adds to a report's. */
+#define TOP_OPTIONS OPTION_BY, OPTION_LIMIT, OPTION_SORT, OPTION_GRANULARITY, OPTION_RAW_NAMES
+#define DIFF_OPTIONS TOP_OPTIONS, OPTION_NORMALIZE, OPTION_FAIL_OVER
+
 struct sheet;
 struct json;
 
 struct report {
     const char *name;
-    unsigned options; /* the groups that it takes (enum query_option_group) */
-    size_t limit;     /* by default */
+    struct option_set options;
+    size_t limit; /* by default */
     /* As rows and columns (sheet.h). NULL for a heat map. */
     struct error *(*tabulate)(const struct query *, const struct query_options *, struct sheet *);
     /* Writes the members of its JSON object. NULL if they are those of its sheet. */
@@ -52,12 +56,9 @@ extern const struct report report_table[];
 
 /* NULL if there is none. */
 const struct report *report_find(const char *name);
-/* Its defaults. */
-struct query_options report_options(const struct report *report);
-/* query_options_set, which also refuses an option that this report does not take. */
-MUST_CHECK struct error *report_set(struct arena *arena, const struct report *report,
-                                    struct query_options *options, const char *name,
-                                    struct text value);
+/* query_options_read, over this report's defaults. */
+MUST_CHECK struct error *report_read(const struct report *report, const struct options *given,
+                                     struct query_options *options);
 
 /* These write nothing if the query fails. The caller finishes the sink. */
 MUST_CHECK struct error *report_json(const struct query *query, const struct report *report,

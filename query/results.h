@@ -1,6 +1,6 @@
 /* The engine's results, as plain data in the query's arena. All text is valid UTF-8 and terminated.
  * A selection that matches nothing is no error: the result is empty, and a note says what is there.
- * Each function names the groups of options (options.h) that it reads, besides the selection. */
+ */
 #pragma once
 
 #include "query/engine.h"
@@ -39,7 +39,7 @@ struct top {
     size_t row_count;            /* before the limit */
 };
 
-/* BY, LIMIT, SORT, FRAMES. The cost of each service is `by` service_name. */
+/* Reads by, limit, sort and granularity. The cost of each service is `by` service_name. */
 MUST_CHECK struct error *query_top(const struct query *query, const struct query_options *options,
                                    struct top *top);
 
@@ -50,7 +50,7 @@ struct callers {
     VECTOR(struct top_row) callers, callees;
 };
 
-/* FUNCTION, LIMIT, FRAMES. */
+/* Reads function, limit and granularity. */
 MUST_CHECK struct error *query_callers(const struct query *query,
                                        const struct query_options *options,
                                        struct callers *callers);
@@ -78,12 +78,12 @@ struct tree {
     VECTOR(struct tree_node) nodes; /* in preorder from the root; siblings by name, "other" last */
 };
 
-/* TREE, FUNCTION, FRAMES. With `function`, that is the root's only child, and below it are its
- * callees, or if `inverted` its callers. With `root`, the nodes on that path hold only what passes
- * through all of it. */
+/* Reads inverted, nodes and granularity. With `function`, that is the root's only child, and below
+ * it are its callees, or if `inverted` its callers. With `root`, the nodes on that path hold only
+ * what passes through all of it. */
 MUST_CHECK struct error *query_tree(const struct query *query, const struct query_options *options,
                                     struct tree *tree);
-/* The same, and BASE. It keeps the nodes that are heavy on either side. Values are not scaled. */
+/* The same with a base. It keeps the nodes that are heavy on either side, and scales nothing. */
 MUST_CHECK struct error *query_diff_tree(const struct query *query,
                                          const struct query_options *options, struct tree *tree);
 
@@ -103,7 +103,7 @@ struct diff {
     const char *failure;          /* why the gate failed, or NULL */
 };
 
-/* BASE, BY, LIMIT, SORT, FRAMES, COMPARE, GATE. */
+/* Reads what query_top does, and base, normalize and fail_over. */
 MUST_CHECK struct error *query_diff(const struct query *query, const struct query_options *options,
                                     struct diff *diff);
 
@@ -125,7 +125,7 @@ struct timeline {
     VECTOR(struct timeline_series) series; /* the heaviest first */
 };
 
-/* BY, LIMIT, STEP, FUNCTION, FRAMES. With `function`, it counts the stacks that have it. */
+/* Reads by, limit, step and origin. With `function`, it counts the stacks that have it. */
 MUST_CHECK struct error *query_timeline(const struct query *query,
                                         const struct query_options *options,
                                         struct timeline *timeline);
@@ -142,12 +142,12 @@ struct heatmap {
     int64_t *cells;
 };
 
-/* FUNCTION, FRAMES. */
+/* Reads function. */
 MUST_CHECK struct error *query_heatmap(const struct query *query,
                                        const struct query_options *options,
                                        struct heatmap *heatmap);
 
-/* The results below cover every type unless the selection names one. */
+/* The results below cover every type unless the selection names one, and obey `limit`. */
 
 struct type_row {
     struct profile_type type;
@@ -175,10 +175,10 @@ struct names {
     size_t count;      /* before the limit */
 };
 
-/* LIMIT. The keys of attributes at any level, and service_name. */
+/* The keys of attributes at any level, and service_name. */
 MUST_CHECK struct error *query_attributes(const struct query *query,
                                           const struct query_options *options, struct names *keys);
-/* KEY, LIMIT. */
+/* The values of `key`. */
 MUST_CHECK struct error *query_values(const struct query *query,
                                       const struct query_options *options, struct names *values);
 
@@ -194,7 +194,6 @@ struct label_sets {
     VECTOR(struct label_set) rows; /* distinct, in no order */
 };
 
-/* BY. */
 MUST_CHECK struct error *query_label_sets(const struct query *query,
                                           const struct query_options *options,
                                           struct label_sets *sets);
@@ -216,7 +215,7 @@ struct profiles {
     VECTOR(struct profile_row) rows; /* the newest first; `summary.profiles` before the limit */
 };
 
-/* LIMIT. The profiles that have a selected sample. */
+/* The profiles that have a selected sample. */
 MUST_CHECK struct error *query_profiles(const struct query *query,
                                         const struct query_options *options,
                                         struct profiles *profiles);
@@ -232,7 +231,7 @@ struct binaries {
     VECTOR(struct binary_row) rows; /* by total */
 };
 
-/* LIMIT. The binaries whose frames have no names. Like a report, it takes one type. */
+/* The binaries whose frames have no names. Like a report, it takes one type. */
 MUST_CHECK struct error *query_unsymbolized(const struct query *query,
                                             const struct query_options *options,
                                             struct binaries *binaries);
