@@ -17,7 +17,7 @@ struct error *batch_init(struct batch *batch, struct arena *arena)
 bool batch_intern(struct batch *batch, struct text text, uint32_t *index)
 {
     *index = 0;
-    if (!text.size)
+    if (!text.size && !batch_string(batch, 0).size)
         return true;
     uint32_t *slot = map_slot(batch->arena, &batch->interned, hash_text(text));
     if (!slot)
@@ -37,6 +37,7 @@ bool batch_add_attribute(struct batch *batch, struct text key, struct value valu
     struct attribute attribute = {.value = value};
     *index = (uint32_t)batch->attributes.count;
     return batch_intern(batch, key, &attribute.key) &&
+           batch_intern(batch, TEXT(""), &attribute.unit) &&
            vector_push(batch->arena, &batch->attributes, attribute);
 }
 
@@ -46,11 +47,6 @@ bool batch_append_attribute(struct batch *batch, struct indices *attributes, str
     uint32_t *indices = arena_array(batch->arena, attributes->count + 1, sizeof(*indices));
     if (!indices || !batch_add_attribute(batch, key, value, &indices[attributes->count]))
         return false;
-    if (batch_string(batch, 0).size) { /* so index 0 does not mean "no unit" */
-        vector_last(&batch->attributes)->unit = (uint32_t)batch->strings.count;
-        if (!vector_push(batch->arena, &batch->strings, (struct text){0}))
-            return false;
-    }
     for (size_t i = 0; i < attributes->count; i++)
         indices[i] = attributes->items[i];
     *attributes = (struct indices){indices, attributes->count + 1};

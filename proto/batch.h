@@ -139,12 +139,12 @@ struct batch {
 MUST_CHECK struct error *batch_init(struct batch *batch, struct arena *arena);
 
 /* The index of a string that this function added before, or else of a new copy. The empty string is
- * 0, so this suits only a batch from batch_init. False on failure. */
+ * 0, unless a sender put another there. False on failure. */
 MUST_CHECK bool batch_intern(struct batch *batch, struct text text, uint32_t *index);
 /* Appends an attribute with no unit. `value` is not copied. False on failure. */
 MUST_CHECK bool batch_add_attribute(struct batch *batch, struct text key, struct value value,
                                     uint32_t *index);
-/* The same, and replaces `*attributes` by a copy that ends with the new one. Suits any batch. */
+/* The same, and replaces `*attributes` by a copy that ends with the new one. */
 MUST_CHECK bool batch_append_attribute(struct batch *batch, struct indices *attributes,
                                        struct text key, struct value value);
 

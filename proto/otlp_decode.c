@@ -36,16 +36,14 @@ static struct error *read_attributes(struct decoder *decoder, Otlp__KeyValue **s
 {
     struct arena *arena = decoder->arena;
     struct batch *batch = decoder->batch;
-    uint32_t *indices = arena_array(arena, count, sizeof(*indices));
-    if (!indices || !vector_reserve(arena, &batch->strings, count + 1) ||
+    uint32_t *indices = arena_array(arena, count, sizeof(*indices)), no_unit;
+    if (!indices || !batch_intern(batch, TEXT(""), &no_unit) ||
+        !vector_reserve(arena, &batch->strings, count) ||
         !vector_reserve(arena, &batch->attributes, count))
         return arena_error(arena);
     decoder->values.strings = batch->strings.items;
     *attributes = (struct indices){indices, count};
 
-    if (count && batch_string(batch, 0).size) /* "no unit" needs an empty string */
-        batch->strings.items[batch->strings.count++] = (struct text){0};
-    uint32_t no_unit = batch_string(batch, 0).size ? (uint32_t)batch->strings.count - 1 : 0;
     for (size_t i = 0; i < count; i++) {
         struct value_member member;
         struct error *err = value_member_from_message(&decoder->values, sent[i], &member);

@@ -5,12 +5,12 @@
 
 /* Appends a profile for each sample type, with a resource and a scope of their own, to a batch from
  * batch_init. `data` may be compressed; `limit` bounds its size once inflated. The batch does not
- * point into it. The labels `trace_id` and `span_id` become links. */
+ * point into it. The labels `trace_id` and `span_id` make links. */
 MUST_CHECK struct error *pprof_decode(struct batch *batch, struct text data, size_t limit,
                                       const struct origin *origin);
 
 /* Makes one pprof, not compressed, of all the batch's profiles. Each sample type becomes a column,
- * and values with the same stack, attributes and link are added up. */
+ * and values with the same stack and attributes are added up. The header is the first profile's. */
 MUST_CHECK struct error *pprof_encode(struct arena *arena, const struct batch *batch,
                                       struct text *data);
 
