@@ -233,7 +233,8 @@ static uint32_t add_link(struct reader *reader, const struct link_ids *ids)
     uint32_t *slot = map_slot(reader->arena, &reader->links, hash_bytes(ids, sizeof(*ids), 0));
     if (!check(reader, slot) || *slot != MAP_ABSENT)
         return slot ? *slot : 0;
-    if (!check(reader, ids = arena_copy(reader->arena, ids, sizeof(*ids))))
+    ids = arena_copy(reader->arena, ids, sizeof(*ids));
+    if (!check(reader, ids))
         return 0;
     struct link link = {{ids->trace, sizeof(ids->trace)}, {ids->span, sizeof(ids->span)}};
     link.trace_id.size *= !text_is_all_zero(link.trace_id);
