@@ -1,0 +1,89 @@
+"""Writes each fuzz target's first inputs into FOLDER/TARGET/. Usage: seeds.py FOLDER"""
+
+import gzip
+import json
+import sys
+from pathlib import Path
+
+import lz4.frame
+import snappy
+
+from support import otlp, otlp_json, pprof, wire
+from support.generate import Generator
+from support.model import Profile, Sample, cpu_profile
+
+FOLDED = [
+    b"main;work 3\nmain;idle 1\n",
+    b"\xef\xbb\xbf# note\r\n{main};operator new(unsigned long)\t12.0 \r\n\r\n 5\r\n",
+    b"a;b 1 2\ra;c -3 4\r",
+]
+CONFIGS = [
+    '\ufeff[server]\r\ndb = "my profiles.db" ; note\r\nmemory=1.5GiB\n# note\nretention: 14d\n',
+    "open_send = yes\nallow-host = a\nallow-host = b\nmax-size = 20GB\nsend-token = secret\n",
+    "--db\nx.db\n--memory=64MiB\n--open-send\n--service\napi\n--attr=a=b\n--\n-x",
+]
+UNITS = ["-12", "1e6", "0.25", "yes", "20GB", "1.5 GiB", "1h30m", "14 days", "250µs", "2026-01-01"]
+UNITS += ["2026-01-01T12:00:00.123456789+02:00", "2026-02-28 23:59", "2262-04-11T23:47:16Z"]
+SELECTIONS = [
+    '{service.name="api", thread.name=~"http-.*", a!=\'b\\n\', "odd key"!~`x|y`}',
+    'process_cpu:cpu:nanoseconds{a="\\u00e9\\x41\\101",}',
+    "service.name=api",
+    "-15m",
+    "now",
+    "now-1h30m",
+    "1767268800.5",
+    "2026-01-01 12:00",
+    "0af7651916cd43dd8448eb211c80319c",
+]
+
+
+def requests():
+    """Small ones, which mutate well, with every field among them."""
+    nested = {"list": [1, {"deep": [b"x", None, 0.5, True]}]}
+    yield [Profile([Sample("a;b", [1, 2], [3, 4], nested, b"t" * 16, b"s" * 8)], nested)]
+    yield [cpu_profile(), cpu_profile(service="web", profile_id=b"i" * 16)]
+    for seed in range(4):
+        generator = Generator(seed)
+        generator.word = lambda generator=generator: generator.rng.choice(generator.words)
+        generator.locations = generator.some(generator.location, 2, 2)
+        profile = generator.profile()
+        yield [Profile(**vars(profile) | {"samples": profile.samples[:3]})]
+
+
+def stable_gzip(data):
+    return gzip.compress(data, mtime=0)
+
+
+def seeds():
+    messages = [
+        otlp.build(profiles, revision, references=plain, packed=plain)
+        for profiles in requests()
+        for revision, plain in [("1.8", True), ("1.9", False), ("1.10", True)]
+    ]
+    binary = list(map(otlp.encode, messages))
+    texts = [json.dumps(otlp_json.to_plain(message)).encode() for message in messages]
+    texts.append(texts[0].replace(b'"samples":', b'"sample":').replace(b'"lines":', b'"line":'))
+    profile = pprof.example().SerializeToString()
+    compressors = [*(wire.COMPRESSORS | {"gzip": stable_gzip}).values(), snappy.compress, lz4.frame.compress]
+    zstd = wire.COMPRESSORS["zstd"]
+    files = [otlp.frame(*binary[:2]), otlp.frame(zstd(binary[0]), zstd(texts[3]))]
+    files += [b"\n".join(texts[3:5]), binary[2], profile, FOLDED[1]]
+    return {
+        "otlp": binary,
+        "json": texts,
+        "pprof": [profile],
+        "folded": FOLDED,
+        "file": files + [pack(file) for file in files for pack in (stable_gzip, zstd)],
+        "compression": [pack(data) for data in (binary[0], bytes(70000)) for pack in compressors],
+        "units": map(str.encode, UNITS),
+        "config": map(str.encode, CONFIGS),
+        "selection": map(str.encode, SELECTIONS),
+    }
+
+
+if __name__ == "__main__":
+    for target, inputs in seeds().items():
+        folder = Path(sys.argv[1], target)
+        folder.mkdir(parents=True, exist_ok=True)
+        for number, data in enumerate(inputs):
+            (folder / f"seed-{number}").write_bytes(data)
