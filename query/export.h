@@ -17,7 +17,7 @@ MUST_CHECK struct error *query_export(const struct query *query,
 
 /* For pprof: one batch in the query's arena, with later symbols, and a profile for each sample type
  * in the order first sent. They have one resource and scope, and a sample with a single value for
- * each stack, set of sample attributes and link.
+ * each stack and set of sample attributes. Links are left out.
  * Snapshots are averaged, and counts with different periods become time. With a `unit` of
  * nanoseconds, counts always do. An empty selection has no profile. */
 MUST_CHECK struct error *query_merge(const struct query *query, const struct query_options *options,

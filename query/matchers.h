@@ -27,6 +27,22 @@ struct matchers {
     size_t count, capacity;
 };
 
-/* Appends copies. The braces are optional; a name in front of them matches `__name__`. */
+/* Appends copies. Braces, and quotes around a plain word, are optional. A name in front of the
+ * braces matches `__name__`. */
 MUST_CHECK struct error *matchers_parse(struct arena *arena, struct text text,
                                         struct matchers *matchers);
+
+/* Whether a matcher holds for this value, which must be valid UTF-8. */
+MUST_CHECK struct error *matcher_test(const struct matcher *matcher, struct text value,
+                                      bool *holds);
+/* The same for many values. `*regex` is NULL at first, and is then kept in `arena`. */
+struct regex;
+MUST_CHECK struct error *matcher_test_in(struct arena *arena, struct regex **regex,
+                                         const struct matcher *matcher, struct text value,
+                                         bool *holds);
+
+/* The other spelling of a key: an underscore for each character that is no ASCII letter or digit.
+ * Its `data` is NULL on failure. */
+MUST_CHECK struct text key_with_underscores(struct arena *arena, struct text key);
+/* Whether `spelling` is that form of `key`. */
+bool key_has_spelling(struct text key, struct text spelling);

@@ -24,11 +24,6 @@ struct selection {
     text_vector trace_ids, span_ids, profile_ids; /* bytes; any one of each list */
     struct text focus, ignore, hide;              /* regular expressions, as in pprof */
     text_vector prefix; /* only stacks that begin with these functions, from the root */
-
-    /* May be NULL. Gives the profiles of a type further labels, in `arena`, which matchers,
-     * groups and lists see like attributes. `timed` is whether its values can be had as nanoseconds. */
-    struct error *(*describe)(struct arena *arena, const struct profile_type *type,
-                              struct text kind, bool timed, struct labels *labels);
 };
 
 enum granularity {
@@ -73,6 +68,9 @@ MUST_CHECK struct error *query_options_read(const struct options *given,
 /* Sets one by name, for code that has no struct options. A list gets longer. */
 MUST_CHECK struct error *query_options_set(struct arena *arena, struct query_options *options,
                                            const char *name, struct text value);
+
+/* now, -15m, now-1h, 2 days ago, Unix time, or what parse_time (base/units.h) takes. */
+MUST_CHECK struct error *query_parse_time(struct text text, int64_t now, int64_t *time);
 
 /* Whether it selects by nothing at all. */
 bool selection_is_everything(const struct selection *selection);

@@ -43,16 +43,12 @@ enum source_quantity {
     SOURCE_PROFILES,
 };
 
-typedef VECTOR(struct link) link_vector;
-
 /* How sums are filed, besides by group. */
 struct source_grouping {
     enum source_quantity quantity;
     bool by_stack;
     /* If `step` is not 0, by bucket: floor((time - origin) / step). Never with `by_stack`. */
     int64_t origin, step;
-    /* If set, also by link: the distinct ones are appended here. Only with `by_stack`. */
-    link_vector *links;
 };
 
 /* A group and key may come in more than one row, in any order. A sum of 0 may be left out. */
@@ -60,7 +56,6 @@ struct source_sum {
     uint64_t key; /* the stack, or the bucket as a signed number, or 0 */
     int64_t value;
     uint32_t group;
-    uint32_t link; /* counts from 1 in the grouping's `links`; 0 is none */
 };
 
 /* Profiles of one series whose times [time, time + duration) touch or overlap. The engine finds
