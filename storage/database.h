@@ -15,6 +15,7 @@
 #include "base/vector.h"
 
 #include <sqlite3.h>
+#include <stdio.h>
 
 struct database {
     sqlite3 *connection;
@@ -30,6 +31,8 @@ void database_close(struct database *db);
 
 /* The connection's last failure. */
 MUST_CHECK struct error *database_error(const struct database *db);
+/* For a row that is missing or malformed. An `id` of 0 is left out. */
+MUST_CHECK struct error *database_damaged(const char *what, uint64_t id);
 /* Runs statements that are not worth keeping. */
 MUST_CHECK struct error *database_script(struct database *db, const char *sql);
 /* Runs one statement to its end. */
@@ -37,6 +40,11 @@ MUST_CHECK struct error *database_run(struct database *db, const char *sql, cons
 /* The first column of the first row, or 0 if there is none. */
 MUST_CHECK struct error *database_integer(struct database *db, int64_t *result, const char *sql,
                                           const char *types, ...);
+
+/* A write transaction. database_end commits it, unless `err` is set or the commit fails: then it
+ * rolls back, and returns the error. Call it even if database_begin failed. */
+MUST_CHECK struct error *database_begin(struct database *db);
+MUST_CHECK struct error *database_end(struct database *db, struct error *err);
 
 /* A statement in progress. After a failure, rows_next is false and rows_finish tells why. */
 struct rows {

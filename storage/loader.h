@@ -3,6 +3,7 @@
  * outlive a snapshot, since entries never change, but is of no use after an error. */
 #pragma once
 
+#include "storage/entry.h"
 #include "storage/meaning.h"
 #include "storage/part.h"
 #include "storage/reader.h"
@@ -16,6 +17,9 @@ MUST_CHECK struct error *loader_create(struct reader *reader, struct batch *batc
 /* Carries on with another reader of the same store. */
 void loader_use_reader(struct loader *loader, struct reader *reader);
 
+/* For any kind that has a table in the batch. */
+MUST_CHECK struct error *loader_entry(struct loader *loader, enum entry_kind kind, uint64_t id,
+                                      uint32_t *index);
 MUST_CHECK struct error *loader_location(struct loader *loader, uint64_t id, uint32_t *index);
 MUST_CHECK struct error *loader_mapping(struct loader *loader, uint64_t id, uint32_t *index);
 MUST_CHECK struct error *loader_stack(struct loader *loader, uint64_t id, uint32_t *index);

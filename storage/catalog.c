@@ -1,0 +1,218 @@
+#include "storage/catalog.h"
+
+/* While all entries are recent, their rows are read in order, and this many take about a second.
+ * Later ones refer to rows all over a large file, so fewer may wait. */
+#define MAX_RECENT_AT_FIRST (3 << 18)
+#define MAX_RECENT (3 << 14)
+#define RUN_ENTRY_BYTES 14
+
+static struct error *load_ranges(struct catalog *catalog)
+{
+    struct error *err;
+    for (enum entry_kind kind = 0; kind < ENTRY_KINDS; kind++) {
+        int64_t last;
+        if ((err = database_integer(catalog->db, &last, entry_tables[kind].last_id, "")))
+            return err;
+        SCOPED(rows_deinit)
+        struct rows rows =
+            rows_start(catalog->db, "SELECT next_id, in_runs FROM _id_ranges WHERE kind = ?", "i",
+                       (int64_t)kind);
+        bool saved = rows_next(&rows);
+        catalog->next_id[kind] = (uint64_t)MAX(last + 1, saved ? rows_integer(&rows, 0) : 1);
+        catalog->in_runs[kind] = saved ? (uint64_t)rows_integer(&rows, 1) : 1;
+        catalog->committed_id[kind] = catalog->next_id[kind];
+        if ((err = rows_finish(&rows)))
+            return err;
+    }
+    int64_t deletions;
+    err = database_integer(catalog->db, &deletions, "SELECT deletions FROM _store", "");
+    catalog->has_deleted = deletions;
+    return err;
+}
+
+static struct error *save_ranges(struct catalog *catalog, const uint64_t *in_runs)
+{
+    struct error *err = NULL;
+    for (enum entry_kind kind = 0; kind < ENTRY_KINDS && !err; kind++)
+        err = database_run(catalog->db, "REPLACE INTO _id_ranges VALUES (?, ?, ?)", "iii",
+                           (int64_t)kind, catalog->next_id[kind], in_runs[kind]);
+    return err;
+}
+
+struct error *catalog_init(struct catalog *catalog, struct database *db, size_t memory,
+                           size_t step_bytes)
+{
+    *catalog = (struct catalog){
+        .db = db,
+        .beginnings.max_bytes = memory / 5 * 2,
+        .cache.max_bytes = memory / 5 * 2,
+        /* Working them out again takes about 200 bytes each for a moment. */
+        .max_recent = MIN(MIN(MAX_RECENT_AT_FIRST, memory / 200), step_bytes / RUN_ENTRY_BYTES),
+        .runs = {.db = db,
+                 .filter_bytes = memory / 8,
+                 .step_entries = MIN(64 * KIB, step_bytes / RUN_ENTRY_BYTES / 2)},
+    };
+    struct error *err = load_ranges(catalog);
+    return err ? err : runs_load(&catalog->runs);
+}
+
+void catalog_deinit(struct catalog *catalog)
+{
+    id_table_clear(&catalog->recent);
+    id_table_clear(&catalog->cache);
+    id_table_clear(&catalog->beginnings);
+    runs_deinit(&catalog->runs);
+    marks_clear(&catalog->collection.live);
+    arena_deinit(&catalog->undo_arena);
+}
+
+size_t catalog_memory(const struct catalog *catalog)
+{
+    return id_table_bytes(&catalog->recent) + id_table_bytes(&catalog->cache) +
+           id_table_bytes(&catalog->beginnings) + catalog->runs.arena.size +
+           catalog->collection.live.arena.size;
+}
+
+static bool is_swept(const struct collection *collection, enum entry_kind kind, uint64_t id)
+{
+    return collection->is_running && id >= collection->swept[kind] &&
+           id < collection->limit[kind] && !marks_have(&collection->live, kind, id);
+}
+
+static bool is_dead_entry(const void *collection, struct id_slot slot)
+{
+    return id_slot_tag(slot) >= ENTRY_KINDS ||
+           is_swept(collection, id_slot_tag(slot), id_slot_id(slot));
+}
+
+static bool is_dead_stack(const void *collection, struct id_slot slot)
+{
+    return is_swept(collection, ENTRY_STACK, id_slot_id(slot));
+}
+
+struct error *catalog_keep(struct catalog *catalog, enum entry_kind kind, uint64_t id,
+                           bool *is_live)
+{
+    struct collection *collection = &catalog->collection;
+    *is_live = !is_swept(collection, kind, id);
+    bool is_at_risk = collection->is_running && id < collection->swept[kind];
+    return is_at_risk ? marks_add(&collection->live, kind, id) : NULL;
+}
+
+struct search {
+    struct catalog *catalog;
+    enum entry_kind kind;
+    uint64_t id;
+};
+
+static struct error *consider(struct search *search, struct id_slot slot)
+{
+    bool is_live = false;
+    struct error *err = NULL;
+    if (id_slot_id(slot) && id_slot_tag(slot) == search->kind)
+        err = catalog_keep(search->catalog, search->kind, id_slot_id(slot), &is_live);
+    if (is_live)
+        search->id = id_slot_id(slot);
+    return err;
+}
+
+static struct error *consider_from_run(void *context, struct id_slot slot, bool *stop)
+{
+    struct search *search = context;
+    struct catalog *catalog = search->catalog;
+    struct error *err = NULL;
+    int64_t exists = 1;
+    if (catalog->has_deleted)
+        err = database_integer(catalog->db, &exists, entry_tables[search->kind].exists, "i",
+                               id_slot_id(slot));
+    if (!err && exists)
+        err = consider(search, slot);
+    if ((*stop = search->id) && search->kind != ENTRY_PROFILE)
+        id_table_put(&catalog->cache, slot);
+    return err;
+}
+
+struct error *catalog_find(struct catalog *catalog, enum entry_kind kind, struct hash hash,
+                           uint64_t *id)
+{
+    struct search search = {catalog, kind, 0};
+    struct error *err = consider(&search, id_table_get(&catalog->recent, hash));
+    if (!err && !search.id && catalog->runs.list.count) {
+        err = consider(&search, id_table_get(&catalog->cache, hash));
+        if (!err && !search.id)
+            err = runs_find(&catalog->runs, hash, consider_from_run, &search);
+    }
+    *id = search.id;
+    return err;
+}
+
+struct error *catalog_add(struct catalog *catalog, enum entry_kind kind, struct hash hash,
+                          uint64_t id)
+{
+    struct id_slot slot = id_slot(hash, kind, id);
+    bool ok = vector_push(&catalog->undo_arena, &catalog->undo, slot) &&
+              id_table_put(&catalog->recent, slot);
+    return ok ? NULL : error_no_memory();
+}
+
+struct error *catalog_end(struct catalog *catalog, struct error *err)
+{
+    if ((err = database_end(catalog->db, err))) {
+        vector_each (slot, &catalog->undo)
+            id_table_remove(&catalog->recent, *slot);
+        if (catalog->next_id[ENTRY_STACK] != catalog->committed_id[ENTRY_STACK])
+            id_table_clear(&catalog->beginnings);
+        memcpy(catalog->next_id, catalog->committed_id, sizeof(catalog->next_id));
+    }
+    memcpy(catalog->committed_id, catalog->next_id, sizeof(catalog->next_id));
+    arena_deinit(&catalog->undo_arena);
+    memset(&catalog->undo, 0, sizeof(catalog->undo));
+    return err;
+}
+
+struct error *catalog_note_deletion(struct catalog *catalog)
+{
+    catalog->has_deleted = true;
+    return save_ranges(catalog, catalog->in_runs);
+}
+
+struct error *catalog_flush(struct catalog *catalog)
+{
+    size_t limit = MIN(catalog->max_recent, catalog->runs.list.count ? MAX_RECENT : SIZE_MAX);
+    /* A little early, so that the next commit need not double the table. */
+    if (catalog->recent.count < limit - limit / 16)
+        return NULL;
+
+    struct error *err;
+    if ((err = database_begin(catalog->db)) || (err = save_ranges(catalog, catalog->next_id)))
+        return database_end(catalog->db, err);
+    if ((err = runs_add(&catalog->runs, &catalog->recent)))
+        return err;
+
+    memcpy(catalog->in_runs, catalog->next_id, sizeof(catalog->in_runs));
+    /* The slots come in the order of their table, which would pile up in a smaller one. */
+    size_t capacity = catalog->recent.capacity;
+    for (size_t i = 0; i < capacity; i++) {
+        struct id_slot slot = catalog->recent.slots[i * 40503 % capacity];
+        if (slot.rest && id_slot_tag(slot) != ENTRY_PROFILE)
+            id_table_put(&catalog->cache, slot);
+    }
+    id_table_clear(&catalog->recent);
+    return NULL;
+}
+
+struct error *catalog_step(struct catalog *catalog, bool *worked)
+{
+    return runs_step(&catalog->runs, is_dead_entry, &catalog->collection, worked);
+}
+
+void catalog_end_collection(struct catalog *catalog)
+{
+    struct collection *collection = &catalog->collection;
+    id_table_purge(&catalog->recent, is_dead_entry, collection);
+    id_table_purge(&catalog->cache, is_dead_entry, collection);
+    id_table_purge(&catalog->beginnings, is_dead_stack, collection);
+    runs_mark_stale(&catalog->runs, false);
+    marks_clear(&collection->live);
+    collection->is_running = false;
+}

@@ -1,0 +1,92 @@
+/* The row of a new stack. Most of its frames are the beginning of an older stack, so it names that
+ * one as its base, and holds only the rest. */
+#include "storage/dictionary.h"
+
+#include "storage/packed.h"
+
+/* Reading a stack takes a row for each base behind it. */
+#define MAX_BASES 24
+/* Look-ups miss the CPU's cache, so they are started this many at a time. */
+#define LOOKAHEAD 8
+
+static struct error *write_empty_stack(struct dictionary *dictionary)
+{
+    bool is_live;
+    struct error *err = catalog_keep(dictionary->catalog, ENTRY_STACK, 0, &is_live);
+    return err ? err
+               : database_run(dictionary->db,
+                              "INSERT OR IGNORE INTO _stacks VALUES (0, NULL, 0, 1, x'')", "");
+}
+
+/* Finds the longest beginning that a stored stack has, short of the leaf, and counts in `*own` the
+ * frames after it. `hashes[i]` becomes the hash of the stack without its `i` innermost frames. */
+static struct error *find_base(struct dictionary *dictionary, struct indices frames,
+                               struct hash *hashes, size_t *own, struct id_slot *base)
+{
+    struct catalog *catalog = dictionary->catalog;
+    size_t ready = 1;
+    for (*own = 1; *own < frames.count; ++*own) {
+        for (size_t end = *own == ready ? MIN(ready + LOOKAHEAD, frames.count) : 0; ready < end;
+             ready++) {
+            uint32_t location = frames.items[ready - 1];
+            hashes[ready] =
+                hash_subtract(hashes[ready - 1],
+                              digest_frame(dictionary->digest, location, frames.count - ready));
+            id_table_prefetch(&catalog->beginnings, hashes[ready]);
+            if (!dictionary->ids[ENTRY_LOCATION][location])
+                catalog_prefetch(catalog,
+                                 dictionary->digest->hashes[ENTRY_LOCATION].items[location]);
+        }
+        *base = id_table_get(&catalog->beginnings, hashes[*own]);
+        if (!id_slot_id(*base) || id_slot_tag(*base) >= MAX_BASES)
+            continue;
+        bool is_live;
+        struct error *err = catalog_keep(catalog, ENTRY_STACK, id_slot_id(*base), &is_live);
+        if (err || is_live)
+            return err;
+    }
+    *base = (struct id_slot){0};
+    return NULL;
+}
+
+struct error *dictionary_write_stack(struct dictionary *dictionary, uint32_t index, uint64_t id)
+{
+    struct indices frames = dictionary->batch->stacks.items[index].locations;
+    if (!frames.count)
+        return write_empty_stack(dictionary);
+
+    /* For each frame: a hash, an id, and the id packed. */
+    SCOPED(arena_deinit) struct arena arena = {0};
+    struct hash usual[2 * 256];
+    struct hash *hashes = frames.count <= ARRAY_SIZE(usual) / 2
+                              ? usual
+                              : arena_alloc(&arena, 2 * frames.count * sizeof(*hashes));
+    if (!hashes)
+        return error_no_memory();
+    uint64_t *locations = (uint64_t *)(hashes + frames.count);
+    char *middle = (char *)(locations + frames.count);
+
+    struct id_table *beginnings = &dictionary->catalog->beginnings;
+    hashes[0] = dictionary->digest->hashes[ENTRY_STACK].items[index];
+    id_table_prefetch(beginnings, hashes[0]);
+    size_t own;
+    struct id_slot base;
+    struct error *err = find_base(dictionary, frames, hashes, &own, &base);
+
+    uint64_t highest = 0;
+    for (size_t i = own; i-- && !err;) {
+        err = dictionary_id(dictionary, ENTRY_LOCATION, frames.items[i], &locations[i]);
+        if (!err && i)
+            highest = MAX(highest, locations[i]);
+        id_table_put(beginnings, id_slot(hashes[i], base.rest ? id_slot_tag(base) + 1 : 0, id));
+    }
+    if (err)
+        return err;
+
+    unsigned width = packed_width(0, (int64_t)highest);
+    for (size_t i = 1; i < own; i++)
+        packed_write(middle + (own - 1 - i) * width, width, (int64_t)locations[i]);
+    return database_run(dictionary->db, "INSERT INTO _stacks VALUES (?, ?, ?, ?, ?)", "iiiib", id,
+                        locations[0], id_slot_id(base), (frames.count - own) << 3 | width,
+                        (struct text){middle, (own - 1) * width});
+}

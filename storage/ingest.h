@@ -1,0 +1,42 @@
+/* Writes the profiles of batches within one transaction. */
+#pragma once
+
+#include "storage/dictionary.h"
+#include "storage/layout.h"
+
+/* What the writer remembers having written, to save asking again. Zeroed is empty. It must be
+ * cleared when a transaction is rolled back. */
+struct ingest_memory {
+    struct arena arena;
+    struct map layouts, sample_keys;
+    bool has_link_epoch;
+    int64_t link_epoch, links_in_epoch;
+};
+
+void ingest_memory_clear(struct ingest_memory *memory);
+
+struct ingest {
+    struct catalog *catalog;
+    struct ingest_memory *memory;
+    uint64_t store_identity;
+    int64_t arrival;
+
+    /* The window that the last profile joined, not yet written. Its `first_part` is 0 if none. */
+    struct window window;
+    char id_prefix[BATCH_MAX_ID_SIZE];
+    size_t id_prefix_size;
+    uint64_t window_profiles, window_samples;
+};
+
+/* Counts in `*stored` the profiles that were not there already. */
+MUST_CHECK struct error *ingest_batch(struct ingest *ingest, struct digest *digest, size_t *stored);
+/* Writes the open window. Must come before the commit. */
+MUST_CHECK struct error *ingest_close_window(struct ingest *ingest);
+
+/* Writes a profile's samples as the next parts, the first with the header in `first`. */
+MUST_CHECK struct error *ingest_parts(struct ingest *ingest, struct dictionary *dictionary,
+                                      size_t profile, struct text identity,
+                                      const struct part *first);
+
+/* Of the profile about to be written and its stored siblings, leaves only the best unshadowed. */
+MUST_CHECK struct error *ingest_siblings(struct ingest *ingest, uint64_t series, bool *shadowed);

@@ -1,0 +1,269 @@
+#include "storage/scan.h"
+
+#include "storage/layout.h"
+#include "storage/schema.h"
+
+#define SELECT_PARTS                                                                               \
+    "SELECT id, window_offset, series_id, profile_offset, flags, layout_id, samples, extras,"      \
+    " scale, total, later_samples, identity, data FROM _parts "
+
+/* Stepping over this many parts costs about as much as a seek. */
+#define NEAR 2
+
+struct scanner {
+    struct database *db;
+    const struct scan *scan;
+    struct window window; /* of the last part */
+    struct rows parts;
+    uint64_t position; /* the part that `parts` is on */
+    bool stop;
+};
+
+static void scanner_deinit(struct scanner *scanner)
+{
+    rows_deinit(&scanner->parts);
+}
+
+static struct error *load_window(struct scanner *scanner, uint64_t id)
+{
+    if (scanner->window.first_part == id)
+        return NULL;
+    SCOPED(rows_deinit)
+    struct rows rows = rows_start(scanner->db,
+                                  "SELECT last_part, time, duration, dated, earliest, latest,"
+                                  " arrival, revision FROM _windows WHERE id = ?",
+                                  "i", id);
+    if (!rows_next(&rows) || (uint64_t)rows_integer(&rows, 7) >= REVISION_COUNT) {
+        struct error *err = rows_finish(&rows);
+        return err ? err : database_damaged("window", id);
+    }
+    scanner->window = (struct window){.first_part = id,
+                                      .last_part = (uint64_t)rows_integer(&rows, 0),
+                                      .time = rows_integer(&rows, 1),
+                                      .duration = (uint64_t)rows_integer(&rows, 2),
+                                      .dated = rows_integer(&rows, 3),
+                                      .earliest = rows_integer(&rows, 4),
+                                      .latest = rows_integer(&rows, 5),
+                                      .arrival = rows_integer(&rows, 6),
+                                      .revision = (enum revision)rows_integer(&rows, 7)};
+    return NULL;
+}
+
+/* Checks enough that unpacking stays within the data. */
+static struct error *read_part(struct scanner *scanner, struct part *part)
+{
+    struct rows *rows = &scanner->parts;
+    int64_t flags = rows_integer(rows, 4);
+    uint64_t extras = (uint64_t)rows_integer(rows, 7);
+    struct text identity = rows_text(rows, 11);
+    *part = (struct part){
+        .id = scanner->position,
+        .profile = scanner->position - (uint64_t)rows_integer(rows, 3),
+        .series = (uint64_t)rows_integer(rows, 2),
+        .window = &scanner->window,
+        .id_was_sent = flags & PART_ID_WAS_SENT,
+        .shadowed = flags & PART_SHADOWED,
+        .continued = flags & PART_CONTINUED,
+        .has_payload = flags & PART_HAS_PAYLOAD,
+        .layout = (uint32_t)rows_integer(rows, 5),
+        .samples = (size_t)rows_integer(rows, 6),
+        .scale = rows_integer(rows, 8),
+        .data = rows_text(rows, 12),
+    };
+    if (rows->error)
+        return rows_finish(rows);
+    struct layout layout = layout_of(part->layout);
+    if (part->samples > PART_MAX_SAMPLES || extras > PART_MAX_OBSERVATIONS - part->samples ||
+        (!part->samples && (extras || part->continued)) || identity.size <= sizeof(struct hash) ||
+        part->data.size !=
+            part->samples * layout_sample_size(layout) + extras * layout_extra_size(layout))
+        return database_damaged("part", part->id);
+
+    part->observations = part->samples + extras;
+    part->has_values = layout.has_values;
+    part->has_times = layout.time;
+    part->has_links = layout.link;
+    size_t prefix = identity.size - sizeof(struct hash);
+    part->profile_id = (struct text){identity.data, part->id_was_sent ? prefix : PROFILE_ID_SIZE};
+    memcpy(&part->fingerprint, identity.data + prefix, sizeof(struct hash));
+    if (part->id == part->profile) {
+        part->profile_total = rows_integer(rows, 9);
+        part->profile_samples = part->samples + (uint64_t)rows_integer(rows, 10);
+    }
+    return NULL;
+}
+
+/* Moves to the first part from `id` on. False if there is none. */
+static bool seek(struct scanner *scanner, uint64_t id)
+{
+    struct rows *rows = &scanner->parts;
+    if (!rows->statement || id - scanner->position > NEAR) {
+        rows_deinit(rows);
+        *rows = rows_start(scanner->db, SELECT_PARTS "WHERE id >= ?", "i", id);
+        scanner->position = 0;
+    }
+    while (scanner->position < id) {
+        if (!rows_next(rows))
+            return false;
+        scanner->position = (uint64_t)rows_integer(rows, 0);
+    }
+    return true;
+}
+
+static bool overlaps(const struct scan *scan, int64_t earliest, int64_t latest)
+{
+    return latest >= scan->from && (earliest < scan->to || scan->to == INT64_MAX);
+}
+
+/* Visits the parts from `first` to `last` that pass. */
+static struct error *visit_range(struct scanner *scanner, uint64_t first, uint64_t last,
+                                 bool ask_series)
+{
+    const struct scan *scan = scanner->scan;
+    struct error *err = NULL;
+    last = MIN(last, scan->last_part);
+    for (uint64_t id = MAX(MAX(first, scan->first_part), 1);
+         !err && !scanner->stop && id <= last && seek(scanner, id) && scanner->position <= last;) {
+        id = scanner->position + 1;
+        if ((err = load_window(scanner,
+                               scanner->position - (uint64_t)rows_integer(&scanner->parts, 1))))
+            return err;
+        if (!overlaps(scan, scanner->window.earliest, scanner->window.latest)) {
+            id = MAX(id, scanner->window.last_part + 1);
+            continue;
+        }
+        struct part part;
+        if ((err = read_part(scanner, &part)))
+            return err;
+        bool wanted = !scan->profile_id.size || text_equal(scan->profile_id, part.profile_id);
+        if (wanted && ask_series && scan->wants_series)
+            err = scan->wants_series(scan->context, part.series, &wanted);
+        if (wanted && !err)
+            err = scan->visit(scan->context, &part, &scanner->stop);
+    }
+    return err ? err : scanner->parts.error ? rows_finish(&scanner->parts) : NULL;
+}
+
+/* Visits parts whose ids may come in any order, and more than once. */
+static struct error *visit_listed(struct scanner *scanner, u64_vector *ids, bool ask_series)
+{
+    vector_sort(ids, compare_u64);
+    struct error *err = NULL;
+    for (size_t i = 0; i < ids->count && !err && !scanner->stop; i++)
+        if (!i || ids->items[i] != ids->items[i - 1])
+            err = visit_range(scanner, ids->items[i], ids->items[i], ask_series);
+    return err;
+}
+
+/* Reads only the index to find the epoch's parts of the wanted series. */
+static struct error *visit_series(struct scanner *scanner, int64_t epoch)
+{
+    SCOPED(arena_deinit) struct arena arena = {0};
+    u64_vector ids = {0};
+    SCOPED(rows_deinit)
+    struct rows rows = rows_start(scanner->db,
+                                  "SELECT series_id, id FROM _parts INDEXED BY _parts_by_series "
+                                  "WHERE (id - window_offset) >> 11 = ?",
+                                  "i", epoch);
+    struct error *err;
+    bool wanted = false;
+    for (uint64_t last = 0; rows_next(&rows);) {
+        uint64_t series = (uint64_t)rows_integer(&rows, 0);
+        if (series != last &&
+            (err = scanner->scan->wants_series(scanner->scan->context, series, &wanted)))
+            return err;
+        last = series;
+        if (wanted && !vector_push(&arena, &ids, (uint64_t)rows_integer(&rows, 1)))
+            return error_no_memory();
+    }
+    err = rows_finish(&rows);
+    return err ? err : visit_listed(scanner, &ids, false);
+}
+
+/* The epochs that overlap the scan's time, each with the first and last of its parts. */
+static struct error *visit_epochs(struct scanner *scanner)
+{
+    const struct scan *scan = scanner->scan;
+    SCOPED(rows_deinit)
+    struct rows rows =
+        rows_start(scanner->db,
+                   "SELECT id, (SELECT min(id) FROM _windows WHERE id >= epoch.id << 11),"
+                   " (SELECT last_part FROM _windows WHERE id < (epoch.id + 1) << 11 ORDER BY id "
+                   "DESC LIMIT 1) "
+                   "FROM _epochs epoch WHERE latest >= ? AND earliest <= ? AND id <= ? >> 11"
+                   " AND id >= coalesce((SELECT max(id) FROM _windows WHERE id <= ?), 0) >> 11",
+                   "iiii", scan->from, scan->to, scan->last_part, scan->first_part);
+    struct error *err = NULL;
+    while (!err && !scanner->stop && rows_next(&rows))
+        err = scan->wants_series ? visit_series(scanner, rows_integer(&rows, 0))
+                                 : visit_range(scanner, (uint64_t)rows_integer(&rows, 1),
+                                               (uint64_t)rows_integer(&rows, 2), false);
+    return err ? err : rows_finish(&rows);
+}
+
+static struct error *visit_found(struct scanner *scanner, struct rows found)
+{
+    SCOPED(rows_deinit) struct rows rows = found;
+    SCOPED(arena_deinit) struct arena arena = {0};
+    u64_vector ids = {0};
+    while (rows_next(&rows))
+        if (!vector_push(&arena, &ids, (uint64_t)rows_integer(&rows, 0)))
+            return error_no_memory();
+    struct error *err = rows_finish(&rows);
+    return err ? err : visit_listed(scanner, &ids, true);
+}
+
+struct error *scan_parts(struct reader *reader, const struct scan *scan)
+{
+    struct database *db = reader_database(reader);
+    SCOPED(scanner_deinit) struct scanner scanner = {.db = db, .scan = scan};
+    if (scan->trace_id.size)
+        return visit_found(
+            &scanner,
+            rows_start(db,
+                       "SELECT link.id >> 8 FROM _link_epochs epoch CROSS JOIN _links link"
+                       " INDEXED BY _links_by_trace ON link.epoch = epoch.id"
+                       " AND trace_id = lower(hex(?1)) WHERE ?2 IS NULL OR span = ?2",
+                       "bB", scan->trace_id, scan->span_id));
+    if (scan->profile_id.size)
+        return visit_found(
+            &scanner, rows_start(db,
+                                 "SELECT part.id FROM _epochs epoch CROSS JOIN _windows span"
+                                 " INDEXED BY _windows_by_profile_id ON span.id >> 11 = +epoch.id"
+                                 " AND id_prefix IN (lower(hex(substr(?1, 1, 5))), lower(hex(?1))) "
+                                 "CROSS JOIN _parts part ON part.id BETWEEN span.id AND last_part "
+                                 "WHERE substr(identity, 1, length(?1)) = ?1",
+                                 "b", scan->profile_id));
+    if (scan->span_id.size)
+        return visit_found(
+            &scanner,
+            rows_start(db,
+                       "SELECT link.id >> 8 FROM _epochs epoch CROSS JOIN _links link"
+                       " ON link.id >= epoch.id << 19"
+                       " AND link.id < ((SELECT last_part FROM _windows"
+                       "  WHERE id < (epoch.id + 1) << 11 ORDER BY id DESC LIMIT 1) + 1) << 8 "
+                       "WHERE latest >= ? AND earliest <= ? AND span = ?",
+                       "iib", scan->from, scan->to, scan->span_id));
+    return visit_epochs(&scanner);
+}
+
+struct error *scan_links(struct reader *reader, const struct part *part, struct arena *arena,
+                         struct link links[PART_MAX_SAMPLES + 1], size_t *count)
+{
+    memset(links, 0, (PART_MAX_SAMPLES + 1) * sizeof(*links));
+    *count = 1;
+    if (!part->has_links)
+        return NULL;
+    SCOPED(rows_deinit)
+    struct rows rows = rows_start(reader_database(reader),
+                                  "SELECT trace, span FROM _links WHERE id > ?1 AND id < ?1 + 256",
+                                  "i", part->id * LINKS_PER_PART);
+    while (rows_next(&rows)) {
+        struct link link = {text_copy(arena, rows_text(&rows, 0)),
+                            text_copy(arena, rows_text(&rows, 1))};
+        if (!link.trace_id.data || !link.span_id.data)
+            return arena_error(arena);
+        links[(*count)++] = link;
+    }
+    return rows_finish(&rows);
+}

@@ -1,0 +1,300 @@
+#include "storage/store.h"
+
+#include "storage/deletion.h"
+#include "storage/ingest.h"
+#include "storage/recover.h"
+#include "storage/schema.h"
+#include "storage/upkeep.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* How long a write may spend making room before it is refused. */
+#define ROOM_TIME (300 * MILLISECOND)
+
+struct store {
+    int descriptor; /* holds the lock */
+    struct database db;
+    uint64_t identity;
+    struct catalog catalog;
+    struct ingest_memory ingest_memory;
+    struct space space;
+    struct upkeep upkeep;
+    struct store_stats stats;
+};
+
+/* A flock belongs to the file, under any name, and SQLite's own locks do not touch it. */
+static struct error *lock_file(struct store *store, const char *path)
+{
+    struct stat file;
+    if ((store->descriptor = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600)) < 0 ||
+        fstat(store->descriptor, &file))
+        return error_from_errno("cannot open it for writing");
+    if (!S_ISREG(file.st_mode))
+        return error_new(ERROR_INVALID, "it is not a file");
+    if (!flock(store->descriptor, LOCK_EX | LOCK_NB))
+        return schema_verify_header(store->descriptor);
+    if (errno != EWOULDBLOCK)
+        return error_from_errno("cannot lock it");
+    return error_new(ERROR_BUSY, "it is in use by another profstore; stop that one, or choose "
+                                 "another file with --db");
+}
+
+static struct error *open_database(struct database *db, const char *path, size_t cache)
+{
+    bool empty;
+    struct error *err = database_open(db, path, SQLITE_OPEN_READWRITE);
+    if (err)
+        return err;
+    sqlite3_busy_timeout(db->connection, 10000);
+    /* Until the file is known to be ours, closing must not copy its WAL into it. */
+    sqlite3_db_config(db->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    if ((err = schema_verify(db, &empty)) || (empty && (err = schema_create(db))))
+        return err;
+    sqlite3_db_config(db->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+
+    /* Debian's SQLite would overwrite every page that is freed. */
+    char pragmas[256];
+    snprintf(pragmas, sizeof(pragmas),
+             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF;"
+             "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -%zu",
+             cache / KIB);
+    /* Preparing a ROLLBACK takes memory, which may be what has just run out. */
+    if ((err = database_script(db, pragmas)) || (err = database_begin(db)))
+        return err;
+    return database_run(db, "ROLLBACK", "");
+}
+
+static struct error *start(struct store *store, const struct store_options *options)
+{
+    size_t cache = MIN(options->memory / 16, 8 * MIB);
+    int64_t identity;
+    struct error *err;
+    if ((err = lock_file(store, options->path)) ||
+        (err = open_database(&store->db, options->path, cache)) ||
+        (err = database_integer(&store->db, &identity, "SELECT identity FROM _store", "")) ||
+        (err = space_init(&store->space, &store->db, store->descriptor, options->max_size)) ||
+        (err = catalog_init(&store->catalog, &store->db, options->memory - cache,
+                            store->space.step_bytes)) ||
+        (err = recover_catalog(&store->catalog)) ||
+        (err = upkeep_init(&store->upkeep, &store->catalog, &store->space, options->retention)))
+        return err;
+    store->identity = (uint64_t)identity;
+    sqlite3_db_release_memory(store->db.connection);
+    return NULL;
+}
+
+struct error *store_open(const struct store_options *options, struct store **store)
+{
+    *store = NULL;
+    if (options->max_size && options->max_size < SPACE_MIN_SIZE)
+        return error_new(ERROR_USAGE, "--max-size must be at least %dMB", SPACE_MIN_SIZE / 1000000);
+    if (!(*store = calloc(1, sizeof(**store))))
+        return error_no_memory();
+    struct error *err = start(*store, options);
+    if (err) {
+        store_close(*store);
+        *store = NULL;
+    }
+    return error_wrap(err, "%s", options->path);
+}
+
+void store_close(struct store *store)
+{
+    if (!store)
+        return;
+    ingest_memory_clear(&store->ingest_memory);
+    catalog_deinit(&store->catalog);
+    database_close(&store->db);
+    close_descriptor(&store->descriptor);
+    free(store);
+}
+
+struct error *store_prepare(struct batch *batch, struct store_write *write)
+{
+    *write = (struct store_write){.digest = arena_array(batch->arena, 1, sizeof(*write->digest))};
+    if (!write->digest)
+        return arena_error(batch->arena);
+    write->digest->batch = batch;
+    struct error *err = digest_dictionary(write->digest);
+    return err ? err : digest_profiles(write->digest);
+}
+
+typedef struct error *change_fn(struct store *store, void *context);
+
+/* `*refused` becomes the bytes that there was no room for, if that is why it failed. */
+static struct error *try_commit(struct store *store, change_fn *change, void *context,
+                                uint64_t *refused)
+{
+    struct usage before;
+    struct error *err;
+    uint64_t growth = 0;
+    if ((err = space_prepare(&store->space, MAX(*refused, store->space.step_bytes))) ||
+        (err = catalog_flush(&store->catalog))) {
+        *refused = 0;
+        return err;
+    }
+    *refused = 0;
+    if (!(err = database_begin(&store->db)) && !(err = space_usage(&store->space, &before)) &&
+        !(err = change(store, context)) && (err = space_admit(&store->space, before, &growth)) &&
+        err->code == ERROR_UNAVAILABLE)
+        *refused = growth + 1;
+
+    int64_t began = clock_monotonic();
+    if ((err = catalog_end(&store->catalog, err))) {
+        ingest_memory_clear(&store->ingest_memory);
+        return err;
+    }
+    store->stats.commits++;
+    store->stats.commit_time += clock_monotonic() - began;
+    return NULL;
+}
+
+/* A transaction that adds to the store. At the size limit, it first tries to make room. */
+static struct error *commit(struct store *store, change_fn *change, void *context)
+{
+    uint64_t refused = 0;
+    struct error *err = try_commit(store, change, context, &refused);
+    if (refused && store->space.max_file != UINT64_MAX) {
+        error_destroy(err);
+        store->upkeep.wanted = MAX(store->upkeep.wanted, refused);
+        int64_t deadline = clock_monotonic() + ROOM_TIME;
+        bool worked;
+        do
+            err = upkeep_step(&store->upkeep, &worked);
+        while (!err && worked && clock_monotonic() < deadline);
+        if (!err)
+            err = try_commit(store, change, context, &refused);
+    }
+    store->stats.paused = refused;
+    return err;
+}
+
+struct writes {
+    struct store_write *const *items;
+    size_t count;
+};
+
+static struct error *write_batches(struct store *store, void *context)
+{
+    const struct writes *writes = context;
+    struct ingest ingest = {&store->catalog, &store->ingest_memory, store->identity, clock_unix(),
+                            .window = {0}};
+    vector_each (write, writes) {
+        struct error *err = ingest_batch(&ingest, (*write)->digest, &(*write)->stored);
+        if (err)
+            return err;
+        (*write)->duplicates = (*write)->digest->profiles.count - (*write)->stored;
+    }
+    return ingest_close_window(&ingest);
+}
+
+void store_write(struct store *store, struct store_write *const *writes, size_t count)
+{
+    struct error *err = commit(store, write_batches, &(struct writes){writes, count});
+    if (err && err->code == ERROR_TOO_LARGE && count > 1) {
+        /* Each may fit by itself. */
+        for (size_t i = 0; i < count; i++)
+            store_write(store, &writes[i], 1);
+    } else if (err) {
+        for (size_t i = 0; i < count; i++) {
+            writes[i]->stored = writes[i]->duplicates = 0;
+            writes[i]->error =
+                error_new(err->code == ERROR_TOO_LARGE ? err->code : ERROR_UNAVAILABLE,
+                          "cannot store the request: %s", err->message);
+        }
+    }
+    error_destroy(err);
+}
+
+struct error *store_maintain(struct store *store, bool *more)
+{
+    struct error *err = upkeep_step(&store->upkeep, more);
+    if (err)
+        *more = false;
+    return err;
+}
+
+struct error *store_delete(struct store *store, const uint64_t *profiles, size_t count,
+                           size_t *done)
+{
+    *done = 0;
+    size_t step_bytes = store->space.step_bytes;
+    struct error *err;
+    if ((err = space_prepare(&store->space, 2 * step_bytes)) ||
+        (err = delete_profiles(&store->catalog, step_bytes, profiles, count, done)))
+        return err;
+    store->upkeep.has_garbage = store->upkeep.is_urgent = store->upkeep.is_shrinking = true;
+    return NULL;
+}
+
+struct naming {
+    struct digest digest;
+    const uint64_t *locations;
+    int64_t quality;
+};
+
+static struct error *name_locations(struct store *store, void *context)
+{
+    struct naming *naming = context;
+    const struct batch *names = naming->digest.batch;
+    SCOPED(dictionary_deinit) struct dictionary dictionary;
+    struct error *err = dictionary_init(&dictionary, &store->catalog, &naming->digest);
+    for (size_t i = 1; i < names->locations.count && !err; i++) {
+        const struct location *location = &names->locations.items[i];
+        uint64_t id = naming->locations[i - 1];
+        int64_t is_wanted;
+        struct stored_lines lines;
+        err = database_integer(
+            &store->db, &is_wanted,
+            "SELECT 1 FROM _locations WHERE id = ?1 AND function_id IS NULL AND NOT"
+            " EXISTS (SELECT 1 FROM _location_symbols WHERE id = ?1 AND quality > ?2)",
+            "ii", id, naming->quality);
+        if (err || !is_wanted || !location->lines.count ||
+            (err = dictionary_lines(&dictionary, location, &lines)))
+            continue;
+        err = database_run(&store->db, "REPLACE INTO _location_symbols VALUES (?, ?, ?, ?, ?, ?)",
+                           "iiiiTi", id, lines.function, location->lines.items[0].line,
+                           location->lines.items[0].column, lines.json, naming->quality);
+    }
+    return err ? err : database_run(&store->db, "UPDATE _store SET symbols = symbols + 1", "");
+}
+
+struct error *store_name_locations(struct store *store, struct batch *names,
+                                   const uint64_t *locations, int quality)
+{
+    struct naming naming = {{.batch = names}, locations, quality};
+    struct error *err = digest_dictionary(&naming.digest);
+    return err ? err : commit(store, name_locations, &naming);
+}
+
+struct error *store_transact(struct store *store,
+                             struct error *(*change)(struct database *, void *), void *context)
+{
+    struct error *err = space_prepare(&store->space, 0);
+    if (err)
+        return err;
+    err = database_begin(&store->db);
+    return database_end(&store->db, err ? err : change(&store->db, context));
+}
+
+void store_pin(struct store *store, uint64_t profile)
+{
+    store->upkeep.pin = profile;
+}
+
+struct store_stats store_stats(const struct store *store)
+{
+    int cache = 0, unused;
+    sqlite3_db_status(store->db.connection, SQLITE_DBSTATUS_CACHE_USED, &cache, &unused, false);
+    struct store_stats stats = store->stats;
+    stats.expired = store->upkeep.expired;
+    stats.collected = store->upkeep.collector.collected;
+    stats.memory = catalog_memory(&store->catalog) + (size_t)cache;
+    stats.wal_stuck_for = space_stuck_for(&store->space);
+    return stats;
+}

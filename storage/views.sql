@@ -1,0 +1,277 @@
+-- The public views (docs/sql.md), and the private ones that they are built from. They need nothing
+-- but SQLite 3.40.
+--
+-- SQLite flattens all of these into the user's query. A column that needs another table is a
+-- subquery rather than a join, so that it costs nothing unless it is used.
+
+-- Dictionary ------------------------------------------------------------------------------------
+
+CREATE VIEW attributes AS
+SELECT id AS attribute_id,
+       (SELECT text FROM _strings WHERE id = key_id) AS key,
+       value,
+       CASE type WHEN 0 THEN 'empty' WHEN 1 THEN 'string' WHEN 2 THEN 'bool' WHEN 3 THEN 'int'
+                 WHEN 4 THEN 'double' WHEN 5 THEN 'array' WHEN 6 THEN 'map' ELSE 'bytes' END AS type,
+       (SELECT text FROM _strings WHERE id = unit_id) AS unit
+FROM _attributes
+WHERE id > 0;
+
+CREATE VIEW _pairs AS
+SELECT a.id, k.text AS key, a.value, coalesce(a.json, json_quote(a.value)) AS json
+FROM _attributes a JOIN _strings k ON k.id = a.key_id
+WHERE a.id > 0;
+
+-- Of attributes with one key, the last wins.
+CREATE VIEW _objects AS
+SELECT id,
+       coalesce(json, (SELECT json_group_object(key, json(json))
+                       FROM (SELECT pair.key, pair.json, max(member.key)
+                             FROM json_each(members) member
+                             CROSS JOIN _pairs pair ON pair.id = member.value
+                             GROUP BY pair.key))) AS object
+FROM _attribute_sets;
+
+CREATE VIEW resources AS
+SELECT id AS resource_id, service_name, host_name,
+       (SELECT object FROM _objects WHERE id = set_id) AS attributes
+FROM _resources;
+
+CREATE VIEW mappings AS
+SELECT id AS mapping_id,
+       (SELECT text FROM _strings WHERE id = filename_id) AS file,
+       (SELECT coalesce(nullif(object ->> '$."process.executable.build_id.gnu"', ''),
+                        nullif(object ->> '$."process.executable.build_id.go"', ''),
+                        nullif(object ->> '$."process.executable.build_id.htlhash"', ''),
+                        nullif(object ->> '$."process.executable.build_id.profiling"', ''))
+        FROM _objects WHERE id = set_id) AS build_id,
+       memory_start, memory_limit, file_offset,
+       (SELECT object FROM _objects WHERE id = set_id) AS attributes
+FROM _mappings
+WHERE id > 0;
+
+CREATE VIEW functions AS
+SELECT id AS function_id,
+       (SELECT text FROM _strings WHERE id = name_id) AS name,
+       (SELECT text FROM _strings WHERE id = system_name_id) AS system_name,
+       (SELECT text FROM _strings WHERE id = filename_id) AS file,
+       start_line
+FROM _functions
+WHERE id > 0;
+
+CREATE VIEW _function_names AS
+SELECT f.id, s.text AS name
+FROM _functions f JOIN _strings s ON s.id = iif(f.name_id, f.name_id, f.system_name_id)
+WHERE s.id > 0;
+
+-- Locations with their lines as sent, or else as found later.
+CREATE VIEW _places AS
+SELECT l.id, l.mapping_id, l.address, l.set_id,
+       coalesce(l.function_id, (SELECT function_id FROM _location_symbols WHERE id = l.id))
+           AS function_id,
+       coalesce(l.line, (SELECT line FROM _location_symbols WHERE id = l.id)) AS line,
+       coalesce(l.column_number, (SELECT column_number FROM _location_symbols WHERE id = l.id))
+           AS column_number,
+       iif(l.function_id IS NULL, (SELECT lines FROM _location_symbols WHERE id = l.id), l.lines)
+           AS lines,
+       (SELECT nullif(file, '') FROM mappings WHERE mapping_id = l.mapping_id) AS binary,
+       -- The rtrim leaves the folder: it takes away every character but the slash.
+       printf('%s+0x%x',
+              (SELECT substr(file, length(rtrim(file, replace(file, '/', ''))) + 1)
+               FROM mappings WHERE mapping_id = l.mapping_id),
+              l.address) AS nameless,
+       (SELECT object ->> '$."profile.frame.type"' FROM _objects WHERE id = l.set_id) AS frame_type
+FROM _locations l;
+
+CREATE VIEW locations AS
+SELECT id AS location_id,
+       coalesce((SELECT name FROM _function_names WHERE id = place.function_id), nameless)
+           AS function,
+       (SELECT nullif(file, '') FROM functions WHERE function_id = place.function_id) AS file,
+       line, column_number, binary, address, frame_type, function_id,
+       nullif(mapping_id, 0) AS mapping_id,
+       (SELECT object FROM _objects WHERE id = set_id) AS attributes
+FROM _places place
+WHERE id > 0;
+
+-- Stacks ----------------------------------------------------------------------------------------
+
+-- `frames` is a JSON array from the leaf to the root, of [location id, function id, line, inlined].
+-- It is a correlated subquery because SQLite pushes no filter into a recursive view.
+CREATE VIEW _unpacked_stacks AS
+SELECT stack.id, stack.leaf,
+       (WITH RECURSIVE walk (location_id, position, owner) AS (
+            -- `owner` is the row that holds the next frame, the one before `position`.
+            SELECT stack.leaf, stack.kept + length(stack.middle) / stack.width,
+                   iif(length(stack.middle), stack.id, stack.base)
+            UNION ALL
+            SELECT iif((position - 1 - kept) * width = length(middle), leaf,
+                       CAST(hex(substr(middle, (position - 1 - kept) * width + 1, width)) AS INTEGER)),
+                   position - 1,
+                   iif(position - 1 > kept, id, base)
+            FROM walk CROSS JOIN _stacks ON id = owner
+            WHERE position > 0)
+        SELECT json_group_array(
+                   iif(entry.type = 'array',
+                       json_array(place.id, entry.value ->> 0, entry.value ->> 1,
+                                  entry.key < json_array_length(entry.json) - 1),
+                       json_array(place.id, place.function_id, place.line, 0)))
+        FROM walk
+        CROSS JOIN _places place ON place.id = walk.location_id
+        CROSS JOIN json_each(coalesce(place.lines, '0')) entry) AS frames
+FROM _stacks stack;
+
+CREATE VIEW frames AS
+SELECT stack.id AS stack_id,
+       frame.key AS depth,
+       coalesce((SELECT name FROM _function_names WHERE id = frame.value ->> 1),
+                (SELECT nameless FROM _places WHERE id = frame.value ->> 0)) AS function,
+       (SELECT nullif(file, '') FROM functions WHERE function_id = frame.value ->> 1) AS file,
+       frame.value ->> 2 AS line,
+       (SELECT binary FROM _places WHERE id = frame.value ->> 0) AS binary,
+       (SELECT address FROM _locations WHERE id = frame.value ->> 0) AS address,
+       (SELECT frame_type FROM _places WHERE id = frame.value ->> 0) AS frame_type,
+       frame.value ->> 3 AS inlined,
+       frame.value ->> 0 AS location_id,
+       frame.value ->> 1 AS function_id
+FROM _unpacked_stacks stack JOIN json_each(stack.frames) frame;
+
+CREATE VIEW stacks AS
+SELECT stack.id AS stack_id,
+       (SELECT coalesce((SELECT name FROM _function_names WHERE id = place.function_id), nameless)
+        FROM _places place WHERE id = stack.leaf) AS leaf,
+       (SELECT coalesce(group_concat(function, ';'), '')
+        FROM (SELECT function FROM frames WHERE stack_id = stack.id ORDER BY depth DESC)) AS folded
+FROM _stacks stack;
+
+-- Profiles, samples and events ------------------------------------------------------------------
+
+-- Several of the join conditions are always true. Each gives the planner one more way in: from a
+-- time to its parts, from a series through every epoch, or from a constant profile id to its window.
+CREATE VIEW _described_parts AS
+SELECT part.profile_id, series.resource_id, resource.service_name, resource.host_name,
+       (SELECT text FROM _scopes scope JOIN _strings ON _strings.id = scope.name_id
+        WHERE scope.id = series.scope_id) AS scope_name,
+       iif(part.flags & 2, 'other', series.kind) AS kind,
+       (SELECT text FROM _strings WHERE id = series.sample_type_id) AS sample_type,
+       (SELECT text FROM _strings WHERE id = series.sample_unit_id) AS sample_unit,
+       span.time AS time_unix_nano,
+       iif(part.flags & 2, NULL, series.nanoseconds) AS nanoseconds,
+       resource.set_id AS resource_set,
+       (SELECT set_id FROM _scopes WHERE id = series.scope_id) AS scope_set,
+       series.set_id AS profile_set,
+       series.period, series.period_type_id, series.period_unit_id, series.payload_format_id,
+       span.duration, span.arrival, span.revision,
+       part.id, part.profile_offset, part.flags, part.layout_id, part.samples, part.extras,
+       part.scale, part.total, part.later_samples, part.data
+FROM _windows span
+JOIN _epochs epoch ON epoch.id = span.id >> 11
+JOIN _parts part ON span.id = part.id - part.window_offset
+                AND likelihood(part.id >= span.id, 0.002) AND likelihood(part.id <= span.last_part, 0.01)
+                AND (part.id - part.window_offset) >> 11 = epoch.id
+                AND span.id_prefix IN (substr(part.profile_id, 1, 10), part.profile_id)
+JOIN _series series ON series.id = part.series_id
+JOIN _resources resource ON resource.id = series.resource_id;
+
+CREATE VIEW profiles AS
+SELECT profile_id, resource_id, service_name, host_name, scope_name, kind, sample_type, sample_unit,
+       time_unix_nano,
+       duration AS duration_nano,
+       period,
+       (SELECT text FROM _strings WHERE id = period_type_id) AS period_type,
+       (SELECT text FROM _strings WHERE id = period_unit_id) AS period_unit,
+       samples + later_samples AS sample_count,
+       total,
+       total * nanoseconds AS total_ns,
+       (SELECT object FROM _objects WHERE id = profile_set) AS attributes,
+       (SELECT nullif(text, '') FROM _strings WHERE id = payload_format_id)
+           AS original_payload_format,
+       (SELECT payload FROM _payloads WHERE id = part.id) AS original_payload,
+       CASE revision WHEN 0 THEN '1.10' WHEN 1 THEN '1.9' WHEN 2 THEN '1.8' WHEN 3 THEN 'pprof'
+                     ELSE 'folded' END AS revision,
+       arrival AS arrival_unix_nano
+FROM _described_parts part
+WHERE profile_offset = 0;
+
+-- A row for each observation. The first `samples` of a part are also its samples. `record` is where
+-- the observation's sample begins in the data, and `record_end` is just past the observation itself.
+CREATE VIEW _records AS
+SELECT part.*, layout.*, slot.n,
+       iif(slot.n < samples, slot.n,
+           CAST(hex(substr(data, samples * sample_size + (slot.n - samples) * extra_size + 1, 2))
+                AS INTEGER)) * sample_size AS record,
+       iif(slot.n < samples, (slot.n + 1) * sample_size,
+           samples * sample_size + (slot.n + 1 - samples) * extra_size) + 1 AS record_end
+FROM _described_parts part
+JOIN _layouts layout ON layout.id = part.layout_id
+JOIN _slots slot ON slot.n < samples + extras;
+
+-- In packed decimal, a first digit of F is a minus sign.
+CREATE VIEW _fields AS
+SELECT record.*, link.trace_id, link.span_id,
+       CAST(hex(substr(data, record + 1, stack_width)) AS INTEGER) AS stack_id,
+       CAST(hex(substr(data, record + set_at, set_width)) AS INTEGER) AS sample_set,
+       CASE WHEN sum_width = 0 THEN scale
+            WHEN has_negatives
+            THEN scale * CAST(replace(hex(substr(data, record + sum_at, sum_width)), 'F', '-') AS INTEGER)
+            ELSE scale * CAST(hex(substr(data, record + sum_at, sum_width)) AS INTEGER) END AS sum
+FROM _records record
+LEFT JOIN _links link
+       ON link.id = CASE WHEN link_width THEN record.id * 256 +
+                         CAST(hex(substr(data, record + link_at, link_width)) AS INTEGER) END
+      AND record.id = link.id >> 8
+      AND link.epoch IN (SELECT id FROM _link_epochs);
+
+CREATE VIEW _observations AS
+SELECT *,
+       CASE WHEN value_width
+            THEN scale * CAST(replace(hex(substr(data, record_end - time_width - value_width,
+                                                 value_width)), 'F', '-') AS INTEGER)
+            WHEN has_values THEN sum
+            ELSE 1 END AS value,
+       CASE WHEN time_width
+            THEN time_unix_nano + CAST(replace(hex(substr(data, record_end - time_width, time_width)),
+                                               'F', '-') AS INTEGER) END AS event_time_unix_nano,
+       coalesce((SELECT executable_name FROM _attribute_sets WHERE id = sample_set),
+                (SELECT executable_name FROM _attribute_sets WHERE id = profile_set),
+                (SELECT executable_name FROM _attribute_sets WHERE id = scope_set),
+                (SELECT executable_name FROM _attribute_sets WHERE id = resource_set))
+           AS executable_name,
+       coalesce((SELECT thread_name FROM _attribute_sets WHERE id = sample_set),
+                (SELECT thread_name FROM _attribute_sets WHERE id = profile_set),
+                (SELECT thread_name FROM _attribute_sets WHERE id = scope_set),
+                (SELECT thread_name FROM _attribute_sets WHERE id = resource_set)) AS thread_name,
+       (SELECT object FROM _objects WHERE id = sample_set) AS attributes,
+       coalesce(
+           json_patch(
+               iif(scope_set OR profile_set,
+                   json_patch(json_patch((SELECT json FROM _attribute_sets WHERE id = resource_set),
+                                         (SELECT json FROM _attribute_sets WHERE id = scope_set)),
+                              (SELECT json FROM _attribute_sets WHERE id = profile_set)),
+                   (SELECT json FROM _attribute_sets WHERE id = resource_set)),
+               (SELECT json FROM _attribute_sets WHERE id = sample_set)),
+           (SELECT json_group_object(key, json(json))
+            FROM (SELECT pair.key, pair.json, max((level.key << 32) + member.key)
+                  FROM json_each(json_array(resource_set, scope_set, profile_set, sample_set)) level
+                  CROSS JOIN _attribute_sets own ON own.id = level.value
+                  CROSS JOIN json_each(own.members) member
+                  CROSS JOIN _pairs pair ON pair.id = member.value
+                  GROUP BY pair.key))) AS labels
+FROM _fields;
+
+CREATE VIEW samples AS
+SELECT profile_id, resource_id, service_name, host_name, scope_name, kind, sample_type, sample_unit,
+       time_unix_nano, stack_id,
+       sum AS value,
+       sum * nanoseconds AS value_ns,
+       coalesce(executable_name, thread_name) AS process_name,
+       thread_name, trace_id, span_id, attributes, labels
+FROM _observations
+WHERE n < samples AND n >= flags & 1;
+
+CREATE VIEW events AS
+SELECT profile_id, resource_id, service_name, host_name, scope_name, kind, sample_type, sample_unit,
+       time_unix_nano, stack_id, event_time_unix_nano, value,
+       value * nanoseconds AS value_ns,
+       coalesce(executable_name, thread_name) AS process_name,
+       thread_name, trace_id, span_id, attributes, labels
+FROM _observations;
