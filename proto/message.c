@@ -41,13 +41,15 @@ struct error *message_malformed(const ProtobufCMessageDescriptor *type)
 static struct error *unpack(struct arena *arena, ProtobufCAllocator *allocator,
                             const ProtobufCMessageDescriptor *type, struct text data, void *message)
 {
+    enum arena_failure earlier = arena->failure;
     arena->failure = ARENA_OK;
     void *result =
         protobuf_c_message_unpack(type, allocator, data.size, (const uint8_t *)data.data);
     memcpy(message, &result, sizeof(result));
-    if (result)
-        return NULL;
-    return arena->failure ? arena_error(arena) : message_malformed(type);
+    if (arena->failure)
+        return arena_error(arena);
+    arena->failure = earlier;
+    return result ? NULL : message_malformed(type);
 }
 
 struct error *message_unpack(struct arena *arena, const ProtobufCMessageDescriptor *type,

@@ -138,6 +138,8 @@ static void read_sample(struct attempt *attempt, const Otlp__Sample *sent, uint3
         .timestamps = decoder_keep(decoder, sent->timestamps_unix_nano, times * sizeof(uint64_t),
                                    &attempt->failed),
     };
+    if (attempt->failed)
+        return;
     /* Values repeat all the time, and attributes should not. */
     for (size_t i = 1; i < sent->n_attribute_indices; i++)
         attempt->reading->is_doubtful |=
