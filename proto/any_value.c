@@ -16,7 +16,7 @@ struct error *value_too_deep(void)
 struct error *value_resolve(struct value_reader *reader, const char *field, int32_t index,
                             struct text *string)
 {
-    if ((uint32_t)index >= reader->string_count) {
+    if (!reader->strings || (uint32_t)index >= reader->string_count) {
         *string = (struct text){0};
         reader->bad_field = field;
         reader->bad_index = index;
@@ -53,24 +53,24 @@ static struct error *read_members(struct value_reader *reader, ProtobufCBinaryDa
     Otlp__ArrayValue *array = NULL;
     Otlp__KeyValueList *map = NULL;
     struct text data = text_of_bytes(encoded);
+    bool is_array = value->type == VALUE_ARRAY;
     struct error *err =
-        value->type == VALUE_ARRAY
-            ? message_unpack(reader->arena, &otlp__array_value__descriptor, data, &array)
-            : message_unpack(reader->arena, &otlp__key_value_list__descriptor, data, &map);
+        is_array ? message_unpack(reader->arena, &otlp__array_value__descriptor, data, &array)
+                 : message_unpack(reader->arena, &otlp__key_value_list__descriptor, data, &map);
     if (err)
         return err;
     if (depth) /* the level above made this copy, and each level would keep one */
         arena_release(reader->arena, encoded.data, encoded.len);
 
-    size_t count = array ? array->n_values : map->n_values;
+    size_t count = is_array ? array->n_values : map->n_values;
     struct value_member *members = arena_array(reader->arena, count, sizeof(*members));
     if (!members)
         return arena_error(reader->arena);
     value->members.items = members;
     value->members.count = count;
     for (size_t i = 0; i < count && !err; i++)
-        err = array ? read_value(reader, array->values[i], depth + 1, &members[i].value)
-                    : read_member(reader, map->values[i], depth + 1, &members[i]);
+        err = is_array ? read_value(reader, array->values[i], depth + 1, &members[i].value)
+                       : read_member(reader, map->values[i], depth + 1, &members[i]);
     return err;
 }
 

@@ -64,7 +64,11 @@ def seeds():
     texts = [json.dumps(otlp_json.to_plain(message)).encode() for message in messages]
     texts.append(texts[0].replace(b'"samples":', b'"sample":').replace(b'"lines":', b'"line":'))
     profile = pprof.example().SerializeToString()
-    compressors = [*(wire.COMPRESSORS | {"gzip": stable_gzip}).values(), snappy.compress, lz4.frame.compress]
+    compressors = [
+        *(wire.COMPRESSORS | {"gzip": stable_gzip}).values(),
+        snappy.compress,
+        lz4.frame.compress,
+    ]
     zstd = wire.COMPRESSORS["zstd"]
     files = [otlp.frame(*binary[:2]), otlp.frame(zstd(binary[0]), zstd(texts[3]))]
     files += [b"\n".join(texts[3:5]), binary[2], profile, FOLDED[1]]

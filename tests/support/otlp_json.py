@@ -29,7 +29,9 @@ def to_plain(message, rename=camel, wide=str, ids=bytes.hex):
             return base64.b64encode(value).decode() if field.name in _BASE64 else text(value)
         if isinstance(value, float):
             return value if math.isfinite(value) else _NOT_FINITE[repr(value)]
-        return wide(value) if field.cpp_type in (field.CPPTYPE_INT64, field.CPPTYPE_UINT64) else value
+        return (
+            wide(value) if field.cpp_type in (field.CPPTYPE_INT64, field.CPPTYPE_UINT64) else value
+        )
 
     return {
         rename(field.name): [one(field, item) for item in value]
