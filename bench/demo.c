@@ -178,7 +178,7 @@ static void report(const struct fleet *fleet, uint64_t sender, uint64_t start, u
         };
         double load = service->load * load_at(service, progress, random) * (regressed ? 1.45 : 1);
         struct pod pod = {
-            .build = {&fleet->programs[2 * i + regressed]},
+            .build = {.program = &fleet->programs[2 * i + regressed]},
             .profile = {resource, "example.profiler", .time = start * SECOND,
                         .duration = INTERVAL * SECOND},
             .events = (uint64_t)(load * (double)fleet->events),
