@@ -43,7 +43,7 @@ class Transport:
             *(["--http", server.http] if self.http else ["--grpc", server.grpc]),
             *["--encoding", self.encoding],
             *(["--json"] if self.json else []),
-            *(["--ca", self.tls.chain] if self.tls else []),
+            *(["--ca", str(self.tls.chain)] if self.tls else []),
         ]
 
 
@@ -55,7 +55,6 @@ class Sent:
     requests: int
     retries: int
     seconds: float
-    p50_ms: float
     p99_ms: float
     max_ms: float
     client_cpu_seconds: float
@@ -68,7 +67,7 @@ def _send(server: Daemon, arguments: Sequence[Argument], source: int | None = No
     spent = server.cpu_seconds() - before
     found = json.loads(outcome.output)
     return Sent(
-        *(found[key] for key in ("requests", "retries", "seconds", "p50_ms", "p99_ms", "max_ms")),
+        **{key: found[key] for key in ("requests", "retries", "seconds", "p99_ms", "max_ms")},
         client_cpu_seconds=outcome.cpu_seconds,
         server_cpu_seconds=spent,
     )
