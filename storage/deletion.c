@@ -53,22 +53,17 @@ static struct error *erase_profile(struct database *db, struct doomed *profile)
 /* Brings the epochs of the windows from `first` to `last` up to date. */
 static struct error *tidy_epochs(struct database *db, int64_t first, int64_t last)
 {
-    struct error *err;
-    if ((err = database_run(
-             db, "DELETE FROM _epochs WHERE id BETWEEN ? >> 11 AND ? >> 11 AND profiles = 0", "ii",
-             first, last)) ||
-        (err = database_run(
-             db,
-             "UPDATE _epochs SET (earliest, latest) = (SELECT min(earliest), max(latest)"
-             " FROM _windows WHERE id >= _epochs.id << 11 AND id < (_epochs.id + 1) << 11) "
-             "WHERE id IN (? >> 11, ? >> 11)",
-             "ii", first, last)))
+    struct error *err = database_run(
+        db, "DELETE FROM _epochs WHERE id BETWEEN ? >> 11 AND ? >> 11 AND profiles = 0", "ii",
+        first, last);
+    if (err)
         return err;
-    /* The writer may still add to the last one. */
-    return database_run(db,
-                        "DELETE FROM _link_epochs WHERE id < (SELECT max(id) FROM _link_epochs)"
-                        " AND NOT EXISTS (SELECT 1 FROM _links WHERE epoch = _link_epochs.id)",
-                        "");
+    return database_run(
+        db,
+        "UPDATE _epochs SET (earliest, latest) = (SELECT min(earliest), max(latest)"
+        " FROM _windows WHERE id >= _epochs.id << 11 AND id < (_epochs.id + 1) << 11) "
+        "WHERE id IN (? >> 11, ? >> 11)",
+        "ii", first, last);
 }
 
 static struct error *erase_profiles(struct catalog *catalog, size_t step_bytes,

@@ -79,9 +79,12 @@ static struct error *write_mapping(struct dictionary *dictionary, const struct m
     if ((err = string_id(dictionary, mapping->filename, &filename)) ||
         (err = set_id(dictionary, mapping->attributes, &set)))
         return err;
-    return database_run(dictionary->db, "INSERT INTO _mappings VALUES (?, ?, ?, ?, ?, ?)", "iiiiii",
-                        id, filename, set, mapping->memory_start, mapping->memory_limit,
-                        mapping->file_offset);
+    struct text name = text_mend(&dictionary->arena, binary_name_of(dictionary->batch, mapping));
+    if (!name.data)
+        return error_no_memory();
+    return database_run(dictionary->db, "INSERT INTO _mappings VALUES (?, ?, ?, ?, ?, ?, ?)",
+                        "iiiiiit", id, filename, set, mapping->memory_start, mapping->memory_limit,
+                        mapping->file_offset, name);
 }
 
 static struct error *write_function(struct dictionary *dictionary, const struct function *function,

@@ -2,6 +2,7 @@
  * one as its base, and holds only the rest. */
 #include "storage/dictionary.h"
 
+#include "storage/meaning.h"
 #include "storage/packed.h"
 
 /* Reading a stack takes a row for each base behind it. */
@@ -15,7 +16,7 @@ static struct error *write_empty_stack(struct dictionary *dictionary)
     struct error *err = catalog_keep(dictionary->catalog, ENTRY_STACK, 0, &is_live);
     return err ? err
                : database_run(dictionary->db,
-                              "INSERT OR IGNORE INTO _stacks VALUES (0, NULL, 0, 1, x'')", "");
+                              "INSERT OR IGNORE INTO _stacks VALUES (0, NULL, 0, 1, x'', 0)", "");
 }
 
 /* Finds the longest beginning that a stored stack has, short of the leaf, and counts in `*own` the
@@ -80,13 +81,18 @@ struct error *dictionary_write_stack(struct dictionary *dictionary, uint32_t ind
             highest = MAX(highest, locations[i]);
         id_table_put(beginnings, id_slot(hashes[i], base.rest ? id_slot_tag(base) + 1 : 0, id));
     }
+    const struct location *leaf = &dictionary->batch->locations.items[frames.items[0]];
+    uint64_t leaf_name = 0;
+    if (!err && leaf->lines.count)
+        err = dictionary_id(dictionary, ENTRY_STRING, function_name_of(dictionary->batch, leaf, 0),
+                            &leaf_name);
     if (err)
         return err;
 
     unsigned width = packed_width(0, (int64_t)highest);
     for (size_t i = 1; i < own; i++)
         packed_write(middle + (own - 1 - i) * width, width, (int64_t)locations[i]);
-    return database_run(dictionary->db, "INSERT INTO _stacks VALUES (?, ?, ?, ?, ?)", "iiiib", id,
-                        locations[0], id_slot_id(base), (frames.count - own) << 3 | width,
-                        (struct text){middle, (own - 1) * width});
+    return database_run(dictionary->db, "INSERT INTO _stacks VALUES (?, ?, ?, ?, ?, ?)", "iiiibi",
+                        id, locations[0], id_slot_id(base), (frames.count - own) << 3 | width,
+                        (struct text){middle, (own - 1) * width}, leaf_name);
 }

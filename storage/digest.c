@@ -1,5 +1,9 @@
 #include "storage/digest.h"
 
+#include "storage/schema.h"
+
+#include <endian.h>
+
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
                "stored hashes are of little-endian words");
 
@@ -308,6 +312,9 @@ struct error *digest_profiles(struct digest *digest)
         *copy = *copy == MAP_ABSENT ? 0 : *copy + 1;
         if (*copy)
             result->fingerprint = hash_pair(result->fingerprint, numbers(*copy, 0));
+        const struct profile *profile = &batch->profiles.items[i];
+        if (profile->time && !profile->id.size)
+            memcpy(&result->fingerprint, &(uint64_t){htobe64(profile->time)}, ID_PREFIX_SIZE);
     }
     return NULL;
 }

@@ -10,7 +10,10 @@
 #include "storage/entry.h"
 
 struct profile_digest {
-    struct hash series, fingerprint;
+    struct hash series;
+    /* Also the id that the profile gets if it has none. It then begins with the time, so that the
+     * profiles of one window share an entry in the index of ids. */
+    struct hash fingerprint;
     bool is_recognizable; /* it has a time, an id or timestamps, so a copy is a retry */
     const uint32_t *sets; /* for each sample, an index into the digest's `sets` */
     int64_t total;
@@ -65,6 +68,12 @@ static inline struct hash hash_subtract(struct hash a, struct hash b)
 static inline struct hash digest_text(struct text text)
 {
     return text.size ? hash_text(text) : (struct hash){0};
+}
+
+/* A profile's hash in the catalog, which needs all bits to be random. */
+static inline struct hash digest_key(struct hash fingerprint)
+{
+    return hash_bytes(&fingerprint, sizeof(fingerprint), 0);
 }
 
 /* Of two hashes, in order. */

@@ -30,7 +30,7 @@ const struct entry_table entry_tables[ENTRY_KINDS] = {
                            "rcsttttt"),
     [ENTRY_RESOURCE] = TABLE("resource", "_resources", "schema_url_id, set_id", "ts"),
     [ENTRY_SCOPE] = TABLE("scope", "_scopes", "name_id, version_id, schema_url_id, set_id", "ttts"),
-    [ENTRY_STACK] = TABLE("stack", "_stacks", "base, leaf, width, middle", "ko#O"),
+    [ENTRY_STACK] = TABLE("stack", "_stacks", "base, leaf, width, middle, leaf_name_id", "ko#Ot"),
     [ENTRY_LOCATION] = TABLE("location", "_locations",
                              "mapping_id, set_id, function_id, lines,"
                              "(SELECT coalesce(lines, function_id || '') FROM _location_symbols"

@@ -118,7 +118,7 @@ static struct error *is_stored(struct ingest *ingest, struct hash fingerprint, b
 {
     uint64_t id;
     int64_t found = 0;
-    struct error *err = catalog_find(ingest->catalog, ENTRY_PROFILE, fingerprint, &id);
+    struct error *err = catalog_find(ingest->catalog, ENTRY_PROFILE, digest_key(fingerprint), &id);
     if (!err && id)
         err = database_integer(ingest->catalog->db, &found,
                                "SELECT 1 FROM _parts WHERE id = ? AND substr(identity, -16) = ?",
@@ -126,19 +126,6 @@ static struct error *is_stored(struct ingest *ingest, struct hash fingerprint, b
                                (struct text){(const char *)&fingerprint, sizeof(fingerprint)});
     *stored = found;
     return err;
-}
-
-/* An assigned id begins with the time, so that profiles of one window share its beginning. Returns
- * that beginning, or the sent id; the fingerprint follows it in `identity`. */
-static struct text make_identity(const struct profile *profile, struct hash fingerprint,
-                                 char identity[BATCH_MAX_ID_SIZE + sizeof(struct hash)])
-{
-    uint64_t time = profile->time ? htobe64(profile->time) : fingerprint.high >> 24;
-    struct text prefix =
-        profile->id.size ? profile->id : (struct text){(char *)&time, ID_PREFIX_SIZE};
-    assert(prefix.size <= BATCH_MAX_ID_SIZE);
-    memcpy(mempcpy(identity, prefix.data, prefix.size), &fingerprint, sizeof(fingerprint));
-    return (struct text){identity, prefix.size};
 }
 
 static struct error *write_profile(struct ingest *ingest, struct dictionary *dictionary,
@@ -155,15 +142,20 @@ static struct error *write_profile(struct ingest *ingest, struct dictionary *dic
         .profile_total = digest->total,
     };
     char identity[BATCH_MAX_ID_SIZE + sizeof(fingerprint)];
-    struct text prefix = make_identity(profile, fingerprint, identity);
+    assert(profile->id.size <= BATCH_MAX_ID_SIZE);
+    if (profile->id.size)
+        memcpy(identity, profile->id.data, profile->id.size);
+    memcpy(identity + profile->id.size, &fingerprint, sizeof(fingerprint));
+    struct text prefix = {identity, profile->id.size ? profile->id.size : ID_PREFIX_SIZE};
 
     struct error *err;
     if ((err = dictionary_series(dictionary, profile, digest->series, &first.series)) ||
         (err = open_window(ingest, profile, dictionary->batch->revision, prefix)) ||
         (err = ingest_siblings(ingest, first.series, &first.shadowed)) ||
         (err = ingest_parts(ingest, dictionary, index,
-                            (struct text){identity, prefix.size + sizeof(fingerprint)}, &first)) ||
-        (err = catalog_add(catalog, ENTRY_PROFILE, fingerprint, first.profile)))
+                            (struct text){identity, profile->id.size + sizeof(fingerprint)},
+                            &first)) ||
+        (err = catalog_add(catalog, ENTRY_PROFILE, digest_key(fingerprint), first.profile)))
         return err;
     join_window(ingest, profile, digest);
     if (!first.has_payload)

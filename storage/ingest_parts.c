@@ -94,6 +94,11 @@ static struct error *cut(struct cutter *cutter)
     return err;
 }
 
+static int64_t digits(unsigned width)
+{
+    return 2 * (int64_t)width;
+}
+
 static struct error *write_layout(struct ingest *ingest, uint32_t id)
 {
     struct ingest_memory *memory = ingest->memory;
@@ -106,37 +111,35 @@ static struct error *write_layout(struct ingest *ingest, uint32_t id)
         ingest->catalog->db,
         "INSERT OR IGNORE INTO _layouts VALUES (?1, ?2, 1 + ?2, ?3, 1 + ?2 + ?3, ?4,"
         " 1 + ?2 + ?3 + ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)",
-        "iiiiiiiiiii", (int64_t)id, (int64_t)it.stack, (int64_t)it.set, (int64_t)it.link,
-        (int64_t)it.sum, (int64_t)it.value, (int64_t)it.time, layout_sample_size(it),
+        "iiiiiiiiiii", (int64_t)id, digits(it.stack), digits(it.set), digits(it.link),
+        digits(it.sum), digits(it.value), digits(it.time), layout_sample_size(it),
         layout_extra_size(it), (int64_t)it.has_values, (int64_t)it.has_negatives);
 }
 
-/* Makes `link_epoch` the epoch for links from `first` on. */
-static struct error *choose_link_epoch(struct ingest *ingest, uint64_t first)
+static struct error *choose_link_epoch(struct ingest *ingest)
 {
     struct database *db = ingest->catalog->db;
     struct ingest_memory *memory = ingest->memory;
     struct error *err;
     if (!memory->has_link_epoch &&
-        ((err =
-              database_integer(db, &memory->link_epoch, "SELECT max(id) FROM _link_epochs", "")) ||
+        ((err = database_integer(db, &memory->link_epoch, "SELECT max(epoch) FROM _links", "")) ||
          (err = database_integer(db, &memory->links_in_epoch,
                                  "SELECT count(*) FROM _links WHERE epoch = ?", "i",
                                  memory->link_epoch))))
         return err;
     memory->has_link_epoch = true;
-    if (memory->link_epoch && memory->links_in_epoch < LINKS_PER_EPOCH)
-        return NULL;
-    memory->link_epoch = (int64_t)first;
-    memory->links_in_epoch = 0;
-    return database_run(db, "INSERT INTO _link_epochs VALUES (?)", "i", first);
+    if (memory->links_in_epoch >= LINKS_PER_EPOCH) {
+        memory->link_epoch++;
+        memory->links_in_epoch = 0;
+    }
+    return NULL;
 }
 
 static struct error *write_links(struct cutter *cutter, uint64_t part)
 {
     struct ingest *ingest = cutter->ingest;
     uint64_t first = part * LINKS_PER_PART;
-    struct error *err = cutter->link_count ? choose_link_epoch(ingest, first) : NULL;
+    struct error *err = cutter->link_count ? choose_link_epoch(ingest) : NULL;
     for (size_t number = 1; number <= cutter->link_count && !err; number++) {
         const struct link *link = &cutter->dictionary->batch->links.items[cutter->links[number]];
         err =

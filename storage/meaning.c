@@ -146,22 +146,27 @@ struct text thread_name_of(const struct batch *batch, struct indices attributes)
     return first_name(batch, attributes, (const char *const[]){"thread.name", NULL});
 }
 
+struct text binary_name_of(const struct batch *batch, const struct mapping *mapping)
+{
+    return text_truncate(text_basename(batch_string(batch, mapping->filename)), MEANING_MAX_NAME);
+}
+
+uint32_t function_name_of(const struct batch *batch, const struct location *location, size_t line)
+{
+    const struct function *function = &batch->functions.items[location->lines.items[line].function];
+    return batch_string(batch, function->name).size ? function->name : function->system_name;
+}
+
 void frame_name_append(struct buffer *name, const struct batch *batch,
                        const struct location *location, size_t line)
 {
     struct text known = {0};
-    if (location->lines.count) {
-        const struct function *function =
-            &batch->functions.items[location->lines.items[line].function];
-        known = batch_string(batch, function->name);
-        if (!known.size)
-            known = batch_string(batch, function->system_name);
-    }
+    if (location->lines.count)
+        known = batch_string(batch, function_name_of(batch, location, line));
     if (known.size) {
         buffer_append_mended(name, known);
         return;
     }
-    const struct mapping *mapping = &batch->mappings.items[location->mapping];
-    buffer_append_mended(name, text_basename(batch_string(batch, mapping->filename)));
+    buffer_append_mended(name, binary_name_of(batch, &batch->mappings.items[location->mapping]));
     buffer_printf(name, "+0x%" PRIx64, location->address);
 }

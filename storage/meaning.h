@@ -37,6 +37,10 @@ struct text host_name_of(const struct batch *batch, struct indices resource);
 struct text executable_name_of(const struct batch *batch, struct indices attributes);
 struct text thread_name_of(const struct batch *batch, struct indices attributes);
 
+struct text binary_name_of(const struct batch *batch, const struct mapping *mapping);
+
+/* The string that names a line's function: its name, else its system name. */
+uint32_t function_name_of(const struct batch *batch, const struct location *location, size_t line);
 /* Appends the mended name of the frame that is line `line` of a location (0 if it has none): the
  * function's name, else its system name, else `binary+0xADDRESS`. */
 void frame_name_append(struct buffer *name, const struct batch *batch,

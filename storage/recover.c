@@ -79,8 +79,8 @@ static struct error *recover_profiles(struct catalog *catalog)
             continue;
         memcpy(&fingerprint, identity.data + identity.size - sizeof(fingerprint),
                sizeof(fingerprint));
-        struct error *err =
-            remember(catalog, ENTRY_PROFILE, fingerprint, (uint64_t)rows_integer(&rows, 0));
+        struct error *err = remember(catalog, ENTRY_PROFILE, digest_key(fingerprint),
+                                     (uint64_t)rows_integer(&rows, 0));
         if (err)
             return err;
     }

@@ -74,7 +74,7 @@ static struct error *read_part(struct scanner *scanner, struct part *part)
         return rows_finish(rows);
     struct layout layout = layout_of(part->layout);
     if (part->samples > PART_MAX_SAMPLES || extras > PART_MAX_OBSERVATIONS - part->samples ||
-        (!part->samples && (extras || part->continued)) || identity.size <= sizeof(struct hash) ||
+        (!part->samples && (extras || part->continued)) || identity.size < sizeof(struct hash) ||
         part->data.size !=
             part->samples * layout_sample_size(layout) + extras * layout_extra_size(layout))
         return database_damaged("part", part->id);
@@ -218,13 +218,10 @@ struct error *scan_parts(struct reader *reader, const struct scan *scan)
     struct database *db = reader_database(reader);
     SCOPED(scanner_deinit) struct scanner scanner = {.db = db, .scan = scan};
     if (scan->trace_id.size)
-        return visit_found(
-            &scanner,
-            rows_start(db,
-                       "SELECT link.id >> 8 FROM _link_epochs epoch CROSS JOIN _links link"
-                       " INDEXED BY _links_by_trace ON link.epoch = epoch.id"
-                       " AND trace_id = lower(hex(?1)) WHERE ?2 IS NULL OR span = ?2",
-                       "bB", scan->trace_id, scan->span_id));
+        return visit_found(&scanner, rows_start(db,
+                                                "SELECT id >> 8 FROM _links WHERE trace_id = "
+                                                "lower(hex(?1)) AND (?2 IS NULL OR span = ?2)",
+                                                "bB", scan->trace_id, scan->span_id));
     if (scan->profile_id.size)
         return visit_found(
             &scanner, rows_start(db,

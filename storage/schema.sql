@@ -50,9 +50,10 @@ CREATE TABLE _mappings (
     set_id INTEGER NOT NULL,
     memory_start INTEGER NOT NULL,
     memory_limit INTEGER NOT NULL,
-    file_offset INTEGER NOT NULL
+    file_offset INTEGER NOT NULL,
+    basename TEXT NOT NULL
 );
-INSERT INTO _mappings VALUES (0, 0, 0, 0, 0, 0);
+INSERT INTO _mappings VALUES (0, 0, 0, 0, 0, 0, '');
 
 CREATE TABLE _functions (
     id INTEGER PRIMARY KEY,
@@ -93,6 +94,7 @@ CREATE TABLE _stacks (
     base INTEGER NOT NULL,
     shape INTEGER NOT NULL,
     middle BLOB NOT NULL,   -- location ids in packed decimal, each `width` bytes
+    leaf_name_id INTEGER NOT NULL, -- a short cut for the views; 0 if it was sent without a name
     kept INTEGER AS (shape >> 3),
     width INTEGER AS (shape & 7)
 );
@@ -165,18 +167,19 @@ CREATE TABLE _windows (
 CREATE INDEX _windows_by_time ON _windows (time);
 CREATE INDEX _windows_by_profile_id ON _windows (id >> 11, id_prefix);
 
--- Where the fields of a part's records are: see layout.h. Offsets count from 1, as substr does.
+-- Where the fields of a part's records are: see layout.h. Sizes are in bytes. Positions are in
+-- digits, and count from 1 as substr does.
 CREATE TABLE _layouts (
     id INTEGER PRIMARY KEY,
-    stack_width INTEGER NOT NULL,
+    stack_digits INTEGER NOT NULL,
     set_at INTEGER NOT NULL,
-    set_width INTEGER NOT NULL,
+    set_digits INTEGER NOT NULL,
     link_at INTEGER NOT NULL,
-    link_width INTEGER NOT NULL,
+    link_digits INTEGER NOT NULL,
     sum_at INTEGER NOT NULL,
-    sum_width INTEGER NOT NULL,
-    value_width INTEGER NOT NULL,
-    time_width INTEGER NOT NULL,
+    sum_digits INTEGER NOT NULL,
+    value_digits INTEGER NOT NULL,
+    time_digits INTEGER NOT NULL,
     sample_size INTEGER NOT NULL,
     extra_size INTEGER NOT NULL,
     has_values INTEGER NOT NULL,
@@ -196,7 +199,7 @@ CREATE TABLE _parts (
     scale INTEGER NOT NULL,
     total INTEGER NOT NULL,          -- of the profile, in its first part
     later_samples INTEGER NOT NULL,  -- the profile's samples in later parts, in its first part
-    -- The sent id, or else 5 bytes of the time; then the 16 bytes of the fingerprint.
+    -- The sent id, if any, and then the 16 bytes of the fingerprint, which is also the assigned id.
     identity BLOB NOT NULL,
     data BLOB NOT NULL,
     profile_id TEXT AS (lower(hex(substr(identity, 1, iif(flags & 4, length(identity) - 16, 16)))))
@@ -209,10 +212,6 @@ CREATE TABLE _payloads (
 );
 
 -- A part may have hundreds of links, so they have epochs of their own, of about 2,048 links.
-CREATE TABLE _link_epochs (
-    id INTEGER PRIMARY KEY -- that of its first link
-);
-
 CREATE TABLE _links (
     id INTEGER PRIMARY KEY, -- 256 times the part's id, plus its number within the part
     epoch INTEGER NOT NULL,
@@ -255,6 +254,7 @@ CREATE TABLE _run_buckets (
 );
 
 -- Fixed statistics, those of a large store, so that every client plans the views the same way.
+-- The larger counts keep it from reading a whole table to build a Bloom filter.
 ANALYZE sqlite_schema;
 INSERT INTO sqlite_stat1 VALUES
     ('_strings', NULL, '1000000'),
@@ -264,17 +264,16 @@ INSERT INTO sqlite_stat1 VALUES
     ('_functions', NULL, '1000000'),
     ('_locations', NULL, '1000000'),
     ('_location_symbols', NULL, '1000000'),
-    ('_stacks', NULL, '1000000000'),
+    ('_stacks', NULL, '1000000000000'),
     ('_scopes', NULL, '100'),
     ('_resources', '_resources_by_service', '10000 100'),
     ('_series', '_series_by_resource', '10000 1 1 1 1'),
     ('_epochs', NULL, '500'),
-    ('_windows', '_windows_by_time', '200000 2'),
-    ('_windows', '_windows_by_profile_id', '200000 400 1'),
+    ('_windows', '_windows_by_time', '1200000 2'),
+    ('_windows', '_windows_by_profile_id', '1200000 2000 1'),
     ('_layouts', NULL, '1000'),
     ('_parts', '_parts_by_series', '1000000 2000 2'),
     ('_payloads', NULL, '1000000'),
-    ('_link_epochs', NULL, '500'),
-    ('_links', '_links_by_trace', '1000000 2000 1'),
+    ('_links', '_links_by_trace', '1000000000 1000000 1'),
     ('_slots', NULL, '512');
 ANALYZE sqlite_schema;

@@ -74,11 +74,8 @@ SELECT l.id, l.mapping_id, l.address, l.set_id,
        iif(l.function_id IS NULL, (SELECT lines FROM _location_symbols WHERE id = l.id), l.lines)
            AS lines,
        (SELECT nullif(file, '') FROM mappings WHERE mapping_id = l.mapping_id) AS binary,
-       -- The rtrim leaves the folder: it takes away every character but the slash.
-       printf('%s+0x%x',
-              (SELECT substr(file, length(rtrim(file, replace(file, '/', ''))) + 1)
-               FROM mappings WHERE mapping_id = l.mapping_id),
-              l.address) AS nameless,
+       printf('%s+0x%x', (SELECT basename FROM _mappings WHERE id = l.mapping_id), l.address)
+           AS nameless,
        (SELECT object ->> '$."profile.frame.type"' FROM _objects WHERE id = l.set_id) AS frame_type
 FROM _locations l;
 
@@ -137,16 +134,20 @@ FROM _unpacked_stacks stack JOIN json_each(stack.frames) frame;
 
 CREATE VIEW stacks AS
 SELECT stack.id AS stack_id,
-       (SELECT coalesce((SELECT name FROM _function_names WHERE id = place.function_id), nameless)
-        FROM _places place WHERE id = stack.leaf) AS leaf,
+       iif(leaf_name_id, (SELECT text FROM _strings WHERE id = leaf_name_id),
+           (SELECT CASE WHEN function_id IS NULL THEN nameless
+                        ELSE coalesce((SELECT name FROM _function_names WHERE id = place.function_id),
+                                      nameless) END
+            FROM _places place WHERE id = stack.leaf)) AS leaf,
        (SELECT coalesce(group_concat(function, ';'), '')
         FROM (SELECT function FROM frames WHERE stack_id = stack.id ORDER BY depth DESC)) AS folded
 FROM _stacks stack;
 
 -- Profiles, samples and events ------------------------------------------------------------------
 
--- Several of the join conditions are always true. Each gives the planner one more way in: from a
--- time to its parts, from a series through every epoch, or from a constant profile id to its window.
+-- All but the first condition on a window are always true. They let the planner go from a time to
+-- its parts, and from a constant profile id to its window. It reaches the indexes that start with
+-- an epoch by a skip-scan, which the fixed statistics call for.
 CREATE VIEW _described_parts AS
 SELECT part.profile_id, series.resource_id, resource.service_name, resource.host_name,
        (SELECT text FROM _scopes scope JOIN _strings ON _strings.id = scope.name_id
@@ -164,10 +165,9 @@ SELECT part.profile_id, series.resource_id, resource.service_name, resource.host
        part.id, part.profile_offset, part.flags, part.layout_id, part.samples, part.extras,
        part.scale, part.total, part.later_samples, part.data
 FROM _windows span
-JOIN _epochs epoch ON epoch.id = span.id >> 11
 JOIN _parts part ON span.id = part.id - part.window_offset
-                AND likelihood(part.id >= span.id, 0.002) AND likelihood(part.id <= span.last_part, 0.01)
-                AND (part.id - part.window_offset) >> 11 = epoch.id
+                AND likelihood(part.id >= span.id, 0.001)
+                AND likelihood(part.id <= span.last_part, 0.001)
                 AND span.id_prefix IN (substr(part.profile_id, 1, 10), part.profile_id)
 JOIN _series series ON series.id = part.series_id
 JOIN _resources resource ON resource.id = series.resource_id;
@@ -192,45 +192,48 @@ SELECT profile_id, resource_id, service_name, host_name, scope_name, kind, sampl
 FROM _described_parts part
 WHERE profile_offset = 0;
 
--- A row for each observation. The first `samples` of a part are also its samples. `record` is where
--- the observation's sample begins in the data, and `record_end` is just past the observation itself.
+-- A row for each observation. The first `samples` of a part are also its samples. `digits` is the
+-- sample's record in hex, followed by the observation's own if it is a further one.
+--
+-- The json_each yields just that one value. It makes it a column rather than an expression, since a
+-- GROUP BY would otherwise copy the part's whole data into its sorter for every row.
 CREATE VIEW _records AS
-SELECT part.*, layout.*, slot.n,
-       iif(slot.n < samples, slot.n,
-           CAST(hex(substr(data, samples * sample_size + (slot.n - samples) * extra_size + 1, 2))
-                AS INTEGER)) * sample_size AS record,
-       iif(slot.n < samples, (slot.n + 1) * sample_size,
-           samples * sample_size + (slot.n + 1 - samples) * extra_size) + 1 AS record_end
+SELECT part.*, layout.*, slot.n, record.atom AS digits
 FROM _described_parts part
 JOIN _layouts layout ON layout.id = part.layout_id
-JOIN _slots slot ON slot.n < samples + extras;
+JOIN _slots slot ON slot.n < samples + extras
+JOIN json_each(json_quote(iif(
+    slot.n < samples,
+    hex(substr(data, slot.n * sample_size + 1, sample_size)),
+    hex(substr(data, CAST(hex(substr(data, samples * sample_size + (slot.n - samples) * extra_size + 1, 2))
+                          AS INTEGER) * sample_size + 1, sample_size)) ||
+    hex(substr(data, samples * sample_size + (slot.n - samples) * extra_size + 1, extra_size))))) record;
 
 -- In packed decimal, a first digit of F is a minus sign.
 CREATE VIEW _fields AS
 SELECT record.*, link.trace_id, link.span_id,
-       CAST(hex(substr(data, record + 1, stack_width)) AS INTEGER) AS stack_id,
-       CAST(hex(substr(data, record + set_at, set_width)) AS INTEGER) AS sample_set,
-       CASE WHEN sum_width = 0 THEN scale
-            WHEN has_negatives
-            THEN scale * CAST(replace(hex(substr(data, record + sum_at, sum_width)), 'F', '-') AS INTEGER)
-            ELSE scale * CAST(hex(substr(data, record + sum_at, sum_width)) AS INTEGER) END AS sum
+       CAST(substr(digits, 1, stack_digits) AS INTEGER) AS stack_id,
+       CAST(substr(digits, set_at, set_digits) AS INTEGER) AS sample_set,
+       scale * CASE WHEN sum_digits = 0 THEN 1
+                    WHEN has_negatives
+                    THEN CAST(replace(substr(digits, sum_at, sum_digits), 'F', '-') AS INTEGER)
+                    ELSE CAST(substr(digits, sum_at, sum_digits) AS INTEGER) END AS sum
 FROM _records record
 LEFT JOIN _links link
-       ON link.id = CASE WHEN link_width THEN record.id * 256 +
-                         CAST(hex(substr(data, record + link_at, link_width)) AS INTEGER) END
-      AND record.id = link.id >> 8
-      AND link.epoch IN (SELECT id FROM _link_epochs);
+       ON link.id = CASE WHEN link_digits
+                         THEN record.id * 256 + CAST(substr(digits, link_at, link_digits) AS INTEGER) END
+      AND record.id = link.id >> 8;
 
 CREATE VIEW _observations AS
 SELECT *,
-       CASE WHEN value_width
-            THEN scale * CAST(replace(hex(substr(data, record_end - time_width - value_width,
-                                                 value_width)), 'F', '-') AS INTEGER)
+       CASE WHEN value_digits
+            THEN scale * CAST(replace(substr(digits, -time_digits - value_digits, value_digits), 'F', '-')
+                              AS INTEGER)
             WHEN has_values THEN sum
             ELSE 1 END AS value,
-       CASE WHEN time_width
-            THEN time_unix_nano + CAST(replace(hex(substr(data, record_end - time_width, time_width)),
-                                               'F', '-') AS INTEGER) END AS event_time_unix_nano,
+       CASE WHEN time_digits
+            THEN time_unix_nano + CAST(replace(substr(digits, -time_digits), 'F', '-') AS INTEGER)
+            END AS event_time_unix_nano,
        coalesce((SELECT executable_name FROM _attribute_sets WHERE id = sample_set),
                 (SELECT executable_name FROM _attribute_sets WHERE id = profile_set),
                 (SELECT executable_name FROM _attribute_sets WHERE id = scope_set),
