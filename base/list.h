@@ -35,6 +35,21 @@ static inline void list_append(struct list *list, struct list *link)
     link->previous->next = list->previous = link;
 }
 
+static inline void list_prepend(struct list *list, struct list *link)
+{
+    list_append(list_is_empty(list) ? list : list->next, link);
+}
+
+/* Moves the items of `from` to the end of `list`. */
+static inline void list_splice(struct list *list, struct list *from)
+{
+    for (struct list *link = list_first(from), *next; link; link = next) {
+        next = list_next(from, link);
+        list_append(list, link);
+    }
+    *from = (struct list){0};
+}
+
 /* Does nothing if it is in no list. */
 static inline void list_remove(struct list *link)
 {

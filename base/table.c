@@ -46,6 +46,11 @@ void table_column(struct table *table, const char *name)
         sink_fail(table->sink, arena_error(&table->arena));
 }
 
+struct text table_column_name(const struct table *table, size_t column)
+{
+    return table->columns.items[column].name;
+}
+
 /* Those that move the cursor, or reorder the text around them. */
 static bool is_unsafe(ucs4_t character)
 {

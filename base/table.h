@@ -42,6 +42,9 @@ void table_deinit(struct table *table);
 /* Add all columns before the first cell. The name is copied. */
 void table_column(struct table *table, const char *name);
 
+/* As JSON has it, once the first cell or the end has been written. */
+struct text table_column_name(const struct table *table, size_t column);
+
 void table_null(struct table *table);
 void table_text(struct table *table, struct text text);
 /* NULL is null. */

@@ -12,6 +12,16 @@ int text_compare(struct text a, struct text b)
     return order ? order : (a.size > b.size) - (a.size < b.size);
 }
 
+bool text_equal_caseless(struct text a, struct text b)
+{
+    if (a.size != b.size)
+        return false;
+    for (size_t i = 0; i < a.size; i++)
+        if (tolower((unsigned char)a.data[i]) != tolower((unsigned char)b.data[i]))
+            return false;
+    return true;
+}
+
 bool text_starts_with(struct text text, const char *prefix)
 {
     size_t size = strlen(prefix);

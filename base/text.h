@@ -31,6 +31,14 @@ static inline bool text_is(struct text text, const char *string)
     return text_equal(text, text_of(string));
 }
 
+/* Of ASCII letters. */
+bool text_equal_caseless(struct text a, struct text b);
+
+static inline bool text_is_caseless(struct text text, const char *string)
+{
+    return text_equal_caseless(text, text_of(string));
+}
+
 int text_compare(struct text a, struct text b);
 bool text_starts_with(struct text text, const char *prefix);
 bool text_ends_with(struct text text, const char *suffix);

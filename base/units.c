@@ -5,7 +5,6 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <time.h>
 
 struct unit {
@@ -46,11 +45,9 @@ static struct error *out_of_range(struct text text)
 
 static bool is_one_of(struct text word, const char *names)
 {
-    for (struct text rest = text_of(names); rest.size;) {
-        struct text name = text_cut(&rest, ' ');
-        if (name.size == word.size && !strncasecmp(name.data, word.data, word.size))
+    for (struct text rest = text_of(names); rest.size;)
+        if (text_equal_caseless(text_cut(&rest, ' '), word))
             return true;
-    }
     return false;
 }
 
@@ -131,7 +128,8 @@ struct error *parse_number(struct text text, double *number)
     char copy[64], *end;
     snprintf(copy, sizeof(copy), "%.*s", TEXT_ARGS(trimmed));
     *number = strtod(copy, &end);
-    if (!trimmed.size || end != copy + trimmed.size || strpbrk(copy, "xX") || !isfinite(*number))
+    if (!trimmed.size || (size_t)(end - copy) != trimmed.size || strpbrk(copy, "xX") ||
+        !isfinite(*number))
         return expected(text, "a number, such as 2.5");
     return NULL;
 }

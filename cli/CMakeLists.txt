@@ -1,6 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(profstore ${sources})
-target_compile_definitions(profstore PRIVATE PROFSTORE_VERSION="${PROJECT_VERSION}")
 foreach(folder base config proto storage symbols query server)
     target_link_libraries(profstore PUBLIC $<TARGET_NAME_IF_EXISTS:profstore_${folder}>)
 endforeach()

@@ -2,6 +2,8 @@
 #include "cli/command.h"
 
 #include "base/table.h"
+#include "storage/database.h"
+#include "storage/reader.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -53,6 +55,21 @@ void progress(const char *format, ...)
     progress_clear();
     write_printable(message, window.ws_col ? window.ws_col - 1U : 79);
     progress_is_shown = true;
+}
+
+static int show_elapsed(void *doing)
+{
+    static int64_t started;
+    if (!started)
+        started = clock_monotonic();
+    progress("%s: %d s", (const char *)doing, (int)((clock_monotonic() - started) / SECOND));
+    return interrupted;
+}
+
+void progress_follow(struct reader *reader, const char *doing)
+{
+    sqlite3_progress_handler(reader_database(reader)->connection, 10000, show_elapsed,
+                             (void *)doing);
 }
 
 void note(const char *format, ...)

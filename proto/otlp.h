@@ -36,3 +36,6 @@ MUST_CHECK struct error *otlp_decode_response(struct arena *arena, struct text r
 MUST_CHECK struct error *otlp_encode_status(struct arena *arena, enum otlp_encoding encoding,
                                             int code, const char *message, int64_t retry_delay,
                                             struct text *status);
+/* The message of such a Status, from protobuf. NULL if it has none. */
+MUST_CHECK struct error *otlp_decode_status(struct arena *arena, struct text status,
+                                            const char **message);

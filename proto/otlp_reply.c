@@ -99,3 +99,14 @@ struct error *otlp_encode_status(struct arena *arena, enum otlp_encoding encodin
     reply.n_details = retry_delay ? 1 : 0;
     return message_pack(arena, &reply.base, status);
 }
+
+struct error *otlp_decode_status(struct arena *arena, struct text status, const char **message)
+{
+    *message = NULL;
+    Google__Rpc__Status *reply;
+    struct error *err = message_unpack(arena, &google__rpc__status__descriptor, status, &reply);
+    if (err || !reply->message.len)
+        return err;
+    *message = text_mend(arena, text_of_bytes(reply->message)).data;
+    return *message ? NULL : arena_error(arena);
+}

@@ -8,6 +8,8 @@
 #include "storage/store.h"
 
 struct pipeline;
+struct server;
+struct uv_loop_s;
 
 /* One request on its way in. Set the first block, and zero the rest. */
 struct submission {
@@ -21,7 +23,7 @@ struct submission {
     const char *transport; /* a literal, for the status and the metrics: "grpc", "pyroscope" */
     const char *peer;
     const atomic_bool *cancelled; /* may be NULL; if set before its turn, it is dropped */
-    bool releases_bytes;          /* the batch does not point into them, so they can go early */
+    bool releases_bytes;          /* the batch does not point into them, so a copy can go early */
 
     /* The outcome, until submission_deinit. If there is no error, the profiles are on disk. */
     struct store_write write; /* `error`, `stored` and `duplicates` */
@@ -31,6 +33,7 @@ struct submission {
     /* The pipeline's own. */
     void (*done)(struct submission *submission);
     struct list link;
+    void *waiter;
     int64_t arrived;
     bool alone;
 };
@@ -41,7 +44,9 @@ void submission_deinit(struct submission *submission);
 /* Stores a request, and waits for the outcome; returns a copy of its error. Not on the loop.
  * It counts in the metrics, among the senders and, if refused, among the recent rejections. */
 MUST_CHECK struct error *pipeline_ingest(struct pipeline *pipeline, struct submission *submission);
-/* The same without waiting, from any thread. `done` runs once, on the loop. */
+/* How often this thread has called that, which tells whether a handler's error has been counted. */
+uint64_t pipeline_calls_of_thread(void);
+/* As pipeline_ingest, but without waiting, from any thread. `done` runs once, on the loop. */
 void pipeline_submit(struct pipeline *pipeline, struct submission *submission,
                      void (*done)(struct submission *submission));
 
@@ -51,3 +56,31 @@ void pipeline_submit(struct pipeline *pipeline, struct submission *submission,
 MUST_CHECK struct error *pipeline_run(struct pipeline *pipeline,
                                       struct error *(*task)(struct store *store, void *context),
                                       void *context);
+
+/* ERROR_UNAVAILABLE while requests wait too long: a port then need not read another. */
+MUST_CHECK struct error *pipeline_check_room(struct pipeline *pipeline);
+
+/* A reader that holds the WAL back for this long is reported. */
+#define STUCK_READER_AFTER (10 * SECOND)
+
+struct pipeline_stats {
+    struct store_stats store;
+    size_t waiting;     /* requests that no worker has begun */
+    size_t in_progress; /* from then until their commit */
+    int64_t writer_cpu;
+    bool failing; /* the last commit failed */
+};
+
+struct pipeline_stats pipeline_stats(struct pipeline *pipeline);
+
+/* The rest is for the server's lifecycle, on the loop. */
+
+/* Opens the store. Uses `workers` threads of libuv's pool, and one more for the writer. */
+MUST_CHECK struct error *pipeline_create(struct server *server, struct uv_loop_s *loop,
+                                         size_t workers, struct pipeline **pipeline);
+/* Asks for the store's upkeep. There is none before the first call. */
+void pipeline_tick(struct pipeline *pipeline);
+/* Once nothing can submit any more. The loop then ends when the writer has. */
+void pipeline_close(struct pipeline *pipeline);
+/* After the loop has ended. Closes the store. Accepts NULL. */
+void pipeline_destroy(struct pipeline *pipeline);

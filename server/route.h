@@ -37,10 +37,13 @@ struct route {
      * what the error stands for; Retry-After and WWW-Authenticate are added for it. */
     void (*refuse)(struct request *request, int status, const struct error *err);
 
-    const void *data;  /* for a handler that serves several routes */
-    size_t max_body;   /* 0 is --max-request-size for SEND and ADMIN, and 1 MiB for the others */
-    bool raw_body;     /* leave the Content-Encoding for the pipeline to undo */
+    const void *data; /* for a handler that serves several routes */
+    size_t max_body;  /* 0 is --max-request-size for SEND and ADMIN, and 1 MiB for the others */
+    enum option_id max_body_option; /* if set, gives `max_body` */
+    bool raw_body;                  /* leave the Content-Encoding for the pipeline to undo */
     bool body_to_file; /* the body, as sent, goes to `body_file`, and may take any time */
+    bool quick;        /* takes no time, so it need not queue behind others of its class */
+    bool private;      /* only for commands that reach the server through its store: see holder.h */
 };
 
 #define ROUTES(name) extern const struct route name##_routes[];
@@ -97,3 +100,7 @@ void reply_header(struct request *request, const char *name, const char *value);
 /* The HTTP status that an error stands for, and the gRPC one. */
 int http_status_of(enum error_code code);
 int grpc_status_of(enum error_code code);
+/* For a client: the first code that has this HTTP status. */
+enum error_code error_code_of(int http_status);
+/* How long a refused client should wait, or 0 if a retry would not help. */
+int64_t retry_delay_of(enum error_code code);

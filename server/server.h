@@ -6,15 +6,25 @@
 
 #include <stdatomic.h>
 
+/* How long shutdown waits for clients to finish sending and reading. */
+#define DRAIN_TIME (3 * SECOND)
+/* When memory is short, a request that has been arriving for this long gives way to newer ones. */
+#define STALLED_AFTER (2 * SECOND)
+
 struct server {
     const struct options *options;
     const char *path;            /* of the store */
     struct budget *query_budget; /* for queries, their caches, and background jobs */
+    struct budget *ingest_budget;
+    size_t max_request_size;
+    size_t receive_limit; /* bytes that each port may hold of requests that are not yet stored */
+    struct tokens *tokens;
     struct pipeline *pipeline;
     struct activity *activity;
     struct services *services;
     struct readers *readers;
     const char *grpc_address; /* HOST:PORT, as bound */
+    const struct endpoints *endpoints;
     const char *http_url;
     int64_t started;
     atomic_bool stopping; /* set when shutdown begins: long work should end */
@@ -24,6 +34,15 @@ struct server {
 MUST_CHECK struct error *server_take_reader(struct server *server, struct reader **reader);
 /* Ends its snapshot, if it has one. Accepts NULL. */
 void server_return_reader(struct server *server, struct reader *reader);
+
+/* The ERROR_UNAVAILABLE for work that shutdown cuts short. */
+MUST_CHECK struct error *server_is_stopping(void);
+
+/* For the server's lifecycle. */
+MUST_CHECK struct error *readers_create(struct server *server);
+/* Closes the readers that nobody has taken for this long. */
+void readers_trim(struct server *server, int64_t idle);
+void readers_destroy(struct server *server);
 
 /* Serves until SIGTERM or SIGINT, and then drains. Prints its addresses to standard output. */
 MUST_CHECK struct error *server_run(const struct options *options);

@@ -28,3 +28,16 @@ int grpc_status_of(enum error_code code)
 {
     return statuses[code].grpc;
 }
+
+enum error_code error_code_of(int http_status)
+{
+    for (enum error_code code = 0; code < ARRAY_SIZE(statuses); code++)
+        if (statuses[code].http == http_status)
+            return code;
+    return ERROR_FAILED;
+}
+
+int64_t retry_delay_of(enum error_code code)
+{
+    return statuses[code].grpc == GRPC_STATUS_UNAVAILABLE ? SECOND : 0;
+}

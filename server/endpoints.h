@@ -1,0 +1,43 @@
+/* The two ports: where they listen, and with which certificates. */
+#pragma once
+
+#include "config/options.h"
+
+#include <netinet/in.h>
+
+union socket_address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
+
+struct endpoint {
+    const char *host; /* as typed, without brackets */
+    union socket_address address;
+    char text[64]; /* numeric HOST:PORT */
+    bool is_loopback, is_wildcard;
+};
+
+struct endpoints {
+    struct endpoint grpc, http;
+    const char *certificate, *key, *client_ca; /* PEM, or NULL */
+    bool open_send;
+};
+
+/* Resolves the addresses. */
+MUST_CHECK struct error *endpoints_init(struct endpoints *endpoints, const struct options *options);
+/* Reads and checks the certificates, into the options' arena. */
+MUST_CHECK struct error *endpoints_load_tls(struct endpoints *endpoints,
+                                            const struct options *options);
+
+/* A socket that is bound, but does not listen yet. */
+MUST_CHECK struct error *endpoint_bind(const struct endpoint *endpoint, int *socket);
+unsigned endpoint_port(const struct endpoint *endpoint);
+void endpoint_set_port(struct endpoint *endpoint, unsigned port);
+
+/* Without its port. An IPv4 address is shown as one, also on an IPv6 socket. */
+void address_to_text(const union socket_address *address, char text[INET6_ADDRSTRLEN]);
+/* Splits HOST:PORT or [HOST]:PORT. The port is empty if there is none. */
+struct text address_split(struct text address, struct text *port);
+/* Whether this name or literal address can only ever mean this machine. */
+bool host_is_loopback(struct text host);
