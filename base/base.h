@@ -48,6 +48,14 @@ static inline int64_t saturating_multiply(int64_t a, int64_t b)
     return product;
 }
 
+/* Starts loading memory that will be needed soon. Without the asm, GCC takes a function that only
+ * prefetches for one with no effect, and drops its calls. */
+static inline void prefetch(const void *address)
+{
+    __builtin_prefetch(address);
+    __asm__ volatile("");
+}
+
 int64_t clock_unix(void);
 int64_t clock_monotonic(void);
 /* The CPU time that the calling thread has used. */

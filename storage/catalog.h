@@ -51,6 +51,12 @@ static inline void catalog_prefetch(const struct catalog *catalog, struct hash h
     id_table_prefetch(&catalog->cache, hash);
 }
 
+/* A guess, for deciding what to prefetch. */
+static inline bool catalog_has_at_hand(const struct catalog *catalog, struct hash hash)
+{
+    return id_table_get(&catalog->recent, hash).rest || id_table_get(&catalog->cache, hash).rest;
+}
+
 /* `*id` is 0 if there is no such entry. One that is found is safe from the collection in progress.
  * A profile that is found may have been deleted. */
 MUST_CHECK struct error *catalog_find(struct catalog *catalog, enum entry_kind kind,

@@ -2,13 +2,14 @@
  * one as its base, and holds only the rest. */
 #include "storage/dictionary.h"
 
-#include "storage/meaning.h"
 #include "storage/packed.h"
 
 /* Reading a stack takes a row for each base behind it. */
 #define MAX_BASES 24
-/* Look-ups miss the CPU's cache, so they are started this many at a time. */
-#define LOOKAHEAD 8
+/* Look-ups miss the CPU's cache, so they are started early: for this many frames of a stack, and
+ * for this many stacks ahead. */
+#define FRAMES_AHEAD 8
+#define STACKS_AHEAD 4
 
 static struct error *write_empty_stack(struct dictionary *dictionary)
 {
@@ -19,25 +20,33 @@ static struct error *write_empty_stack(struct dictionary *dictionary)
                               "INSERT OR IGNORE INTO _stacks VALUES (0, NULL, 0, 1, x'', 0)", "");
 }
 
+/* Extends `hashes`, of which `ready` are known: hashes[i] is that of the stack without its `i`
+ * innermost frames. Returns how many are known now. */
+static size_t hash_beginnings(const struct dictionary *dictionary, struct indices frames,
+                              struct hash *hashes, size_t ready)
+{
+    const struct digest *digest = dictionary->digest;
+    for (size_t end = MIN(ready + FRAMES_AHEAD, frames.count); ready < end; ready++) {
+        uint32_t location = frames.items[ready - 1];
+        hashes[ready] =
+            hash_subtract(hashes[ready - 1], digest_frame(digest, location, frames.count - ready));
+        id_table_prefetch(&dictionary->catalog->beginnings, hashes[ready]);
+        if (!dictionary->ids[ENTRY_LOCATION][location])
+            catalog_prefetch(dictionary->catalog, digest->hashes[ENTRY_LOCATION].items[location]);
+    }
+    return ready;
+}
+
 /* Finds the longest beginning that a stored stack has, short of the leaf, and counts in `*own` the
- * frames after it. `hashes[i]` becomes the hash of the stack without its `i` innermost frames. */
+ * frames after it. */
 static struct error *find_base(struct dictionary *dictionary, struct indices frames,
                                struct hash *hashes, size_t *own, struct id_slot *base)
 {
     struct catalog *catalog = dictionary->catalog;
     size_t ready = 1;
     for (*own = 1; *own < frames.count; ++*own) {
-        for (size_t end = *own == ready ? MIN(ready + LOOKAHEAD, frames.count) : 0; ready < end;
-             ready++) {
-            uint32_t location = frames.items[ready - 1];
-            hashes[ready] =
-                hash_subtract(hashes[ready - 1],
-                              digest_frame(dictionary->digest, location, frames.count - ready));
-            id_table_prefetch(&catalog->beginnings, hashes[ready]);
-            if (!dictionary->ids[ENTRY_LOCATION][location])
-                catalog_prefetch(catalog,
-                                 dictionary->digest->hashes[ENTRY_LOCATION].items[location]);
-        }
+        if (*own + FRAMES_AHEAD / 4 >= ready)
+            ready = hash_beginnings(dictionary, frames, hashes, ready);
         *base = id_table_get(&catalog->beginnings, hashes[*own]);
         if (!id_slot_id(*base) || id_slot_tag(*base) >= MAX_BASES)
             continue;
@@ -69,7 +78,6 @@ struct error *dictionary_write_stack(struct dictionary *dictionary, uint32_t ind
 
     struct id_table *beginnings = &dictionary->catalog->beginnings;
     hashes[0] = dictionary->digest->hashes[ENTRY_STACK].items[index];
-    id_table_prefetch(beginnings, hashes[0]);
     size_t own;
     struct id_slot base;
     struct error *err = find_base(dictionary, frames, hashes, &own, &base);
@@ -77,15 +85,16 @@ struct error *dictionary_write_stack(struct dictionary *dictionary, uint32_t ind
     uint64_t highest = 0;
     for (size_t i = own; i-- && !err;) {
         err = dictionary_id(dictionary, ENTRY_LOCATION, frames.items[i], &locations[i]);
-        if (!err && i)
-            highest = MAX(highest, locations[i]);
+        /* A leaf is seldom a caller too, so the whole stack is not offered as a beginning. */
+        if (err || !i)
+            continue;
+        highest = MAX(highest, locations[i]);
         id_table_put(beginnings, id_slot(hashes[i], base.rest ? id_slot_tag(base) + 1 : 0, id));
     }
-    const struct location *leaf = &dictionary->batch->locations.items[frames.items[0]];
     uint64_t leaf_name = 0;
-    if (!err && leaf->lines.count)
-        err = dictionary_id(dictionary, ENTRY_STRING, function_name_of(dictionary->batch, leaf, 0),
-                            &leaf_name);
+    uint32_t name = dictionary->digest->leaf_names.items[index];
+    if (!err && name != MAP_ABSENT)
+        err = dictionary_id(dictionary, ENTRY_STRING, name, &leaf_name);
     if (err)
         return err;
 
@@ -95,4 +104,36 @@ struct error *dictionary_write_stack(struct dictionary *dictionary, uint32_t ind
     return database_run(dictionary->db, "INSERT INTO _stacks VALUES (?, ?, ?, ?, ?, ?)", "iiiibi",
                         id, locations[0], id_slot_id(base), (frames.count - own) << 3 | width,
                         (struct text){middle, (own - 1) * width}, leaf_name);
+}
+
+static void expect_new_stack(const struct dictionary *dictionary, uint32_t index)
+{
+    const struct digest *digest = dictionary->digest;
+    struct hash hashes[1 + FRAMES_AHEAD] = {digest->hashes[ENTRY_STACK].items[index]};
+    if (catalog_has_at_hand(dictionary->catalog, hashes[0]))
+        return;
+    hash_beginnings(dictionary, dictionary->batch->stacks.items[index].locations, hashes, 1);
+    if (digest->leaf_names.items[index] != MAP_ABSENT)
+        catalog_prefetch(dictionary->catalog,
+                         digest->hashes[ENTRY_STRING].items[digest->leaf_names.items[index]]);
+}
+
+struct error *dictionary_stacks(struct dictionary *dictionary, struct indices stacks)
+{
+    const struct hash *hashes = dictionary->digest->hashes[ENTRY_STACK].items;
+    struct error *err = NULL;
+    /* Three stages, each some stacks behind the last. An index that wraps below 0 is out of range.
+     */
+    for (size_t i = 0; i < stacks.count + 4 * STACKS_AHEAD && !err; i++) {
+        size_t expected = i - 3 * STACKS_AHEAD, merged = i - 4 * STACKS_AHEAD;
+        if (i < stacks.count) {
+            catalog_prefetch(dictionary->catalog, hashes[stacks.items[i]]);
+            prefetch(dictionary->batch->stacks.items[stacks.items[i]].locations.items);
+        }
+        if (expected < stacks.count)
+            expect_new_stack(dictionary, stacks.items[expected]);
+        if (merged < stacks.count)
+            err = dictionary_id(dictionary, ENTRY_STACK, stacks.items[merged], &(uint64_t){0});
+    }
+    return err;
 }

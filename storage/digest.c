@@ -1,5 +1,6 @@
 #include "storage/digest.h"
 
+#include "storage/meaning.h"
 #include "storage/schema.h"
 
 #include <endian.h>
@@ -190,6 +191,20 @@ static bool group_keys(struct digest *digest)
     return vector_extend(batch->arena, &digest->last_use, batch->attributes.count);
 }
 
+static bool name_leaves(struct digest *digest)
+{
+    const struct batch *batch = digest->batch;
+    for (size_t i = digest->leaf_names.count; i < batch->stacks.count; i++) {
+        struct indices frames = batch->stacks.items[i].locations;
+        const struct location *leaf =
+            frames.count ? &batch->locations.items[frames.items[0]] : NULL;
+        uint32_t name = leaf && leaf->lines.count ? function_name_of(batch, leaf, 0) : MAP_ABSENT;
+        if (!vector_push(batch->arena, &digest->leaf_names, name))
+            return false;
+    }
+    return true;
+}
+
 struct error *digest_dictionary(struct digest *digest)
 {
     const struct batch *batch = digest->batch;
@@ -198,7 +213,7 @@ struct error *digest_dictionary(struct digest *digest)
               hash_table(digest, ENTRY_MAPPING, batch->mappings.count) &&
               hash_table(digest, ENTRY_FUNCTION, batch->functions.count) &&
               hash_table(digest, ENTRY_LOCATION, batch->locations.count) &&
-              hash_table(digest, ENTRY_STACK, batch->stacks.count) &&
+              hash_table(digest, ENTRY_STACK, batch->stacks.count) && name_leaves(digest) &&
               hash_table(digest, ENTRY_SCOPE, batch->scopes.count) &&
               hash_table(digest, ENTRY_RESOURCE, batch->resources.count);
     return ok ? NULL : arena_error(batch->arena);

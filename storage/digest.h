@@ -27,6 +27,7 @@ struct digest {
     VECTOR(struct hash) hashes[ENTRY_KINDS];
     VECTOR(struct indices) sets; /* the distinct attribute sets of samples */
     VECTOR(struct profile_digest) profiles;
+    u32_vector leaf_names; /* for each stack, the string that names its leaf, or MAP_ABSENT */
 
     struct map sets_by_hash, keys_by_hash;
     u32_vector keys;     /* for each attribute, the first attribute with the same key */

@@ -42,10 +42,13 @@ struct id_table {
 /* Empties it. It may be used again. */
 void id_table_clear(struct id_table *table);
 
+/* A search often runs on into the next cache line. */
 static inline void id_table_prefetch(const struct id_table *table, struct hash hash)
 {
-    if (table->capacity)
-        __builtin_prefetch(&table->slots[hash.low & (table->capacity - 1)]);
+    if (table->capacity) {
+        prefetch(&table->slots[hash.low & (table->capacity - 1)]);
+        prefetch(&table->slots[(hash.low + 4) & (table->capacity - 1)]);
+    }
 }
 
 /* The slot with this hash; its id is 0 if there is none. */

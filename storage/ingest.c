@@ -129,11 +129,17 @@ static struct error *is_stored(struct ingest *ingest, struct hash fingerprint, b
 }
 
 static struct error *write_profile(struct ingest *ingest, struct dictionary *dictionary,
-                                   size_t index, struct hash fingerprint)
+                                   size_t index)
 {
     struct catalog *catalog = ingest->catalog;
     const struct profile *profile = &dictionary->batch->profiles.items[index];
     const struct profile_digest *digest = &dictionary->digest->profiles.items[index];
+    struct hash fingerprint = digest->fingerprint;
+    if (!digest->is_recognizable) {
+        struct hash unique = {ingest->store_identity ^ (uint64_t)ingest->arrival,
+                              catalog->next_id[ENTRY_PROFILE]};
+        fingerprint = hash_pair(fingerprint, unique);
+    }
     struct part first = {
         .profile = catalog->next_id[ENTRY_PROFILE],
         .id_was_sent = profile->id.size,
@@ -164,25 +170,46 @@ static struct error *write_profile(struct ingest *ingest, struct dictionary *dic
                         profile->payload);
 }
 
+/* Lists the profiles that are not retries, and the stacks of their samples. */
+static struct error *find_new(struct ingest *ingest, struct dictionary *dictionary,
+                              u32_vector *profiles, u32_vector *stacks)
+{
+    const struct digest *digest = dictionary->digest;
+    struct arena *arena = &dictionary->arena;
+    vector_each (profile, &digest->profiles) {
+        catalog_prefetch(ingest->catalog, digest_key(profile->fingerprint));
+        catalog_prefetch(ingest->catalog, profile->series);
+    }
+    for (uint32_t i = 0; i < digest->profiles.count; i++) {
+        const struct profile_digest *profile = &digest->profiles.items[i];
+        bool is_retry = false;
+        struct error *err =
+            profile->is_recognizable ? is_stored(ingest, profile->fingerprint, &is_retry) : NULL;
+        if (err)
+            return err;
+        if (is_retry)
+            continue;
+        __auto_type samples = &digest->batch->profiles.items[i].samples;
+        if (!vector_push(arena, profiles, i) || !vector_reserve(arena, stacks, samples->count))
+            return error_no_memory();
+        vector_each (sample, samples)
+            stacks->items[stacks->count++] = sample->stack;
+    }
+    return NULL;
+}
+
 struct error *ingest_batch(struct ingest *ingest, struct digest *digest, size_t *stored)
 {
     SCOPED(dictionary_deinit) struct dictionary dictionary;
-    struct error *err = dictionary_init(&dictionary, ingest->catalog, digest);
-    *stored = 0;
-    for (size_t i = 0; i < digest->profiles.count && !err; i++) {
-        struct hash fingerprint = digest->profiles.items[i].fingerprint;
-        bool is_retry = false;
-        if (digest->profiles.items[i].is_recognizable) {
-            err = is_stored(ingest, fingerprint, &is_retry);
-        } else {
-            struct hash unique = {ingest->store_identity ^ (uint64_t)ingest->arrival,
-                                  ingest->catalog->next_id[ENTRY_PROFILE]};
-            fingerprint = hash_pair(fingerprint, unique);
-        }
-        if (!err && !is_retry) {
-            err = write_profile(ingest, &dictionary, i, fingerprint);
-            ++*stored;
-        }
-    }
-    return err || !*stored ? err : note_sample_keys(ingest, digest);
+    u32_vector profiles = {0}, stacks = {0};
+    struct error *err;
+    if ((err = dictionary_init(&dictionary, ingest->catalog, digest)) ||
+        (err = find_new(ingest, &dictionary, &profiles, &stacks)) ||
+        (err = dictionary_stacks(&dictionary, (struct indices){stacks.items, stacks.count})))
+        return err;
+    vector_each (index, &profiles)
+        if ((err = write_profile(ingest, &dictionary, *index)))
+            return err;
+    *stored = profiles.count;
+    return profiles.count ? note_sample_keys(ingest, digest) : NULL;
 }

@@ -4,8 +4,6 @@
 #include "storage/schema.h"
 
 #define LINKS_PER_EPOCH 2048
-/* How many samples ahead the look-up of a stack is started. */
-#define LOOKAHEAD 8
 
 struct cutter {
     struct ingest *ingest;
@@ -85,10 +83,6 @@ static struct error *cut(struct cutter *cutter)
         if (!sample->values == part->has_values || !sample->timestamps == part->has_times ||
             (left > room && part->samples))
             break;
-        if (cutter->sample + LOOKAHEAD < count)
-            catalog_prefetch(
-                cutter->ingest->catalog,
-                cutter->dictionary->digest->hashes[ENTRY_STACK].items[sample[LOOKAHEAD].stack]);
         err = take(cutter, sample, MIN(left, room));
     }
     return err;

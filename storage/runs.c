@@ -123,7 +123,7 @@ struct error *runs_find(struct runs *runs, struct hash hash,
 {
     vector_each (run, &runs->list)
         if (run->filter)
-            __builtin_prefetch(filter_word(run, hash.low));
+            prefetch(filter_word(run, hash.low));
 
     char wanted[HASH_BYTES];
     encode(wanted, 0, id_slot(hash, 0, 0));
