@@ -21,7 +21,7 @@ from support.model import (
 )
 
 WORDS = ["main", "work", "a;b", "it's", '"quoted"', "naïve", "日本語", "🔥", "tab\t", "nul\0x", "1"]
-INVALID_UTF8 = [text(b"\xff\xfe"), text(b"cut \xe6\x97"), text(b"\xed\xa0\x80")]
+INVALID_UTF8 = [text(b"\xff\xfe"), text(b"cut \xe6\x97"), text(b"half \xed\xa0\x80")]
 DOUBLES = [0.0, -0.0, 1.0, 0.1, 1e300, 5e-324, float("inf"), float("-inf"), float("nan")]
 TYPES = [("samples", "count"), ("cpu", "nanoseconds"), ("alloc_space", "bytes"), ("odd", "")]
 

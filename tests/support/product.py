@@ -277,6 +277,8 @@ class Server:
         return self
 
     def __exit__(self, *_):
+        if self._channel:
+            self._channel.close()  # or the server would wait for it to hang up
         self.stop()
 
 
