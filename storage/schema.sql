@@ -253,27 +253,18 @@ CREATE TABLE _run_buckets (
     entries BLOB NOT NULL
 );
 
--- Fixed statistics, those of a large store, so that every client plans the views the same way.
--- The larger counts keep it from reading a whole table to build a Bloom filter.
+-- Fixed statistics, so that every client plans the views the same way. They are not real counts, but
+-- rank the ways in: an id, a resource, a time range, a service. The large ones keep the planner
+-- from reading a whole table for a Bloom filter. tests/test_plans.py holds them to that.
 ANALYZE sqlite_schema;
 INSERT INTO sqlite_stat1 VALUES
-    ('_strings', NULL, '1000000'),
-    ('_attributes', NULL, '100000'),
-    ('_attribute_sets', NULL, '100000'),
-    ('_mappings', NULL, '10000'),
-    ('_functions', NULL, '1000000'),
-    ('_locations', NULL, '1000000'),
-    ('_location_symbols', NULL, '1000000'),
     ('_stacks', NULL, '1000000000000'),
-    ('_scopes', NULL, '100'),
     ('_resources', '_resources_by_service', '10000 100'),
     ('_series', '_series_by_resource', '10000 1 1 1 1'),
-    ('_epochs', NULL, '500'),
-    ('_windows', '_windows_by_time', '1200000 2'),
-    ('_windows', '_windows_by_profile_id', '1200000 2000 1'),
-    ('_layouts', NULL, '1000'),
-    ('_parts', '_parts_by_series', '1000000 2000 2'),
-    ('_payloads', NULL, '1000000'),
-    ('_links', '_links_by_trace', '1000000000 1000000 1'),
+    ('_windows', '_windows_by_time', '10000000 2'),
+    ('_windows', '_windows_by_profile_id', '10000000 100000 1'),
+    ('_layouts', NULL, '1000000000'),
+    ('_parts', '_parts_by_series', '1000000000 1000000 100'),
+    ('_links', '_links_by_trace', '1000000000000 10000000000 1'),
     ('_slots', NULL, '512');
 ANALYZE sqlite_schema;

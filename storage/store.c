@@ -216,6 +216,13 @@ struct error *store_maintain(struct store *store, bool *more)
     struct error *err = upkeep_step(&store->upkeep, more);
     if (err)
         *more = false;
+    /* Senders may wait for the pause to end before they try again. */
+    struct usage usage;
+    if (!err && store->stats.paused && !(err = space_usage(&store->space, &usage))) {
+        struct error *refusal = space_admit(&store->space, usage, &(uint64_t){0});
+        store->stats.paused = refusal;
+        error_destroy(refusal);
+    }
     return err;
 }
 
@@ -228,8 +235,7 @@ struct error *store_delete(struct store *store, const uint64_t *profiles, size_t
     if ((err = space_prepare(&store->space, 2 * step_bytes)) ||
         (err = delete_profiles(&store->catalog, step_bytes, profiles, count, done)))
         return err;
-    store->upkeep.has_garbage = store->upkeep.is_urgent = store->upkeep.is_shrinking = true;
-    return NULL;
+    return upkeep_reclaim(&store->upkeep);
 }
 
 struct naming {

@@ -8,16 +8,30 @@
 #define HIGH_WATER 90
 #define LOW_WATER 80
 
+static struct error *look_for_garbage(struct upkeep *upkeep)
+{
+    int64_t has_garbage;
+    struct error *err = database_integer(upkeep->catalog->db, &has_garbage,
+                                         "SELECT deletions > collected FROM _store", "");
+    upkeep->has_garbage |= has_garbage;
+    return err;
+}
+
 struct error *upkeep_init(struct upkeep *upkeep, struct catalog *catalog, struct space *space,
                           int64_t retention)
 {
-    *upkeep = (struct upkeep){
-        catalog, space, {catalog, space->step_bytes, .kind = 0}, retention, .pin = UINT64_MAX};
-    int64_t has_garbage;
-    struct error *err =
-        database_integer(catalog->db, &has_garbage, "SELECT deletions > collected FROM _store", "");
-    upkeep->has_garbage = has_garbage;
-    return err;
+    *upkeep = (struct upkeep){.catalog = catalog,
+                              .space = space,
+                              .collector = {.catalog = catalog, .step_bytes = space->step_bytes},
+                              .retention = retention,
+                              .pin = UINT64_MAX};
+    return look_for_garbage(upkeep);
+}
+
+struct error *upkeep_reclaim(struct upkeep *upkeep)
+{
+    upkeep->is_urgent = upkeep->is_shrinking = true;
+    return look_for_garbage(upkeep);
 }
 
 static struct error *drop(struct upkeep *upkeep, uint64_t id_limit, int64_t arrival_limit,

@@ -22,5 +22,7 @@ struct upkeep {
 
 MUST_CHECK struct error *upkeep_init(struct upkeep *upkeep, struct catalog *catalog,
                                      struct space *space, int64_t retention);
+/* Has the next steps give back the space of profiles that were just deleted. */
+MUST_CHECK struct error *upkeep_reclaim(struct upkeep *upkeep);
 /* Sets `*worked` if a step was due. */
 MUST_CHECK struct error *upkeep_step(struct upkeep *upkeep, bool *worked);

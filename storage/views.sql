@@ -166,8 +166,8 @@ SELECT part.profile_id, series.resource_id, resource.service_name, resource.host
        part.scale, part.total, part.later_samples, part.data
 FROM _windows span
 JOIN _parts part ON span.id = part.id - part.window_offset
-                AND likelihood(part.id >= span.id, 0.001)
-                AND likelihood(part.id <= span.last_part, 0.001)
+                AND likelihood(part.id >= span.id, 0.00001)
+                AND likelihood(part.id <= span.last_part, 0.00001)
                 AND span.id_prefix IN (substr(part.profile_id, 1, 10), part.profile_id)
 JOIN _series series ON series.id = part.series_id
 JOIN _resources resource ON resource.id = series.resource_id;
