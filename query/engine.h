@@ -36,6 +36,9 @@ void engine_release(struct engine **engine);
 /* Frees the caches and connections that no query has used for `idle` nanoseconds. */
 void engine_trim(struct engine *engine, int64_t idle);
 
+/* Closes the idle connections, and keeps the caches. */
+void engine_disconnect(struct engine *engine);
+
 /* Who asks. It may serve several calls in turn. */
 struct query {
     struct engine *engine;

@@ -23,6 +23,7 @@ struct selection {
     int64_t from, to;                             /* INT64_MIN and INT64_MAX are no bound */
     text_vector trace_ids, span_ids, profile_ids; /* bytes; any one of each list */
     struct text focus, ignore, hide;              /* regular expressions, as in pprof */
+    struct text search; /* like focus, but for the names that are shown alone */
     text_vector prefix; /* only stacks that begin with these functions, from the root */
 };
 
@@ -72,5 +73,9 @@ MUST_CHECK struct error *query_options_set(struct arena *arena, struct query_opt
 /* now, -15m, now-1h, 2 days ago, Unix time, or what parse_time (base/units.h) takes. */
 MUST_CHECK struct error *query_parse_time(struct text text, int64_t now, int64_t *time);
 
+/* Whether it looks at the frames of stacks. */
+bool selection_filters_frames(const struct selection *selection);
+/* Whether it names traces, spans or profiles. */
+bool selection_has_ids(const struct selection *selection);
 /* Whether it selects by nothing at all. */
 bool selection_is_everything(const struct selection *selection);

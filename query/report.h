@@ -21,6 +21,7 @@
  *   timeline    start (a string), step, buckets, timestamps, by: [], series: [{values: [], other, total,
  *               points: []}]
  *   heatmap     start (a string), step, rows_per_column, columns: [[value of each cell]]
+ *   folded      rows: [{folded, value}]
  *   types       rows: [{name, kind, unit, sample_type, sample_unit, period_type, period_unit,
  *               default, profiles, from, to}]
  *   attributes  rows: [{key}]
@@ -31,23 +32,21 @@
  */
 #pragma once
 
-#include "base/sink.h"
-#include "query/results.h"
+#include "query/tabulate.h"
 
 /* For an option_set that adds to a report's. */
 #define TOP_OPTIONS OPTION_BY, OPTION_LIMIT, OPTION_SORT, OPTION_GRANULARITY, OPTION_RAW_NAMES
 #define DIFF_OPTIONS TOP_OPTIONS, OPTION_NORMALIZE, OPTION_FAIL_OVER
 
-struct sheet;
-struct json;
+/* With rows alone, a reply says in this header why the gate of a diff failed. */
+#define REPORT_FAILURE_HEADER "Profstore-Failure"
 
 struct report {
     const char *name;
     struct option_set options;
     size_t limit; /* by default */
-    /* As rows and columns (sheet.h). NULL for a heat map. */
-    struct error *(*tabulate)(const struct query *, const struct query_options *, struct sheet *);
-    /* Writes the members of its JSON object. NULL if they are those of its sheet. */
+    tabulate_fn *tabulate; /* NULL for a heat map */
+    /* Runs the query, and writes its JSON object. NULL if that is the sheet's. */
     struct error *(*write)(const struct query *, const struct query_options *, struct json *);
 };
 
@@ -59,6 +58,10 @@ const struct report *report_find(const char *name);
 /* query_options_read, over this report's defaults. */
 MUST_CHECK struct error *report_read(const struct report *report, const struct options *given,
                                      struct query_options *options);
+
+/* The result as rows: see sheet_write and sheet_tell_notes. */
+MUST_CHECK struct error *report_sheet(const struct query *query, const struct report *report,
+                                      const struct query_options *options, struct sheet *sheet);
 
 /* These write nothing if the query fails. The caller finishes the sink. */
 MUST_CHECK struct error *report_json(const struct query *query, const struct report *report,

@@ -33,9 +33,11 @@ struct top_row {
     int64_t self, total;       /* the same with `by` */
 };
 
+typedef VECTOR(struct top_row) top_row_vector;
+
 struct top {
     struct summary summary;
-    VECTOR(struct top_row) rows; /* the heaviest first */
+    top_row_vector rows; /* the heaviest first */
     size_t row_count;            /* before the limit */
 };
 
@@ -47,7 +49,7 @@ struct callers {
     struct summary summary;
     struct top_row function;
     /* `total` is what passes through that call; a recursive one counts once. */
-    VECTOR(struct top_row) callers, callees;
+    top_row_vector callers, callees;
 };
 
 /* Reads function, limit and granularity. */

@@ -116,8 +116,10 @@ struct source_methods {
      * in which they were first sent. The rest of the filter is not set. */
     struct error *(*find_series)(struct source_connection *, const struct source_filter *,
                                  u64_vector *series);
-    /* At least every key that an attribute of a sample has. */
-    struct error *(*find_sample_keys)(struct source_connection *, text_vector *keys);
+    /* At least every key that an attribute of a sample has, mended, unless there are too many: then
+     * `*complete` is false. */
+    struct error *(*find_sample_keys)(struct source_connection *, text_vector *keys,
+                                      bool *complete);
     /* The distinct series and attribute sets of the samples that pass. */
     struct error *(*find_pairs)(struct source_connection *, const struct source_filter *,
                                 choice_vector *pairs);
@@ -127,7 +129,7 @@ struct source_methods {
                                    struct error *(*visit)(void *, const struct source_profile *),
                                    void *context);
 
-    /* Appends to `sums` and `spans`; either may be NULL. The spans cover the profiles that
+    /* Fills `sums` and `spans`, which are empty or NULL. The spans cover the profiles that
      * find_profiles would give if the filter had no `pairs` and no `stacks`. */
     struct error *(*sum)(struct source_connection *, const struct source_filter *,
                          const struct source_grouping *, sum_vector *sums, span_vector *spans);

@@ -1,0 +1,105 @@
+#include "cli/selection.h"
+
+#include "base/units.h"
+#include "cli/client.h"
+#include "query/report.h"
+
+static bool proceed(void *context, const char *what, uint64_t count)
+{
+    (void)context;
+    progress("%s %s", format_integer((int64_t)count).text, what);
+    return !interrupted;
+}
+
+struct error *command_query(const struct options *options, struct engine **engine,
+                            struct query *query)
+{
+    struct error *err = engine_open(options_text(options, OPTION_DB), NULL, engine);
+    *query = (struct query){err ? NULL : *engine, options->arena, proceed, NULL};
+    return err;
+}
+
+static void tell(void *context, const char *text)
+{
+    (void)context;
+    note("%s", text);
+}
+
+void note_all(const struct summary *summary)
+{
+    vector_each (text, &summary->notes)
+        tell(NULL, *text);
+}
+
+static void notice_failure(void *failure, struct text name, struct text value)
+{
+    if (text_is_caseless(name, REPORT_FAILURE_HEADER) && !*(struct error **)failure)
+        *(struct error **)failure = error_new(ERROR_FAILED, "%.*s", TEXT_ARGS(value));
+}
+
+static struct error *ask_server(struct client *client, const struct report *report,
+                                const struct options *options, struct sink *out)
+{
+    /* In the API, "json" is the whole object, and "rows" the array alone. */
+    static const char *const formats[] = {"table", "csv", "rows"};
+    const char *const parameters[] = {"format", formats[options_integer(options, OPTION_FORMAT)],
+                                      NULL};
+    struct options forwarded = *options;
+    for (enum option_id id = 1; id < OPTION_COUNT; id++)
+        if (!option_set_has(&report->options, id))
+            forwarded.values[id].count = 0;
+
+    struct query_options read;
+    struct error *failure = NULL, *err;
+    if ((err = report_read(report, options, &read)) || (err = pin_times(&forwarded)))
+        return err;
+    char path[64];
+    snprintf(path, sizeof(path), "/api/v1/%s", report->name);
+    err = client_call(client, &(struct client_call){path, &forwarded, parameters, .retry = true,
+                                                    .reply = out, .on_header = notice_failure,
+                                                    .context = &failure});
+    if (err)
+        error_destroy(failure);
+    return err ? err : failure;
+}
+
+struct error *pin_times(struct options *options)
+{
+    static const enum option_id ids[] = {OPTION_FROM, OPTION_TO, OPTION_BASE_FROM, OPTION_BASE_TO};
+    int64_t now = clock_unix(), time;
+    for (size_t i = 0; i < ARRAY_SIZE(ids); i++) {
+        struct error *err;
+        if (!options_given(options, ids[i]))
+            continue;
+        if ((err = query_parse_time(text_of(options_text(options, ids[i])), now, &time)))
+            return error_wrap(err, "%s", option_table[ids[i]].name);
+        options->values[ids[i]] = (string_vector){0};
+        if ((err = options_add(options, ids[i], text_of(format_time(time).text))))
+            return err;
+    }
+    return NULL;
+}
+
+struct error *run_report(const char *name, const struct options *options, struct sink *out)
+{
+    const struct report *report = report_find(name);
+    struct client *client;
+    struct error *err = client_open(options, &client);
+    if (err || client) {
+        err = err ? err : ask_server(client, report, options, out);
+        client_close(client);
+        return err;
+    }
+
+    SCOPED(engine_release) struct engine *engine = NULL;
+    struct query query;
+    struct query_options read;
+    struct sheet sheet;
+    if ((err = report_read(report, options, &read)) ||
+        (err = command_query(options, &engine, &query)) ||
+        (err = report_sheet(&query, report, &read, &sheet)))
+        return err;
+    sheet_tell_notes(&sheet, tell, NULL);
+    sheet_write(&sheet, (enum table_format)options_integer(options, OPTION_FORMAT), out);
+    return sheet.failure ? error_new(ERROR_FAILED, "%s", sheet.failure) : NULL;
+}

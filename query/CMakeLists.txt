@@ -1,0 +1,1 @@
+profstore_library(query FOLDERS config storage PACKAGES libpcre2-8)
