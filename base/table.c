@@ -273,6 +273,16 @@ void table_string(struct table *table, const char *string)
         table_null(table);
 }
 
+void table_boolean(struct table *table, bool value)
+{
+    if (table->format != TABLE_JSON) {
+        table_string(table, value ? "true" : "false");
+    } else if (begin_cell(table)) {
+        json_bool(table->json, value);
+        end_cell(table);
+    }
+}
+
 void table_hex(struct table *table, struct text bytes)
 {
     SCOPED(arena_deinit) struct arena arena = {0};

@@ -50,6 +50,7 @@ void table_text(struct table *table, struct text text);
 /* NULL is null. */
 void table_string(struct table *table, const char *string);
 void table_hex(struct table *table, struct text bytes);
+void table_boolean(struct table *table, bool value);
 void table_integer(struct table *table, int64_t number);
 void table_double(struct table *table, double number);
 

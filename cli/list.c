@@ -7,8 +7,8 @@ static struct error *run(const struct options *options, struct sink *out)
     bool of_values = !strcmp(what, "values");
     if (!of_values && strcmp(what, "profiles") != 0 && strcmp(what, "types") != 0 &&
         strcmp(what, "attributes") != 0)
-        return error_new(ERROR_USAGE, "cannot list '%s': only profiles, types, attributes or values",
-                         what);
+        return error_new(ERROR_USAGE,
+                         "cannot list '%s': only profiles, types, attributes or values", what);
     if (options->operands.count != (of_values ? 2 : MIN(options->operands.count, 1)))
         return error_new(ERROR_USAGE, of_values ? "say of which attribute: list values KEY"
                                                 : "only list values takes a key");
@@ -26,10 +26,11 @@ const struct command list_command = {
     .name = "list",
     .summary = "list profiles, their types, or their attributes",
     .operands = "[profiles | types | attributes | values KEY]",
-    .description =
-        "Lists the profiles that have a selected sample, the newest first, with their comments and\n"
-        "documentation links. It covers every type unless --type names one. A table shows 100 profiles\n"
-        "unless --limit says otherwise; CSV and JSON have them all.\n",
+    .description = "Lists the profiles that have a selected sample, the newest first, with their "
+                   "comments and\n"
+                   "documentation links. It covers every type unless --type names one. A table "
+                   "shows 100 profiles\n"
+                   "unless --limit says otherwise; CSV and JSON have them all.\n",
     .examples = "profstore list --select '{service.name=\"api\"}' --from -15m\n"
                 "profstore list --trace 4bf92f3577b34da6a3ce929d0e0e4736\n"
                 "profstore list values service_name\n",

@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "cli/client.h"
 #include "cli/command.h"
+#include "query/sql.h"
 
 static bool proceed(void *sql, const char *what, uint64_t count)
 {
@@ -18,8 +19,9 @@ static struct error *run_on_file(const struct options *options, struct text stat
                       .cancelled = &interrupted};
     SCOPED(table_deinit) struct table table;
     table_init(&table, out, options_integer(options, OPTION_FORMAT));
-    (void)proceed;
+    struct query query = {.proceed = proceed, .context = &sql};
     if ((err = sql_open(&sql, options_text(options, OPTION_DB))) ||
+        (err = sql_add_functions(sql.connection, &query)) ||
         (err = sql_run(&sql, statement, &table)))
         return err;
     table_finish(&table);

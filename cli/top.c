@@ -15,8 +15,10 @@ const struct command top_command = {
     .name = "top",
     .summary = "show the functions, or the attribute values, that cost the most",
     .description =
-        "Self is what was measured in a function itself, and total adds all that it calls. Values are\n"
-        "time where that is known, and else in the sample unit. It shows 20 rows unless --limit says\n"
+        "Self is what was measured in a function itself, and total adds all that it calls. Values "
+        "are\n"
+        "time where that is known, and else in the sample unit. It shows 20 rows unless --limit "
+        "says\n"
         "otherwise. With --function, it shows the callers and callees of that function.\n",
     .examples = "profstore top --select '{service.name=\"api\"}' --from -15m\n"
                 "profstore top --by k8s.namespace.name --from -1h\n"

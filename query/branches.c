@@ -68,7 +68,8 @@ static bool offer_first(struct branches *branches, int side, uint32_t function)
     for (uint32_t node = 1; node < forest->nodes.count;) {
         bool ok = true;
         if (function == ID_ABSENT) {
-            ok = !forest_self(forest, node) || offer(branches, side, node, forest_self(forest, node));
+            ok = !forest_self(forest, node) ||
+                 offer(branches, side, node, forest_self(forest, node));
         } else if (symbol_of(branches->naming, forest->nodes.items[node].frame) == function) {
             ok = offer(branches, side, node, forest_total(forest, node));
             node = forest->nodes.items[node].end - 1;

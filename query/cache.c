@@ -187,8 +187,7 @@ static struct error *find_stable_name(struct load *load, struct frame_entry *fra
         return NULL;
 
     struct error *err;
-    if (!cache->generated &&
-        (err = names_compile_generated(&cache->arena, &cache->generated)))
+    if (!cache->generated && (err = names_compile_generated(&cache->arena, &cache->generated)))
         return err;
     char *stable = arena_alloc(&load->arena, name.size + 1);
     size_t size;
@@ -323,8 +322,7 @@ static struct error *load_stacks(struct cache *cache, struct source_connection *
         u64_vector ids = numbering_since(&cache->stack_ids, cache->stacks.count);
         if (!(ids.items = arena_copy(&scratch, ids.items, ids.count * sizeof(*ids.items))))
             return arena_error(&scratch);
-        if (!vector_extend(&cache->arena, &cache->stacks,
-                           cache->stack_ids.ids.count))
+        if (!vector_extend(&cache->arena, &cache->stacks, cache->stack_ids.ids.count))
             return arena_error(&cache->arena);
         err = source->methods->load_stacks(source, &ids, add_stack, cache);
     }
@@ -335,13 +333,12 @@ struct error *cache_load(struct cache *cache, struct source_connection *source)
 {
     struct error *err;
     cache->incomplete = true;
-    if ((err = load_missing(cache, source, &cache->series_ids, &cache->series.count,
-                            load_series)) ||
-        (err = load_missing(cache, source, &cache->set_ids, &cache->sets.count,
-                            load_sets)) ||
+    if ((err =
+             load_missing(cache, source, &cache->series_ids, &cache->series.count, load_series)) ||
+        (err = load_missing(cache, source, &cache->set_ids, &cache->sets.count, load_sets)) ||
         (err = load_stacks(cache, source)) ||
-        (err = load_missing(cache, source, &cache->location_ids,
-                            &cache->locations.count, load_locations)))
+        (err = load_missing(cache, source, &cache->location_ids, &cache->locations.count,
+                            load_locations)))
         return err;
     cache->incomplete = false;
     return NULL;

@@ -6,8 +6,8 @@
  * Number 0 is the empty stack, attribute set and string. */
 #pragma once
 
-#include "query/numbering.h"
 #include "query/labels.h"
+#include "query/numbering.h"
 #include "query/source.h"
 
 struct series_entry {
@@ -20,7 +20,8 @@ struct series_entry {
     struct text comments; /* a line each */
 };
 
-/* From the root: the first `kept` locations of stack `base`, then `count` from `first` in `path`. */
+/* From the root: the first `kept` locations of stack `base`, then `count` from `first` in `path`.
+ */
 struct stack_entry {
     uint32_t base, kept, first, count;
 };
@@ -59,16 +60,15 @@ MUST_CHECK struct error *cache_init(struct cache *cache, struct budget *budget);
 void cache_deinit(struct cache *cache);
 
 /* Numbers an id in one of the cache's tables. */
-MUST_CHECK static inline struct error *
-cache_add(struct cache *cache, struct numbering *table, uint64_t id, uint32_t *number)
+MUST_CHECK static inline struct error *cache_add(struct cache *cache, struct numbering *table,
+                                                 uint64_t id, uint32_t *number)
 {
     *number = numbering_add(&cache->arena, table, id);
     return *number == ID_ABSENT ? arena_error(&cache->arena) : NULL;
 }
 
 /* Fetches the entries of all ids that were added, and all that they refer to. */
-MUST_CHECK struct error *cache_load(struct cache *cache,
-                                         struct source_connection *source);
+MUST_CHECK struct error *cache_load(struct cache *cache, struct source_connection *source);
 
 /* Forgets the stacks, which take most of the memory, and keeps the rest. */
 MUST_CHECK struct error *cache_forget_stacks(struct cache *cache);

@@ -12,9 +12,9 @@ static int64_t quantum_of(const struct series_entry *series)
 {
     if (series_counts_ticks(series))
         return 1;
-    bool same_unit = text_equal(series->type.period_unit, series->type.sample_unit) ||
-                     (series->measure.nanoseconds == 1 &&
-                      text_is(series->type.period_unit, "nanoseconds"));
+    bool same_unit =
+        text_equal(series->type.period_unit, series->type.sample_unit) ||
+        (series->measure.nanoseconds == 1 && text_is(series->type.period_unit, "nanoseconds"));
     return same_unit && series->period > 1 ? series->period : 0;
 }
 
@@ -87,11 +87,13 @@ static void compare_shares(const struct comparison *comparison, const int64_t va
     const double *samples = comparison->samples;
     double shares[SIDE_COUNT];
     for (int side = 0; side < SIDE_COUNT; side++)
-        shares[side] = comparison->totals[side] ? (double)values[side] / comparison->totals[side] : 0;
+        shares[side] =
+            comparison->totals[side] ? (double)values[side] / comparison->totals[side] : 0;
     *points = 100 * (shares[SIDE_MAIN] - shares[SIDE_BASE]);
     *noise = 100;
     if (samples[0] > 0 && samples[1] > 0) {
-        double pooled = (shares[0] * samples[0] + shares[1] * samples[1]) / (samples[0] + samples[1]);
+        double pooled =
+            (shares[0] * samples[0] + shares[1] * samples[1]) / (samples[0] + samples[1]);
         double variance = pooled * (1 - pooled) * (1 / samples[0] + 1 / samples[1]);
         *noise = 100 * NOISE_BOUND * sqrt(fmax(variance, 0));
     }
@@ -111,7 +113,8 @@ static int compare_rows(const void *a, const void *b, void *context)
     for (int i = 0; i < 2; i++) {
         bool by_total = i ^ options->sort_by_total;
         const int64_t *p = by_total ? x->total : x->self, *q = by_total ? y->total : y->self;
-        double first = fabs((double)p[0] - (double)p[1]), second = fabs((double)q[0] - (double)q[1]);
+        double first = fabs((double)p[0] - (double)p[1]),
+               second = fabs((double)q[0] - (double)q[1]);
         if (first != second)
             return first > second ? -1 : 1;
     }
@@ -163,7 +166,8 @@ struct error *query_diff(const struct query *query, const struct query_options *
     unlimited.limit = 0;
     struct error *err;
     if ((err = session_begin(&session, query)) ||
-        (err = plan_init_sides(plans, &session, options, options->normalize, selections, summaries)))
+        (err =
+             plan_init_sides(plans, &session, options, options->normalize, selections, summaries)))
         return err;
     for (int side = 0; side < SIDE_COUNT; side++) {
         if ((err = top_of_plan(&plans[side], &unlimited, &tops[side])) ||

@@ -1,4 +1,4 @@
-/* Selections on their way out of the store: to an encoder, or to deletion.
+/* Selections on their way out of the store, to an encoder.
  * Each function covers every type unless the selection names one, apart from query_folded. */
 #pragma once
 
@@ -24,19 +24,11 @@ MUST_CHECK struct error *query_merge(const struct query *query, const struct que
                                      struct batch *batch, struct summary *summary);
 
 /* Calls `visit` for each distinct stack of a report, as "root;...;leaf", sorted by frame. */
-MUST_CHECK struct error *query_stacks(const struct query *query,
-                                      const struct query_options *options,
-                                      struct error *(*visit)(void *context, struct text folded,
-                                                             int64_t value),
-                                      void *context, struct summary *summary);
+MUST_CHECK struct error *
+query_stacks(const struct query *query, const struct query_options *options,
+             struct error *(*visit)(void *context, struct text folded, int64_t value),
+             void *context, struct summary *summary);
 /* The same as lines of text: "root;...;leaf value". */
 MUST_CHECK struct error *query_folded(const struct query *query,
                                       const struct query_options *options, struct sink *sink,
                                       struct summary *summary);
-
-/* What a deletion would remove, as ids for store_delete, in ascending order. The engine must be one
- * from engine_open. Only whole profiles can go, so a selection within profiles is ERROR_USAGE, and
- * a profile is in a time range if its own time is. */
-MUST_CHECK struct error *query_deletable(const struct query *query,
-                                         const struct query_options *options, u64_vector *profiles,
-                                         uint64_t *samples, struct summary *summary);

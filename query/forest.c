@@ -1,6 +1,6 @@
-/* Stored stacks form a tree themselves: each hangs from its base, at the depth that it keeps. Walking
- * that depth first, and the deepest branch first, meets each stored location once, and needs only
- * the state at each depth of the current path. */
+/* Stored stacks form a tree themselves: each hangs from its base, at the depth that it keeps.
+ * Walking that depth first, and the deepest branch first, meets each stored location once, and
+ * needs only the state at each depth of the current path. */
 #include "query/forest.h"
 
 #include <stdlib.h>
@@ -30,7 +30,7 @@ struct walk {
     struct session *session;
     struct frame_filter filter;
     struct forest *forest; /* `before` holds self values until the end */
-    u64_vector *passed;    /* if set, gets the ids of the stacks that pass, and the forest nothing */
+    u64_vector *passed; /* if set, gets the ids of the stacks that pass, and the forest nothing */
     VECTOR(struct level) levels;
     uint32_t open; /* the innermost node that has no `end` yet */
 
@@ -111,7 +111,8 @@ static struct error *enter_location(struct walk *walk, struct location_entry loc
 
 static bool passes(const struct walk *walk, const struct level *level)
 {
-    return !(level->flags & FRAME_IGNORED) && level->prefix == walk->plan->selection->prefix.count &&
+    return !(level->flags & FRAME_IGNORED) &&
+           level->prefix == walk->plan->selection->prefix.count &&
            (!walk->filter.focus || level->flags & FRAME_FOCUSED) &&
            (!walk->filter.search || level->flags & FRAME_FOUND) &&
            (!walk->filter.function.size || level->flags & FRAME_WANTED) &&
@@ -132,8 +133,8 @@ static struct error *enter_stack(struct walk *walk, uint32_t number)
     struct level level = *vector_last(&walk->levels);
     close_to(walk, level.node);
     for (uint32_t i = 0; i < stack.count; i++) {
-        struct error *err =
-            enter_location(walk, cache->locations.items[cache->path.items[stack.first + i]], &level);
+        struct error *err = enter_location(
+            walk, cache->locations.items[cache->path.items[stack.first + i]], &level);
         if (err)
             return err;
         walk->levels.items[walk->levels.count++] = level;
@@ -334,20 +335,23 @@ static struct error *run(struct walk *walk, struct naming *naming, struct text f
     if ((err = frame_filter_init(&walk->filter, naming, plan->selection, function,
                                  plan->kind == KIND_OFF_CPU)) ||
         (err = group_by_rule(plan, &rules)) ||
-        (err = plan_sum(plan, &(struct source_grouping){.by_stack = true,
-                                                        .quantity = walk->passed ? SOURCE_EVENTS
-                                                                                 : SOURCE_VALUES},
-                        &sums)) ||
+        (err = plan_sum(
+             plan,
+             &(struct source_grouping){.by_stack = true,
+                                       .quantity = walk->passed ? SOURCE_EVENTS : SOURCE_VALUES},
+             &sums)) ||
         (err = plant(walk)))
         return err;
     plan->found_events = found_before;
 
-    size_t piece = visit ? MAX(budget_capacity(arena->budget) / 3 / BYTES_PER_STACK, 1024) : SIZE_MAX;
+    size_t piece =
+        visit ? MAX(budget_capacity(arena->budget) / 3 / BYTES_PER_STACK, 1024) : SIZE_MAX;
     if (rules.count > 1 || sums.count > piece)
         vector_sort(&sums, compare_sums);
     for (size_t first = 0, end; first < sums.count; first = end) {
         uint32_t group = sums.items[first].group;
-        for (end = first; end < sums.count && end - first < piece && sums.items[end].group == group;)
+        for (end = first;
+             end < sums.count && end - first < piece && sums.items[end].group == group;)
             end++;
         if (((!first || sums.items[first - 1].group != group) &&
              (err = apply_rule(walk, rules.items[group]))) ||

@@ -1,8 +1,8 @@
 /* The selected stacks, filtered, as a tree of frames with values.
  *
  * It has the shape in which the stacks are stored, so it takes a node only for each frame that a
- * stack does not share with its base, and siblings may be the same function. That is enough for sums
- * (top.c), and trees are merged from it only as far as they are shown (branches.h).
+ * stack does not share with its base, and siblings may be the same function. That is enough for
+ * sums (top.c), and trees are merged from it only as far as they are shown (branches.h).
  *
  * Nodes are in preorder, and node 0 is the root. The nodes below node n are those up to its `end`,
  * so that its total is a difference of two running sums. */

@@ -32,7 +32,8 @@ struct frame_filter {
 MUST_CHECK struct error *frame_filter_init(struct frame_filter *filter, struct naming *naming,
                                            const struct selection *selection, struct text function,
                                            bool off_cpu);
-/* Starts over with this rule. ERROR_USAGE if it is no regular expression; then nothing is dropped. */
+/* Starts over with this rule. ERROR_USAGE if it is no regular expression; then nothing is dropped.
+ */
 MUST_CHECK struct error *frame_filter_set_rule(struct frame_filter *filter, struct drop_rule rule);
 /* Makes room for the frames that the cache has by now. */
 MUST_CHECK struct error *frame_filter_extend(struct frame_filter *filter);

@@ -17,7 +17,8 @@ static struct error *take_stock(struct plan *plan, struct session *session,
     vector_each (member, &plan->members)
         if (member->candidate->profiles)
             plan->members.items[kept++] = *member;
-    plan->found_events = plan->members.count = kept;
+    plan->members.count = kept;
+    plan->found_events = kept;
     return NULL;
 }
 
@@ -52,8 +53,10 @@ static struct error *add_type(struct session *session, const struct candidate *c
     if (!slot)
         return session_error(session);
     if (*slot == MAP_ABSENT) {
-        struct type_row row = {.kind = TEXT("other"), .averaged = series_is_snapshot(series),
-                               .from = INT64_MAX, .to = INT64_MIN};
+        struct type_row row = {.kind = TEXT("other"),
+                               .averaged = series_is_snapshot(series),
+                               .from = INT64_MAX,
+                               .to = INT64_MIN};
         *slot = (uint32_t)types->rows.count;
         if (!keep_type(session, &series->type, &row.type) ||
             !session_keep(session, series_unit(series), &row.unit))
@@ -189,8 +192,8 @@ struct error *query_values(const struct query *query, const struct query_options
     struct name_set set = {.session = &session};
     struct error *err;
     if ((err = session_begin(&session, query)) ||
-        (err = take_stock(&plan, &session, options, &(text_vector){&key, 1, 1}, 0,
-                          &values->summary)))
+        (err =
+             take_stock(&plan, &session, options, &(text_vector){&key, 1, 1}, 0, &values->summary)))
         return err;
     vector_each (member, &plan.members)
         if (!name_set_add(&set, member_value(member, key)))

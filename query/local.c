@@ -102,7 +102,8 @@ static struct error *note_key(void *context, struct text key)
                                                                        : arena_error(search->arena);
 }
 
-static struct error *find_sample_keys(struct source_connection *connection, text_vector *keys, bool *complete)
+static struct error *find_sample_keys(struct source_connection *connection, text_vector *keys,
+                                      bool *complete)
 {
     struct key_search search = {connection->arena, keys};
     return reader_sample_keys(local_of(connection)->reader, note_key, &search, complete);
@@ -204,7 +205,7 @@ static struct error *find_profiles(struct source_connection *connection,
     /* Only its first part knows about the whole of a profile. */
     for (size_t i = 0; !err && i < search.later.ids.count; i++) {
         uint64_t id = search.later.ids.items[i];
-        struct scan scan = {INT64_MIN, INT64_MAX, id, id, .visit = report_profile,
+        struct scan scan = {INT64_MIN,         INT64_MAX, id, id, .visit = report_profile,
                             .context = &search};
         err = scan_parts(local_of(connection)->reader, &scan);
     }

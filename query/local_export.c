@@ -15,7 +15,7 @@ struct exporting {
     bool stopped;
 
     uint64_t profile, last_loaded; /* the one being loaded, and the latest of its parts */
-    VECTOR(bool) passes; /* for each of its samples so far, but for their timestamps */
+    VECTOR(bool) passes;           /* for each of its samples so far, but for their timestamps */
 };
 
 static struct error *choose_profile(void *context, struct sifted *sifted, bool *stop)

@@ -40,7 +40,8 @@ static bool reserve(struct arena *arena, struct sum_table *table)
     struct sum_table grown = {.capacity = MAX(table->capacity * 2, 1024), .count = table->count};
     if (!(grown.slots = arena_array(arena, grown.capacity, sizeof(*grown.slots))))
         return false;
-    for (const struct source_sum *slot = table->slots; slot != table->slots + table->capacity; slot++)
+    for (const struct source_sum *slot = table->slots; slot != table->slots + table->capacity;
+         slot++)
         if (slot->group)
             *probe(&grown, slot->key, slot->group) = *slot;
     arena_release(arena, table->slots, table->capacity * sizeof(*table->slots));
@@ -108,7 +109,8 @@ static void unpack_events(const struct summing *summing, struct sifted *sifted, 
         items->groups[i] = !filter_has_time(summing->filter, sifted->times[i]) ? SIEVE_DROPPED
                            : sifted->whole_profile ? sifted->series->group
                                                    : sifted->groups[sample];
-        items->keys[i] = grouping->by_stack ? stacks[sample] : bucket_of(grouping, sifted->times[i]);
+        items->keys[i] =
+            grouping->by_stack ? stacks[sample] : bucket_of(grouping, sifted->times[i]);
         if (grouping->quantity == SOURCE_EVENTS)
             items->values[i] = 1;
     }
@@ -119,8 +121,8 @@ static void add_items(struct sum_table *table, const struct items *items, int64_
     /* With many stacks the table is far larger than the processor's caches. */
     if (table->capacity * sizeof(*table->slots) > MIB / 2)
         for (size_t i = 0; i < items->count; i++)
-            __builtin_prefetch(
-                &table->slots[home_of(items->keys[i], items->groups[i] + 1) & (table->capacity - 1)]);
+            __builtin_prefetch(&table->slots[home_of(items->keys[i], items->groups[i] + 1) &
+                                             (table->capacity - 1)]);
     for (size_t i = 0; i < items->count; i++)
         if (items->groups[i] != SIEVE_DROPPED)
             add(table, items->keys[i], items->groups[i],
@@ -137,9 +139,8 @@ static struct error *extend_spans(struct summing *summing, const struct sifted *
 
     struct source_span *span = *open ? &summing->spans->items[*open - 1] : NULL;
     if (!span || window->time > span->end || end < span->start) {
-        struct source_span first = {part->series,         part->shadowed,
-                                    .start = window->time, .end = end,
-                                    .earliest = INT64_MAX, .latest = INT64_MIN};
+        struct source_span first = {part->series, part->shadowed,        .start = window->time,
+                                    .end = end,   .earliest = INT64_MAX, .latest = INT64_MIN};
         if (!vector_push(summing->arena, summing->spans, first))
             return arena_error(summing->arena);
         *open = (uint32_t)summing->spans->count;

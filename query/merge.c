@@ -34,7 +34,8 @@ static unsigned kinds_to_convert(const struct plan *plan)
     const struct series_entry *first[KIND_COUNT] = {0};
     unsigned kinds = 0;
     vector_each (candidate, &plan->candidates) {
-        const struct series_entry *series = candidate->series, **other = &first[series->measure.kind];
+        const struct series_entry *series = candidate->series,
+                                  **other = &first[series->measure.kind];
         if (!counts_as_time(candidate))
             continue;
         *other = *other ? *other : series;
@@ -81,9 +82,9 @@ static struct error *plan_column(struct merging *merging, uint32_t index, struct
 {
     const struct plan *plan = merging->plan;
     struct arena *arena = &merging->session->arena;
-    *part = (struct plan){plan->session, plan->selection, plan->summary,
-                          .resources = plan->resources, .by_set = true, .divisor = 1,
-                          .filter = plan->filter};
+    *part = (struct plan){
+        plan->session,  plan->selection, plan->summary,         .resources = plan->resources,
+        .by_set = true, .divisor = 1,    .filter = plan->filter};
     part->filter.series = (choice_vector){0};
     part->filter.pairs = &part->pairs;
     part->filter.skip_shadowed |= merging->columns.items[index].converted;
@@ -111,7 +112,8 @@ static struct error *plan_column(struct merging *merging, uint32_t index, struct
 }
 
 /* For now, a sample's stack is its number in `stacks`, and its link its number in `sets`. */
-static struct error *add_samples(struct merging *merging, struct plan *part, struct profile *profile)
+static struct error *add_samples(struct merging *merging, struct plan *part,
+                                 struct profile *profile)
 {
     struct session *session = merging->session;
     struct arena *arena = merging->batch->arena;
@@ -187,7 +189,8 @@ static struct error *add_stack(struct merging *merging, uint32_t number)
     struct stack_entry stack = cache->stacks.items[number];
     size_t depth = (size_t)stack.kept + stack.count, left = depth;
     uint32_t *locations = arena_array(batch->arena, depth, sizeof(*locations));
-    if (!locations || !vector_push(batch->arena, &batch->stacks, (struct stack){{locations, depth}}))
+    if (!locations ||
+        !vector_push(batch->arena, &batch->stacks, (struct stack){{locations, depth}}))
         return arena_error(batch->arena);
     for (; left; stack = cache->stacks.items[stack.base]) {
         if (left <= stack.kept || left - stack.kept > stack.count)
@@ -247,8 +250,9 @@ static struct error *add_stacks(struct merging *merging)
         return session_error(session);
     vector_each (number, numbers)
         ids.items[ids.count++] = session->cache->location_ids.ids.items[*number];
-    err = ids.count ? session->source->methods->load_locations(session->source, &ids, batch, indices)
-                    : NULL;
+    err = ids.count
+              ? session->source->methods->load_locations(session->source, &ids, batch, indices)
+              : NULL;
     for (size_t i = 0; !err && merging->filter.hide && i < ids.count; i++)
         err = hide_lines(merging, (uint32_t)numbers->items[i], &indices[i]);
 
@@ -271,9 +275,9 @@ static struct error *complete_samples(struct merging *merging)
     struct indices *sets = arena_array(&session->arena, ids.count + 1, sizeof(*sets));
     if (!sets)
         return session_error(session);
-    struct error *err =
-        ids.count ? session->source->methods->load_sets(session->source, &ids, merging->batch, sets + 1)
-                  : NULL;
+    struct error *err = ids.count ? session->source->methods->load_sets(session->source, &ids,
+                                                                        merging->batch, sets + 1)
+                                  : NULL;
     vector_each (profile, &merging->batch->profiles) {
         struct sample *samples = (struct sample *)profile->samples.items;
         for (size_t i = 0; i < profile->samples.count; i++) {
@@ -296,8 +300,8 @@ struct error *query_merge(const struct query *query, const struct query_options 
     if ((err = session_begin(&session, query)) || (err = batch_init(batch, query->arena)) ||
         (err = frame_filter_init(&merging.filter, &naming, &options->selection, TEXT(""), false)) ||
         (err = plan_init(&plan, &session, &options->selection, NULL, PLAN_EVERY_SET, summary)) ||
-        (err = forest_filter_plan(&plan, &naming, (struct text){0})) || (err = plan_survey(&plan)) ||
-        (err = choose_columns(&merging)))
+        (err = forest_filter_plan(&plan, &naming, (struct text){0})) ||
+        (err = plan_survey(&plan)) || (err = choose_columns(&merging)))
         return err;
     if (numbering_add(&session.arena, &merging.sets, 0) == ID_ABSENT)
         return session_error(&session);

@@ -26,10 +26,10 @@ bool name_may_be_generated(struct text name)
 bool name_is_scheduler(struct text name)
 {
     static const char *const families[] = {
-        "__schedule",      "schedule_timeout", "schedule_hrtimeout", "schedule_preempt_disabled",
-        "schedule_idle",   "io_schedule",      "preempt_schedule",   "finish_task_switch",
-        "context_switch",  "__switch_to",      "__cond_resched",     "_cond_resched",
-        "bpf_prog_",       "bpf_trace_run",    "__bpf_trace_sched_", "__traceiter_sched_",
+        "__schedule",        "schedule_timeout", "schedule_hrtimeout", "schedule_preempt_disabled",
+        "schedule_idle",     "io_schedule",      "preempt_schedule",   "finish_task_switch",
+        "context_switch",    "__switch_to",      "__cond_resched",     "_cond_resched",
+        "bpf_prog_",         "bpf_trace_run",    "__bpf_trace_sched_", "__traceiter_sched_",
         "perf_trace_sched_",
     };
     if (text_is(name, "schedule") || text_is(name, "schedule_[k]"))

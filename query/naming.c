@@ -69,7 +69,7 @@ int naming_compare_frames(const struct naming *naming, uint32_t a, uint32_t b)
 }
 
 struct error *naming_describe(const struct naming *naming, uint32_t frame,
-                               struct frame *description)
+                              struct frame *description)
 {
     struct session *session = naming->session;
     const struct cache *cache = session->cache;

@@ -18,8 +18,7 @@ struct naming {
     text_vector names;    /* of each symbol */
 };
 
-static inline struct naming naming_for(struct session *session,
-                                         const struct query_options *options)
+static inline struct naming naming_for(struct session *session, const struct query_options *options)
 {
     return (struct naming){session, options->granularity, .raw_names = options->raw_names};
 }
@@ -43,6 +42,6 @@ int naming_compare_frames(const struct naming *naming, uint32_t a, uint32_t b);
 
 /* Describes a frame under its symbol's name, in the results' arena. */
 MUST_CHECK struct error *naming_describe(const struct naming *naming, uint32_t frame,
-                                          struct frame *description);
+                                         struct frame *description);
 /* A frame that is only a name, which must last. */
 struct frame frame_named(struct text name);

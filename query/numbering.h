@@ -40,7 +40,7 @@ MUST_CHECK bool numbering_reserve(struct arena *arena, struct numbering *table, 
 
 /* Its number, which is the next one if it is new. ID_ABSENT on failure. */
 MUST_CHECK static inline uint32_t numbering_add(struct arena *arena, struct numbering *table,
-                                               uint64_t id)
+                                                uint64_t id)
 {
     if (table->ids.count >= table->capacity / 2 && !numbering_reserve(arena, table, 1))
         return ID_ABSENT;

@@ -85,9 +85,10 @@ struct error *query_parse_time(struct text text, int64_t now, int64_t *time)
         struct error *err = parse_time(text, time);
         if (err && !memchr(text.data, ':', text.size) && !memchr(text.data, '-', text.size)) {
             error_destroy(err);
-            return error_new(ERROR_USAGE,
-                             "'%.*s' is not a time such as -15m, now, 2026-03-01 14:30 or Unix seconds",
-                             TEXT_ARGS(text_truncate(text, 80)));
+            return error_new(
+                ERROR_USAGE,
+                "'%.*s' is not a time such as -15m, now, 2026-03-01 14:30 or Unix seconds",
+                TEXT_ARGS(text_truncate(text, 80)));
         }
         return err;
     }
@@ -168,8 +169,8 @@ static struct error *read_selection(const struct options *given, int offset, int
     for (enum option_id id = OPTION_SELECT; id <= OPTION_HIDE; id++) {
         enum option_id row = id + offset;
         bool is_time = id == OPTION_FROM || id == OPTION_TO;
-        bool has_times = options_given(given, OPTION_FROM + offset) ||
-                         options_given(given, OPTION_TO + offset);
+        bool has_times =
+            options_given(given, OPTION_FROM + offset) || options_given(given, OPTION_TO + offset);
         if (!(is_time ? has_times : options_given(given, row)))
             row = id;
         vector_each (value, options_all(given, row)) {

@@ -37,7 +37,7 @@ struct query_options {
     struct selection selection;
     struct selection base; /* what a diff compares with */
     bool has_base;         /* it was given by name; report.h asks for that */
-    int64_t now; /* what relative times count from */
+    int64_t now;           /* what relative times count from */
 
     text_vector by;               /* attributes to group by */
     size_t limit;                 /* of rows, or of a timeline's series; 0 is all */

@@ -169,8 +169,9 @@ static struct error *make_members(struct plan *plan, const choice_vector *pairs)
     vector_each (pair, pairs) {
         uint32_t number = numbering_find(&index, pair->series);
         if (number != ID_ABSENT)
-            plan->members.items[plan->members.count++] = (struct member){
-                &plan->candidates.items[number], cached_set(session->cache, pair->set), pair->set, 0};
+            plan->members.items[plan->members.count++] =
+                (struct member){&plan->candidates.items[number],
+                                cached_set(session->cache, pair->set), pair->set, 0};
     }
     plan->filter.pairs = &plan->pairs;
     return NULL;
@@ -181,7 +182,10 @@ struct error *plan_init(struct plan *plan, struct session *session,
                         struct summary *summary)
 {
     *summary = (struct summary){.type = TEXT(""), .unit = TEXT("")};
-    *plan = (struct plan){session, selection, summary, .by_set = flags & PLAN_EVERY_SET,
+    *plan = (struct plan){session,
+                          selection,
+                          summary,
+                          .by_set = flags & PLAN_EVERY_SET,
                           .divisor = 1,
                           .filter = {selection->from, selection->to, selection->trace_ids,
                                      selection->span_ids, selection->profile_ids}};
@@ -194,8 +198,7 @@ struct error *plan_init(struct plan *plan, struct session *session,
     uint64_t inner = flags & PLAN_WHOLE_PROFILES ? 0 : plan->inner_matchers;
     plan->by_set |= inner != 0;
     choice_vector pairs = {0};
-    if ((err = find_candidates(plan, inner)) ||
-        (err = plan_match_type(plan)) ||
+    if ((err = find_candidates(plan, inner)) || (err = plan_match_type(plan)) ||
         (plan->by_set && plan->candidates.count && (err = find_pairs(plan, inner, &pairs))) ||
         ((flags & PLAN_ONE_TYPE) && (err = plan_choose_type(plan))) ||
         (err = make_members(plan, &pairs)))
@@ -212,8 +215,8 @@ struct error *plan_refresh(struct plan *plan)
         !vector_reserve(arena, &plan->pairs, plan->by_set ? plan->members.count : 0))
         return arena_error(arena);
     vector_each (candidate, &plan->candidates)
-        series->items[series->count++] = (struct source_choice){
-            .series = candidate->series->id, .weight = candidate->weight};
+        series->items[series->count++] =
+            (struct source_choice){.series = candidate->series->id, .weight = candidate->weight};
     vector_each (member, &plan->members) {
         if (plan->by_set)
             plan->pairs.items[plan->pairs.count++] = (struct source_choice){

@@ -23,8 +23,8 @@ struct member {
 };
 
 enum plan_flags {
-    PLAN_ONE_TYPE = 1 << 0,   /* values will be added up, so they must have one type and unit */
-    PLAN_EVERY_SET = 1 << 1,  /* members have attribute sets, whatever the keys */
+    PLAN_ONE_TYPE = 1 << 0,       /* values will be added up, so they must have one type and unit */
+    PLAN_EVERY_SET = 1 << 1,      /* members have attribute sets, whatever the keys */
     PLAN_WHOLE_PROFILES = 1 << 2, /* matchers do not see the attributes of samples */
 };
 
@@ -37,7 +37,7 @@ struct plan {
     VECTOR(struct member) members;
     size_t resources;
     uint64_t inner_matchers; /* a bit for each that the attributes of a sample could decide */
-    bool by_set; /* members have sets */
+    bool by_set;             /* members have sets */
     enum kind kind;
     int64_t divisor; /* sums are this many times too large, so that means keep their fractions */
 
@@ -70,15 +70,13 @@ MUST_CHECK struct error *plan_refresh(struct plan *plan);
 MUST_CHECK struct error *plan_sum(struct plan *plan, const struct source_grouping *grouping,
                                   sum_vector *sums);
 /* The same by resource, of all the candidates' samples, whatever their attributes and stacks. */
-MUST_CHECK struct error *plan_sum_resources(struct plan *plan,
-                                            const struct source_grouping *grouping,
-                                            sum_vector *sums);
+MUST_CHECK struct error *
+plan_sum_resources(struct plan *plan, const struct source_grouping *grouping, sum_vector *sums);
 /* Counts each candidate's profiles, and fills `spans`, if no sum has yet. */
 MUST_CHECK struct error *plan_survey(struct plan *plan);
-MUST_CHECK struct error *plan_visit_profiles(struct plan *plan,
-                                             struct error *(*visit)(void *,
-                                                                    const struct source_profile *),
-                                             void *context);
+MUST_CHECK struct error *
+plan_visit_profiles(struct plan *plan,
+                    struct error *(*visit)(void *, const struct source_profile *), void *context);
 /* The time that the surveyed profiles cover, within the selection's. Both 0 if there are none. */
 void plan_extent(const struct plan *plan, int64_t *from, int64_t *to);
 /* Weighs snapshots so that their sums are means over time, for each resource. */

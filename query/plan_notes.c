@@ -90,10 +90,11 @@ static struct error *explain_matchers(struct plan *plan)
                              TEXT_ARGS(key), operators[matcher->op],
                              TEXT_ARGS(text_truncate(matcher->value, 80)),
                              examples_text(plan, &values));
-        return plan_note(plan, "nothing matches: no profile has %.*s; there is %s%sservice_name, "
-                         "which is %s", TEXT_ARGS(text_truncate(key, 80)),
-                         examples_text(plan, &keys), keys.count ? ", and " : "",
-                         examples_text(plan, &services));
+        return plan_note(plan,
+                         "nothing matches: no profile has %.*s; there is %s%sservice_name, "
+                         "which is %s",
+                         TEXT_ARGS(text_truncate(key, 80)), examples_text(plan, &keys),
+                         keys.count ? ", and " : "", examples_text(plan, &services));
     }
     return plan_note(plan, "nothing matches: each matcher holds for some samples, but none of "
                            "this type passes them all");
@@ -121,7 +122,7 @@ struct error *plan_explain_emptiness(struct plan *plan)
         return explain_range(plan);
     if (plan->matching.count && !plan->candidates.count)
         return explain_type(plan);
-    if (plan->candidates.count && !plan->summary->profiles)
+    if (plan->members.count && !plan->summary->profiles)
         return explain_range(plan);
     if (!plan->members.count && selection->matchers.count)
         return explain_matchers(plan);
@@ -134,8 +135,10 @@ struct error *plan_explain_emptiness(struct plan *plan)
 
 struct error *plan_note_missing(struct plan *plan, struct text function)
 {
-    return plan_note(plan, "no selected stack has \"%.*s\" there; names must be exactly as top "
-                     "shows them", TEXT_ARGS(text_truncate(function, 200)));
+    return plan_note(plan,
+                     "no selected stack has \"%.*s\" there; names must be exactly as top "
+                     "shows them",
+                     TEXT_ARGS(text_truncate(function, 200)));
 }
 
 struct interval {
@@ -178,7 +181,8 @@ struct error *plan_note_overlaps(struct plan *plan)
         }
         __int128 length = (__int128)run.end - run.start;
         if (run.duration > length + length / 20)
-            return plan_note(plan, "profiles of %.*s overlap in time from %s on, so some work may "
+            return plan_note(plan,
+                             "profiles of %.*s overlap in time from %s on, so some work may "
                              "count twice (cumulative dumps, or two profilers on one process)",
                              TEXT_ARGS(run.candidate->series->level.service_name),
                              format_time(run.start).text);

@@ -35,6 +35,11 @@ static bool has_kind(const struct candidate *candidate, const void *kind)
     return candidate->series->measure.kind == *(const enum kind *)kind;
 }
 
+static bool lacks_kind(const struct candidate *candidate, const void *kind)
+{
+    return !has_kind(candidate, kind);
+}
+
 static bool has_sample_type(const struct candidate *candidate, const void *name)
 {
     return text_equal(candidate->series->type.sample_type, *(const struct text *)name);
@@ -43,7 +48,8 @@ static bool has_sample_type(const struct candidate *candidate, const void *name)
 static bool has_exact_type(const struct candidate *candidate, const void *context)
 {
     const struct profile_type *a = &candidate->series->type, *b = context;
-    return text_equal(a->sample_type, b->sample_type) && text_equal(a->sample_unit, b->sample_unit) &&
+    return text_equal(a->sample_type, b->sample_type) &&
+           text_equal(a->sample_unit, b->sample_unit) &&
            text_equal(a->period_type, b->period_type) && text_equal(a->period_unit, b->period_unit);
 }
 
@@ -197,8 +203,10 @@ static struct error *drop_other_units(struct plan *plan, struct text unit)
     if (err || !example)
         return err;
     struct text other = series_unit(example);
-    return plan_note(plan, "left out %s profile%s that %s, such as %.*s of %.*s; see those with "
-                     "unit %.*s", format_integer((int64_t)count).text, count == 1 ? "" : "s",
+    return plan_note(plan,
+                     "left out %s profile%s that %s, such as %.*s of %.*s; see those with "
+                     "unit %.*s",
+                     format_integer((int64_t)count).text, count == 1 ? "" : "s",
                      lacks_period(example) && text_is(unit, NANOSECONDS) ? "lack a period"
                                                                          : "have another unit",
                      TEXT_ARGS(example->type.sample_type), TEXT_ARGS(example->level.service_name),
@@ -237,8 +245,12 @@ struct error *plan_choose_type(struct plan *plan)
         return NULL;
     if (!selection->type.size && !selection->exact_type) {
         struct text name = plan_default_type(plan);
-        if ((err = note_default(plan, name)) ||
-            (err = take_type(plan, name, find(plan, has_other_type, &name))))
+        bool as_kind = find(plan, has_other_type, &name);
+        enum kind kind = find(plan, NULL, NULL)->series->measure.kind;
+        if (!as_kind && kind != KIND_OTHER && !find(plan, lacks_kind, &kind) &&
+            !may_be_shadowed(plan))
+            name = text_of(kind_name(kind)), as_kind = true;
+        if ((err = note_default(plan, name)) || (err = take_type(plan, name, as_kind)))
             return err;
     }
 
@@ -305,7 +317,8 @@ struct error *plan_init_sides(struct plan plans[SIDE_COUNT], struct session *ses
     }
     if (shares_only)
         return NULL;
-    return error_new(ERROR_USAGE, "the selection is in %.*s and its base in %.*s; name one type for "
+    return error_new(ERROR_USAGE,
+                     "the selection is in %.*s and its base in %.*s; name one type for "
                      "both, or compare their shares with normalize",
                      TEXT_ARGS(units[SIDE_MAIN]), TEXT_ARGS(units[SIDE_BASE]));
 }

@@ -38,7 +38,7 @@ typedef VECTOR(struct top_row) top_row_vector;
 struct top {
     struct summary summary;
     top_row_vector rows; /* the heaviest first */
-    size_t row_count;            /* before the limit */
+    size_t row_count;    /* before the limit */
 };
 
 /* Reads by, limit, sort and granularity. The cost of each service is `by` service_name. */

@@ -132,7 +132,8 @@ static void write_heading(const char *lead, const struct summary *summary, struc
     buffer_append_printable(&line, names_unit ? summary->unit : TEXT(""));
     buffer_printf(&line, "%s%s %s profile%s", names_unit ? " " : "",
                   summary->averaged ? "on average over" : "in",
-                  format_integer((int64_t)summary->profiles).text, summary->profiles == 1 ? "" : "s");
+                  format_integer((int64_t)summary->profiles).text,
+                  summary->profiles == 1 ? "" : "s");
     if (summary->profiles) {
         /* Whole seconds are easier to read, where they say enough. */
         int64_t grain = (__int128)summary->to - summary->from < 10 * SECOND ? MILLISECOND : SECOND;

@@ -58,7 +58,8 @@ static struct error *drop_by_link(struct sieve *sieve, const struct part *part)
     SCOPED(arena_deinit) struct arena arena = {.budget = sieve->arena->budget};
     struct link links[PART_MAX_SAMPLES + 1];
     size_t count = 0;
-    struct error *err = part->has_links ? scan_links(sieve->reader, part, &arena, links, &count) : NULL;
+    struct error *err =
+        part->has_links ? scan_links(sieve->reader, part, &arena, links, &count) : NULL;
     if (err)
         return err;
 
@@ -127,8 +128,8 @@ struct error *sieve_sift(struct sieve *sieve, const struct part *part, bool *pas
     bool inside =
         filter_has_time(filter, window->earliest) && filter_has_time(filter, window->latest);
     sifted->cut = part->has_times && !inside;
-    sifted->whole_profile = inside && !selects_links(filter) && !filter->pairs &&
-                            !filter->stacks && !filter->timed_only;
+    sifted->whole_profile = inside && !selects_links(filter) && !filter->pairs && !filter->stacks &&
+                            !filter->timed_only;
     if (sifted->whole_profile)
         return NULL;
 

@@ -48,8 +48,3 @@ MUST_CHECK struct error *sieve_sift(struct sieve *sieve, const struct part *part
 
 /* Whether any event passes all of the filter, or the profile is empty and passes. */
 bool sifted_has_any(const struct sifted *sifted, const struct source_filter *filter);
-
-static inline bool filter_has_time(const struct source_filter *filter, int64_t time)
-{
-    return time >= filter->from && (time < filter->to || filter->to == INT64_MAX);
-}

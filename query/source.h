@@ -24,8 +24,9 @@ typedef VECTOR(struct source_choice) choice_vector;
 
 /* Which events count. All parts must hold. */
 struct source_filter {
-    int64_t from, to;                             /* INT64_MIN and INT64_MAX are no bound */
-    text_vector trace_ids, span_ids, profile_ids; /* bytes; any one of each list that is not empty */
+    int64_t from, to; /* INT64_MIN and INT64_MAX are no bound */
+    text_vector trace_ids, span_ids,
+        profile_ids; /* bytes; any one of each list that is not empty */
 
     choice_vector series;
     bool skip_shadowed; /* leaves out profiles whose sibling measures the same (storage/part.h) */
@@ -35,6 +36,11 @@ struct source_filter {
     /* If set, only samples with these stacks. */
     const u64_vector *stacks;
 };
+
+static inline bool filter_has_time(const struct source_filter *filter, int64_t time)
+{
+    return time >= filter->from && (time < filter->to || filter->to == INT64_MAX);
+}
 
 enum source_quantity {
     SOURCE_VALUES, /* each event's value, times its series' weight */

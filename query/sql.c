@@ -22,17 +22,26 @@ struct function_definition {
 #define USUAL_ARGUMENTS OPTION_SELECT, OPTION_TYPE, OPTION_FROM, OPTION_TO
 
 static const struct function_definition definitions[] = {
-    {"top", "top", tabulate_top,
+    {"top",
+     "top",
+     tabulate_top,
      {"function", "self", "total", "self_percent", "total_percent", "file", "line", "frame_type",
       "binary", GROUP_COLUMNS, "cores"},
      {USUAL_ARGUMENTS}},
-    {"call_tree", "tree", tabulate_tree,
-     {"id", "parent_id", "depth", "function", "self", "total", "file", "line", "frame_type", "binary"},
+    {"call_tree",
+     "tree",
+     tabulate_tree,
+     {"id", "parent_id", "depth", "function", "self", "total", "file", "line", "frame_type",
+      "binary"},
      {USUAL_ARGUMENTS}},
-    {"timeline", "timeline", tabulate_timeline,
+    {"timeline",
+     "timeline",
+     tabulate_timeline,
      {"time_unix_nano", "duration_nano", "value", GROUP_COLUMNS},
      {USUAL_ARGUMENTS}},
-    {"diff", "diff", tabulate_diff,
+    {"diff",
+     "diff",
+     tabulate_diff,
      {"function", "base_self", "self", "self_change", "self_points", "base_total", "total",
       "total_change", "total_points", "significant", GROUP_COLUMNS},
      {OPTION_SELECT, OPTION_BASE_SELECT, OPTION_TYPE, OPTION_FROM, OPTION_TO}},
@@ -104,8 +113,9 @@ static int connect_table(sqlite3 *connection, void *context, int argc, const cha
     struct function_table *table = malloc(sizeof(*table));
     if (!table)
         return SQLITE_NOMEM;
-    *table = (struct function_table){
-        .definition = definition, .report = report_find(definition->report), .shared = module->shared};
+    *table = (struct function_table){.definition = definition,
+                                     .report = report_find(definition->report),
+                                     .shared = module->shared};
 
     sqlite3_str *schema = sqlite3_str_new(connection);
     sqlite3_str_appendall(schema, "CREATE TABLE x(");
@@ -389,7 +399,8 @@ struct error *sql_add_functions(struct sqlite3 *connection, const struct query *
     struct shared *shared = malloc(sizeof(*shared));
     if (!shared)
         return error_no_memory();
-    *shared = (struct shared){*query, query->arena ? query->arena->budget : NULL, NULL, connection, 1};
+    *shared =
+        (struct shared){*query, query->arena ? query->arena->budget : NULL, NULL, connection, 1};
 
     int status = SQLITE_OK;
     for (size_t i = 0; status == SQLITE_OK && i < ARRAY_SIZE(definitions); i++) {

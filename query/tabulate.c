@@ -52,10 +52,10 @@ static void add_frame(struct sheet *sheet, const struct frame *frame)
 
 static void add_function_columns(struct sheet *sheet)
 {
-    sheet_columns(sheet, COLUMNS({"function", COLUMN_TEXT, NAME_POSITION},
-                                 {"self", COLUMN_VALUE, 2}, {"total", COLUMN_VALUE, 4},
-                                 {"self_percent", COLUMN_PERCENT, 3},
-                                 {"total_percent", COLUMN_PERCENT, 5}));
+    sheet_columns(sheet,
+                  COLUMNS({"function", COLUMN_TEXT, NAME_POSITION}, {"self", COLUMN_VALUE, 2},
+                          {"total", COLUMN_VALUE, 4}, {"self_percent", COLUMN_PERCENT, 3},
+                          {"total_percent", COLUMN_PERCENT, 5}));
     add_frame_columns(sheet);
 }
 
@@ -150,10 +150,10 @@ struct error *tabulate_diff(const struct query *query, const struct query_option
     add_name_columns(sheet, options);
     sheet_columns(sheet,
                   COLUMNS({"base_self", COLUMN_VALUE, self}, {"self", COLUMN_VALUE, self},
-                          {"self_change", COLUMN_CHANGE, self}, {"self_points", COLUMN_POINTS, self},
-                          {"base_total", COLUMN_VALUE, total}, {"total", COLUMN_VALUE, total},
-                          {"total_change", COLUMN_CHANGE, 1}, {"total_points", COLUMN_POINTS, 1},
-                          {"significant", COLUMN_BOOLEAN, 1}));
+                          {"self_change", COLUMN_CHANGE, self},
+                          {"self_points", COLUMN_POINTS, self}, {"base_total", COLUMN_VALUE, total},
+                          {"total", COLUMN_VALUE, total}, {"total_change", COLUMN_CHANGE, 1},
+                          {"total_points", COLUMN_POINTS, 1}, {"significant", COLUMN_BOOLEAN, 1}));
     vector_each (row, &diff.rows) {
         add_names(sheet, options, &row->frame, row->values);
         add_change(sheet, row->self, row->self_points);
@@ -168,10 +168,10 @@ static struct error *add_tree(const struct query *query, const struct tree *tree
                               struct sheet *sheet)
 {
     *sheet = (struct sheet){.arena = query->arena, .summary = tree->summary, .base = tree->base};
-    sheet_columns(sheet, COLUMNS({"id", COLUMN_INTEGER, 0}, {"parent_id", COLUMN_INTEGER, 0},
-                                 {"depth", COLUMN_INTEGER, 1},
-                                 {"function", COLUMN_TEXT, NAME_POSITION},
-                                 {"self", COLUMN_VALUE, 3}, {"total", COLUMN_VALUE, 3}));
+    sheet_columns(sheet,
+                  COLUMNS({"id", COLUMN_INTEGER, 0}, {"parent_id", COLUMN_INTEGER, 0},
+                          {"depth", COLUMN_INTEGER, 1}, {"function", COLUMN_TEXT, NAME_POSITION},
+                          {"self", COLUMN_VALUE, 3}, {"total", COLUMN_VALUE, 3}));
     add_frame_columns(sheet);
     if (tree->base.type.data)
         sheet_columns(sheet,
@@ -189,7 +189,8 @@ static struct error *add_tree(const struct query *query, const struct tree *tree
         sheet_integer(sheet, node->total[SIDE_MAIN]);
         add_frame(sheet, &tree->frames.items[node->frame]);
         if (tree->base.type.data)
-            sheet_integer(sheet, node->self[SIDE_BASE]), sheet_integer(sheet, node->total[SIDE_BASE]);
+            sheet_integer(sheet, node->self[SIDE_BASE]),
+                sheet_integer(sheet, node->total[SIDE_BASE]);
     }
     return sheet_error(sheet);
 }
@@ -218,8 +219,9 @@ struct error *tabulate_timeline(const struct query *query, const struct query_op
     if (err)
         return err;
     *sheet = (struct sheet){.arena = query->arena, .summary = timeline.summary};
-    sheet_columns(sheet, COLUMNS({"time_unix_nano", COLUMN_TIME, 1},
-                                 {"duration_nano", COLUMN_DURATION, 0}, {"value", COLUMN_VALUE, 2}));
+    sheet_columns(sheet,
+                  COLUMNS({"time_unix_nano", COLUMN_TIME, 1}, {"duration_nano", COLUMN_DURATION, 0},
+                          {"value", COLUMN_VALUE, 2}));
     if (options->by.count)
         add_name_columns(sheet, options);
     for (size_t bucket = 0; bucket < timeline.buckets; bucket++) {
@@ -263,16 +265,19 @@ struct error *tabulate_types(const struct query *query, const struct query_optio
     if (err)
         return err;
     *sheet = (struct sheet){.arena = query->arena, .summary = types.summary};
-    sheet_columns(sheet,
-                  COLUMNS({"name", COLUMN_TEXT, 1}, {"kind", COLUMN_TEXT, 1},
-                          {"unit", COLUMN_TEXT, 1}, {"sample_type", COLUMN_TEXT, 1},
-                          {"sample_unit", COLUMN_TEXT, 1}, {"period_type", COLUMN_TEXT, 0},
-                          {"period_unit", COLUMN_TEXT, 0}, {"default", COLUMN_BOOLEAN, 1},
-                          {"profiles", COLUMN_COUNT, 1}, {"from", COLUMN_TIME, 1},
-                          {"to", COLUMN_TIME, 1}));
+    sheet_columns(sheet, COLUMNS({"name", COLUMN_TEXT, 1}, {"kind", COLUMN_TEXT, 1},
+                                 {"unit", COLUMN_TEXT, 1}, {"sample_type", COLUMN_TEXT, 1},
+                                 {"sample_unit", COLUMN_TEXT, 1}, {"period_type", COLUMN_TEXT, 0},
+                                 {"period_unit", COLUMN_TEXT, 0}, {"default", COLUMN_BOOLEAN, 1},
+                                 {"profiles", COLUMN_COUNT, 1}, {"from", COLUMN_TIME, 1},
+                                 {"to", COLUMN_TIME, 1}));
     vector_each (row, &types.rows) {
-        const struct text texts[] = {row->name, row->kind, row->unit, row->type.sample_type,
-                                     row->type.sample_unit, row->type.period_type,
+        const struct text texts[] = {row->name,
+                                     row->kind,
+                                     row->unit,
+                                     row->type.sample_type,
+                                     row->type.sample_unit,
+                                     row->type.period_type,
                                      row->type.period_unit};
         for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
             sheet_text(sheet, texts[i]);
@@ -325,15 +330,14 @@ struct error *tabulate_profiles(const struct query *query, const struct query_op
         has_comments |= row->comments.size != 0;
         has_url |= row->doc_url.size != 0;
     }
-    sheet_columns(sheet,
-                  COLUMNS({"profile_id", COLUMN_TEXT, 1}, {"time", COLUMN_TIME, 1},
-                          {"duration", COLUMN_DURATION, 1}, {"service_name", COLUMN_TEXT, 1},
-                          {"host_name", COLUMN_TEXT, has_host}, {"kind", COLUMN_TEXT, 1},
-                          {"sample_type", COLUMN_TEXT, 1}, {"sample_unit", COLUMN_TEXT, 1},
-                          {"samples", COLUMN_COUNT, 1}, {"total", COLUMN_COUNT, 1},
-                          {"total_ns", COLUMN_DURATION, has_time},
-                          {"comments", COLUMN_TEXT, has_comments},
-                          {"doc_url", COLUMN_TEXT, has_url}));
+    sheet_columns(sheet, COLUMNS({"profile_id", COLUMN_TEXT, 1}, {"time", COLUMN_TIME, 1},
+                                 {"duration", COLUMN_DURATION, 1}, {"service_name", COLUMN_TEXT, 1},
+                                 {"host_name", COLUMN_TEXT, has_host}, {"kind", COLUMN_TEXT, 1},
+                                 {"sample_type", COLUMN_TEXT, 1}, {"sample_unit", COLUMN_TEXT, 1},
+                                 {"samples", COLUMN_COUNT, 1}, {"total", COLUMN_COUNT, 1},
+                                 {"total_ns", COLUMN_DURATION, has_time},
+                                 {"comments", COLUMN_TEXT, has_comments},
+                                 {"doc_url", COLUMN_TEXT, has_url}));
     vector_each (row, &profiles.rows) {
         sheet_text(sheet, row->id);
         sheet_integer(sheet, row->time);

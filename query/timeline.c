@@ -21,11 +21,30 @@ static int64_t bucket_at(int64_t time, int64_t origin, int64_t step)
 /* A profile with no timestamps counts at its start, so shorter buckets would make a comb. */
 static struct error *choose_step(struct plan *plan, int64_t *step)
 {
-    static const int64_t steps[] = {
-        10 * MILLISECOND, 20 * MILLISECOND, 50 * MILLISECOND, 100 * MILLISECOND, 200 * MILLISECOND,
-        500 * MILLISECOND, SECOND, 2 * SECOND, 5 * SECOND, 10 * SECOND, 15 * SECOND, 30 * SECOND,
-        MINUTE, 2 * MINUTE, 5 * MINUTE, 10 * MINUTE, 15 * MINUTE, 30 * MINUTE, HOUR, 2 * HOUR,
-        3 * HOUR, 6 * HOUR, 12 * HOUR, DAY};
+    static const int64_t steps[] = {10 * MILLISECOND,
+                                    20 * MILLISECOND,
+                                    50 * MILLISECOND,
+                                    100 * MILLISECOND,
+                                    200 * MILLISECOND,
+                                    500 * MILLISECOND,
+                                    SECOND,
+                                    2 * SECOND,
+                                    5 * SECOND,
+                                    10 * SECOND,
+                                    15 * SECOND,
+                                    30 * SECOND,
+                                    MINUTE,
+                                    2 * MINUTE,
+                                    5 * MINUTE,
+                                    10 * MINUTE,
+                                    15 * MINUTE,
+                                    30 * MINUTE,
+                                    HOUR,
+                                    2 * HOUR,
+                                    3 * HOUR,
+                                    6 * HOUR,
+                                    12 * HOUR,
+                                    DAY};
     struct error *err = plan_survey(plan);
     const struct selection *selection = plan->selection;
     int64_t from, to;
@@ -62,18 +81,20 @@ static struct error *lay_out(const struct plan *plan, const struct query_options
     bool bounded = selection->from != INT64_MIN && selection->to != INT64_MAX;
     for (size_t i = plan->spans.count || bounded ? 0 : 1; i < ARRAY_SIZE(ranges); i++) {
         *first = bucket_at(ranges[i][0], options->origin, step);
-        __int128 count = ranges[i][0] < ranges[i][1]
-                             ? (__int128)bucket_at(ranges[i][1] - 1, options->origin, step) - *first + 1
-                             : 0;
+        __int128 count =
+            ranges[i][0] < ranges[i][1]
+                ? (__int128)bucket_at(ranges[i][1] - 1, options->origin, step) - *first + 1
+                : 0;
         if (count <= TIMELINE_MAX_BUCKETS) {
             timeline->start = saturate((__int128)*first * step + options->origin);
             timeline->buckets = (size_t)count;
             return NULL;
         }
     }
-    return error_new(ERROR_USAGE, "a step of %s makes more than %s buckets; take a longer one, or "
-                     "a shorter time range", format_duration(step).text,
-                     format_integer(TIMELINE_MAX_BUCKETS).text);
+    return error_new(ERROR_USAGE,
+                     "a step of %s makes more than %s buckets; take a longer one, or "
+                     "a shorter time range",
+                     format_duration(step).text, format_integer(TIMELINE_MAX_BUCKETS).text);
 }
 
 /* Sums snapshots as each resource's mean within each bucket. The plan's divisor does not apply. */

@@ -112,9 +112,7 @@ static int compare_ranked(const void *a, const void *b, void *context)
     const struct ranked *x = a, *y = b;
     const struct ranking *ranking = context;
     int order = compare_amounts(x->amounts, y->amounts, ranking->by_total);
-    return order ? order
-                 : top_compare_names(x->name, y->name, x->values, y->values,
-                                     ranking->keys);
+    return order ? order : top_compare_names(x->name, y->name, x->values, y->values, ranking->keys);
 }
 
 /* Divides, drops the empty rows, and sorts. */

@@ -24,9 +24,9 @@ struct growth {
     struct branches branches;
     double scales[SIDE_COUNT]; /* make the sides' weights comparable */
     VECTOR(struct shown) shown;
-    u32_vector shown_as; /* for each branch, its index in `shown`, or 0 */
+    u32_vector shown_as;     /* for each branch, its index in `shown`, or 0 */
     VECTOR(struct bid) bids; /* a heap */
-    u32_vector tree_frames; /* for each frame of the cache, its index in the tree's, or 0 */
+    u32_vector tree_frames;  /* for each frame of the cache, its index in the tree's, or 0 */
 };
 
 /* Ties go to the parent shown first, then by name, which is the order of siblings in the list. */
@@ -249,7 +249,8 @@ struct error *query_tree(const struct query *query, const struct query_options *
     struct plan plan;
     struct error *err;
     if ((err = session_begin(&session, query)) ||
-        (err = plan_init(&plan, &session, &options->selection, NULL, PLAN_ONE_TYPE, &tree->summary)))
+        (err =
+             plan_init(&plan, &session, &options->selection, NULL, PLAN_ONE_TYPE, &tree->summary)))
         return err;
     return make_tree(&plan, 1, options, tree);
 }
@@ -264,7 +265,8 @@ struct error *query_diff_tree(const struct query *query, const struct query_opti
     struct summary *summaries[] = {&tree->summary, &tree->base};
     struct error *err;
     if ((err = session_begin(&session, query)) ||
-        (err = plan_init_sides(plans, &session, options, options->normalize, selections, summaries)))
+        (err =
+             plan_init_sides(plans, &session, options, options->normalize, selections, summaries)))
         return err;
     return make_tree(plans, SIDE_COUNT, options, tree);
 }

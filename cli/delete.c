@@ -1,0 +1,71 @@
+#include "cli/client.h"
+#include "cli/selection.h"
+#include "query/deletion.h"
+
+/* `store` is NULL in a dry run. */
+static struct error *delete_here(const struct options *options, struct store *store,
+                                 struct sink *out)
+{
+    struct engine *engine = NULL;
+    struct query query;
+    struct removal removal = {.query = &query, .given = options};
+    struct error *err = command_query(options, &engine, &query);
+    if (!err)
+        err = removal_plan(&removal);
+    engine_destroy(engine);
+
+    while (!err && removal_has_more(&removal) &&
+           !(err = query_progress(&query, "profiles deleted", removal.done)))
+        err = removal_step(store, &removal);
+    for (bool more = removal.done; !err && more && !interrupted;) {
+        progress("giving the space back");
+        err = store_maintain(store, &more);
+    }
+    if (err)
+        return err;
+    note_all(&removal.summary);
+    removal_write(&removal, (enum table_format)options_integer(options, OPTION_FORMAT), out);
+    return NULL;
+}
+
+static struct error *delete_there(const struct options *options, struct client *client,
+                                  struct sink *out)
+{
+    struct options forwarded = *options;
+    const char *const parameters[] = {"format", options_text(options, OPTION_FORMAT), NULL};
+    struct error *err = pin_times(&forwarded);
+    return err ? err
+               : client_call(client, &(struct client_call){"/api/v1/delete", &forwarded, parameters,
+                                                           .post = true, .reply = out});
+}
+
+static struct error *run(const struct options *options, struct sink *out)
+{
+    struct client *client = NULL;
+    struct store *store = NULL;
+    struct error *err = removal_check(options);
+    if (!err && options_flag(options, OPTION_DRY_RUN))
+        err = client_open(options, &client);
+    else if (!err)
+        err = client_open_writer(options, false, &client, &store);
+    if (!err)
+        err = client ? delete_there(options, client, out) : delete_here(options, store, out);
+    client_close(client);
+    store_close(store);
+    return err;
+}
+
+const struct command delete_command = {
+    .name = "delete",
+    .summary = "delete whole profiles",
+    .description = "Deletes the profiles whose resource, scope and own attributes pass --select, "
+                   "and whose own\n"
+                   "time is in the range. It covers every type unless --type names one. It goes "
+                   "through the server\n"
+                   "that holds the store, if one runs.\n",
+    .examples = "profstore delete --select '{service.name=\"old\"}' --dry-run\n"
+                "profstore delete --to -30d\n",
+    .options = {GROUP_CLIENT, {DELETION_OPTIONS, OPTION_FORMAT}},
+    .stops_itself = true,
+    .run = run,
+};
