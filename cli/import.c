@@ -70,6 +70,10 @@ static struct error *read_batches(struct import *import, FILE *file, const char 
 
 static void report(const char *name, const struct tally *tally)
 {
+    if (!tally->stored && !tally->duplicates && !tally->rejected) {
+        note("%s: it is empty: there are no profiles in it", name);
+        return;
+    }
     char duplicates[80] = "", rejected[80] = "";
     if (tally->duplicates)
         snprintf(duplicates, sizeof(duplicates), ", %s already there",

@@ -42,8 +42,7 @@ static struct error *read_count(struct text word, int64_t *count)
     error_destroy(err);
     word = text_truncate(word, 40);
     return error_new(ERROR_INVALID,
-                     "it ends in \"%.*s\", but folded stacks end in a space and a whole 64-bit "
-                     "number, as in \"main;work 1234\"",
+                     "it ends in \"%.*s\", not in a whole 64-bit number as \"main;work 1234\" does",
                      TEXT_ARGS(word));
 }
 

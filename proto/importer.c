@@ -205,14 +205,23 @@ static struct error *decode_otlp(struct importer *importer, struct arena *arena,
     return origin_apply(importer->origin, batch, 0);
 }
 
+static struct error *decode_text(struct importer *importer, struct arena *arena, struct text data,
+                                 struct batch *batch)
+{
+    struct error *err = batch_init(batch, arena);
+    if (err || (err = folded_decode(batch, data, true, importer->origin)))
+        return error_wrap(err,
+                          "text that does not start as a JSON object is read as folded stacks");
+    if (!batch->profiles.items[0].samples.count) /* only blank lines and comments */
+        batch->profiles.count = 0;
+    return NULL;
+}
+
 static struct error *decode_whole(struct importer *importer, struct arena *arena, struct text data,
                                   struct batch *batch)
 {
-    struct error *err;
-    if (is_text(data)) {
-        err = batch_init(batch, arena);
-        return err ? err : folded_decode(batch, data, true, importer->origin);
-    }
+    if (is_text(data))
+        return decode_text(importer, arena, data, batch);
     /* A pprof always has strings, and a request has no field with their number. */
     bool has_strings = false;
     struct wire wire = {.rest = data};
@@ -223,7 +232,7 @@ static struct error *decode_whole(struct importer *importer, struct arena *arena
                                         "it is cut short");
     if (!has_strings)
         return decode_otlp(importer, arena, OTLP_PROTOBUF, data, batch);
-    err = batch_init(batch, arena);
+    struct error *err = batch_init(batch, arena);
     return err ? err : pprof_decode(batch, data, importer->limit, importer->origin);
 }
 
