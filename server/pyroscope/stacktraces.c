@@ -1,0 +1,206 @@
+/* The calls that merge the selected stacks: into a flame graph, a diff of two, or a pprof. */
+#include "proto/pprof.h"
+#include "proto/schema/pprof.pb-c.h"
+#include "query/export.h"
+#include "server/engine.h"
+#include "server/pyroscope/flame_graph.h"
+#include "server/pyroscope/handlers.h"
+#include "server/pyroscope/spelling.h"
+
+static struct error *read_ids(struct arena *arena, const char *what, size_t size,
+                              const ProtobufCBinaryData *spelled, size_t count, text_vector *ids)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct text text = text_of_bytes(spelled[i]);
+        char *id = arena_alloc(arena, size);
+        if (!id || !vector_push(arena, ids, (struct text){id, size}))
+            return arena_error(arena);
+        if (!spelled_id(text, size, id))
+            return error_new(ERROR_USAGE, "'%.*s' is not a %s id, which has %zu hexadecimal digits",
+                             TEXT_ARGS(text_truncate(text, 64)), what, 2 * size);
+    }
+    return NULL;
+}
+
+static struct error *read_selector(struct arena *arena, const Pyroscope__StacktracesRequest *asked,
+                                   struct selector *selector)
+{
+    struct error *err;
+    struct selection *selection = &selector->options.selection;
+    if ((err =
+             selector_init_typed(selector, arena, text_of_bytes(asked->profile_typeid),
+                                 text_of_bytes(asked->label_selector), asked->start, asked->end)) ||
+        (err = read_ids(arena, "span", SPAN_ID_SIZE, asked->span_selector, asked->n_span_selector,
+                        &selection->span_ids)) ||
+        (err = read_ids(arena, "trace", TRACE_ID_SIZE, asked->trace_id_selector,
+                        asked->n_trace_id_selector, &selection->trace_ids)) ||
+        (err = read_ids(arena, "profile", PROFILE_ID_SIZE, asked->profile_id_selector,
+                        asked->n_profile_id_selector, &selection->profile_ids)))
+        return err;
+    return selector_set_stacks(selector, asked->stack_trace_selector);
+}
+
+static bool mend(struct arena *arena, struct text *text)
+{
+    return text_is_clean(*text) || (*text = text_mend(arena, *text)).data;
+}
+
+/* Clients decode the pprof as part of the reply, and refuse it whole for one invalid string. */
+static bool mend_strings(struct batch *batch)
+{
+    vector_each (string, &batch->strings)
+        if (!mend(batch->arena, string))
+            return false;
+    vector_each (attribute, &batch->attributes)
+        if (attribute->value.type == VALUE_STRING && !mend(batch->arena, &attribute->value.text))
+            return false;
+    return true;
+}
+
+/* Clients expect a single column, of the type that they asked for, also when nothing matched. */
+static bool name_column(struct batch *batch, const struct type_id *id)
+{
+    if (batch->profiles.count && !id->kind)
+        return true;
+    struct value_kind column;
+    if (!batch_intern(batch, id->labels[TYPE_SAMPLE_TYPE], &column.type) ||
+        !batch_intern(batch, id->labels[TYPE_SAMPLE_UNIT], &column.unit) ||
+        !vector_extend(batch->arena, &batch->profiles, 1))
+        return false;
+    vector_each (profile, &batch->profiles)
+        profile->sample_type = column;
+    return true;
+}
+
+static struct error *merge_pprof(struct request *request, const struct selector *selector,
+                                 struct text *pprof)
+{
+    struct query query = request_query(request);
+    struct batch batch;
+    struct summary summary;
+    struct error *err = query_merge(&query, &selector->options, &batch, &summary);
+    if (err)
+        return err;
+    if (!name_column(&batch, &selector->type) || !mend_strings(&batch))
+        return arena_error(batch.arena);
+    vector_each (profile, &batch.profiles)
+        profile->attributes.count = 0; /* one profile's comments do not describe the merge */
+    return pprof_encode(request->arena, &batch, pprof);
+}
+
+static struct error *reply_flame_graph(struct request *request, const struct selector *left,
+                                       const struct selector *right, int64_t max_nodes)
+{
+    struct error *err;
+    struct tree tree;
+    Pyroscope__FlameGraph graph;
+    if ((err = flame_graph_query(request, left, right, max_nodes, &tree)) ||
+        (err = flame_graph_levels(request->arena, &tree, left, &graph)))
+        return err;
+    Pyroscope__StacktracesResponse reply = PYROSCOPE__STACKTRACES_RESPONSE__INIT;
+    reply.flamegraph = &graph;
+    return connect_reply(request, &reply.base);
+}
+
+static struct error *reply_stacktraces(struct request *request,
+                                       const Pyroscope__StacktracesRequest *asked)
+{
+    struct selector selector;
+    struct error *err = read_selector(request->arena, asked, &selector);
+    if (err)
+        return err;
+
+    Pyroscope__StacktracesResponse reply = PYROSCOPE__STACKTRACES_RESPONSE__INIT;
+    Pyroscope__Pprof pprof = PYROSCOPE__PPROF__INIT;
+    struct tree tree;
+    struct text packed;
+    switch (asked->format) {
+    case PYROSCOPE__PROFILE_FORMAT__PROFILE_FORMAT_UNSPECIFIED:
+    case PYROSCOPE__PROFILE_FORMAT__PROFILE_FORMAT_FLAMEGRAPH:
+        return reply_flame_graph(request, NULL, &selector, asked->max_nodes);
+    case PYROSCOPE__PROFILE_FORMAT__PROFILE_FORMAT_TREE:
+        if ((err = flame_graph_query(request, NULL, &selector, asked->max_nodes, &tree)) ||
+            (err = flame_graph_pack(request->arena, &tree, &packed)))
+            return err;
+        reply.tree = bytes_of_text(packed);
+        return connect_reply(request, &reply.base);
+    case PYROSCOPE__PROFILE_FORMAT__PROFILE_FORMAT_PPROF:
+        if ((err = merge_pprof(request, &selector, &packed)))
+            return err;
+        pprof.profile = bytes_of_text(packed);
+        reply.pprof = &pprof;
+        return connect_reply(request, &reply.base);
+    default:
+        return error_new(ERROR_UNSUPPORTED, "the formats served are flame graph, tree and pprof");
+    }
+}
+
+struct error *pyroscope_merge_stacktraces(struct request *request)
+{
+    Pyroscope__StacktracesRequest *asked;
+    struct error *err = connect_read(request, &pyroscope__stacktraces_request__descriptor, &asked);
+    return err ? err : reply_stacktraces(request, asked);
+}
+
+struct error *pyroscope_merge_span_profile(struct request *request)
+{
+    Pyroscope__SpanProfileRequest *asked;
+    struct error *err = connect_read(request, &pyroscope__span_profile_request__descriptor, &asked);
+    if (err)
+        return err;
+    if (asked->format > PYROSCOPE__PROFILE_FORMAT__PROFILE_FORMAT_TREE)
+        return error_new(ERROR_UNSUPPORTED, "this call's formats are flame graph and tree");
+    return reply_stacktraces(request, &(Pyroscope__StacktracesRequest){
+                                          .profile_typeid = asked->profile_typeid,
+                                          .label_selector = asked->label_selector,
+                                          .start = asked->start,
+                                          .end = asked->end,
+                                          .max_nodes = asked->max_nodes,
+                                          .format = asked->format,
+                                          .n_span_selector = asked->n_span_selector,
+                                          .span_selector = asked->span_selector,
+                                      });
+}
+
+struct error *pyroscope_merge_profile(struct request *request)
+{
+    Pyroscope__MergeProfileRequest *asked;
+    struct error *err =
+        connect_read(request, &pyroscope__merge_profile_request__descriptor, &asked);
+    if (err)
+        return err;
+    Pyroscope__StacktracesRequest stacktraces = {
+        .profile_typeid = asked->profile_typeid,
+        .label_selector = asked->label_selector,
+        .start = asked->start,
+        .end = asked->end,
+        .stack_trace_selector = asked->stack_trace_selector,
+        .n_profile_id_selector = asked->n_profile_id_selector,
+        .profile_id_selector = asked->profile_id_selector,
+        .n_trace_id_selector = asked->n_trace_id_selector,
+        .trace_id_selector = asked->trace_id_selector,
+    };
+    struct selector selector;
+    struct text pprof = {0};
+    if ((err = read_selector(request->arena, &stacktraces, &selector)) ||
+        (err = merge_pprof(request, &selector, &pprof)))
+        return err;
+    connect_reply_packed(request, &pprof__profile__descriptor, pprof);
+    return NULL;
+}
+
+struct error *pyroscope_diff(struct request *request)
+{
+    Pyroscope__DiffRequest *asked;
+    struct error *err = connect_read(request, &pyroscope__diff_request__descriptor, &asked);
+    if (err)
+        return err;
+    if (!asked->left || !asked->right)
+        return error_new(ERROR_USAGE, "a diff needs a left and a right side");
+    struct selector left, right;
+    if ((err = error_wrap(read_selector(request->arena, asked->left, &left), "left")) ||
+        (err = error_wrap(read_selector(request->arena, asked->right, &right), "right")))
+        return err;
+    return reply_flame_graph(request, &left, &right,
+                             MAX(asked->left->max_nodes, asked->right->max_nodes));
+}

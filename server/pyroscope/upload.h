@@ -1,0 +1,32 @@
+/* What Push and /ingest share: labelled profiles on their way into a batch. */
+#pragma once
+
+#include "proto/origin.h"
+
+/* Each profile repeats its labels, so these bound the work that a small request can ask for. */
+#define UPLOAD_MAX_LABELS 256
+#define UPLOAD_MAX_LABEL_SIZE 4096
+
+/* What a sender says about its profiles. Set `batch` and zero the rest. */
+struct upload {
+    struct batch *batch;
+    struct text name;              /* of their types: "process_cpu", "memory" and so on */
+    struct text id;                /* bytes */
+    int64_t time, duration;        /* for profiles that have no time of their own */
+    struct link link;              /* for samples that have none */
+    VECTOR(struct label) resource; /* the other labels */
+};
+
+/* Files a label where it belongs. It is not copied. */
+MUST_CHECK struct error *upload_add_label(struct upload *upload, struct text key,
+                                          struct text value);
+
+/* Appends the profiles of a pprof, which may be compressed. `*inflated` adds up their sizes over a
+ * request, to at most `limit`. Without a name, each type gets its default one. */
+MUST_CHECK struct error *upload_pprof(const struct upload *upload, struct text data, size_t limit,
+                                      size_t *inflated);
+/* Appends a profile of folded stacks, with the type and the period in `type`. */
+MUST_CHECK struct error *upload_folded(const struct upload *upload, struct text text, bool counted,
+                                       const struct origin *type);
+
+MUST_CHECK struct error *upload_refuse_jfr(void);
