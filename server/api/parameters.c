@@ -1,0 +1,49 @@
+#include "server/api/parameters.h"
+
+#include <microhttpd.h>
+
+#define FORM "application/x-www-form-urlencoded"
+
+/* A terminated copy, whose `data` is NULL on failure. */
+static struct text unescape(struct arena *arena, struct text escaped)
+{
+    char *copy = (char *)text_copy(arena, escaped).data;
+    for (char *plus = copy; plus && (plus = strchr(plus, '+'));)
+        *plus = ' ';
+    return (struct text){copy, copy ? MHD_http_unescape(copy) : 0};
+}
+
+static struct error *read_form(struct request *request)
+{
+    if (request->body.size && !request_has_type(request, FORM))
+        return error_new(ERROR_UNSUPPORTED, "parameters in the body must be sent as " FORM);
+    for (struct text rest = request->body; rest.size;) {
+        struct text value = text_cut(&rest, '&');
+        if (!value.size)
+            continue;
+        struct field field = {.name = unescape(request->arena, text_cut(&value, '='))};
+        field.value = unescape(request->arena, value);
+        if (!field.name.data || !field.value.data ||
+            !vector_push(request->arena, &request->parameters, field))
+            return arena_error(request->arena);
+    }
+    return NULL;
+}
+
+struct error *api_options(struct request *request, const struct option_set *accepted,
+                          enum option_id extra, struct options *options)
+{
+    struct error *err;
+    if ((err = read_form(request)))
+        return err;
+
+    struct option_set *all = arena_copy(request->arena, accepted, sizeof(*all));
+    if (!all)
+        return arena_error(request->arena);
+    size_t count = 0;
+    while (all->ids[count] != OPTION_NONE)
+        count++;
+    assert(count + 1 < ARRAY_SIZE(all->ids));
+    all->ids[count] = extra;
+    return request_options(request, all, options);
+}

@@ -1,0 +1,94 @@
+// Short forms of function names, and the package that each belongs to.
+
+/** @import { Origin } from "./reports.js" */
+
+/**
+ * @typedef {object} Name
+ * @property {string} label without return type, parameters, template arguments or package path
+ * @property {string} brief for where the label does not fit
+ * @property {string} package empty if the name does not tell
+ */
+
+const OPERATOR = /operator\s*(?:\(\)|\[\]|[-+*/%^&|~!=<>,]+|[\w :*&[\]]+)/y;
+
+/**
+ * Drops what is inside <...> and (...), as in C++, Rust and Java signatures.
+ * @param {string} name
+ */
+function withoutArguments(name) {
+  let result = "";
+  let depth = 0;
+  for (let at = 0; at < name.length; at++) {
+    OPERATOR.lastIndex = at;
+    const operator = name[at] === "o" && !/\w/.test(name[at - 1] ?? "") && OPERATOR.exec(name);
+    if (operator) {
+      if (!depth) result += operator[0].trim().replaceAll(" ", "\u00a0");
+      at += operator[0].length - 1;
+    } else if ("<(".includes(name[at])) depth++;
+    else if (name[at] === ")" || (name[at] === ">" && name[at - 1] !== "-")) depth--;
+    else if (!depth) result += name[at];
+  }
+  return depth ? name : result;
+}
+
+/** @param {string} name */
+function scoped(name) {
+  const plain = name
+    .replaceAll("(anonymous namespace)::", "")
+    .replace(/\[abi:\w+\]| \[clone [^\]]*\]|::h[0-9a-f]{16}$/g, "")
+    .replace(/^<[&*]?(?:mut |const |dyn )?([\w:]+)/, "$1<"); // Rust's <Type as Trait>::method
+  const words = withoutArguments(plain)
+    .replace(/ (?:const|volatile|&+)(?=$|[ :])/g, "")
+    .split(" ");
+  const parts = (words.at(-1) ?? "").split("::").filter(Boolean);
+  if (!parts.length) return undefined;
+  const inside = parts.length > 1 ? parts[0] : "";
+  return { label: parts.join("::"), brief: parts.slice(-2).join("::"), package: inside };
+}
+
+const JAVA =
+  /^(?:[\w$.[\]]+ )?((?:[a-z_][\w$]*[./])+)([A-Z][\w$]*(?:[./]0x[0-9a-f]+)?)\.([\w$<>]+)(?:\(.*)?$/;
+const GO = /^((?:[\w.~%-]+\/)*)([\w%-]+)\.([\w(].*)$/;
+
+/**
+ * @param {string} name
+ * @returns {Name}
+ */
+export function readable(name) {
+  const unchanged = { label: name, brief: name, package: "" };
+  if (name.length > 8192 || /\+0x[0-9a-f]+$/.test(name)) return unchanged;
+
+  const java = JAVA.exec(name);
+  if (java) {
+    const [, path, type, method] = java;
+    const label = `${type}.${method}`;
+    return { label, brief: label, package: path.slice(0, -1).replaceAll("/", ".") };
+  }
+  if (name.includes("::") || /^[\w ]+(<.*>)?\(.*\)$/.test(name)) return scoped(name) ?? unchanged;
+
+  const go = GO.exec(name.replace(/\[.*\]/, "[…]"));
+  if (!go || /^(?:cold|isra|part|constprop|lto_priv|llvm|so)\b/.test(go[3])) return unchanged;
+  const [, path, last, rest] = go;
+  return { label: `${last}.${rest}`, brief: rest, package: path + last };
+}
+
+/** @param {Origin & {name: string}} frame */
+export function packageOf({ name, file, binary, frame_type }) {
+  const library = /.*(?:node_modules|site-packages|dist-packages|gems)\/((?:@[^/]+\/)?[^/]+)/.exec(
+    file ?? "",
+  );
+  if (library) return library[1];
+  if (file && /\.(?:py|[cm]?js|ts|rb|php|pl|pm|lua|exs?|erl)$|^node:/.test(file))
+    return basename(file);
+  return readable(name).package || basename(binary || frame_type || file || "");
+}
+
+/** @param {Origin} frame */
+export function placeOf({ file, line }) {
+  return file && line ? `${file}:${line}` : (file ?? "");
+}
+
+/** @param {string} path */
+export function basename(path) {
+  return path.slice(path.lastIndexOf("/") + 1);
+}

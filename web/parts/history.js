@@ -1,0 +1,128 @@
+// The card with the timeline of the selection: its total, its breakdown and its legend.
+
+import { report, selection } from "../core/api.js";
+import { h, show } from "../core/dom.js";
+import { plural, quantity, share } from "../core/format.js";
+import { narrow } from "../core/matchers.js";
+import { current, go } from "../core/state.js";
+import { NANOSECONDS, parseWindow, rangeOf } from "../core/time.js";
+import { dropdown, link, swatch } from "./controls.js";
+import { Loader } from "./loader.js";
+import { completions } from "./selector.js";
+import { Timeline, coveredBy, layersOf, rateOf, seriesName } from "./timeline.js";
+
+/** @import { Parameters } from "../core/api.js" */
+/** @import { Summary, TimelineReport } from "../core/reports.js" */
+/** @import { State } from "../core/state.js" */
+
+/** @type {Record<string, string | undefined>} */
+const KINDS = {
+  cpu: "CPU time",
+  wall: "Wall time",
+  off_cpu: "Off-CPU time",
+  lock: "Lock contention",
+  alloc: "Allocations",
+  inuse: "Memory in use",
+};
+
+/** @param {string} type a kind or a sample type */
+export function typeName(type) {
+  return (Object.hasOwn(KINDS, type) && KINDS[type]) || type;
+}
+
+/**
+ * The mean rate of a part of a result, or empty where that says nothing more than its total.
+ * @param {Summary} summary
+ * @param {number} total
+ */
+export function meanRate(summary, total) {
+  const { from, to } = coveredBy(summary);
+  const rate = rateOf(summary);
+  const lasts = Number(summary.to) - Number(summary.from) >= NANOSECONDS;
+  return summary.averaged || !lasts ? "" : rate.spell(rate.of(total, to - from));
+}
+
+/** @param {Summary} summary */
+function headline(summary) {
+  if (summary.empty) return [];
+  const rate = meanRate(summary, summary.total);
+  const details = [
+    summary.averaged ? "on average" : rate && `${rate} on average`,
+    plural(summary.profiles, "profile"),
+  ];
+  const total = h("b", { "data-value": summary.total }, quantity(summary.total, summary.unit));
+  return [
+    h("h2", {}, typeName(summary.type)),
+    total,
+    h("span", {}, details.filter(Boolean).join(" · ")),
+  ];
+}
+
+/** @param {TimelineReport} answer */
+function legendOf(answer) {
+  return layersOf(answer).map((layer) => {
+    const content = [
+      swatch(layer.colour),
+      seriesName(layer),
+      h("small", {}, share(layer.total, answer.total)),
+    ];
+    if (layer.other) return h("span", {}, ...content);
+    const select = narrow(current().select, answer.by[0], layer.values[0] ?? "");
+    return link({ select, zoom: "" }, { title: "Select only this" }, ...content);
+  });
+}
+
+/**
+ * @param {object} options
+ * @param {string} [options.group] the attribute that breaks it down, unless the state names one
+ * @param {number} [options.limit] how many series to fetch
+ * @param {(answer: TimelineReport) => void} [options.onLoad] shows the series, in place of a legend
+ */
+export function historyCard({ group = "", limit = 8, onLoad }) {
+  const summary = h("div", { class: "summary" });
+  const legend = h("div", { class: "legend" });
+  const breakdown = dropdown("Break down by", (value) =>
+    go({ group: value === group ? "" : value }),
+  );
+  const timeline = new Timeline((period) => go({ ...rangeOf(period), window: "" }));
+  const element = h(
+    "section",
+    { class: "card history" },
+    h("header", {}, summary, breakdown.element),
+    timeline.element,
+    legend,
+  );
+
+  const series = new Loader(
+    timeline.element,
+    (/** @type {Parameters} */ parameters, signal) => report("timeline", parameters, signal),
+    (answer) => {
+      show(summary, ...headline(answer));
+      show(legend, ...(answer.by.length && !onLoad ? legendOf(answer) : []));
+      timeline.show(answer, parseWindow(current().window));
+      onLoad?.(answer);
+    },
+  );
+
+  /** @param {string[]} names */
+  const offer = (names) => {
+    const options = names.map((name) => [name, name]);
+    breakdown.set(group ? options : [["", "nothing"], ...options], current().group || group);
+  };
+  const attributes = new Loader(
+    h("div"),
+    (/** @type {Parameters} */ parameters, signal) => completions("", parameters, signal),
+    offer,
+  );
+
+  return {
+    element,
+    /** @param {State} state */
+    update(state) {
+      const { select, type, from, to } = selection(state);
+      series.load({ ...selection(state), by: state.group || group, limit });
+      offer(attributes.value ?? []);
+      attributes.load({ select, type, from, to, limit: 0 });
+    },
+  };
+}

@@ -1,0 +1,125 @@
+// What floats over the page: the tooltip, passing messages and dialogs.
+
+import { clamp, h, show, styled } from "../core/dom.js";
+import { button, iconButton } from "./controls.js";
+
+/** @import { Child } from "../core/dom.js" */
+
+const tooltip = h("div", { class: "tooltip", role: "tooltip", hidden: true });
+const toasts = h("div", { class: "toasts", role: "status" });
+document.body.append(tooltip, toasts);
+
+/**
+ * @param {{clientX: number, clientY: number}} point
+ * @param {...Child} content
+ */
+export function showTooltip({ clientX, clientY }, ...content) {
+  show(tooltip, ...content);
+  tooltip.hidden = false;
+  const { offsetWidth: width, offsetHeight: height } = tooltip;
+  const x = clientX + width + 24 > innerWidth ? clientX - width - 14 : clientX + 14;
+  const y = clientY + height + 26 > innerHeight ? clientY - height - 12 : clientY + 18;
+  styled(tooltip, { translate: `${clamp(x, 4, innerWidth)}px ${clamp(y, 4, innerHeight)}px` });
+}
+
+export function hideTooltip() {
+  tooltip.hidden = true;
+}
+
+/**
+ * Lines of a tooltip, in columns.
+ * @param {Child[][]} rows
+ */
+export function figures(rows) {
+  return h("table", {}, ...rows.map((row) => h("tr", {}, ...row.map((cell) => h("td", {}, cell)))));
+}
+
+/**
+ * Shows a message until the returned function is called.
+ * @param {string} message
+ * @param {"busy" | "done" | "failed"} kind one that is `done` leaves by itself
+ */
+export function toast(message, kind = "done") {
+  /** @type {() => void} */
+  const dismiss = () => element.remove();
+  const element = h(
+    "div",
+    { class: `toast ${kind}` },
+    h("span", {}, message),
+    iconButton("close", "Dismiss", dismiss),
+  );
+  toasts.append(element);
+  if (kind === "done") setTimeout(dismiss, 5000);
+  return dismiss;
+}
+
+/**
+ * Runs what the user asked for, and tells of its progress and failure.
+ * @template T
+ * @param {string} what
+ * @param {() => Promise<T>} work
+ */
+export async function attempt(what, work) {
+  const dismiss = toast(`${what}…`, "busy");
+  try {
+    return await work();
+  } catch (error) {
+    toast(`${what} failed: ${messageOf(error)}`, "failed");
+    return undefined;
+  } finally {
+    dismiss();
+  }
+}
+
+/** @param {unknown} error */
+export function messageOf(error) {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/**
+ * @param {string} title
+ * @param {...Child} content
+ */
+export function openDialog(title, ...content) {
+  const close = iconButton("close", "Close", () => dialog.close());
+  const heading = h("header", {}, h("h2", {}, title), close);
+  const dialog = h(
+    "dialog",
+    { "aria-label": title, onclose: () => dialog.remove() },
+    heading,
+    ...content,
+  );
+  document.body.append(dialog);
+  dialog.showModal();
+  return dialog;
+}
+
+/**
+ * @param {string} text
+ * @param {string} what
+ */
+export async function copy(text, what) {
+  try {
+    await navigator.clipboard.writeText(text);
+    toast(`Copied the ${what}`);
+  } catch {
+    // Browsers keep the clipboard from pages that are neither on HTTPS nor on localhost.
+    const field = h("textarea", { readonly: true, rows: 6, autofocus: true }, text);
+    openDialog(`Copy the ${what}`, field);
+    field.select();
+  }
+}
+
+/**
+ * Text to paste elsewhere.
+ * @param {string} text
+ * @param {string} what
+ */
+export function snippet(text, what) {
+  return h(
+    "div",
+    { class: "snippet" },
+    h("pre", {}, text),
+    button("Copy", () => copy(text, what), { class: "small" }),
+  );
+}

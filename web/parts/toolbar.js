@@ -1,0 +1,127 @@
+// The pickers of the selection, the filters that are on, and the ways to take a view elsewhere.
+
+import { report, selection } from "../core/api.js";
+import { h, show } from "../core/dom.js";
+import { FILTERS, current, go } from "../core/state.js";
+import { iso, now } from "../core/time.js";
+import { dropdown, iconButton } from "./controls.js";
+import { typeName } from "./history.js";
+import { Loader } from "./loader.js";
+import { rangePicker } from "./range.js";
+import { SelectorBox } from "./selector.js";
+import { shareControls } from "./share.js";
+
+/** @import { Parameters } from "../core/api.js" */
+/** @import { TypeRow } from "../core/reports.js" */
+/** @import { State } from "../core/state.js" */
+
+/**
+ * One choice for each type, or for each of its units if it has several.
+ * @param {TypeRow[]} rows
+ */
+function typeChoices(rows) {
+  return rows
+    .filter(
+      (row, at) =>
+        at === rows.findIndex(({ name, unit }) => name === row.name && unit === row.unit),
+    )
+    .map((row) => {
+      const unit = rows.some((other) => other.name === row.name && other.unit !== row.unit)
+        ? row.unit
+        : "";
+      return {
+        type: row.name,
+        unit,
+        isDefault: row.default,
+        text: typeName(row.name) + (unit && ` (${unit})`),
+      };
+    });
+}
+
+/** Triples the range about its middle, but not into the future. */
+function widen() {
+  const range = selection(current());
+  const [from, to] = [Date.parse(range.from), Date.parse(range.to)];
+  if (from < to)
+    go({
+      from: iso(Math.max(0, 2 * from - to)),
+      to: iso(Math.min(2 * to - from, Math.max(to, now()))),
+    });
+  else go({ from: "", to: "" });
+}
+
+/** @param {State} state */
+function chips(state) {
+  return FILTERS.filter((key) => state[key]).map((key) =>
+    h(
+      "span",
+      { class: "chip" },
+      h("b", {}, key),
+      h("code", { title: state[key] }, state[key]),
+      iconButton("close", `Remove the ${key} filter`, () => go({ [key]: "" })),
+    ),
+  );
+}
+
+/** @param {() => void} refresh */
+export function toolbar(refresh) {
+  /** @type {ReturnType<typeof typeChoices>} */
+  let choices = [];
+  const types = dropdown("Type", (text) => {
+    const choice = choices.find((each) => each.text === text);
+    if (choice) go({ type: choice.type, unit: choice.unit, zoom: "", function: "" });
+  });
+  const offerTypes = () => {
+    const { type, unit } = current();
+    const chosen = choices.find((each) =>
+      type ? each.type === type && (!unit || each.unit === unit) : each.isDefault,
+    );
+    types.set(
+      choices.map(({ text }) => [text, text]),
+      chosen?.text ?? (typeName(type) || "default"),
+    );
+  };
+  const loader = new Loader(
+    h("div"),
+    (/** @type {Parameters} */ parameters, signal) => report("types", parameters, signal),
+    (answer) => {
+      choices = typeChoices(answer.rows);
+      offerTypes();
+    },
+  );
+
+  const hint = 'Filter by attribute, such as service_name="api"';
+  const selector = new SelectorBox("Selector", hint, (select) => go({ select }));
+  const range = rangePicker("Time range", (chosen) => go({ ...chosen, window: "" }));
+  const wider = iconButton("widen", "Widen the time range", widen);
+  const filters = h("div", { class: "row chips" });
+  const spacer = h("div", { class: "fills" });
+  const bar = h(
+    "div",
+    { class: "row toolbar" },
+    types.element,
+    selector.element,
+    spacer,
+    range.element,
+    wider,
+    Object.assign(iconButton("refresh", "Refresh", refresh), { id: "refresh" }),
+    ...shareControls(),
+  );
+
+  return {
+    elements: [bar, filters],
+    /** @param {State} state */
+    update(state) {
+      const { select, type, from, to, trace, span, profile } = selection(state);
+      // In a comparison, each side has a selector and a range of its own.
+      spacer.hidden = state.view !== "compare";
+      for (const element of [selector.element, range.element, wider])
+        element.hidden = !spacer.hidden;
+      selector.set(select, { type, from, to });
+      range.set(state.from, state.to);
+      show(filters, ...chips(state));
+      offerTypes();
+      loader.load({ select, from, to, trace, span, profile });
+    },
+  };
+}

@@ -1,0 +1,201 @@
+// The table of functions. It holds every row, and puts them on the page as they scroll into view.
+
+import { cssPercent, h, show, styled } from "../core/dom.js";
+import { growth, quantity, share, signed } from "../core/format.js";
+import { searchPattern } from "../core/matchers.js";
+import { placeOf, readable } from "../core/names.js";
+import { current, go } from "../core/state.js";
+import { colourOf } from "../flame/paint.js";
+import { button, numberCell, swatch } from "./controls.js";
+
+/** @import { Costs, Origin, TopReport } from "../core/reports.js" */
+/** @import { State } from "../core/state.js" */
+
+/**
+ * @typedef {object} Column
+ * @property {string} key its name in the URL
+ * @property {string} title
+ * @property {(row: Costs) => number} value
+ * @property {(row: Costs, report: TopReport) => HTMLElement} cell
+ */
+
+const PAGE = 100;
+
+/**
+ * A value and its share, over a bar of that length.
+ * @param {number} value
+ * @param {{total: number, unit: string}} whole
+ */
+export function costCell(value, { total, unit }) {
+  const cell = h(
+    "td",
+    { class: "number cost", "data-value": value },
+    quantity(value, unit),
+    h("small", {}, share(value, total)),
+  );
+  return styled(cell, { "--share": cssPercent(Math.abs(value / total) || 0) });
+}
+
+/**
+ * @param {Costs & Origin} row
+ * @param {boolean} [isColoured] as in the flame graph
+ */
+export function functionLabel(row, isColoured = true) {
+  const title = [row.function, placeOf(row)].filter(Boolean).join("\n");
+  const colour = isColoured && swatch(colourOf({ ...row, name: row.function }, current().colour));
+  return h("span", { class: "function", title }, colour, readable(row.function).label);
+}
+
+/**
+ * @param {"self" | "total"} key
+ * @param {string} title
+ * @returns {Column}
+ */
+function costColumn(key, title) {
+  return {
+    key,
+    title,
+    value: (row) => row[key],
+    cell: (row, report) => costCell(row[key], report),
+  };
+}
+
+/**
+ * @param {"self" | "total"} key
+ * @param {string} title
+ * @returns {Column}
+ */
+function changeColumn(key, title) {
+  const base = (/** @type {Costs} */ row) => row[`base_${key}`] ?? 0;
+  const value = (/** @type {Costs} */ row) => row[key] - base(row);
+  /** @type {Column["cell"]} */
+  const cell = (row, { unit }) => {
+    const change = value(row);
+    const noise = row.significant ? "" : " (within sampling noise)";
+    const props = {
+      class: `number cost ${!row.significant || !change ? "" : change > 0 ? "more" : "less"}`,
+      title: `${quantity(base(row), unit)} → ${quantity(row[key], unit)}${noise}`,
+      "data-value": change,
+    };
+    return h(
+      "td",
+      props,
+      signed(change, quantity(Math.abs(change), unit)),
+      h("small", {}, growth(base(row), row[key])),
+    );
+  };
+  return { key, title, value, cell };
+}
+
+const COSTS = [costColumn("self", "Self"), costColumn("total", "Total")];
+const CHANGES = [changeColumn("self", "Self change"), changeColumn("total", "Total change")];
+
+export class TopTable {
+  #head = h("tr");
+  #body = h("tbody", { onkeydown: (event) => this.#press(event) });
+  #end = h("p", { class: "table-end" });
+  element = h(
+    "div",
+    { class: "top scrolls" },
+    h("table", { "aria-label": "Functions" }, h("thead", {}, this.#head), this.#body),
+    this.#end,
+  );
+  /** @type {(Costs & Origin)[]} */
+  #rows = [];
+  /** @type {TopReport | undefined} */
+  #report;
+  #arrangement = "";
+  #watcher = new IntersectionObserver(
+    (entries) => entries.at(-1)?.isIntersecting && this.#extend(),
+    { root: this.element, rootMargin: "400px" },
+  );
+
+  /**
+   * @param {TopReport} report
+   * @param {State} state
+   */
+  show(report, state) {
+    const arrangement = JSON.stringify([
+      state.sort,
+      state.search,
+      state.colour,
+      document.documentElement.dataset.theme,
+    ]);
+    if (report !== this.#report || arrangement !== this.#arrangement) {
+      [this.#report, this.#arrangement] = [report, arrangement];
+      this.#arrange(report, state);
+    }
+    this.#mark(state.function);
+  }
+
+  /**
+   * @param {TopReport} report
+   * @param {State} state `sort` is a column's key, behind a minus sign for the reverse order
+   */
+  #arrange(report, state) {
+    const columns = report.base ? CHANGES : COSTS;
+    const key = state.sort.replace(/^-/, "") || "self";
+    const direction = state.sort.startsWith("-") ? -1 : 1;
+    const pattern = searchPattern(state.search);
+    const rows = report.rows.filter((row) => !pattern || pattern.test(row.function));
+    const column = columns.find((each) => each.key === key);
+    if (column) rows.sort((a, b) => direction * (column.value(b) - column.value(a)));
+    else {
+      const labels = new Map(rows.map((row) => [row, readable(row.function).label]));
+      const { compare } = new Intl.Collator("en");
+      rows.sort((a, b) => direction * compare(labels.get(a) ?? "", labels.get(b) ?? ""));
+    }
+
+    const heading = (/** @type {{key: string, title: string}} */ each) => {
+      const isNumber = each.key !== "name";
+      const cell = isNumber ? numberCell("", "th") : h("th");
+      if (each.key === key) cell.ariaSort = direction > 0 === isNumber ? "descending" : "ascending";
+      const sort = each.key === key && direction > 0 ? `-${key}` : each.key;
+      cell.append(button(each.title, () => go({ sort }), { id: `sort-${each.key}` }));
+      return cell;
+    };
+    const focused = this.#head.querySelector(":focus")?.id;
+    show(this.#head, ...[{ key: "name", title: "Function" }, ...columns].map(heading));
+    if (focused) document.getElementById(focused)?.focus();
+    show(this.#body);
+    this.#rows = rows;
+    this.#end.textContent = rows.length || !pattern ? "" : "No function matches the search.";
+    this.element.scrollTop = 0;
+    this.#extend();
+  }
+
+  #extend() {
+    const report = this.#report;
+    const shown = this.#body.rows.length;
+    this.#watcher.disconnect();
+    if (!report || shown >= this.#rows.length) return;
+    for (const row of this.#rows.slice(shown, shown + PAGE)) {
+      const onclick = () =>
+        go({ function: current().function === row.function ? "" : row.function });
+      const cells = (report.base ? CHANGES : COSTS).map((column) => column.cell(row, report));
+      this.#body.append(
+        h("tr", { onclick }, h("td", {}, functionLabel(row, !report.base)), ...cells),
+      );
+    }
+    this.#mark(current().function);
+    this.#watcher.observe(this.#end);
+  }
+
+  /** @param {string} chosen */
+  #mark(chosen) {
+    [...this.#body.rows].forEach((element, at) => {
+      element.ariaCurrent = String(this.#rows[at].function === chosen);
+      element.tabIndex = at ? -1 : 0;
+    });
+  }
+
+  /** @param {KeyboardEvent} event */
+  #press(event) {
+    const row = /** @type {HTMLTableRowElement} */ (event.target);
+    if (event.key === "Enter") row.click();
+    else if (event.key === "ArrowDown") this.#body.rows[row.sectionRowIndex + 1]?.focus();
+    else if (event.key === "ArrowUp") this.#body.rows[row.sectionRowIndex - 1]?.focus();
+    else return;
+    event.preventDefault();
+  }
+}

@@ -1,0 +1,141 @@
+// The table and the flame graph side by side, for one selection or for a comparison.
+
+import { report } from "../core/api.js";
+import { h, icon, show } from "../core/dom.js";
+import { current, go } from "../core/state.js";
+import { FlamePanel } from "../flame/panel.js";
+import { callersPanel } from "./callers.js";
+import { dropdown, segments } from "./controls.js";
+import { Loader } from "./loader.js";
+import { notes, nothingHere } from "./notes.js";
+import { TopTable } from "./top.js";
+
+/** @import { Parameters } from "../core/api.js" */
+/** @import { State } from "../core/state.js" */
+
+const TYPING_PAUSE = 120; // milliseconds
+
+function searchBox() {
+  let timer = 0;
+  const oninput = () => {
+    clearTimeout(timer);
+    timer = setTimeout(() => {
+      timer = 0;
+      go({ search: input.value }, { replace: Boolean(current().search) });
+    }, TYPING_PAUSE);
+  };
+  const title = "Text, with | between alternatives, or /a regular expression/";
+  const input = h("input", {
+    type: "search",
+    id: "search",
+    "aria-label": "Search functions",
+    placeholder: "Search functions",
+    title,
+    spellcheck: "false",
+    oninput,
+  });
+  return {
+    element: h("div", { class: "field search" }, icon("search"), input),
+    update: (/** @type {State} */ state) => timer || (input.value = state.search),
+  };
+}
+
+/** @param {boolean} isDiff */
+export function workspace(isDiff) {
+  const search = searchBox();
+  const granularity = dropdown("By", (value) => go({ granularity: value, zoom: "", function: "" }));
+  const colour = dropdown("Colour", (value) => go({ colour: value }));
+  const scale = segments("Scale", "absolute", [
+    ["", "Normalised"],
+    ["1", "Absolute"],
+  ]);
+  const direction = segments(
+    "Direction",
+    "inverted",
+    [
+      ["", "Top down"],
+      ["1", "Inverted"],
+    ],
+    { zoom: "" },
+  );
+  const layout = segments("Layout", "layout", [
+    ["table", "Table"],
+    ["", "Both"],
+    ["flame", "Flame graph"],
+  ]);
+
+  const remarks = h("div");
+  const flame = new FlamePanel((summary) => {
+    const isEmpty = summary.empty && (summary.base?.empty ?? true);
+    panes.hidden = isEmpty;
+    show(remarks, isEmpty ? nothingHere(summary) : notes(summary));
+    remarks.classList.toggle("fills", isEmpty);
+  });
+  const table = new TopTable();
+  const tablePane = h("div", { class: "table-pane" }, table.element);
+  const callers = callersPanel();
+  const panes = h(
+    "div",
+    { class: "panes" },
+    h("div", { class: "side" }, tablePane, callers.element),
+    flame.element,
+  );
+  const rows = new Loader(
+    tablePane,
+    (/** @type {Parameters} */ parameters, signal) => {
+      panes.hidden = false; // so that its progress or failure shows
+      show(remarks);
+      remarks.classList.remove("fills");
+      return report(isDiff ? "diff" : "top", parameters, signal);
+    },
+    (answer) => table.show(answer, current()),
+  );
+
+  search.element.append(flame.matched);
+  const options = [granularity, isDiff ? scale : colour, direction, layout].map(
+    (option) => option.element,
+  );
+  return {
+    element: h(
+      "section",
+      { class: "card workspace" },
+      h("header", {}, search.element, ...options),
+      remarks,
+      panes,
+    ),
+    /**
+     * @param {State} state
+     * @param {Parameters} selection
+     * @param {Parameters} [base] the `base_` parameters of a comparison
+     */
+    update(state, selection, base = {}) {
+      for (const control of [search, scale, direction, layout]) control.update(state);
+      granularity.set(
+        [
+          ["", "function"],
+          ["file", "file"],
+          ["line", "line"],
+        ],
+        state.granularity,
+      );
+      colour.set(
+        [
+          ["", "package"],
+          ["type", "frame type"],
+        ],
+        state.colour,
+      );
+      panes.dataset.layout = state.layout;
+
+      const frames = { ...selection, granularity: state.granularity };
+      const normalize = isDiff && !state.absolute;
+      rows.load({ ...frames, ...base, limit: 0, normalize: normalize ? "true" : "" });
+      flame.update({
+        parameters: { ...frames, ...base, inverted: state.inverted && "true" },
+        isDiff,
+        normalize,
+      });
+      callers.update(frames, state.function);
+    },
+  };
+}

@@ -1,0 +1,19 @@
+// One selection: its timeline, its table and its flame graph.
+
+import { selection } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { historyCard } from "../parts/history.js";
+import { workspace } from "../parts/workspace.js";
+
+/** @returns {import("../core/state.js").Component} */
+export function profileView() {
+  const history = historyCard({});
+  const profile = workspace(false);
+  return {
+    element: h("div", { class: "view" }, history.element, profile.element),
+    update(state) {
+      profile.update(state, selection(state));
+      history.update(state);
+    },
+  };
+}

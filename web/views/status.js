@@ -1,0 +1,134 @@
+// What the store holds, who sends to it, what was refused, and which binaries lack symbols.
+
+import { report, selection } from "../core/api.js";
+import { h, show } from "../core/dom.js";
+import { quantity, share } from "../core/format.js";
+import { basename } from "../core/names.js";
+import { NANOSECONDS, moment } from "../core/time.js";
+import { numberCell, simpleTable } from "../parts/controls.js";
+import { Loader } from "../parts/loader.js";
+import { snippet } from "../parts/overlays.js";
+
+/** @import { Parameters } from "../core/api.js" */
+/** @import { Child } from "../core/dom.js" */
+/** @import { MissingRow, Status } from "../core/reports.js" */
+/** @import { Component } from "../core/state.js" */
+
+/** @param {string} nanoseconds */
+function when(nanoseconds) {
+  return moment(Number(nanoseconds) / NANOSECONDS);
+}
+
+/**
+ * @param {string} title
+ * @param {string} none what it says if there are no rows
+ * @param {Child[]} headings
+ * @param {Child[][]} rows
+ */
+function listCard(title, none, headings, rows) {
+  const content = rows.length
+    ? h("div", { class: "scrolls" }, simpleTable(headings, rows))
+    : h("p", {}, none);
+  return h(
+    "section",
+    { class: "card", "aria-label": title },
+    h("header", {}, h("h2", {}, title)),
+    content,
+  );
+}
+
+/** @param {...Child} content */
+function prose(...content) {
+  return h("td", { class: "prose" }, ...content);
+}
+
+/** @param {Status} status */
+export function rejectionsCard({ rejections }) {
+  const rows = rejections.map((each) => [
+    when(each.time),
+    each.peer,
+    each.transport,
+    prose(each.message),
+  ]);
+  return listCard(
+    "Recent rejections",
+    "Nothing has been refused.",
+    ["Time", "Sender", "Over", "Reason"],
+    rows,
+  );
+}
+
+/** @param {Status} status */
+function sendersCard({ senders }) {
+  const count = (/** @type {number} */ value) => numberCell(value.toLocaleString("en"));
+  const rows = senders.map((each) => [
+    each.peer,
+    each.transport,
+    when(each.last_seen),
+    count(each.requests),
+    count(each.profiles),
+  ]);
+  const headings = [
+    "Sender",
+    "Over",
+    "Last seen",
+    numberCell("Requests", "th"),
+    numberCell("Profiles", "th"),
+  ];
+  return listCard("Senders", "Nobody has sent profiles since the server started.", headings, rows);
+}
+
+/** @param {MissingRow[]} binaries */
+function symbolsCard(binaries) {
+  const rows = binaries.map((each) => [
+    prose(
+      h("b", { title: each.binary }, basename(each.binary) || "(no name)"),
+      h("br"),
+      h("small", {}, each.build_id || "no build id"),
+    ),
+    numberCell(share(each.share, 1)),
+    prose(h("p", {}, each.reason), each.command && snippet(each.command, "command")),
+  ]);
+  const headings = ["Binary", numberCell("Share of samples", "th"), "To name its frames"];
+  return listCard("Binaries without symbols", "Every frame has a name.", headings, rows);
+}
+
+/** @param {Status} status */
+function tiles({ store, version }) {
+  const entries = [
+    ["Profiles", store.profiles.toLocaleString("en")],
+    ["Samples", store.samples.toLocaleString("en")],
+    ["On disk", quantity(store.bytes, "bytes")],
+    ["Newest sample", store.profiles ? when(store.latest) : "none"],
+    ["Version", version],
+  ];
+  return h(
+    "div",
+    { class: "tiles" },
+    ...entries.map(([name, value]) =>
+      h("div", { class: "card" }, h("small", {}, name), h("b", {}, value)),
+    ),
+  );
+}
+
+/** @returns {Component} */
+export function statusView() {
+  const [server, symbols] = [h("div", { class: "view" }), h("div", { class: "view" })];
+  const status = new Loader(
+    server,
+    (/** @type {Parameters} */ parameters, signal) => report("status", parameters, signal),
+    (answer) => show(server, tiles(answer), sendersCard(answer), rejectionsCard(answer)),
+  );
+  const missing = new Loader(
+    symbols,
+    (/** @type {Parameters} */ parameters, signal) => report("symbols/missing", parameters, signal),
+    (answer) => show(symbols, symbolsCard(answer.rows)),
+  );
+  return {
+    element: h("div", { class: "view page" }, server, symbols),
+    update(state) {
+      status.load({});
+      missing.load({ ...selection(state), limit: 50 });
+    },
+  };
+}
