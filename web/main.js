@@ -4,7 +4,7 @@ import { forgetAnswers, report, setToken, token } from "./core/api.js";
 import { h, show } from "./core/dom.js";
 import { announce, cleared, current, go, onChange } from "./core/state.js";
 import { applyTheme, toggleTheme } from "./core/theme.js";
-import { HOUR, MINUTE, NANOSECONDS, iso, now, setNow } from "./core/time.js";
+import { HOUR, MINUTE, NANOSECONDS, advanceNow, iso, now } from "./core/time.js";
 import { button, iconButton, link } from "./parts/controls.js";
 import { importControl } from "./parts/importer.js";
 import { listenForKeys, showKeys } from "./parts/keys.js";
@@ -51,6 +51,7 @@ const signOut = iconButton("leave", "Sign out", () => {
 /** @type {Status | undefined} */
 let status;
 let poll = 0;
+let shownRange = "";
 
 /**
  * Elements that stay are not touched, so they keep their focus and scroll position.
@@ -83,6 +84,7 @@ function render(state) {
   signOut.hidden = !token();
   hideTooltip();
   if (!status) return;
+  if (shownRange !== (shownRange = [state.view, state.from, state.to].join())) advanceNow();
 
   if (view.hasSelection && !status.store.profiles) {
     place([welcome.element]);
@@ -111,7 +113,7 @@ async function refresh() {
   try {
     const wasEmpty = !status?.store.profiles;
     status = await report("status", {});
-    setNow(Math.ceil(Number(status.now) / NANOSECONDS));
+    advanceNow(Math.ceil(Number(status.now) / NANOSECONDS));
     forgetAnswers();
     banner.textContent = status.banner ?? "";
     banner.hidden = !status.banner;

@@ -12,16 +12,18 @@ export const DAY = 24 * HOUR;
 const UNITS = { s: [SECOND, "second"], m: [MINUTE, "minute"], h: [HOUR, "hour"], d: [DAY, "day"] };
 const RELATIVE = /^-(\d{1,5})([smhd])$/;
 
-// "Now" stands still between refreshes, so that all parts of a view show the same period.
+// "Now" stands still until a refresh or another range, so that all parts of a view show the same period.
 let present = Date.now();
+let serverAhead = 0;
 
 export function now() {
   return present;
 }
 
-/** @param {number} time */
-export function setNow(time) {
-  present = time;
+/** @param {number} [serverTime] corrects this device's clock from now on */
+export function advanceNow(serverTime) {
+  if (serverTime) serverAhead = serverTime - Date.now();
+  present = Date.now() + serverAhead;
 }
 
 /** @param {number} time */

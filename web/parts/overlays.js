@@ -10,10 +10,14 @@ const toasts = h("div", { class: "toasts", role: "status" });
 document.body.append(tooltip, toasts);
 
 /**
- * @param {{clientX: number, clientY: number}} point
+ * @param {{clientX: number, clientY: number} | Element} place
  * @param {...Child} content
  */
-export function showTooltip({ clientX, clientY }, ...content) {
+export function showTooltip(place, ...content) {
+  const { right: clientX, top: clientY } =
+    place instanceof Element
+      ? place.getBoundingClientRect()
+      : { right: place.clientX, top: place.clientY };
   show(tooltip, ...content);
   tooltip.hidden = false;
   const { offsetWidth: width, offsetHeight: height } = tooltip;

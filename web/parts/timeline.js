@@ -1,13 +1,15 @@
 // A stacked chart over time, on which a drag or the keyboard chooses a period.
 
-import { clamp, cssPercent, h, show, styled, svg } from "../core/dom.js";
+import { cssPercent, h, show, styled, svg } from "../core/dom.js";
 import { quantity, roundUp } from "../core/format.js";
 import { SERIES, seriesColour } from "../core/theme.js";
-import { NANOSECONDS, SECOND, describePeriod, ticks } from "../core/time.js";
+import { NANOSECONDS, SECOND, describePeriod } from "../core/time.js";
+import { Brush, levelLine } from "./brush.js";
 import { swatch } from "./controls.js";
-import { figures, hideTooltip, showTooltip } from "./overlays.js";
+import { figures, showTooltip } from "./overlays.js";
 
 /** @import { Series, Summary, TimelineReport } from "../core/reports.js" */
+/** @import { Point, Run } from "./brush.js" */
 /** @import { Period } from "../core/time.js" */
 
 /** @param {Series} series */
@@ -97,65 +99,25 @@ export function stackedChart(layers, top) {
   );
 }
 
-/**
- * Labels below a plot.
- * @param {Period} period
- * @param {number} width in pixels
- */
-export function timeAxis(period, width) {
-  const place = (/** @type {number} */ time) => (time - period.from) / (period.to - period.from);
-  const marks = ticks(period, Math.max(2, width / 110)).filter(({ time }) => place(time) < 0.98);
-  return h(
-    "div",
-    { class: "time-axis" },
-    ...marks.map(({ time, label }) =>
-      styled(h("span", {}, label), { left: cssPercent(place(time)) }),
-    ),
-  );
-}
-
 export class Timeline {
   #drawing = h("div");
   #window = h("div", { class: "window", hidden: true });
-  #brush = h("div", { class: "brush", hidden: true });
-  #plot = h(
-    "div",
-    {
-      class: "plot",
-      tabindex: 0,
-      role: "application",
-      "aria-label": "Timeline. Arrows move, Shift extends, Enter chooses.",
-    },
-    this.#drawing,
-    this.#window,
-    this.#brush,
-  );
-  element = h("div", { class: "timeline" }, this.#plot);
+  #preview = h("div", { class: "brush", hidden: true });
+  element = h("div", { class: "timeline" });
   /** @type {TimelineReport | undefined} */
   #report;
   /** @type {ReturnType<typeof layersOf>} */
   #layers = [];
-  /** The bucket where a choice began, or -1, and the one that it has reached. */
-  #anchor = -1;
-  #cursor = 0;
+  #brush;
 
   /** @param {(period: Period) => void} choose */
   constructor(choose) {
-    this.choose = choose;
-    const plot = this.#plot;
-    plot.addEventListener("pointerdown", (event) => {
-      if (event.button) return;
-      plot.setPointerCapture(event.pointerId);
-      this.#anchor = this.#bucketAt(event);
+    this.#brush = new Brush("Timeline", {
+      choose,
+      preview: (run, point) => this.#describe(run, point),
     });
-    plot.addEventListener("pointermove", (event) => this.#reach(this.#bucketAt(event), event));
-    plot.addEventListener("pointerup", (event) => {
-      this.#cursor = this.#bucketAt(event);
-      this.#finish(this.#anchor >= 0 && this.#anchor !== this.#cursor);
-    });
-    for (const type of ["pointerleave", "pointercancel", "blur"])
-      plot.addEventListener(type, () => this.#finish(false));
-    plot.addEventListener("keydown", (event) => this.#press(event));
+    this.#brush.plot.append(this.#drawing, this.#window, this.#preview);
+    this.element.append(this.#brush.plot);
   }
 
   /**
@@ -164,125 +126,66 @@ export class Timeline {
    */
   show(report, window) {
     if (report !== this.#report) this.#draw((this.#report = report));
-    this.#window.hidden = !window || !report.buckets;
-    if (window) this.#cover(this.#window, window);
+    this.#cover(this.#window, window);
   }
 
   /** @param {TimelineReport} report */
   #draw(report) {
+    const [start, step] = [Number(report.start) / NANOSECONDS, report.step / NANOSECONDS];
+    const columns = report.empty ? 0 : report.buckets;
+    this.#brush.grid = { columns, rows: 1, start, step };
     this.#layers = layersOf(report);
-    if (report.empty || !report.buckets)
-      return show(this.#drawing, h("p", { class: "blank" }, "No samples in this range"));
+    if (!columns) {
+      show(this.#drawing, h("p", { class: "blank" }, "No samples in this range"));
+      return;
+    }
     const rate = rateOf(report);
-    const perUnit = rate.of(1, report.step / NANOSECONDS);
-    const sums = this.#layers[0]?.points.map((_, at) =>
+    const heights = Array.from({ length: columns }, (_, at) =>
       this.#layers.reduce((sum, layer) => sum + Math.max(0, layer.points[at]), 0),
     );
-    const top = roundUp(Math.max(0, ...(sums ?? [])) * perUnit, rate.unit);
+    const top = roundUp(rate.of(Math.max(...heights), step), rate.unit);
     const lines = [1, 0.5].map((level) =>
-      styled(h("div", { class: "level" }, h("span", {}, rate.spell(level * top))), {
-        bottom: cssPercent(level),
-      }),
+      levelLine(level, rate.spell(level * top).replace(/\.0+\b|(\.\d*?[1-9])0+\b/, "$1")),
     );
-    const whole = this.#period(0, report.buckets - 1);
-    return show(
+    show(
       this.#drawing,
       ...lines,
-      stackedChart(this.#layers, top / perUnit),
-      timeAxis(whole, this.#plot.clientWidth),
+      stackedChart(this.#layers, top / rate.of(1, step)),
+      this.#brush.timeAxis(),
     );
-  }
-
-  /**
-   * @param {number} one
-   * @param {number} other buckets, in either order
-   * @returns {Period}
-   */
-  #period(one, other) {
-    const { start = 0, step = 0 } = this.#report ?? {};
-    const time = (/** @type {number} */ bucket) => (Number(start) + bucket * step) / NANOSECONDS;
-    return {
-      from: Math.round(time(Math.min(one, other))),
-      to: Math.round(time(Math.max(one, other) + 1)),
-    };
   }
 
   /**
    * @param {HTMLElement} element
-   * @param {Period} period
+   * @param {Period | undefined} period
    */
   #cover(element, period) {
-    const { from, to } = this.#period(0, (this.#report?.buckets ?? 1) - 1);
-    const place = (/** @type {number} */ time) => clamp((time - from) / (to - from), 0, 1);
-    styled(element, {
-      left: cssPercent(place(period.from)),
-      right: cssPercent(1 - place(period.to)),
-    });
-  }
-
-  /** @param {PointerEvent} event */
-  #bucketAt({ clientX }) {
-    const { left, width } = this.#plot.getBoundingClientRect();
-    const buckets = this.#report?.buckets ?? 0;
-    return clamp(Math.floor(((clientX - left) / width) * buckets), 0, buckets - 1);
+    const { columns } = this.#brush.grid;
+    element.hidden = !period || !columns;
+    if (!period) return;
+    const [from, to] = [period.from, period.to].map((time) => this.#brush.placeOf(time) / columns);
+    styled(element, { left: cssPercent(from), right: cssPercent(1 - to) });
   }
 
   /**
-   * @param {number} bucket
-   * @param {{clientX: number, clientY: number}} [point]
+   * @param {Run | undefined} run
+   * @param {Point} [point]
    */
-  #reach(bucket, point) {
+  #describe(run, point) {
     const report = this.#report;
-    if (!report?.buckets || report.empty) return;
-    this.#cursor = bucket;
-    const anchor = this.#anchor < 0 ? bucket : this.#anchor;
-    const period = this.#period(anchor, bucket);
-    this.#brush.hidden = false;
-    this.#cover(this.#brush, period);
-
+    this.#cover(this.#preview, run?.period);
+    if (!run || !report) return;
     const rate = rateOf(report);
     const rows = this.#layers.map((layer) => {
-      const points = layer.points.slice(Math.min(anchor, bucket), Math.max(anchor, bucket) + 1);
-      const mean = points.reduce((sum, value) => sum + value) / points.length;
+      const mean =
+        layer.points.slice(run.first, run.end).reduce((sum, value) => sum + value) /
+        (run.end - run.first);
       const name = report.by.length ? seriesName(layer) : report.type;
       return [
         h("span", {}, swatch(layer.colour), name),
-        rate.spell(rate.of(mean, report.step / NANOSECONDS)),
+        rate.spell(rate.of(mean, this.#brush.grid.step)),
       ];
     });
-    const box = this.#brush.getBoundingClientRect();
-    showTooltip(
-      point ?? { clientX: box.right, clientY: box.top },
-      h("strong", {}, describePeriod(period)),
-      figures(rows),
-    );
-  }
-
-  /** @param {boolean} isChosen */
-  #finish(isChosen) {
-    const period = this.#period(this.#anchor < 0 ? this.#cursor : this.#anchor, this.#cursor);
-    this.#anchor = -1;
-    this.#brush.hidden = true;
-    hideTooltip();
-    if (isChosen && period.from < period.to) this.choose(period);
-  }
-
-  /** @param {KeyboardEvent} event */
-  #press(event) {
-    const last = (this.#report?.buckets ?? 0) - 1;
-    /** @type {Record<string, number | undefined>} */
-    const moves = { ArrowLeft: this.#cursor - 1, ArrowRight: this.#cursor + 1, Home: 0, End: last };
-    const next = moves[event.key];
-    if (next !== undefined && !event.altKey) {
-      this.#anchor = !event.shiftKey
-        ? -1
-        : this.#anchor < 0
-          ? Math.min(this.#cursor, last)
-          : this.#anchor;
-      this.#reach(clamp(next, 0, last));
-    } else if (!this.#brush.hidden && ["Enter", "Escape"].includes(event.key))
-      this.#finish(event.key === "Enter");
-    else return;
-    event.preventDefault();
+    showTooltip(point ?? this.#preview, h("strong", {}, describePeriod(run.period)), figures(rows));
   }
 }

@@ -2,19 +2,28 @@
 // averages away. The flame graph below is of the chosen cells.
 
 import { report, selection, windowed } from "../core/api.js";
-import { clamp, cssPercent, h, show, styled } from "../core/dom.js";
+import { cssPercent, h, show, styled } from "../core/dom.js";
 import { plural, quantity } from "../core/format.js";
 import { current, go } from "../core/state.js";
 import { isDark } from "../core/theme.js";
-import { NANOSECONDS, describePeriod, parseWindow, spellWindow } from "../core/time.js";
+import {
+  NANOSECONDS,
+  SECOND,
+  describePeriod,
+  parseWindow,
+  rangeOf,
+  spellWindow,
+} from "../core/time.js";
+import { Brush, levelLine } from "../parts/brush.js";
 import { iconButton } from "../parts/controls.js";
 import { Loader } from "../parts/loader.js";
-import { figures, hideTooltip, showTooltip } from "../parts/overlays.js";
-import { timeAxis } from "../parts/timeline.js";
+import { figures, showTooltip } from "../parts/overlays.js";
 import { workspace } from "../parts/workspace.js";
 
 /** @import { Parameters } from "../core/api.js" */
 /** @import { HeatmapReport } from "../core/reports.js" */
+/** @import { Period } from "../core/time.js" */
+/** @import { Point, Run } from "../parts/brush.js" */
 /** @import { Component } from "../core/state.js" */
 
 const LEVELS = 32;
@@ -26,86 +35,49 @@ function heatColour(heat) {
   return `oklch(${0.96 - 0.5 * heat} ${0.04 + 0.15 * Math.sin(1.9 * heat)} ${90 - 75 * heat})`;
 }
 
-/** Cells are numbered in order of time: up each column, from the left. */
 class HeatMap {
   #canvas = h("canvas");
-  #marks = h("div");
-  #axis = h("div");
-  #plot = h(
-    "div",
-    {
-      class: "plot",
-      tabindex: 0,
-      role: "application",
-      "aria-label": "Heat map. Arrows move, Shift extends, Enter chooses.",
-    },
-    this.#canvas,
-    this.#marks,
-    this.#axis,
-  );
-  element = h("div", { class: "timeline heatmap" }, this.#plot);
+  #window = h("div");
+  #preview = h("div");
+  #axes = h("div");
+  #brush = new Brush("Heat map", {
+    choose: (period) => go({ window: spellWindow(period) }),
+    preview: (run, point) => this.#describe(run, point),
+  });
+  element = h("div", { class: "timeline heatmap" }, this.#brush.plot);
   /** @type {number[]} */
   #cells = [];
-  #shape = { start: 0, step: 1, rows: 1, columns: 0, unit: "" };
-  #anchor = -1;
-  #cursor = 0;
+  #unit = "";
 
   constructor() {
-    const plot = this.#plot;
-    plot.addEventListener("pointerdown", (event) => {
-      if (event.button) return;
-      plot.setPointerCapture(event.pointerId);
-      this.#anchor = this.#cellAt(event);
-    });
-    plot.addEventListener("pointermove", (event) => this.#reach(this.#cellAt(event), event));
-    plot.addEventListener("pointerup", (event) => {
-      this.#cursor = this.#cellAt(event);
-      this.#finish(this.#anchor >= 0);
-    });
-    for (const type of ["pointerleave", "pointercancel", "blur"])
-      plot.addEventListener(type, () => this.#finish(false));
-    plot.addEventListener("keydown", (event) => this.#press(event));
+    this.#brush.plot.append(this.#canvas, this.#window, this.#preview, this.#axes);
   }
 
   /** @param {HeatmapReport} answer */
   show(answer) {
     const [rows, columns] = [answer.rows_per_column, answer.columns.length];
-    this.#shape = {
-      start: Math.round(Number(answer.start) / NANOSECONDS),
-      step: 1000 / rows,
-      rows,
-      columns,
-      unit: answer.unit,
-    };
+    const start = Math.round(Number(answer.start) / NANOSECONDS);
+    this.#brush.grid = { rows, columns, start, step: SECOND / rows };
     this.#cells = answer.columns.flat();
+    this.#unit = answer.unit;
     this.#paint();
-    this.#markWindow();
-    const levels = [1, 0.5].map((level) =>
-      styled(h("div", { class: "level" }, h("span", {}, `${1000 * level} ms`)), {
-        bottom: cssPercent(level),
-      }),
-    );
+    this.#cover(this.#window, parseWindow(current().window));
+    const why = answer.empty
+      ? "No samples in this range"
+      : "These samples have no timestamps of their own";
     if (columns)
       show(
-        this.#axis,
-        ...levels,
-        timeAxis(this.#period(0, this.#cells.length - 1), this.#plot.clientWidth),
+        this.#axes,
+        levelLine(1, "1000 ms"),
+        levelLine(0.5, "500 ms"),
+        levelLine(0, "0 ms"),
+        this.#brush.timeAxis(),
       );
-    else
-      show(
-        this.#axis,
-        h(
-          "p",
-          { class: "blank" },
-          answer.empty
-            ? "No samples in this range"
-            : "These samples have no timestamps of their own",
-        ),
-      );
+    else show(this.#axes, h("p", { class: "blank" }, why));
   }
 
   #paint() {
-    const { rows, columns } = this.#shape;
+    const { rows, columns } = this.#brush.grid;
     const context = Object.assign(this.#canvas, { width: columns || 1, height: rows }).getContext(
       "2d",
     );
@@ -127,29 +99,15 @@ class HeatMap {
   }
 
   /**
-   * @param {number} one
-   * @param {number} other cells, in either order
-   */
-  #period(one, other) {
-    const { start, step } = this.#shape;
-    return {
-      from: start + Math.min(one, other) * step,
-      to: start + (Math.max(one, other) + 1) * step,
-    };
-  }
-
-  #markWindow() {
-    this.#mark(parseWindow(current().window));
-  }
-
-  /**
    * A period covers the top of one column, whole columns, and the bottom of another.
-   * @param {{from: number, to: number} | undefined} period
+   * @param {HTMLElement} layer
+   * @param {Period | undefined} period
    */
-  #mark(period) {
-    const { start, step, rows, columns } = this.#shape;
-    const cell = (/** @type {number} */ time) => clamp((time - start) / step, 0, rows * columns);
-    const [from, to] = period ? [cell(period.from), cell(period.to)] : [0, 0];
+  #cover(layer, period) {
+    const { rows, columns } = this.#brush.grid;
+    const [from, to] = [period?.from ?? 0, period?.to ?? 0].map((time) =>
+      this.#brush.placeOf(time),
+    );
     const firstWhole = Math.min(to, Math.ceil(from / rows) * rows);
     const lastWhole = Math.max(firstWhole, Math.floor(to / rows) * rows);
     const pieces = [
@@ -164,60 +122,23 @@ class HeatMap {
         bottom: cssPercent((a % rows) / rows),
         height: cssPercent(Math.min(1, (b - a) / rows)),
       });
-    show(this.#marks, ...pieces.map(box));
-  }
-
-  /** @param {PointerEvent} event */
-  #cellAt({ clientX, clientY }) {
-    const { left, width, bottom, height } = this.#plot.getBoundingClientRect();
-    const { rows, columns } = this.#shape;
-    const column = clamp(Math.floor(((clientX - left) / width) * columns), 0, columns - 1);
-    return column * rows + clamp(Math.floor(((bottom - clientY) / height) * rows), 0, rows - 1);
+    show(layer, ...pieces.map(box));
   }
 
   /**
-   * @param {number} cell
-   * @param {{clientX: number, clientY: number}} [point]
+   * @param {Run | undefined} run
+   * @param {Point} [point]
    */
-  #reach(cell, point) {
-    if (!this.#cells.length) return;
-    this.#cursor = cell;
-    const anchor = this.#anchor < 0 ? cell : this.#anchor;
-    const period = this.#period(anchor, cell);
-    if (this.#anchor >= 0 || !point) this.#mark(period);
-    const total = this.#cells
-      .slice(Math.min(anchor, cell), Math.max(anchor, cell) + 1)
-      .reduce((sum, value) => sum + value);
-    const box = this.#marks.lastElementChild?.getBoundingClientRect();
-    const place = point ?? { clientX: box?.right ?? 0, clientY: box?.top ?? 0 };
+  #describe(run, point) {
+    this.#cover(this.#preview, run?.period);
+    if (!run) return;
+    const total = this.#cells.slice(run.first, run.end).reduce((sum, value) => sum + value);
+    const place = point ?? this.#preview.lastElementChild ?? this.#canvas;
     showTooltip(
       place,
-      h("strong", {}, describePeriod(period)),
-      figures([["Total", quantity(total, this.#shape.unit)]]),
+      h("strong", {}, describePeriod(run.period)),
+      figures([["Total", quantity(total, this.#unit)]]),
     );
-  }
-
-  /** @param {boolean} isChosen */
-  #finish(isChosen) {
-    const period = this.#period(this.#anchor < 0 ? this.#cursor : this.#anchor, this.#cursor);
-    this.#anchor = -1;
-    hideTooltip();
-    if (isChosen && this.#cells.length) go({ window: spellWindow(period) });
-    else this.#markWindow();
-  }
-
-  /** @param {KeyboardEvent} event */
-  #press(event) {
-    const { rows } = this.#shape;
-    /** @type {Record<string, number | undefined>} */
-    const moves = { ArrowLeft: -rows, ArrowRight: rows, ArrowDown: -1, ArrowUp: 1 };
-    const move = moves[event.key];
-    if (move && !event.altKey) {
-      this.#anchor = !event.shiftKey ? -1 : this.#anchor < 0 ? this.#cursor : this.#anchor;
-      this.#reach(clamp(this.#cursor + move, 0, this.#cells.length - 1));
-    } else if (event.key === "Enter") this.#finish(true);
-    else return;
-    event.preventDefault();
   }
 }
 
@@ -253,11 +174,11 @@ export function heatmapView() {
     ),
     update(state) {
       const window = parseWindow(state.window);
-      const narrow = () =>
-        go({ ...(window && { from: windowed(state).from, to: windowed(state).to }), window: "" });
       const chosen = window && [
         describePeriod(window),
-        iconButton("search", "Zoom in to these cells", narrow),
+        iconButton("search", "Zoom in to these cells", () =>
+          go({ ...rangeOf(window), window: "" }),
+        ),
         iconButton("close", "Use the whole range", () => go({ window: "" })),
       ];
       show(caption, ...(chosen ?? ["Drag across cells to see their flame graph"]));

@@ -4,7 +4,7 @@ import { report, selection } from "../core/api.js";
 import { h, show } from "../core/dom.js";
 import { quantity, share } from "../core/format.js";
 import { basename } from "../core/names.js";
-import { NANOSECONDS, moment } from "../core/time.js";
+import { NANOSECONDS, moment, now } from "../core/time.js";
 import { numberCell, simpleTable } from "../parts/controls.js";
 import { Loader } from "../parts/loader.js";
 import { snippet } from "../parts/overlays.js";
@@ -116,7 +116,7 @@ export function statusView() {
   const [server, symbols] = [h("div", { class: "view" }), h("div", { class: "view" })];
   const status = new Loader(
     server,
-    (/** @type {Parameters} */ parameters, signal) => report("status", parameters, signal),
+    (_time, signal) => report("status", {}, signal),
     (answer) => show(server, tiles(answer), sendersCard(answer), rejectionsCard(answer)),
   );
   const missing = new Loader(
@@ -127,7 +127,7 @@ export function statusView() {
   return {
     element: h("div", { class: "view page" }, server, symbols),
     update(state) {
-      status.load({});
+      status.load(now());
       missing.load({ ...selection(state), limit: 50 });
     },
   };

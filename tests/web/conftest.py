@@ -1,0 +1,51 @@
+"""A browser, and a server with a small fleet whose numbers SQL can give."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from support.fleet import small_fleet
+from support.product import PATIENCE, Database, Server
+from web.page import App
+
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+
+expect.set_options(timeout=PATIENCE * 500)
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
+
+
+@pytest.fixture(scope="session")
+def fleet(tmp_path_factory):
+    """Tests only read it."""
+    db = Database(tmp_path_factory.mktemp("fleet") / "profstore.db").load(small_fleet())
+    with Server(db) as server:
+        yield server
+
+
+@pytest.fixture
+def visit(browser):
+    """`visit(server, **state)` opens the page. No script may fail, no policy may be broken, and
+    nothing may be asked of another host."""
+    apps = []
+
+    def open_page(server, *, options=None, **state):
+        settings = {
+            "viewport": {"width": 1400, "height": 900},
+            "timezone_id": "UTC",
+            "reduced_motion": "reduce",
+            "permissions": ["clipboard-read", "clipboard-write"],
+        }
+        apps.append(App(browser.new_context(**settings | (options or {})).new_page(), server))
+        return apps[-1].open(**state)
+
+    yield open_page
+    for app in apps:
+        app.page.context.close()
+    for app in apps:
+        assert app.faults == []

@@ -1,0 +1,243 @@
+"""The flame graph, the table, callers and callees, the comparison and the heat map."""
+
+import pytest
+from playwright.sync_api import expect
+
+from support.fleet import CPP, FORMULA, JAVA, MARKUP
+from support.model import NOON, SECOND, cpu_profile
+from web.page import cpu_by_sql, top_by_sql
+
+API = '{service_name="api"}'
+OF_API = "service_name = 'api'"
+
+
+def seconds(value):
+    return f"{value / SECOND:.2f} s"
+
+
+def test_frames_are_as_wide_as_their_cost_and_tell_their_place(visit, fleet):
+    app = visit(fleet, view="profile", select=API)
+    top = top_by_sql(app.db, OF_API)
+    whole, parse = top["main"][1], top["parse"][1]
+    cost = f"{seconds(parse)} {parse / whole:.1%}"
+    assert app.hover_frame(3, 0.01) == f"parse /src/go/f5.src:5 go Total {cost} Self {cost}"
+    assert app.hover_frame(3, parse / whole - 0.005).startswith("parse")
+    assert app.hover_frame(3, parse / whole + 0.005).startswith("render")
+    assert app.hover_frame(4, 0.01) is None
+    assert app.frame_colour(4, 0.01)[3] == 0 < app.frame_colour(3, 0.01)[3]
+
+
+def test_a_click_zooms_and_back_returns(visit, fleet):
+    app = visit(fleet, view="profile", select=API).click_frame(2, 0.99)
+    assert app.hover_frame(3, 0.01).startswith("escape")
+    assert app.open(**app.state).hover_frame(2, 0.01).startswith("collect")
+    assert app.click("Reset zoom").hover_frame(2, 0.01).startswith("serve")
+    assert app.back().hover_frame(2, 0.01).startswith("collect")
+
+
+def test_the_keyboard_walks_and_zooms(visit, fleet):
+    app = visit(fleet, view="profile", select=API)
+    app.press("f", "ArrowDown", "ArrowDown", "ArrowRight")
+    expect(app.page.get_by_role("tooltip")).to_contain_text("collect")
+    assert app.press("Enter").text(".place b") == "collect"
+    assert app.press("Backspace").text(".place b") == "main"
+    assert app.press("Escape", "Escape").state == {"view": "profile", "select": API}
+    assert app.press("5").state["view"] == "sql"
+    expect(app.press("?").page.get_by_role("dialog", name="Keyboard")).to_be_visible()
+
+
+def test_a_pruned_tree_gives_detail_on_zoom_and_exact_shares(visit, serve, db):
+    """The tree has 90,000 nodes, more than the page asks for. The light ones are under `rare`."""
+    stacks = {f"main;busy;a{n // 250};b{n % 250}": 5 for n in range(60_000)}
+    stacks |= {f"main;rare;c{n // 150};needle{n % 150}": 1 for n in range(30_000)}
+    db.load([cpu_profile(stacks)])
+    app = visit(serve(), view="profile", search="needle")
+    share = cpu_by_sql(db, "leaf LIKE 'needle%'") / cpu_by_sql(db)
+    assert app.text(".matched") == f"{share:.1%} · 5.00 min"
+    assert app.hover_frame(4, 0.9999).startswith("other")
+
+    app.click_frame(2, 0.99)
+    assert app.hover_frame(4, 0.5).startswith("needle")
+    assert app.hover_frame(1, 0.5).startswith("main Total 55.0 min 100%")
+    app.click_frame(4, 0.5)
+    assert app.open(**app.state).text(".place b").startswith("needle")
+
+
+def test_a_zoom_into_a_very_deep_stack(visit, serve, db):
+    """Its path is longer than a URL may be."""
+    path = ";".join(f"a_function_with_a_long_name_{'x' * 100}_{n}" for n in range(400))
+    db.load([cpu_profile({path: 1})])
+    app = visit(serve(), view="profile")
+    app.page.locator(".flame").evaluate("flame => flame.scrollTop = flame.scrollHeight")
+    assert app.hover_frame(400, 0.5).split()[0].endswith("_399")
+    app.click_frame(399, 0.5)
+    assert app.open(**app.state).text(".place b").endswith("_398")
+
+
+def test_search_counts_each_sample_once_and_dims_the_rest(visit, fleet):
+    app = visit(fleet, view="profile", select=API)
+    plain = app.frame_colour(3, 0.01)
+    app.press("/").page.keyboard.type("RENDER|escape")
+    matched = cpu_by_sql(app.db, "(folded LIKE '%render%' OR folded LIKE '%escape%')")
+    share = matched / cpu_by_sql(app.db, OF_API)
+    expect(app.page.locator(".matched")).to_have_text(f"{share:.1%} · {seconds(matched)}")
+    assert set(app.top()) == {"render", "escape"}
+    assert app.frame_colour(3, 0.01) != plain
+
+
+def test_the_inverted_view_starts_at_the_leaves(visit, fleet):
+    app = visit(fleet, view="profile", select=API).click("Inverted")
+    own = top_by_sql(app.db, OF_API)["parse"][0]
+    assert app.hover_frame(1, 0.01).startswith(f"parse /src/go/f5.src:5 go Total {seconds(own)}")
+    assert app.hover_frame(2, 0.01).startswith("serve")
+
+
+def test_names_are_readable_and_colours_follow_the_choice(visit, fleet):
+    app = visit(fleet, view="profile", select='{service_name="worker"}')
+    assert app.page.locator(".top .function").all_inner_texts() == [
+        "std::vector::push_back",
+        "HashMap.put",
+        "libzip.so+0x1234",
+        "run",
+    ]
+    assert app.hover_frame(2, 0.1).startswith(CPP)
+    assert app.hover_frame(2, 0.6).startswith(JAVA)
+
+    def distance(one, other):
+        return sum(abs(a - b) for a, b in zip(one, other, strict=True))
+
+    app.choose("Colour", "frame type")
+    run, native, java = (app.frame_colour(*at) for at in [(1, 0.5), (2, 0.1), (2, 0.6)])
+    assert distance(run, native) < 45 < distance(run, java)
+    assert sorted(app.text(".strip .legend").split()) == ["jvm", "native"]
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_the_theme_follows_the_system_until_it_is_switched(visit, fleet, scheme):
+    app = visit(fleet, view="profile", options={"color_scheme": scheme})
+
+    def is_dark():
+        page = app.page.evaluate("getComputedStyle(document.body).backgroundColor")
+        dark_page = int(page[4:].split(",")[0]) < 128
+        assert dark_page == (sum(app.frame_colour(1, 0.5)[:3]) < 3 * 140)
+        return dark_page
+
+    assert is_dark() == (scheme == "dark")
+    app.click("Switch between light and dark")
+    assert is_dark() == (scheme == "light")
+    app.open(view="profile")
+    assert is_dark() == (scheme == "light")
+
+
+def test_the_table_sorts_and_shows_callers_and_callees(visit, fleet):
+    app = visit(fleet, view="profile", select=API)
+    top = top_by_sql(app.db, OF_API)
+    assert [row[1] for row in app.rows(".top")] == sorted((v[0] for v in top.values()))[::-1]
+    app.page.locator("#sort-total").click()
+    assert [row[2] for row in app.rows(".top")] == sorted((v[1] for v in top.values()))[::-1]
+    app.page.locator("#sort-name").click()
+    app.press("Enter")
+    assert list(app.top()) == sorted(top, reverse=True)
+
+    app.page.locator(".top .function", has_text="escape").click()
+    assert app.rows('[aria-label="Callers"]') == [
+        (name, cpu_by_sql(app.db, "folded LIKE ?", f"%;{name};escape"))
+        for name in ["render", "collect"]
+    ]
+    app.click("render", "link")
+    assert app.rows('[aria-label="Callees"]') == [
+        ("escape", cpu_by_sql(app.db, "folded LIKE '%render;escape'"))
+    ]
+    assert app.click("Focus").top() == top_by_sql(app.db, "folded LIKE '%;render%'")
+    assert app.click("Remove the focus filter").top() == top
+
+
+def test_the_table_grows_as_it_scrolls(visit, serve, db):
+    db.load([cpu_profile({f"f{n}": n + 1 for n in range(250)})])
+    app = visit(serve(), view="profile", layout="table")
+    for shown in (100, 200):
+        expect(app.page.locator(".top tbody tr")).to_have_count(shown)
+        app.page.locator(".top").evaluate("top => top.scrollTop = top.scrollHeight")
+    expect(app.page.locator(".top tbody tr")).to_have_count(250)
+    assert app.top() == top_by_sql(db)
+
+
+def changes(before, after):
+    return {
+        name: tuple(after.get(name, (0, 0))[i] - before.get(name, (0, 0))[i] for i in (0, 1))
+        for name in before | after
+    }
+
+
+def test_a_comparison_starts_with_the_two_halves(visit, fleet):
+    app = visit(fleet, view="profile", select=API).click("Compare", "link").click("Absolute")
+    middle = NOON + 30 * SECOND
+    before = top_by_sql(app.db, "event_time_unix_nano < ?", middle)
+    after = top_by_sql(app.db, "event_time_unix_nano >= ?", middle)
+    assert app.top() == changes(before, after)
+    assert app.rows(".top")[0][0] == "compile"
+
+    app.drag(app.page.locator(".side-base .plot"), (0.001, 0.5), (0.16, 0.5))
+    before = top_by_sql(app.db, "event_time_unix_nano < ?", NOON + 10 * SECOND)
+    assert app.top() == changes(before, after)
+
+
+def test_a_comparison_of_two_selections_is_normalised(visit, fleet):
+    app = visit(fleet, view="compare", select=API)
+    for side, version in (("Baseline", 1), ("Comparison", 2)):
+        app.page.get_by_label(f"{side} selector").fill(f'{{service.version="{version}"}}')
+        app.press("Enter")
+    before, after = (top_by_sql(app.db, """labels ->> '$."service.version"' = ?""", v) for v in "12")
+    scale = after["main"][1] / before["main"][1]
+    scaled = {name: (own * scale, total * scale) for name, (own, total) in before.items()}
+    assert app.top() == {
+        name: pytest.approx(values, abs=2) for name, values in changes(scaled, after).items()
+    }
+
+    app.page.get_by_label("Search functions").blur()
+    places = {app.hover_frame(3, x / 20).split()[0]: x / 20 for x in range(1, 17)}
+    assert "Total 0 → 900 ms new" in app.hover_frame(3, places["compile"])
+    red, _, blue, _ = app.frame_colour(3, places["compile"])
+    assert red > blue
+    red, _, blue, _ = app.frame_colour(3, places["parse"])
+    assert red < blue
+
+
+def test_the_heat_map_selects_part_of_a_second(visit, fleet):
+    app = visit(fleet, view="heatmap", select=API, from_=NOON // SECOND, to=NOON // SECOND + 10)
+    first, last = app.db.rows(
+        "SELECT min(event_time_unix_nano), max(event_time_unix_nano) FROM events "
+        "WHERE event_time_unix_nano < ?",
+        NOON + 10 * SECOND,
+    )[0]
+    columns = last // SECOND - first // SECOND + 1
+    assert app.text(".summary span").startswith(f"{columns} seconds")
+    app.drag(app.page.locator(".plot"), (0.01, 0.11), (0.01, 0.19))
+    assert app.state["window"] == "2026-01-01T12:00:01.100Z/2026-01-01T12:00:01.200Z"
+    window = NOON + 1_100_000_000, NOON + 1_200_000_000 - 1
+    assert app.top() == top_by_sql(app.db, "event_time_unix_nano BETWEEN ? AND ?", *window)
+
+    app.open(view="heatmap", select='{service_name="worker"}')
+    assert app.text(".blank") == "These samples have no timestamps of their own"
+
+
+def test_markup_stays_text_everywhere(visit, fleet):
+    app = visit(fleet).click(MARKUP, "link")
+    assert set(app.top()) == {MARKUP, FORMULA}
+    assert app.hover_frame(1, 0.5).startswith(MARKUP)
+    app.choose("Break down by", MARKUP).click_frame(2, 0.5)
+    assert app.text(".history .legend").startswith(FORMULA)
+    assert app.rows('[aria-label="Callers"]')[0][0] == MARKUP
+    app.page.locator(".history .legend a").click()
+    assert set(app.top()) == {MARKUP, FORMULA}
+    app.click("Export").click("Show this selection as SQL")
+    expect(app.page.locator(".result")).to_contain_text(MARKUP)
+    assert b"\n'=1+1," in app.download("Download CSV")
+    expect(app.page.locator("img")).to_have_count(1)  # the logo
+    assert app.page.title() != "1"
+
+    refusal = app.page.evaluate(
+        "() => { try { document.body.innerHTML = '<b>'; } catch (error) { return error.name; } }"
+    )
+    assert refusal == "TypeError"
+    app.faults[:] = [fault for fault in app.faults if "TrustedHTML" not in fault]
