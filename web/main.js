@@ -1,6 +1,6 @@
 // Puts the page together, and shows the view that the URL names.
 
-import { forgetAnswers, report, setToken, token } from "./core/api.js";
+import { forgetAnswers, request, setToken, token } from "./core/api.js";
 import { h, show } from "./core/dom.js";
 import { announce, cleared, current, go, onChange } from "./core/state.js";
 import { applyTheme, toggleTheme } from "./core/theme.js";
@@ -39,7 +39,7 @@ const VIEWS = [
 ];
 
 const nav = h("nav", { "aria-label": "Views" });
-const banner = h("p", { class: "banner", hidden: true });
+const banner = h("div", { class: "banner" });
 const main = h("main");
 const pickers = toolbar(refresh);
 const welcome = welcomeView();
@@ -86,7 +86,7 @@ function render(state) {
   if (!status) return;
   if (shownRange !== (shownRange = [state.view, state.from, state.to].join())) advanceNow();
 
-  if (view.hasSelection && !status.store.profiles) {
+  if (view.hasSelection && !status.profiles) {
     place([welcome.element]);
     welcome.show(status);
     return;
@@ -98,7 +98,7 @@ function render(state) {
 
 /**
  * A first visit shows all of a small store, and of a large one the last hour that it has.
- * @param {Status["store"]} store
+ * @param {Status} store
  * @returns {Partial<State>}
  */
 function firstRange({ samples, earliest, latest }) {
@@ -111,15 +111,18 @@ function firstRange({ samples, earliest, latest }) {
 async function refresh() {
   clearTimeout(poll);
   try {
-    const wasEmpty = !status?.store.profiles;
-    status = await report("status", {});
-    advanceNow(Math.ceil(Number(status.now) / NANOSECONDS));
+    const wasEmpty = !status?.profiles;
+    const response = await request("status", {});
+    status = /** @type {Status} */ (await response.json());
+    advanceNow(Date.parse(response.headers.get("Date") ?? ""));
     forgetAnswers();
-    banner.textContent = status.banner ?? "";
-    banner.hidden = !status.banner;
-    if (wasEmpty && !location.search) go(firstRange(status.store), { replace: true });
+    show(
+      banner,
+      ...[status.banner ?? "", ...status.warnings].filter(Boolean).map((text) => h("p", {}, text)),
+    );
+    if (wasEmpty && !location.search) go(firstRange(status), { replace: true });
     else announce();
-    if (!status.store.profiles) poll = setTimeout(refreshWelcome, POLL_WHILE_EMPTY);
+    if (!status.profiles) poll = setTimeout(refreshWelcome, POLL_WHILE_EMPTY);
   } catch (error) {
     status = undefined;
     announce();

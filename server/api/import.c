@@ -155,7 +155,9 @@ static struct error *import_file(struct request *request)
         return error_new(ERROR_UNSUPPORTED, "send the file itself as the body, not a form: with "
                                             "curl, use --data-binary @FILE");
     if ((err = store_file(request, &options, &outcome)))
-        return outcome.stored ? error_wrap(err, "after storing %zu profiles", outcome.stored) : err;
+        return !outcome.stored ? err
+                               : error_wrap(err, "after storing %zu profile%s", outcome.stored,
+                                            outcome.stored == 1 ? "" : "s");
 
     SCOPED(json_deinit) struct json json;
     json_init(&json, reply_begin(request, 200, "application/json"));

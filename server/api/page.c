@@ -21,11 +21,9 @@ static const char *content_type_of(const char *name)
     static const struct {
         const char *suffix, *type;
     } types[] = {
-        {".css", "text/css; charset=utf-8"},
-        {".html", "text/html; charset=utf-8"},
-        {".js", "text/javascript; charset=utf-8"},
-        {".svg", "image/svg+xml"},
-        {".yaml", "application/yaml"},
+        {".css", "text/css; charset=utf-8"},       {".html", "text/html; charset=utf-8"},
+        {".js", "text/javascript; charset=utf-8"}, {".svg", "image/svg+xml"},
+        {".yaml", "text/yaml; charset=utf-8"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(types); i++)
         if (text_ends_with(text_of(name), types[i].suffix))

@@ -70,7 +70,8 @@ static struct error *run_sql(struct request *request)
         statement = request->body;
 
     const struct options *settings = request->server->options;
-    SCOPED(sql_close) struct sql sql = {
+    SCOPED(sql_close)
+    struct sql sql = {
         .timeout = lower_limit(options_integer(settings, OPTION_SQL_TIMEOUT),
                                options_integer(&options, OPTION_TIMEOUT)),
         .max_rows = (size_t)lower_limit(options_integer(settings, OPTION_SQL_MAX_ROWS),

@@ -56,16 +56,32 @@
 /** @typedef {{columns: string[], rows: Record<string, string | number | bigint | null>[], truncated: boolean}} SqlResult */
 
 /**
+ * @typedef {object} Sender
+ * @property {string} peer
+ * @property {string} transport
+ * @property {string | null} host
+ * @property {string | null} service
+ * @property {number} last_seen
+ * @property {number} profiles
+ * @property {number} refused_requests
+ */
+
+/** @typedef {{time: number, count: number, peer: string, transport: string, message: string}} Rejection */
+
+/**
  * @typedef {object} Status
- * @property {string} version
+ * @property {number} profiles
+ * @property {number} samples
+ * @property {number} file_bytes
+ * @property {number} wal_bytes
+ * @property {number} disk_free_bytes
+ * @property {number | null} earliest Unix nanoseconds, as are the other times
+ * @property {number | null} latest
+ * @property {{grpc: string, tls: boolean, send_needs_token: boolean}} server
+ * @property {string[]} warnings
+ * @property {Sender[]} senders
+ * @property {Rejection[]} rejections
  * @property {string} [banner]
- * @property {string} now Unix nanoseconds, as are the other times
- * @property {string} grpc
- * @property {boolean} tls
- * @property {boolean} send_needs_token
- * @property {{profiles: number, samples: number, bytes: number, earliest: string, latest: string}} store
- * @property {{peer: string, transport: string, requests: number, profiles: number, last_seen: string}[]} senders
- * @property {{time: string, peer: string, transport: string, message: string}[]} rejections
  */
 
 /**

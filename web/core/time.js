@@ -20,9 +20,11 @@ export function now() {
   return present;
 }
 
-/** @param {number} [serverTime] corrects this device's clock from now on */
+/** @param {number} [serverTime] to the second; corrects this device's clock, if that is far off */
 export function advanceNow(serverTime) {
-  if (serverTime) serverAhead = serverTime - Date.now();
+  if (serverTime)
+    serverAhead =
+      Math.abs(serverTime - Date.now()) > 5 * SECOND ? serverTime + SECOND - Date.now() : 0;
   present = Date.now() + serverAhead;
 }
 

@@ -17,7 +17,7 @@ const LONGEST_CELL = 4000;
 
 const SCHEMA = `
   WITH public(name) AS (
-    SELECT name FROM sqlite_schema WHERE type = 'view'
+    SELECT name FROM sqlite_schema WHERE type = 'view' AND name NOT GLOB '_*'
     UNION ALL VALUES ('top'), ('call_tree'), ('timeline'), ('diff'), ('folded'))
   SELECT public.name AS source, info.name FROM public, pragma_table_info(public.name) AS info`;
 

@@ -14,9 +14,9 @@ import { snippet } from "../parts/overlays.js";
 /** @import { MissingRow, Status } from "../core/reports.js" */
 /** @import { Component } from "../core/state.js" */
 
-/** @param {string} nanoseconds */
+/** @param {number} nanoseconds */
 function when(nanoseconds) {
-  return moment(Number(nanoseconds) / NANOSECONDS);
+  return moment(nanoseconds / NANOSECONDS);
 }
 
 /**
@@ -48,7 +48,7 @@ export function rejectionsCard({ rejections }) {
     when(each.time),
     each.peer,
     each.transport,
-    prose(each.message),
+    prose(each.message, each.count > 1 && h("small", {}, ` (${each.count} times)`)),
   ]);
   return listCard(
     "Recent rejections",
@@ -63,17 +63,19 @@ function sendersCard({ senders }) {
   const count = (/** @type {number} */ value) => numberCell(value.toLocaleString("en"));
   const rows = senders.map((each) => [
     each.peer,
+    prose([each.host, each.service].filter(Boolean).join(" · ")),
     each.transport,
     when(each.last_seen),
-    count(each.requests),
     count(each.profiles),
+    count(each.refused_requests),
   ]);
   const headings = [
     "Sender",
+    "Host and service",
     "Over",
     "Last seen",
-    numberCell("Requests", "th"),
     numberCell("Profiles", "th"),
+    numberCell("Refused requests", "th"),
   ];
   return listCard("Senders", "Nobody has sent profiles since the server started.", headings, rows);
 }
@@ -93,14 +95,14 @@ function symbolsCard(binaries) {
   return listCard("Binaries without symbols", "Every frame has a name.", headings, rows);
 }
 
-/** @param {Status} status */
-function tiles({ store, version }) {
+/** @param {Status} store */
+function tiles(store) {
   const entries = [
     ["Profiles", store.profiles.toLocaleString("en")],
     ["Samples", store.samples.toLocaleString("en")],
-    ["On disk", quantity(store.bytes, "bytes")],
-    ["Newest sample", store.profiles ? when(store.latest) : "none"],
-    ["Version", version],
+    ["On disk", quantity(store.file_bytes + store.wal_bytes, "bytes")],
+    ["Free on disk", quantity(store.disk_free_bytes, "bytes")],
+    ["Newest sample", store.latest ? when(store.latest) : "none"],
   ];
   return h(
     "div",

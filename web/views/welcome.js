@@ -8,7 +8,7 @@ import { rejectionsCard } from "./status.js";
 /** @import { Status } from "../core/reports.js" */
 
 /** @param {Status} status */
-function collectorSettings({ grpc, tls, send_needs_token }) {
+function collectorSettings({ server: { grpc, tls, send_needs_token } }) {
   // A server that listens on every address is reached by the name that the browser used.
   const endpoint = grpc.replace(/^(?:0\.0\.0\.0|\[::\]|)(?=:\d+$)/, location.hostname);
   return [
