@@ -1,0 +1,813 @@
+openapi: 3.1.0
+info:
+  title: profstore
+  version: "1"
+  description: |
+    Queries, exports, uploads and SQL. In a parameter's name, `_` may stand for `-`.
+    Values in a report are in its `unit`. Times are Unix nanoseconds.
+servers:
+  - url: /api/v1
+security: [{ bearer: [] }, { basic: [] }, {}]
+
+paths:
+  /top:
+    get:
+      operationId: top
+      summary: Functions, or values of attributes, by cost
+      parameters:
+        - $ref: "#/components/parameters/selection"
+        - $ref: "#/components/parameters/frames"
+        - $ref: "#/components/parameters/by"
+        - $ref: "#/components/parameters/sort"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/format"
+      responses:
+        "200":
+          description: The heaviest first; 20 rows by default.
+          content:
+            text/csv: {}
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Table"
+                unevaluatedProperties: false
+                properties:
+                  rows:
+                    items:
+                      oneOf:
+                        - { $ref: "#/components/schemas/Function", unevaluatedProperties: false }
+                        - $ref: "#/components/schemas/Group"
+        default: { $ref: "#/components/responses/Refusal" }
+
+  /callers:
+    get:
+      operationId: callers
+      summary: A function with its callers and callees
+      parameters:
+        - { name: function, in: query, required: true, schema: { type: string }, example: serve }
+        - $ref: "#/components/parameters/selection"
+        - $ref: "#/components/parameters/frames"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/format"
+      responses:
+        "200":
+          description: The `total` of a caller or callee is what passes through that call.
+          content:
+            text/csv: {}
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Table"
+                unevaluatedProperties: false
+                properties:
+                  rows:
+                    items:
+                      $ref: "#/components/schemas/Function"
+                      unevaluatedProperties: false
+                      properties:
+                        relation: { enum: [caller, self, callee] }
+        default: { $ref: "#/components/responses/Refusal" }
+
+  /diff:
+    get:
+      operationId: diff
+      summary: What changed from a base selection
+      parameters:
+        - $ref: "#/components/parameters/selection"
+        - $ref: "#/components/parameters/base"
+        - $ref: "#/components/parameters/frames"
+        - $ref: "#/components/parameters/by"
+        - $ref: "#/components/parameters/sort"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/normalize"
+        - name: fail-over
+          in: query
+          description: Sets `failure` if a share grew by more percentage points than this and noise.
+          schema: { type: number }
+          example: 5
+        - $ref: "#/components/parameters/format"
+      responses:
+        "200":
+          description: The largest change first; 20 rows by default.
+          content:
+            text/csv: {}
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Table"
+                unevaluatedProperties: false
+                required: [base, failure]
+                properties:
+                  base: { $ref: "#/components/schemas/Summary" }
+                  failure: { type: [string, "null"] }
+                  rows: { items: { $ref: "#/components/schemas/Change" } }
+        default: { $ref: "#/components/responses/Refusal" }
+
+  /tree:
+    get:
+      operationId: tree
+      summary: The call tree
+      parameters:
+        - $ref: "#/components/parameters/selection"
+        - $ref: "#/components/parameters/frames"
+        - $ref: "#/components/parameters/tree"
+        - $ref: "#/components/parameters/format"
+      responses:
+        "200":
+          description: A node's total is its self and its children's totals.
+          content:
+            text/csv: {}
+            application/json:
+              schema: { $ref: "#/components/schemas/Tree", unevaluatedProperties: false }
+        default: { $ref: "#/components/responses/Refusal" }
+
+  /diff-tree:
+    get:
+      operationId: diffTree
+      summary: The call tree of two selections
+      parameters:
+        - $ref: "#/components/parameters/selection"
+        - $ref: "#/components/parameters/base"
+        - $ref: "#/components/parameters/frames"
+        - $ref: "#/components/parameters/tree"
+        - $ref: "#/components/parameters/normalize"
+        - $ref: "#/components/parameters/format"
+      responses:
+        "200":
+          description: It keeps the nodes that are heavy on either side.
+          content:
+            text/csv: {}
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Tree"
+                unevaluatedProperties: false
+                required: [base]
+                properties:
+                  base: { $ref: "#/components/schemas/Summary" }
+                  nodes: { required: [base_self, base_total] }
+        default: { $ref: "#/components/responses/Refusal" }
+
+  /folded:
+    get:
+      operationId: folded
+      summary: Each distinct stack, as `root;...;leaf`
+      parameters:
+        - $ref: "#/components/parameters/selection"
+        - $ref: "#/components/parameters/frames"
+        - $ref: "#/components/parameters/format"
+      responses:
+        "200":
+          description: Sorted by frame.
+          content:
+            text/csv: {}
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Table"
+                unevaluatedProperties: false
+                properties:
+                  rows:
+                    items:
+                      additionalProperties: false
+                      properties:
+                        folded: { type: [string, "null"] }
+                        value: { type: integer }
+        default: { $ref: "#/components/responses/Refusal" }
+
+  /timeline:
+    get:
+      operationId: timeline
+      summary: Cost over time
+      parameters:
+        - $ref: "#/components/parameters/selection"
+        - $ref: "#/components/parameters/frames"
+        - $ref: "#/components/parameters/function"
+        - $ref: "#/components/parameters/by"
+        - $ref: "#/components/parameters/limit"
+        - name: step
+          in: query
+          description: The width of a bucket. By default it is a round one that suits the range.
+          schema: { type: string }
+          example: 10s
+        - $ref: "#/components/parameters/format"
+      responses:
+        "200":
+          description: The heaviest series first; 50 by default, and one for all others.
+          content:
+            text/csv: {}
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Summary"
+                unevaluatedProperties: false
+                required: [start, step, buckets, by, series]
+                properties:
+                  start: { $ref: "#/components/schemas/Time" }
+                  step: { type: integer }
+                  buckets: { type: integer }
+                  timestamps: { type: boolean, description: Some events have times of their own. }
+                  by: { $ref: "#/components/schemas/Strings" }
+                  series:
+                    type: array
+                    items:
+                      additionalProperties: false
+                      properties:
+                        values: { $ref: "#/components/schemas/Strings" }
+                        other: { type: boolean }
+                        total: { type: integer }
+                        points: { $ref: "#/components/schemas/Integers" }
+        default: { $ref: "#/components/responses/Refusal" }
+
+  /heatmap:
+    get:
+      operationId: heatmap
+      summary: Cost within each second, of the events that have timestamps
+      parameters:
+        - $ref: "#/components/parameters/selection"
+        - $ref: "#/components/parameters/frames"
+        - $ref: "#/components/parameters/function"
+        - { name: format, in: query, schema: { enum: [json] } }
+      responses:
+        "200":
+          description: A column for each second, up to the last 900.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Summary"
+                unevaluatedProperties: false
+                required: [start, step, rows_per_column, columns]
+                properties:
+                  start: { $ref: "#/components/schemas/Time" }
+                  step: { type: integer, description: The length of a cell. }
+                  rows_per_column: { type: integer }
+                  columns: { type: array, items: { $ref: "#/components/schemas/Integers" } }
+        default: { $ref: "#/components/responses/Refusal" }
+
+  /types:
+    get:
+      operationId: types
+      summary: The sample types in a selection
+      parameters:
+        - $ref: "#/components/parameters/selection"
+        - $ref: "#/components/parameters/format"
+      responses:
+        "200":
+          description: "`name` is what `type` selects it by."
+          content:
+            text/csv: {}
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Table"
+                unevaluatedProperties: false
+                properties:
+                  rows:
+                    items:
+                      additionalProperties: false
+                      properties:
+                        name: { type: [string, "null"] }
+                        kind: { type: string }
+                        unit: { type: [string, "null"] }
+                        sample_type: { type: [string, "null"] }
+                        sample_unit: { type: [string, "null"] }
+                        period_type: { type: [string, "null"] }
+                        period_unit: { type: [string, "null"] }
+                        default: { type: boolean }
+                        profiles: { type: integer }
+                        from: { type: integer }
+                        to: { type: integer }
+        default: { $ref: "#/components/responses/Refusal" }
+
+  /attributes:
+    get:
+      operationId: attributes
+      summary: The names of attributes, at any level
+      parameters:
+        - $ref: "#/components/parameters/selection"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/format"
+      responses:
+        "200":
+          description: Sorted; 1,000 by default.
+          content:
+            text/csv: {}
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Table"
+                unevaluatedProperties: false
+                properties:
+                  rows: { items: { required: [key], properties: { key: { type: string } } } }
+        default: { $ref: "#/components/responses/Refusal" }
+
+  /values:
+    get:
+      operationId: values
+      summary: The values of one attribute
+      parameters:
+        - { name: key, in: query, required: true, schema: { type: string }, example: thread.name }
+        - $ref: "#/components/parameters/selection"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/format"
+      responses:
+        "200":
+          description: Sorted; 1,000 by default.
+          content:
+            text/csv: {}
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Table"
+                unevaluatedProperties: false
+                properties:
+                  rows: { items: { required: [value], properties: { value: { type: string } } } }
+        default: { $ref: "#/components/responses/Refusal" }
+
+  /profiles:
+    get:
+      operationId: profiles
+      summary: The profiles that have a selected sample
+      parameters:
+        - $ref: "#/components/parameters/selection"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/format"
+      responses:
+        "200":
+          description: The newest first; 100 by default.
+          content:
+            text/csv: {}
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Table"
+                unevaluatedProperties: false
+                properties:
+                  rows:
+                    items:
+                      additionalProperties: false
+                      properties:
+                        profile_id: { type: string }
+                        time: { type: integer }
+                        duration: { type: integer }
+                        service_name: { type: string }
+                        host_name: { type: [string, "null"] }
+                        kind: { type: string }
+                        sample_type: { type: [string, "null"] }
+                        sample_unit: { type: [string, "null"] }
+                        samples: { type: integer }
+                        total: { type: integer }
+                        total_ns: { type: [integer, "null"] }
+                        comments: { type: [string, "null"] }
+                        doc_url: { type: [string, "null"] }
+        default: { $ref: "#/components/responses/Refusal" }
+
+  /unsymbolized:
+    get:
+      operationId: unsymbolized
+      summary: The cost of binaries whose frames have no names
+      parameters:
+        - $ref: "#/components/parameters/selection"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/format"
+      responses:
+        "200":
+          description: The heaviest first; 20 by default.
+          content:
+            text/csv: {}
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Table"
+                unevaluatedProperties: false
+                properties:
+                  rows:
+                    items:
+                      additionalProperties: false
+                      properties:
+                        binary: { type: [string, "null"] }
+                        build_id: { type: [string, "null"] }
+                        self: { type: integer }
+                        total: { type: integer }
+                        total_percent: { type: number }
+        default: { $ref: "#/components/responses/Refusal" }
+
+  /export:
+    get:
+      operationId: export
+      summary: A selection as a file, of every type unless `type` names one
+      parameters:
+        - $ref: "#/components/parameters/selection"
+        - $ref: "#/components/parameters/frames"
+        - name: format
+          in: query
+          schema: { enum: [pprof, folded, otlp, otlp-json], default: pprof }
+        - name: symbolized
+          in: query
+          description: In OTLP, add the names that symbols gave frames later.
+          schema: { type: boolean }
+        - name: seconds
+          in: query
+          description: In place of `from`, this long before `to` or now; `go tool pprof` sends it.
+          schema: { type: integer }
+          example: 30
+      responses:
+        "200":
+          description: The file. OTLP has a request behind each 4-byte length, or on each line.
+          headers:
+            Profstore-Note:
+              description: One for each note, unless the reply is over 1 MiB.
+              schema: { type: string }
+          content:
+            application/octet-stream: {}
+            application/x-ndjson: {}
+            text/plain: {}
+        default: { $ref: "#/components/responses/Refusal" }
+
+  /{query}:
+    post:
+      operationId: queryByForm
+      summary: A query whose parameters are too long for a URL
+      parameters:
+        - name: query
+          in: path
+          required: true
+          schema:
+            enum: [top, callers, diff, tree, diff-tree, folded, timeline, heatmap, types,
+                   attributes, values, profiles, unsymbolized, export]
+      requestBody:
+        description: Any of the parameters of its GET, in up to 1 MiB.
+        content:
+          application/x-www-form-urlencoded: { schema: { type: object } }
+      responses:
+        "200": { description: The same as for GET. }
+        default: { $ref: "#/components/responses/Refusal" }
+
+  /sql:
+    parameters:
+      - name: format
+        in: query
+        description: What `profstore sql` would print, in place of the object.
+        schema: { enum: [table, csv, json] }
+      - name: limit
+        in: query
+        description: The most rows, up to the server's `--sql-max-rows`.
+        schema: { type: integer }
+        example: 10
+      - name: timeout
+        in: query
+        description: Up to the server's `--sql-timeout`.
+        schema: { type: string }
+        example: 20s
+    get:
+      operationId: sql
+      summary: Runs one read-only statement
+      parameters:
+        - name: query
+          in: query
+          required: true
+          schema: { type: string }
+          example: SELECT service_name, total FROM profiles
+      responses:
+        "200": { $ref: "#/components/responses/Rows" }
+        default: { $ref: "#/components/responses/Refusal" }
+    post:
+      operationId: sqlByBody
+      summary: Runs the read-only statement that is the body
+      parameters:
+        - { name: query, in: query, description: In place of a body., schema: { type: string } }
+      requestBody:
+        content:
+          text/plain: { example: SELECT count(*) FROM samples }
+      responses:
+        "200": { $ref: "#/components/responses/Rows" }
+        default: { $ref: "#/components/responses/Refusal" }
+
+  /import:
+    post:
+      operationId: import
+      summary: Stores a file of OTLP, pprof or folded stacks; needs the send token
+      parameters:
+        - name: origin
+          in: query
+          description: What the file may lack. None of it replaces what a profile says itself.
+          schema:
+            type: object
+            properties:
+              service: { type: string, examples: [batch] }
+              file-name:
+                description: The service of a pprof or folded file, unless `service` is given.
+                type: string
+                examples: [cpu.pprof]
+              attr: { type: array, items: { type: string }, examples: [[region=eu]] }
+              time: { type: string, examples: ["2026-03-01T14:30:00Z"] }
+              duration: { type: string, examples: [30s] }
+              period: { type: string, examples: [99Hz] }
+              sample-type: { type: string, examples: [alloc_space/bytes] }
+      requestBody:
+        required: true
+        description: Up to 4 GiB, compressed or not. Its content tells its format.
+        content:
+          application/octet-stream: { example: main;work 3 }
+      responses:
+        "200":
+          description: The profiles are on disk.
+          content:
+            application/json:
+              schema:
+                additionalProperties: false
+                required: [stored, duplicates, rejected, from, to, services, notes]
+                properties:
+                  stored: { type: integer }
+                  duplicates: { type: integer }
+                  rejected: { type: integer }
+                  from: { $ref: "#/components/schemas/Time" }
+                  to: { $ref: "#/components/schemas/Time" }
+                  services: { $ref: "#/components/schemas/Strings", description: The first 20. }
+                  notes: { $ref: "#/components/schemas/Strings" }
+        default: { $ref: "#/components/responses/Refusal" }
+
+  /status:
+    get:
+      operationId: status
+      summary: The store's size, its senders and recent rejections
+      parameters:
+        - { name: format, in: query, schema: { enum: [json, table], default: json } }
+      responses:
+        "200":
+          description: Optional parts of the server add members under their own names.
+          content:
+            text/plain: {}
+            application/json:
+              schema:
+                required: [version, now, profiles, samples, server, warnings, senders, rejections]
+                properties:
+                  version: { type: string }
+                  now: { type: integer }
+                  path: { type: string }
+                  file_bytes: { type: integer }
+                  wal_bytes: { type: integer }
+                  unused_bytes: { type: integer }
+                  disk_free_bytes: { type: integer }
+                  bytes_a_day: { type: [number, "null"] }
+                  days_left: { type: [number, "null"] }
+                  profiles: { type: integer }
+                  samples: { type: integer }
+                  resources: { type: integer }
+                  earliest: { type: [integer, "null"] }
+                  latest: { type: [integer, "null"] }
+                  banner: { type: string }
+                  server:
+                    required: [grpc, http, tls, send_needs_token, rights]
+                    properties:
+                      grpc: { type: string }
+                      http: { type: string }
+                      tls: { type: boolean }
+                      send_needs_token: { type: boolean }
+                      rights: { type: array, items: { enum: [send, read, admin] } }
+                  warnings: { $ref: "#/components/schemas/Strings" }
+                  senders:
+                    type: array
+                    items: { required: [peer, transport, last_seen, profiles, refused_requests] }
+                  rejections:
+                    type: array
+                    items: { required: [time, count, peer, transport, reason, message] }
+        default: { $ref: "#/components/responses/Refusal" }
+
+  /openapi.yaml:
+    get:
+      operationId: openapi
+      summary: This file
+      security: []
+      responses:
+        "200": { description: It needs no token., content: { text/yaml: {} } }
+
+components:
+  securitySchemes:
+    bearer: { type: http, scheme: bearer }
+    basic: { type: http, scheme: basic, description: "Any user, with a token as the password." }
+
+  parameters:
+    selection:
+      name: selection
+      in: query
+      description: Which samples count. Each member is a parameter of its own.
+      schema:
+        type: object
+        properties:
+          select: &select
+            description: Matchers on attributes of any level.
+            type: array
+            items: { type: string }
+            examples: [['{service.name=~"api|worker"}']]
+          type: &type
+            description: A sample type, or cpu, wall, off_cpu, lock, alloc or inuse.
+            type: string
+            examples: [cpu]
+          unit: &unit
+            description: Count in this sample unit, even where the time is known.
+            type: string
+            examples: [count]
+          from: &from
+            description: A relative time such as -15m, RFC 3339, or Unix time.
+            type: string
+            examples: ["2026-01-01T12:00:10Z"]
+          to: &to
+            description: The first time that is not selected.
+            type: string
+            examples: [now]
+          trace: &trace
+            type: array
+            items: { type: string }
+            examples: [[4bf92f3577b34da6a3ce929d0e0e4736]]
+          span: &span
+            type: array
+            items: { type: string }
+            examples: [[00f067aa0ba902b7]]
+          profile: &profile
+            type: array
+            items: { type: string }
+            examples: [[0123456789abcdef0123456789abcdef]]
+          focus: &focus
+            description: Only stacks with a function, file or binary that matches this expression.
+            type: string
+            examples: [^serve$]
+          ignore: &ignore
+            description: No stacks with such a frame.
+            type: string
+            examples: [^collect$]
+          hide: &hide
+            description: Takes such frames out of the stacks.
+            type: string
+            examples: [^render$]
+          search: &search
+            description: Only stacks with a frame whose name, as reported, matches.
+            type: string
+            examples: [(?i)PARSE]
+    base:
+      name: base
+      in: query
+      required: true
+      description: The base is the selection with at least one of these in place of its namesake.
+      example: { base-to: "2026-01-01T12:00:30Z" }
+      schema:
+        type: object
+        properties:
+          base-select: *select
+          base-type: *type
+          base-unit: *unit
+          base-from: *from
+          base-to: *to
+          base-trace: *trace
+          base-span: *span
+          base-profile: *profile
+          base-focus: *focus
+          base-ignore: *ignore
+          base-hide: *hide
+          base-search: *search
+    frames:
+      name: frames
+      in: query
+      schema:
+        type: object
+        properties:
+          granularity: { enum: [function, file, line], default: function }
+          raw-names:
+            description: Keep the addresses and counters in generated names.
+            type: boolean
+    tree:
+      name: tree
+      in: query
+      schema:
+        type: object
+        properties:
+          inverted: { type: boolean, description: Start from the leaves. }
+          nodes: { type: integer, description: Keep this many of the heaviest; 0 is all., examples: [3] }
+          root:
+            description: Only the path of these names from the root, and what lies below it.
+            type: array
+            items: { type: string }
+            examples: [[main, serve]]
+          function: { type: string, description: Start from this function., examples: [render] }
+    function:
+      name: function
+      in: query
+      description: Only stacks with the function of this exact name.
+      schema: { type: string }
+      example: parse
+    by:
+      name: by
+      in: query
+      description: The attributes to group by.
+      schema: { type: array, items: { type: string } }
+      example: [service_name, thread.name]
+    sort: { name: sort, in: query, schema: { enum: [self, total], default: self } }
+    limit: { name: limit, in: query, description: 0 is all., schema: { type: integer }, example: 1 }
+    normalize:
+      name: normalize
+      in: query
+      description: Scale the base to the same total, to compare shares.
+      schema: { type: boolean }
+    format: { name: format, in: query, schema: { enum: [json, csv], default: json } }
+
+  responses:
+    Refusal:
+      description: |
+        400 a wrong parameter, statement or file; 401 no known token; 403 the wrong token or origin;
+        404 no such route; 413 past a limit; 415 a wrong content type; 503 overload, with
+        Retry-After; 504 out of time.
+      content:
+        application/json:
+          schema: { required: [error], properties: { error: { type: string } } }
+    Rows:
+      description: Blobs are hexadecimal, and a repeated column name gets a suffix, as in `a:2`.
+      content:
+        text/csv: {}
+        text/plain: {}
+        application/json:
+          schema:
+            oneOf:
+              - { type: array, items: { type: object }, description: With `format=json`. }
+              - type: object
+                additionalProperties: false
+                required: [rows, columns, truncated]
+                properties:
+                  rows: { type: array, items: { type: object } }
+                  columns: { $ref: "#/components/schemas/Strings" }
+                  truncated: { type: boolean }
+
+  schemas:
+    Time: { type: string, pattern: "^-?[0-9]+$" }
+    Strings: { type: array, items: { type: string } }
+    Integers: { type: array, items: { type: integer } }
+    Summary:
+      type: object
+      required: [type, unit, averaged, empty, total, profiles, from, to, notes]
+      properties:
+        type: { type: string, description: The kind or sample type that was taken. }
+        unit: { type: string, description: "nanoseconds, bytes, count, or as sent." }
+        averaged: { type: boolean, description: "The profiles are snapshots, so values are means." }
+        empty: { type: boolean, description: Nothing matched; a note says what is there. }
+        total: { type: integer }
+        profiles: { type: integer }
+        from: { $ref: "#/components/schemas/Time" }
+        to: { $ref: "#/components/schemas/Time" }
+        notes: { $ref: "#/components/schemas/Strings" }
+    Table:
+      $ref: "#/components/schemas/Summary"
+      required: [rows, row_count]
+      properties:
+        rows: { type: array, items: { type: object } }
+        row_count: { type: integer, description: Before the limit. }
+    Function:
+      required: [function, self, total, self_percent, total_percent]
+      properties:
+        function: { type: string }
+        self: { type: integer }
+        total: { type: integer }
+        self_percent: { type: number }
+        total_percent: { type: number }
+        file: { type: [string, "null"] }
+        line: { type: [integer, "null"] }
+        frame_type: { type: [string, "null"] }
+        binary: { type: [string, "null"] }
+    Group:
+      description: Has a member for each attribute of `by`, which is null where that is missing.
+      required: [self, total, total_percent, cores]
+      additionalProperties: { type: [string, "null"] }
+      properties:
+        self: { type: integer }
+        total: { type: integer }
+        total_percent: { type: number }
+        cores: { type: [number, "null"] }
+    Change:
+      description: With `by`, it has a member for each attribute in place of `function`.
+      required: [base_self, self, self_change, base_total, total, total_change, significant]
+      additionalProperties: { type: [string, "null"] }
+      properties:
+        function: { type: string }
+        base_self: { type: integer }
+        self: { type: integer }
+        self_change: { type: integer }
+        self_points: { type: number, description: The change in its share of the whole. }
+        base_total: { type: integer }
+        total: { type: integer }
+        total_change: { type: integer }
+        total_points: { type: number }
+        significant: { type: boolean, description: Sampling noise does not explain it. }
+    Tree:
+      $ref: "#/components/schemas/Summary"
+      required: [frames, nodes]
+      properties:
+        frames:
+          description: Frame 0 is the root, and frame 1 stands for the children that were pruned.
+          type: array
+          items:
+            additionalProperties: false
+            properties:
+              name: { type: string }
+              file: { type: string }
+              line: { type: integer }
+              frame_type: { type: string }
+              binary: { type: string }
+              inlined: { type: boolean }
+        nodes:
+          description: Columns with an entry for each node, in preorder.
+          additionalProperties: false
+          required: [depth, frame, self, total]
+          properties:
+            depth: { $ref: "#/components/schemas/Integers" }
+            frame: { $ref: "#/components/schemas/Integers" }
+            self: { $ref: "#/components/schemas/Integers" }
+            total: { $ref: "#/components/schemas/Integers" }
+            base_self: { $ref: "#/components/schemas/Integers" }
+            base_total: { $ref: "#/components/schemas/Integers" }

@@ -1,6 +1,6 @@
 // Puts the page together, and shows the view that the URL names.
 
-import { forgetAnswers, request, setToken, token } from "./core/api.js";
+import { forgetAnswers, report, setToken, token } from "./core/api.js";
 import { h, show } from "./core/dom.js";
 import { announce, cleared, current, go, onChange } from "./core/state.js";
 import { applyTheme, toggleTheme } from "./core/theme.js";
@@ -112,9 +112,8 @@ async function refresh() {
   clearTimeout(poll);
   try {
     const wasEmpty = !status?.profiles;
-    const response = await request("status", {});
-    status = /** @type {Status} */ (await response.json());
-    advanceNow(Date.parse(response.headers.get("Date") ?? ""));
+    status = await report("status", {});
+advanceNow(Math.ceil(status.now / NANOSECONDS));
     forgetAnswers();
     show(
       banner,

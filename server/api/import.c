@@ -2,7 +2,7 @@
 #include "base/json.h"
 #include "base/map.h"
 #include "proto/importer.h"
-#include "query/options.h"
+#include "query/formats.h"
 #include "server/pipeline.h"
 #include "server/route.h"
 #include "storage/meaning.h"

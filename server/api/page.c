@@ -68,10 +68,12 @@ static struct error *get_asset(struct request *request)
 
 /* They hold no data, and the page must load before it can ask for a token. */
 const struct route page_routes[] = {
-    {"GET", "/", ACCESS_OPEN, get_named_file, .data = "web/index.html"},
-    {"GET", ASSETS "*", ACCESS_OPEN, .handle = get_asset},
-    {"GET", ASSETS "cookbook.md", ACCESS_OPEN, get_named_file, .data = "docs/cookbook.md"},
-    {"GET", "/api/v1/openapi.yaml", ACCESS_OPEN, get_named_file, .data = "docs/openapi.yaml"},
+    {"GET", "/", ACCESS_OPEN, get_named_file, .data = "web/index.html", .quick = true},
+    {"GET", ASSETS "*", ACCESS_OPEN, .handle = get_asset, .quick = true},
+    {"GET", ASSETS "cookbook.md", ACCESS_OPEN, get_named_file, .data = "docs/cookbook.md",
+     .quick = true},
+    {"GET", "/api/v1/openapi.yaml", ACCESS_OPEN, get_named_file, .data = "docs/openapi.yaml",
+     .quick = true},
     {0},
 };
 

@@ -75,7 +75,8 @@
  * @property {number} file_bytes
  * @property {number} wal_bytes
  * @property {number} disk_free_bytes
- * @property {number | null} earliest Unix nanoseconds, as are the other times
+ * @property {number} now Unix nanoseconds, as are the other times
+ * @property {number | null} earliest
  * @property {number | null} latest
  * @property {{grpc: string, tls: boolean, send_needs_token: boolean}} server
  * @property {string[]} warnings

@@ -20,11 +20,11 @@ export function now() {
   return present;
 }
 
-/** @param {number} [serverTime] to the second; corrects this device's clock, if that is far off */
+/** @param {number} [serverTime] corrects this device's clock from now on */
 export function advanceNow(serverTime) {
   if (serverTime)
     serverAhead =
-      Math.abs(serverTime - Date.now()) > 5 * SECOND ? serverTime + SECOND - Date.now() : 0;
+      serverTime - Date.now();
   present = Date.now() + serverAhead;
 }
 

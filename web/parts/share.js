@@ -109,9 +109,9 @@ function statementOf(state) {
     ? `diff(${sqlString(select)}, ${sqlString(base_select)})`
     : `top(${sqlString(select)})`;
   const [columns, order] = isDiff
-    ? ["function, base_self, self, self_change, base_total, total", "self_change"]
+    ? ["function, self_change, total_change, base_self, self", "self_change"]
     : by
-      ? ["value, total", "total"]
+      ? ["label, total", "total"]
       : ["function, self, total", "self"];
   const where = conditions.length ? `WHERE ${conditions.join("\n  AND ")}\n` : "";
   return `SELECT ${columns}\nFROM ${call}\n${where}ORDER BY ${order} DESC;`;
