@@ -26,6 +26,7 @@ paths:
           description: The heaviest first; 20 rows by default.
           content:
             text/csv: {}
+            text/plain: {}
             application/json:
               schema:
                 $ref: "#/components/schemas/Table"
@@ -53,6 +54,7 @@ paths:
           description: The `total` of a caller or callee is what passes through that call.
           content:
             text/csv: {}
+            text/plain: {}
             application/json:
               schema:
                 $ref: "#/components/schemas/Table"
@@ -89,6 +91,7 @@ paths:
           description: The largest change first; 20 rows by default.
           content:
             text/csv: {}
+            text/plain: {}
             application/json:
               schema:
                 $ref: "#/components/schemas/Table"
@@ -114,6 +117,7 @@ paths:
           description: A node's total is its self and its children's totals.
           content:
             text/csv: {}
+            text/plain: {}
             application/json:
               schema: { $ref: "#/components/schemas/Tree", unevaluatedProperties: false }
         default: { $ref: "#/components/responses/Refusal" }
@@ -134,6 +138,7 @@ paths:
           description: It keeps the nodes that are heavy on either side.
           content:
             text/csv: {}
+            text/plain: {}
             application/json:
               schema:
                 $ref: "#/components/schemas/Tree"
@@ -157,6 +162,7 @@ paths:
           description: Sorted by frame.
           content:
             text/csv: {}
+            text/plain: {}
             application/json:
               schema:
                 $ref: "#/components/schemas/Table"
@@ -191,6 +197,7 @@ paths:
           description: The heaviest series first; 50 by default, and one for all others.
           content:
             text/csv: {}
+            text/plain: {}
             application/json:
               schema:
                 $ref: "#/components/schemas/Summary"
@@ -250,6 +257,7 @@ paths:
           description: "`name` is what `type` selects it by."
           content:
             text/csv: {}
+            text/plain: {}
             application/json:
               schema:
                 $ref: "#/components/schemas/Table"
@@ -285,6 +293,7 @@ paths:
           description: Sorted; 1,000 by default.
           content:
             text/csv: {}
+            text/plain: {}
             application/json:
               schema:
                 $ref: "#/components/schemas/Table"
@@ -307,6 +316,7 @@ paths:
           description: Sorted; 1,000 by default.
           content:
             text/csv: {}
+            text/plain: {}
             application/json:
               schema:
                 $ref: "#/components/schemas/Table"
@@ -328,6 +338,7 @@ paths:
           description: The newest first; 100 by default.
           content:
             text/csv: {}
+            text/plain: {}
             application/json:
               schema:
                 $ref: "#/components/schemas/Table"
@@ -365,6 +376,7 @@ paths:
           description: The heaviest first; 20 by default.
           content:
             text/csv: {}
+            text/plain: {}
             application/json:
               schema:
                 $ref: "#/components/schemas/Table"
@@ -514,6 +526,41 @@ paths:
                   to: { $ref: "#/components/schemas/Time" }
                   services: { $ref: "#/components/schemas/Strings", description: The first 20. }
                   notes: { $ref: "#/components/schemas/Strings" }
+        default: { $ref: "#/components/responses/Refusal" }
+
+  /delete:
+    post:
+      operationId: delete
+      summary: Deletes whole profiles; needs the admin token
+      parameters:
+        - name: selection
+          in: query
+          schema:
+            type: object
+            properties:
+              select: { type: array, items: { type: string }, examples: [['{service.name="api"}']] }
+              type: { type: string, examples: [inuse] }
+              from: { type: string, examples: [-1h] }
+              to: { type: string, examples: [-30d] }
+              profile: { type: array, items: { type: string } }
+        - { name: all, in: query, description: Needed if nothing else selects., schema: { type: boolean } }
+        - { name: dry-run, in: query, description: Only count., schema: { type: boolean } }
+        - { name: format, in: query, schema: { enum: [json, table, csv], default: json } }
+      responses:
+        "200":
+          description: One row.
+          content:
+            text/csv: {}
+            text/plain: {}
+            application/json:
+              schema:
+                type: array
+                items:
+                  additionalProperties: false
+                  properties:
+                    profiles: { type: integer }
+                    samples: { type: integer }
+                    dry_run: { type: boolean }
         default: { $ref: "#/components/responses/Refusal" }
 
   /status:
@@ -697,7 +744,13 @@ components:
       in: query
       description: Scale the base to the same total, to compare shares.
       schema: { type: boolean }
-    format: { name: format, in: query, schema: { enum: [json, csv], default: json } }
+    format:
+      name: format
+      in: query
+      description: |
+        `table`, `csv` and `rows` (an array) give the rows alone, as the command line prints them.
+        Notes are then in Profstore-Note headers, and a diff's `failure` in Profstore-Failure.
+      schema: { enum: [json, table, csv, rows], default: json }
 
   responses:
     Refusal:
@@ -730,7 +783,8 @@ components:
     Strings: { type: array, items: { type: string } }
     Integers: { type: array, items: { type: integer } }
     Summary:
-      type: object
+      type: [object, array]
+      description: An object, except with `format=rows`.
       required: [type, unit, averaged, empty, total, profiles, from, to, notes]
       properties:
         type: { type: string, description: The kind or sample type that was taken. }

@@ -59,6 +59,8 @@ def call(server, method, path, parameters):
         if each.get("required"):
             example = each["example"]
             parameters = (example if type(example) is dict else {each["name"]: example}) | parameters
+    if path == "/delete":
+        parameters |= {"dry-run": "true"} | ({} if "select" in parameters else {"type": "cpu"})
     bodies = operation.get("requestBody", {}).get("content", {}).values()
     body = next((each["example"] for each in bodies), None)
     url = f"/api/v1{path}?{urlencode(parameters, doseq=True)}"

@@ -1,6 +1,6 @@
 /* /api/v1/export: a selection as a file. By default it is pprof, so `go tool pprof URL` works. */
 #include "query/formats.h"
-#include "server/api/parameters.h"
+#include "server/api/api.h"
 #include "server/engine.h"
 
 static struct error *read_options(struct request *request, struct options *given,
@@ -46,7 +46,7 @@ static struct error *export_selection(struct request *request)
                             &summary)))
         return err;
     vector_each (note, &summary.notes)
-        reply_header(request, "Profstore-Note", *note);
+        api_note(request, *note);
     return NULL;
 }
 

@@ -1,6 +1,7 @@
 /* /api/v1/NAME for each of the engine's reports. */
 #include "query/report.h"
-#include "server/api/parameters.h"
+#include "query/sheet.h"
+#include "server/api/api.h"
 #include "server/engine.h"
 
 #define PREFIX "/api/v1/"
@@ -20,10 +21,18 @@ static struct error *answer_report(struct request *request)
         return err;
 
     struct query query = request_query(request);
-    if (!strcmp(options_text(&given, OPTION_REPORT_FORMAT), "csv"))
-        return report_csv(&query, report, &options,
-                          reply_begin(request, 200, "text/csv; charset=utf-8"));
-    return report_json(&query, report, &options, reply_begin(request, 200, "application/json"));
+    if (!strcmp(options_text(&given, OPTION_REPORT_FORMAT), "json"))
+        return report_json(&query, report, &options, api_reply(request, TABLE_JSON));
+
+    struct sheet sheet;
+    if ((err = report_sheet(&query, report, &options, &sheet)))
+        return err;
+    enum table_format format = (enum table_format)options_integer(&given, OPTION_REPORT_FORMAT);
+    sheet_tell_notes(&sheet, api_note, request);
+    if (sheet.failure)
+        reply_header(request, REPORT_FAILURE_HEADER, sheet.failure);
+    sheet_write(&sheet, format, api_reply(request, format));
+    return NULL;
 }
 
 const struct route report_routes[] = {

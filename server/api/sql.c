@@ -1,6 +1,7 @@
 /* /api/v1/sql: one read-only statement, within the server's limits. */
 #include "query/sql.h"
 #include "base/units.h"
+#include "server/api/api.h"
 #include "server/engine.h"
 #include "storage/sql.h"
 
@@ -15,7 +16,7 @@ static struct error *write_object(struct request *request, struct sql *sql, stru
     struct error *err;
     SCOPED(json_deinit) struct json json;
     SCOPED(table_deinit) struct table table;
-    json_init(&json, reply_begin(request, 200, "application/json"));
+    json_init(&json, api_reply(request, TABLE_JSON));
     table_init_nested(&table, &json);
 
     json_begin_object(&json);
@@ -36,15 +37,10 @@ static struct error *write_object(struct request *request, struct sql *sql, stru
 static struct error *write_table(struct request *request, struct sql *sql, struct text statement,
                                  const struct options *options)
 {
-    static const char *const content_types[] = {
-        [TABLE_ALIGNED] = "text/plain; charset=utf-8",
-        [TABLE_CSV] = "text/csv; charset=utf-8",
-        [TABLE_JSON] = "application/json",
-    };
     struct error *err;
     enum table_format format = (enum table_format)options_integer(options, OPTION_FORMAT);
     SCOPED(table_deinit) struct table table;
-    table_init(&table, reply_begin(request, 200, content_types[format]), format);
+    table_init(&table, api_reply(request, format), format);
 
     if ((err = sql_run(sql, statement, &table)))
         return err;

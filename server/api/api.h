@@ -1,9 +1,15 @@
-/* The parameters of the API's queries. */
+/* What the API's routes have in common. */
 #pragma once
 
+#include "base/table.h"
 #include "server/route.h"
 
 /* request_options, with `extra` accepted too. A body is read as a form with more parameters: a path
  * in a deep tree is longer than a URL may be. */
 MUST_CHECK struct error *api_options(struct request *request, const struct option_set *accepted,
                                      enum option_id extra, struct options *options);
+
+/* reply_begin, for a successful answer in this format. */
+struct sink *api_reply(struct request *request, enum table_format format);
+/* Sends a result's note in a header, for bodies that have no place for it. Takes the request. */
+void api_note(void *request, const char *note);

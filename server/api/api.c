@@ -1,4 +1,4 @@
-#include "server/api/parameters.h"
+#include "server/api/api.h"
 
 #include <microhttpd.h>
 
@@ -46,4 +46,19 @@ struct error *api_options(struct request *request, const struct option_set *acce
     assert(count + 1 < ARRAY_SIZE(all->ids));
     all->ids[count] = extra;
     return request_options(request, all, options);
+}
+
+struct sink *api_reply(struct request *request, enum table_format format)
+{
+    static const char *const content_types[] = {
+        [TABLE_ALIGNED] = "text/plain; charset=utf-8",
+        [TABLE_CSV] = "text/csv; charset=utf-8",
+        [TABLE_JSON] = "application/json",
+    };
+    return reply_begin(request, 200, content_types[format]);
+}
+
+void api_note(void *request, const char *note)
+{
+    reply_header(request, "Profstore-Note", note);
 }
