@@ -93,7 +93,7 @@ def test_no_other_parameter_is_taken(fleet, method, path):
     assert {"select", "limit", "db"} <= names
     for name in names - set(examples(method, path)) | {"base-to"} - set(examples(method, path)):
         response = fleet.request(method.upper(), f"/api/v1{path}?{name}=1")
-        assert f"unknown parameter {name}" in response.json()["error"].replace('"', "")
+        assert f"unknown parameter '{name}'" in response.json()["error"]
 
 
 def test_every_route_is_described(fleet):
