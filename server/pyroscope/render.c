@@ -126,7 +126,7 @@ struct error *pyroscope_render_diff(struct request *request)
     static const struct side_parameters left_names = {"leftQuery", "leftFrom", "leftUntil"};
     static const struct side_parameters right_names = {"rightQuery", "rightFrom", "rightUntil"};
     struct error *err;
-    struct selector left, right;
+    struct selector left = {0}, right = {0};
     Pyroscope__FlameGraph graph = {0};
     if ((err = read_side(request, left_names, &left)) ||
         (err = read_side(request, right_names, &right)) ||
