@@ -1,0 +1,32 @@
+/* Collects the frames of a list of addresses. After a failed allocation the calls do nothing;
+ * check once, at the end. */
+#pragma once
+
+#include "base/buffer.h"
+#include "symbols/inspector.h"
+
+struct naming {
+    struct arena *arena;
+    const uint64_t *addresses; /* ascending */
+    size_t count;
+    struct frame_run *runs; /* one for each address */
+    VECTOR(struct named_frame) frames;
+    struct buffer strings;
+    struct map offsets;   /* of strings, by content */
+    struct map demangled; /* from one offset to another */
+};
+
+/* False on failure. */
+MUST_CHECK bool naming_init(struct naming *naming, struct arena *arena, const uint64_t *addresses,
+                            size_t count);
+MUST_CHECK struct error *naming_error(const struct naming *naming);
+
+/* The index of the first address that is at least this one. */
+size_t naming_find(const struct naming *naming, uint64_t address);
+
+/* The offset of a copy in `strings`. */
+uint32_t naming_string(struct naming *naming, struct text text);
+/* A frame with this system name, and its demangled form. */
+struct named_frame naming_function(struct naming *naming, const char *system_name);
+/* An address's frames are added one after the other, the innermost first. */
+void naming_add_frame(struct naming *naming, size_t address, struct named_frame frame);
