@@ -1,2 +1,2 @@
-profstore_library(symbols FOLDERS storage
+profstore_library(symbols FOLDERS config storage
                   PACKAGES gnutls libcurl libdeflate libdw libelf liblzma libzstd LIBRARIES iberty)

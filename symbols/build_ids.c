@@ -61,24 +61,29 @@ static struct text decode(struct text hex, char room[GO_ID_SIZE])
     return (struct text){room, valid ? hex.size / 2 : 0};
 }
 
-struct build_ids build_ids_of_mapping(const struct batch *batch, const struct mapping *mapping)
+struct build_ids build_ids_parse(struct text id)
 {
     struct build_ids ids = {0};
     char room[GO_ID_SIZE];
-
-    /* pprof has one field for every kind, so a Go id may be here too, plain or in hex. */
-    struct text sent = batch_find_string(batch, mapping->attributes, KEY_PREFIX "gnu");
-    struct text bytes = decode(sent, room);
-    go_id_from_text(bytes.size ? bytes : sent, ids.go);
+    struct text bytes = decode(id, room);
+    go_id_from_text(bytes.size ? bytes : id, ids.go); /* some tools send it in hex */
     if (!*ids.go)
         gnu_id_from_bytes(bytes, ids.gnu);
+    return ids;
+}
 
+struct build_ids build_ids_of_mapping(const struct batch *batch, const struct mapping *mapping)
+{
+    /* What was pprof has its id under this key, whatever the kind. */
+    struct build_ids ids =
+        build_ids_parse(batch_find_string(batch, mapping->attributes, KEY_PREFIX "gnu"));
     go_id_from_text(batch_find_string(batch, mapping->attributes, KEY_PREFIX "go"), ids.go);
 
-    sent = batch_find_string(batch, mapping->attributes, KEY_PREFIX "htlhash");
+    struct text sent = batch_find_string(batch, mapping->attributes, KEY_PREFIX "htlhash");
     if (!sent.size)
         sent = batch_find_string(batch, mapping->attributes, KEY_PREFIX "profiling");
-    bytes = decode(sent, room);
+    char room[GO_ID_SIZE];
+    struct text bytes = decode(sent, room);
     if (bytes.size == HTLHASH_BYTES && !text_is_all_zero(bytes))
         write_hex(bytes, ids.htlhash);
     return ids;

@@ -15,6 +15,8 @@ struct build_ids {
 };
 
 struct build_ids build_ids_of_mapping(const struct batch *batch, const struct mapping *mapping);
+/* From one id of any kind, as pprof has it. An htlhash passes for a GNU id. */
+struct build_ids build_ids_parse(struct text id);
 
 /* From the bytes of an ELF note. */
 void gnu_id_from_bytes(struct text bytes, char id[GNU_ID_SIZE]);

@@ -12,6 +12,19 @@
 
 #define CANCEL_CHECK_MS 50
 
+const char *symbol_quality_name(enum symbol_quality quality)
+{
+    static const char *const names[] = {
+        [QUALITY_NONE] = "none",
+        [QUALITY_DYNAMIC_SYMBOLS] = "dynamic symbols",
+        [QUALITY_MINI_DEBUG_INFO] = "MiniDebugInfo",
+        [QUALITY_SYMBOL_TABLE] = "symbol table",
+        [QUALITY_PARTIAL_DWARF] = "partial DWARF",
+        [QUALITY_DWARF] = "DWARF",
+    };
+    return names[MIN(quality, QUALITY_DWARF)];
+}
+
 /* Only what loading the program needs: the server's environment may hold tokens. */
 static bool is_inherited(struct text variable)
 {
@@ -173,13 +186,15 @@ static bool names_are_sound(const struct names *names, size_t count,
            !names->strings[reply->string_bytes - 1];
 }
 
-struct error *inspector_name(struct inspector *inspector, const char *path, const char *supplement,
+struct error *inspector_name(struct inspector *inspector, const struct name_source *source,
                              const uint64_t *addresses, size_t count, struct arena *arena,
                              struct names *names)
 {
     struct inspector_request request = {.inspection = INSPECT_NAMES, .addresses = count};
-    snprintf(request.path, sizeof(request.path), "%s", path);
-    snprintf(request.supplement, sizeof(request.supplement), "%s", supplement);
+    snprintf(request.path, sizeof(request.path), "%s", source->path);
+    snprintf(request.supplement, sizeof(request.supplement), "%s", source->supplement);
+    snprintf(request.expected.gnu, GNU_ID_SIZE, "%s", source->gnu);
+    snprintf(request.expected.htlhash, HTLHASH_SIZE, "%s", source->htlhash);
     int64_t deadline = deadline_of(inspector);
     struct inspector_reply reply;
     struct error *err = call(inspector, &request, addresses, deadline, &reply);

@@ -23,6 +23,9 @@ enum symbol_quality {
     QUALITY_DWARF = 5,
 };
 
+/* "DWARF", "symbol table" and so on. */
+const char *symbol_quality_name(enum symbol_quality quality);
+
 struct elf_summary {
     struct build_ids ids;
     char supplement[GNU_ID_SIZE]; /* the id of the file into which dwz moved shared DWARF */
@@ -66,9 +69,15 @@ void inspector_stop(struct inspector *inspector);
 MUST_CHECK struct error *inspector_summarize(struct inspector *inspector, const char *path,
                                              bool thorough, struct elf_summary *summary);
 
-/* Names ELF virtual addresses, which ascend. `supplement` is a path, or empty. */
-MUST_CHECK struct error *inspector_name(struct inspector *inspector, const char *path,
-                                        const char *supplement, const uint64_t *addresses,
+struct name_source {
+    const char *path;
+    const char *gnu, *htlhash; /* as it was summarized: a file that has been replaced is refused */
+    const char *supplement;    /* a path, or empty */
+};
+
+/* Names ELF virtual addresses, which ascend. */
+MUST_CHECK struct error *inspector_name(struct inspector *inspector,
+                                        const struct name_source *source, const uint64_t *addresses,
                                         size_t count, struct arena *arena, struct names *names);
 
 /* Answers calls until the parent hangs up. */

@@ -17,6 +17,7 @@ struct inspector_request {
     enum inspection inspection;
     size_t addresses;
     char path[PATH_MAX], supplement[PATH_MAX];
+    struct build_ids expected;
 };
 
 /* For names, a frame_run for each address follows, then the frames, then the strings. */

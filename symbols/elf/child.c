@@ -60,6 +60,14 @@ static struct error *inspect(const struct inspector_request *request, struct nam
 
     if ((err = elf_file_summarize(&file, summary)) || request->inspection == INSPECT_SUMMARY)
         return err;
+    struct elf_summary shared;
+    if (supplement.elf && (err = elf_file_summarize(&supplement, &shared)))
+        return error_wrap(err, "its supplement");
+    if (request->inspection == INSPECT_NAMES &&
+        (strcmp(summary->ids.gnu, request->expected.gnu) != 0 ||
+         strcmp(summary->ids.htlhash, request->expected.htlhash) != 0 ||
+         (supplement.elf && strcmp(shared.ids.gnu, summary->supplement) != 0)))
+        return error_new(ERROR_NOT_FOUND, "the file has been replaced by another");
     return name_addresses(&file, supplement.elf ? &supplement : NULL, naming);
 }
 
