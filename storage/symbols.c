@@ -67,16 +67,12 @@ struct error *symbol_files_near_fresh(struct database *db, struct arena *arena,
     return read_files(&rows, arena, files);
 }
 
-struct error *symbol_files_put(struct database *db, const struct symbol_file *file,
-                               bool ends_lookup)
+struct error *symbol_files_put(struct database *db, const struct symbol_file *file)
 {
-    struct error *err = database_run(
+    return database_run(
         db, "REPLACE INTO _symbol_files (" FILE_COLUMNS ") VALUES (?,?,?,?,?,?,?,?,?,1,?)",
         "biiTTTTiBT", file->path, file->stamp, file->size, file->gnu, file->go, file->htlhash,
         file->supplement, file->quality, file->layout, file->problem);
-    if (err || !ends_lookup)
-        return err;
-    return database_run(db, "DELETE FROM _symbol_lookups WHERE gnu = ?", "t", file->gnu);
 }
 
 struct error *symbol_files_remove(struct database *db, struct text path)
@@ -173,23 +169,26 @@ static struct error *read_text(struct rows *rows, struct arena *arena, struct te
     return text->data ? rows_finish(rows) : arena_error(arena);
 }
 
-struct error *symbol_lookups_next(struct database *db, int64_t now, struct arena *arena,
-                                  struct text *gnu)
+struct error *symbol_lookups_next(struct database *db, int64_t now, int64_t enough,
+                                  struct arena *arena, struct text *gnu)
 {
     static const char sql[] =
-        "SELECT gnu FROM _symbol_lookups "
-        "WHERE retry_at <= ? AND mapping_id IN (SELECT id FROM _mappings) ORDER BY retry_at LIMIT 1";
-    SCOPED(rows_deinit) struct rows rows = rows_start(db, sql, "i", now);
+        "SELECT gnu FROM _symbol_lookups AS l WHERE retry_at <= ?"
+        "  AND NOT EXISTS (SELECT 1 FROM _symbol_files"
+        "                  WHERE gnu = l.gnu AND quality >= ? AND problem IS NULL)"
+        "  AND mapping_id IN (SELECT id FROM _mappings) "
+        "ORDER BY retry_at LIMIT 1";
+    SCOPED(rows_deinit) struct rows rows = rows_start(db, sql, "ii", now, enough);
     return read_text(&rows, arena, gnu);
 }
 
-struct error *symbol_lookups_fail(struct database *db, struct text gnu, struct text problem,
+struct error *symbol_lookups_defer(struct database *db, struct text gnu, struct text problem,
                                   int64_t now)
 {
     return database_run(db,
                         "UPDATE _symbol_lookups SET problem = ?, failures = failures + 1,"
                         "  retry_at = ? + " BACK_OFF " WHERE gnu = ?",
-                        "tit", problem, now, gnu);
+                        "Tit", problem, now, gnu);
 }
 
 struct error *symbol_lookups_problem(struct database *db, struct text gnu, struct arena *arena,

@@ -29,9 +29,8 @@ MUST_CHECK struct error *symbol_files_matching(struct database *db, struct text 
 MUST_CHECK struct error *symbol_files_near_fresh(struct database *db, struct arena *arena,
                                                  symbol_file_vector *files);
 
-/* Adds a fresh file, in place of any at its path. With `ends_lookup`, its id is wanted no more. */
-MUST_CHECK struct error *symbol_files_put(struct database *db, const struct symbol_file *file,
-                                          bool ends_lookup);
+/* Adds a fresh file, in place of any at its path. */
+MUST_CHECK struct error *symbol_files_put(struct database *db, const struct symbol_file *file);
 MUST_CHECK struct error *symbol_files_remove(struct database *db, struct text path);
 /* Sets a file aside for a time that grows with each failure. The rest of its build become fresh. */
 MUST_CHECK struct error *symbol_files_fail(struct database *db, struct text path,
@@ -65,11 +64,12 @@ MUST_CHECK struct error *bare_locations_read(struct database *db, uint64_t after
 
 MUST_CHECK struct error *symbol_lookups_want(struct database *db, struct text gnu,
                                              uint64_t mapping);
-/* The id that has waited longest among those that are due, or empty. */
-MUST_CHECK struct error *symbol_lookups_next(struct database *db, int64_t now, struct arena *arena,
+/* The id that has waited longest among those that are due and have no file of `enough` quality.
+ * Empty if there is none. */
+MUST_CHECK struct error *symbol_lookups_next(struct database *db, int64_t now, int64_t enough, struct arena *arena,
                                              struct text *gnu);
-/* Puts off the next try, for a time that grows with each failure. */
-MUST_CHECK struct error *symbol_lookups_fail(struct database *db, struct text gnu,
+/* Puts off the next try, for a time that grows with each. `problem` may be empty. */
+MUST_CHECK struct error *symbol_lookups_defer(struct database *db, struct text gnu,
                                              struct text problem, int64_t now);
 /* Why the last try failed, or empty. */
 MUST_CHECK struct error *symbol_lookups_problem(struct database *db, struct text gnu,

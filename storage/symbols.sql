@@ -20,7 +20,8 @@ CREATE INDEX _symbol_files_by_gnu ON _symbol_files (gnu);
 CREATE INDEX _symbol_files_by_go ON _symbol_files (go);
 CREATE INDEX _symbol_files_by_htlhash ON _symbol_files (htlhash);
 
--- Build ids to ask debuginfod for. A row goes with its mapping, or when DWARF for it arrives.
+-- Build ids to ask debuginfod for. A row stays as long as its mapping, so that a server whose
+-- file turns out to be damaged is not asked again at once.
 CREATE TABLE _symbol_lookups (
     gnu        TEXT PRIMARY KEY,
     mapping_id INTEGER NOT NULL,

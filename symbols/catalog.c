@@ -60,7 +60,7 @@ static struct error *apply_changes(struct database *db, void *context)
     struct error *err;
     const struct changes *changes = context;
     vector_each (file, &changes->added)
-        if ((err = symbol_files_put(db, file, file->quality == QUALITY_DWARF || is_supplement(file))))
+        if ((err = symbol_files_put(db, file)))
             return err;
     vector_each (path, &changes->removed)
         if ((err = symbol_files_remove(db, *path)))

@@ -27,7 +27,7 @@ static struct error *keep(struct lookup *lookup, struct draft *draft)
     if ((err = catalog_keep(symbolizer, draft, &summary, lookup->arena, &path, &known)))
         return err;
     lookup->has_a_file = true;
-    lookup->satisfied = !known && (summary.quality == QUALITY_DWARF || !summary.layout.count);
+    lookup->satisfied = !known && summary.quality == QUALITY_DWARF;
     symbolizer->stats.downloads += !known;
     return lookup->satisfied ? NULL : error_new(ERROR_NOT_FOUND, "it has no better file");
 }
@@ -75,17 +75,18 @@ static void ask(struct lookup *lookup, const char *server)
     }
 }
 
-static struct error *remember_failure(struct database *db, void *context)
+static struct error *defer(struct database *db, void *context)
 {
     const struct lookup *lookup = context;
-    return symbol_lookups_fail(db, lookup->gnu, text_of(lookup->problem->message), clock_unix());
+    const char *problem = lookup->satisfied || !lookup->problem ? "" : lookup->problem->message;
+    return symbol_lookups_defer(db, lookup->gnu, text_of(problem), clock_unix());
 }
 
 static struct error *find_due(struct lookup *lookup)
 {
     struct database *db = reader_database(lookup->symbolizer->reader);
     symbol_file_vector files = {0};
-    struct error *err = symbol_lookups_next(db, clock_unix(), lookup->arena, &lookup->gnu);
+    struct error *err = symbol_lookups_next(db, clock_unix(), QUALITY_DWARF, lookup->arena, &lookup->gnu);
     if (!err && lookup->gnu.size)
         err = symbol_files_matching(db, lookup->gnu, TEXT(""), TEXT(""), lookup->arena, &files);
     lookup->has_a_file = files.count;
@@ -105,9 +106,9 @@ struct error *lookup_next(struct symbolizer *symbolizer, bool *tried)
     vector_each (server, &symbolizer->servers)
         if (!lookup.satisfied && !*symbolizer->host.stopping)
             ask(&lookup, *server);
-    if (!lookup.satisfied && lookup.problem && !*symbolizer->host.stopping) {
-        symbolizer->stats.failed_lookups++;
-        err = symbolizer_change(symbolizer, remember_failure, &lookup);
+    if (!*symbolizer->host.stopping) {
+        symbolizer->stats.failed_lookups += !lookup.satisfied;
+        err = symbolizer_change(symbolizer, defer, &lookup);
     }
     error_destroy(lookup.problem);
     return err;

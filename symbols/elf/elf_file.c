@@ -173,9 +173,10 @@ struct error *elf_file_summarize(const struct elf_file *file, struct elf_summary
 
     if (file->header.e_type == ET_EXEC || file->header.e_type == ET_DYN)
         read_segments(file, summary);
-    bool is_supplement = !has_code && *summary->ids.gnu && elf_file_section(file, ".debug_str").size;
-    if (!summary->layout.count && !is_supplement)
-        return error_new(ERROR_UNSUPPORTED,
-                         "not a program, a shared library or the debug file of one");
-    return NULL;
+    if (summary->layout.count)
+        return NULL;
+    summary->quality = QUALITY_DWARF; /* as a supplement, which has no code */
+    if (!has_code && *summary->ids.gnu && elf_file_section(file, ".debug_str").size)
+        return NULL;
+    return error_new(ERROR_UNSUPPORTED, "not a program, a shared library or the debug file of one");
 }
