@@ -1,7 +1,5 @@
 #include "symbols/debuginfod.h"
 
-#include "base/text.h"
-
 #include <curl/curl.h>
 
 #define CONNECT_SECONDS 10L

@@ -2,7 +2,7 @@
  * environment, and keeps a second cache of files and of failures, on a schedule of its own. */
 #pragma once
 
-#include "base/arena.h"
+#include "base/text.h"
 
 #include <stdio.h>
 

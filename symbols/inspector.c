@@ -168,7 +168,7 @@ struct error *inspector_summarize(struct inspector *inspector, const char *path,
     return NULL;
 }
 
-static bool names_are_sound(const struct names *names, size_t count,
+static bool names_are_sound(const struct address_names *names, size_t count,
                             const struct inspector_reply *reply)
 {
     uint64_t frames = 0;
@@ -188,7 +188,7 @@ static bool names_are_sound(const struct names *names, size_t count,
 
 struct error *inspector_name(struct inspector *inspector, const struct name_source *source,
                              const uint64_t *addresses, size_t count, struct arena *arena,
-                             struct names *names)
+                             struct address_names *names)
 {
     struct inspector_request request = {.inspection = INSPECT_NAMES, .addresses = count};
     snprintf(request.path, sizeof(request.path), "%s", source->path);
@@ -213,7 +213,7 @@ struct error *inspector_name(struct inspector *inspector, const struct name_sour
     }
     if ((err = transfer(inspector, POLLIN, body, size, deadline)))
         return err;
-    *names = (struct names){(void *)body, (void *)(body + run_bytes),
+    *names = (struct address_names){(void *)body, (void *)(body + run_bytes),
                             body + run_bytes + frame_bytes};
     if (names_are_sound(names, count, &reply))
         return NULL;

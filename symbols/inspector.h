@@ -43,7 +43,7 @@ struct frame_run {
     uint32_t first, count;
 };
 
-struct names {
+struct address_names {
     const struct frame_run *runs; /* one for each address */
     const struct named_frame *frames;
     const char *strings;
@@ -78,7 +78,7 @@ struct name_source {
 /* Names ELF virtual addresses, which ascend. */
 MUST_CHECK struct error *inspector_name(struct inspector *inspector,
                                         const struct name_source *source, const uint64_t *addresses,
-                                        size_t count, struct arena *arena, struct names *names);
+                                        size_t count, struct arena *arena, struct address_names *names);
 
 /* Answers calls until the parent hangs up. */
 _Noreturn void inspector_main(void);

@@ -192,7 +192,7 @@ static struct error *name_build(struct pass *pass, struct build *build)
                                  choice->supplement};
     const char *watched = pass->outcome->watched;
     bool is_watched = watched && (!strcmp(watched, source.path) || !strcmp(watched, source.supplement));
-    struct names names;
+    struct address_names names;
     struct error *err =
         inspector_name(&symbolizer->inspector, &source, addresses, count, &arena, &names);
     if (err && arena.failure)

@@ -5,7 +5,7 @@
 
 /* The locations of one commit. Its strings point into the names. */
 struct slice {
-    const struct names *names;
+    const struct address_names *names;
     enum symbol_quality quality;
     struct batch batch;
     u64_vector locations;
@@ -64,7 +64,7 @@ static struct error *store_slice(struct store *store, void *context)
 }
 
 struct error *record_names(struct symbolizer *symbolizer, const target_vector *targets,
-                           const struct names *names, enum symbol_quality quality, size_t *named)
+                           const struct address_names *names, enum symbol_quality quality, size_t *named)
 {
     struct error *err;
     const struct frame_run *run = names->runs;

@@ -1,0 +1,222 @@
+#include "cli/client.h"
+#include "cli/command.h"
+#include "server/symbols_missing.h"
+#include "symbols/folder.h"
+#include "symbols/symbolizer.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+#include <yajl/yajl_tree.h>
+
+/* One run of `symbols add`: through `client`, or else with `store` and `symbolizer`. */
+struct adding {
+    const struct options *options;
+    struct client *client;
+    struct store *store;
+    struct symbolizer *symbolizer;
+    struct inspector inspector;
+    struct map seen; /* by htlhash, since links give one file many names */
+    struct table table;
+    size_t files, failures;
+};
+
+static void adding_deinit(struct adding *adding)
+{
+    inspector_stop(&adding->inspector);
+    symbolizer_destroy(adding->symbolizer);
+    store_close(adding->store);
+    client_close(adding->client);
+    table_deinit(&adding->table);
+}
+
+/* Only once there is a file to add, so that a mistake creates no store. */
+static struct error *open_target(struct adding *adding)
+{
+    const struct options *options = adding->options;
+    if (adding->client || adding->symbolizer)
+        return NULL;
+    struct error *err = client_open_writer(options, true, &adding->client, &adding->store);
+    if (err || adding->client)
+        return err;
+    struct symbolizer_host host = {.options = options,
+                                   .path = options_text(options, OPTION_DB),
+                                   .stopping = &interrupted,
+                                   .writer = adding->store};
+    return symbolizer_create(&host, &adding->symbolizer);
+}
+
+static struct error *upload(struct adding *adding, FILE *file, struct symbols_added *added)
+{
+    SCOPED(arena_deinit) struct arena arena = {0};
+    struct buffer body = {.arena = &arena};
+    struct sink sink = sink_to_buffer(&body);
+    struct client_call call = {.path = "/api/v1/symbols",
+                               .post = true,
+                               .content_type = "application/octet-stream",
+                               .body_file = file,
+                               .retry = true,
+                               .reply = &sink};
+    struct error *err = client_call(adding->client, &call);
+    error_destroy(sink_finish(&sink));
+    if (err)
+        return err;
+    yajl_val reply = yajl_tree_parse(buffer_text(&body).data ?: "", NULL, 0);
+    yajl_val named = yajl_tree_get(reply, (const char *[]){"named", NULL}, yajl_t_number);
+    if (YAJL_IS_INTEGER(named))
+        added->named = YAJL_GET_INTEGER(named);
+    else
+        err = error_new(ERROR_FAILED, "the server's answer is not profstore's");
+    yajl_tree_free(reply);
+    return err;
+}
+
+static void skip(void *context, struct error *err)
+{
+    struct adding *adding = context;
+    note("profstore: %s", err->message);
+    error_destroy(err);
+    adding->failures++;
+}
+
+/* A fault of this one file is reported, and the others go on. Any other ends the command. */
+static struct error *settle(struct adding *adding, const char *path, struct error *err)
+{
+    enum error_code code = err->code;
+    err = error_wrap(err, "%s", path);
+    if (code != ERROR_INVALID && code != ERROR_UNSUPPORTED && code != ERROR_TOO_LARGE)
+        return err;
+    skip(adding, err);
+    return NULL;
+}
+
+static void close_file(FILE **file)
+{
+    if (*file)
+        fclose(*file);
+}
+
+static struct error *add_file(struct adding *adding, const char *path, bool in_folder)
+{
+    struct error *err;
+    struct symbols_added added = {0};
+    const struct elf_summary *summary = &added.summary;
+    progress("adding %s", path);
+    SCOPED(close_file) FILE *file = fopen(path, "re");
+    if (!file) {
+        skip(adding, error_from_errno("cannot open %s", path));
+        return NULL;
+    }
+    if ((err = inspector_summarize(&adding->inspector, path, false, &added.summary))) {
+        if (!in_folder || err->code != ERROR_UNSUPPORTED)
+            return settle(adding, path, err);
+        error_destroy(err);
+        return NULL;
+    }
+    struct hash key = hash_bytes(&summary->ids, sizeof(summary->ids), 0);
+    if (map_get(&adding->seen, key) != MAP_ABSENT)
+        return NULL;
+    if ((err = open_target(adding)))
+        return err;
+    if ((err = adding->client ? upload(adding, file, &added)
+                              : symbolizer_add(adding->symbolizer, fileno(file), &added)))
+        return settle(adding, path, err);
+
+    if (!*summary->ids.gnu && !*summary->ids.go)
+        note("%s has no build id, so only the eBPF profiler's frames of this very file match it; "
+             "link with -Wl,--build-id",
+             path);
+    table_string(&adding->table, path);
+    table_string(&adding->table, build_ids_first(&summary->ids));
+    table_string(&adding->table, symbol_quality_name(summary->quality));
+    table_count(&adding->table, added.named);
+    struct arena *arena = adding->options->arena;
+    return map_put(arena, &adding->seen, key, 0) ? NULL : arena_error(arena);
+}
+
+static struct error *visit(void *context, const char *path, const struct stat *status)
+{
+    (void)status;
+    if (interrupted)
+        return error_new(ERROR_CANCELLED, "interrupted");
+    return may_be_elf(path) ? add_file(context, path, true) : NULL;
+}
+
+static struct error *add_path(struct adding *adding, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status))
+        skip(adding, error_from_errno("cannot open %s", path));
+    else if (S_ISDIR(status.st_mode))
+        return folder_walk(path, &(struct folder_visitor){visit, skip, adding});
+    else if (S_ISREG(status.st_mode))
+        return add_file(adding, path, false);
+    else
+        skip(adding, error_new(ERROR_INVALID, "%s is neither a file nor a folder", path));
+    return NULL;
+}
+
+static struct error *add(const struct options *options, struct sink *out)
+{
+    if (options->operands.count < 2)
+        return error_new(ERROR_USAGE, "symbols add needs a binary, a debug file or a folder");
+    for (enum option_id id = OPTION_NONE + 1; id < OPTION_COUNT; id++)
+        if (options_given(options, id) && option_table[id].groups & GROUP_SELECTION)
+            return error_new(ERROR_USAGE, "--%s is for symbols missing", option_table[id].name);
+    SCOPED(adding_deinit)
+    struct adding adding = {.options = options,
+                            .inspector = {symbolizer_limits(options), &interrupted}};
+    table_init(&adding.table, out, options_integer(options, OPTION_FORMAT));
+    table_column(&adding.table, "file"), table_column(&adding.table, "build_id");
+    table_column(&adding.table, "symbols"), table_column(&adding.table, "named");
+
+    struct error *err = NULL;
+    for (size_t i = 1; !err && i < options->operands.count; i++)
+        err = add_path(&adding, options->operands.items[i]);
+    size_t added = adding.table.rows;
+    if (added)
+        table_finish(&adding.table);
+    if (!err && adding.failures)
+        err = error_new(ERROR_FAILED, "%zu added, %zu refused", added, adding.failures);
+    if (!err && !added)
+        err = error_new(ERROR_NOT_FOUND, "found no program, shared library or debug file to add");
+    return err;
+}
+
+static struct error *missing(const struct options *options, struct sink *out)
+{
+    (void)options, (void)out;
+    return NULL;
+}
+
+static struct error *run(const struct options *options, struct sink *out)
+{
+    const char *verb = options->operands.items[0];
+    struct stat input;
+    if (!strcmp(verb, INSPECTOR_VERB) && !fstat(STDIN_FILENO, &input) && S_ISSOCK(input.st_mode))
+        inspector_main();
+    if (!strcmp(verb, "add"))
+        return add(options, out);
+    if (!strcmp(verb, "missing"))
+        return missing(options, out);
+    return error_new(ERROR_USAGE, "symbols takes add PATH... or missing, and not '%s'", verb);
+}
+
+const struct command symbols_command = {
+    .name = "symbols",
+    .summary = "give native frames their names, or list the binaries that lack them",
+    .operands = "add PATH... | missing",
+    .description =
+        "add keeps a copy of binaries and debug files, also from folders, and returns when the\n"
+        "stored profiles have their names. Files are matched by build id, never by name.\n"
+        "missing lists the binaries that have frames without names, by share of the selection.\n",
+    .examples = "profstore symbols missing --from -1h\n"
+                "profstore symbols add build/api.debug /usr/lib/debug\n"
+                "profstore symbols add --server https://profiles.example.com target/release/api\n",
+    .least_operands = 1,
+    .most_operands = SIZE_MAX,
+    .options = {GROUP_CLIENT | GROUP_SELECTION,
+                {OPTION_FORMAT, OPTION_SYMBOL_MAX_SIZE, OPTION_SYMBOL_MEMORY,
+                 OPTION_SYMBOL_TIMEOUT}},
+    .stops_itself = true,
+    .run = run,
+};

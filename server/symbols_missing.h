@@ -1,0 +1,20 @@
+/* The binaries whose frames lack names, with advice: for the route and for the command line. */
+#pragma once
+
+#include "base/table.h"
+#include "query/results.h"
+#include "storage/reader.h"
+
+struct missing_symbols {
+    struct binaries binaries;
+    struct advice *advice; /* one for each row */
+};
+
+/* `option` and `value` are those of symbols_advise. The result is in the query's arena. */
+MUST_CHECK struct error *missing_symbols_find(const struct query *query,
+                                              const struct query_options *options,
+                                              struct reader *reader, const char *option,
+                                              const char *value, struct missing_symbols *missing);
+
+/* Fills and finishes the table. */
+void missing_symbols_write(const struct missing_symbols *missing, struct table *table);
