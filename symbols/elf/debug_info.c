@@ -10,6 +10,8 @@
 #include <elfutils/libdw.h>
 
 #define MAX_NESTING 1024
+/* libdw keeps each line table that it has read, until it is closed. */
+#define ROWS_PER_OPENING 250000
 
 /* What an address has instead of an index into `scopes`. */
 #define OUTSIDE_UNIT UINT32_MAX
@@ -33,12 +35,14 @@ struct walk {
     const struct symbol_table *symbols;
     uint64_t code_start;
     uint32_t *owners; /* for each address */
+    size_t rows;      /* of line tables, that libdw holds */
 
     /* Of the current unit: */
     Dwarf_Die unit;
     const unsigned char *unit_end;
     u32_vector members; /* its addresses */
     size_t unclaimed;
+    bool everywhere; /* also in types and other functions, where lambdas may be defined */
     VECTOR(struct code_scope) scopes;
     uint64_t discarded_end;
     Dwarf_Files *files;
@@ -99,7 +103,7 @@ static bool enter(struct walk *walk, Dwarf_Die *die, uint32_t *scope)
         if (dwarf_hasattr(die, DW_AT_declaration))
             return false;
         *scope = claim(walk, die, NO_SCOPE);
-        return true; /* even if it has no address: lambdas may be defined within */
+        return *scope != NO_SCOPE || walk->everywhere;
     case DW_TAG_inlined_subroutine:
         return *scope != NO_SCOPE && (*scope = claim(walk, die, *scope)) != NO_SCOPE;
     case DW_TAG_lexical_block:
@@ -107,11 +111,12 @@ static bool enter(struct walk *walk, Dwarf_Die *die, uint32_t *scope)
     case DW_TAG_catch_block:
     case DW_TAG_namespace:
     case DW_TAG_module:
+        return true;
     case DW_TAG_class_type:
     case DW_TAG_structure_type:
     case DW_TAG_union_type:
     case DW_TAG_enumeration_type: /* Rust's have methods */
-        return true;
+        return walk->everywhere;
     default:
         return false;
     }
@@ -256,10 +261,18 @@ static void name_unit(struct walk *walk)
     if (!(walk->unclaimed = hand_over(walk, &walk->unit, OUTSIDE_UNIT, NO_SCOPE)))
         return;
     walk->files = NULL;
+    Dwarf_Lines *lines;
+    size_t rows = 0;
     if (dwarf_hasattr(&walk->unit, DW_AT_stmt_list) &&
-        dwarf_getsrcfiles(&walk->unit, &walk->files, NULL))
+        (dwarf_getsrclines(&walk->unit, &lines, &rows) ||
+         dwarf_getsrcfiles(&walk->unit, &walk->files, NULL)))
         fail(walk, dwarf_errmsg(-1));
-    walk_children(walk, &walk->unit, NO_SCOPE, 0);
+    walk->rows += rows;
+    /* Types are most of a unit, and seldom hold code. */
+    for (int round = 0; round < 2 && walk->unclaimed; round++) {
+        walk->everywhere = round;
+        walk_children(walk, &walk->unit, NO_SCOPE, 0);
+    }
     vector_each (member, &walk->members) {
         name_address(walk, *member);
         walk->owners[*member] = OUTSIDE_UNIT;
@@ -280,6 +293,34 @@ static uint64_t code_start_of(const struct elf_file *file)
 static void end_dwarf(Dwarf **dwarf)
 {
     dwarf_end(*dwarf);
+}
+
+/* Goes on from the unit at `*at`, and leaves there the next one to do, or 0 after the last. */
+static struct error *name_units(struct walk *walk, Elf *elf, Dwarf *shared, Dwarf_Off *at)
+{
+    SCOPED(end_dwarf) Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+    if (!dwarf)
+        return elf_malformed("DWARF", dwarf_errmsg(-1));
+    if (shared)
+        dwarf_setalt(dwarf, shared);
+    for (walk->rows = 0; walk->rows < ROWS_PER_OPENING;) {
+        Dwarf_Off next;
+        size_t header_size;
+        int status = dwarf_nextcu(dwarf, *at, &next, &header_size, NULL, NULL, NULL);
+        if (status > 0) {
+            *at = 0;
+            break;
+        }
+        if (status || !dwarf_offdie(dwarf, *at + header_size, &walk->unit) ||
+            dwarf_tag(&walk->unit) == DW_TAG_invalid)
+            return elf_malformed("DWARF", dwarf_errmsg(-1));
+        walk->unit_end = (unsigned char *)walk->unit.addr + (next - *at - header_size);
+        name_unit(walk);
+        if (walk->failure)
+            return elf_malformed("DWARF", walk->failure);
+        *at = next;
+    }
+    return NULL;
 }
 
 struct error *debug_info_name(const struct elf_file *file, const struct elf_file *supplement,
@@ -304,24 +345,9 @@ struct error *debug_info_name(const struct elf_file *file, const struct elf_file
 
     SCOPED(end_dwarf)
     Dwarf *shared = supplement ? dwarf_begin_elf(supplement->elf, DWARF_C_READ, NULL) : NULL;
-    SCOPED(end_dwarf) Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
-    if (!dwarf)
-        return elf_malformed("DWARF", dwarf_errmsg(-1));
-    if (shared)
-        dwarf_setalt(dwarf, shared);
-
-    int status = 0;
-    size_t header_size;
-    for (Dwarf_Off at = 0, next; !walk.failure; at = next) {
-        if ((status = dwarf_nextcu(dwarf, at, &next, &header_size, NULL, NULL, NULL)))
-            break;
-        if (!dwarf_offdie(dwarf, at + header_size, &walk.unit) ||
-            dwarf_tag(&walk.unit) == DW_TAG_invalid)
-            return elf_malformed("DWARF", dwarf_errmsg(-1));
-        walk.unit_end = (unsigned char *)walk.unit.addr + (next - at - header_size);
-        name_unit(&walk);
-    }
-    if (status < 0)
-        fail(&walk, dwarf_errmsg(-1));
-    return walk.failure ? elf_malformed("DWARF", walk.failure) : NULL;
+    Dwarf_Off at = 0;
+    do
+        err = name_units(&walk, file->elf, shared, &at);
+    while (!err && at);
+    return err;
 }

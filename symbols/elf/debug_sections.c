@@ -1,6 +1,8 @@
 #include "symbols/elf/debug_sections.h"
 
 #include <libdeflate.h>
+#include <sys/mman.h>
+#include <unistd.h>
 #include <zstd.h>
 
 #ifndef ELFCOMPRESS_ZSTD
@@ -30,6 +32,14 @@ static bool decompress(GElf_Word method, struct text packed, void *out, size_t s
     return done;
 }
 
+/* For the whole pages in a range. */
+static void advise(const void *start, size_t size, int advice)
+{
+    size_t page = getpagesize(), skip = -(uintptr_t)start % page;
+    if (size > skip)
+        madvise((char *)start + skip, (size - skip) / page * page, advice);
+}
+
 static struct error *unpack(const struct elf_file *file, Elf_Scn *section, GElf_Shdr *header,
                             const char *name)
 {
@@ -42,8 +52,10 @@ static struct error *unpack(const struct elf_file *file, Elf_Scn *section, GElf_
     if (!contents)
         return error_new(ERROR_TOO_LARGE, "%s unpacks to %llu MiB, past --symbol-memory", name,
                          (unsigned long long)(compression.ch_size / MIB));
+    advise(contents, compression.ch_size, MADV_HUGEPAGE);
     if (!decompress(compression.ch_type, packed, contents, compression.ch_size))
         return elf_malformed(name, "invalid compressed data");
+    advise(packed.data, packed.size, MADV_DONTNEED);
 
     /* Which of the two libdw reads depends on its version. */
     Elf_Data *views[] = {elf_rawdata(section, NULL), elf_getdata(section, NULL)};
