@@ -33,8 +33,8 @@ static void add_share(struct table *table, int64_t part, int64_t whole)
 
 void missing_symbols_write(const struct missing_symbols *missing, struct table *table)
 {
-    static const char *const columns[] = {"binary", "share", "self_share", "build_id", "command",
-                                          "reason"};
+    static const char *const columns[] = {"binary",   "share",   "self_share",
+                                          "build_id", "command", "reason"};
     for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
         table_column(table, columns[i]);
     if (table->format != TABLE_ALIGNED)

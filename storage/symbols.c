@@ -90,17 +90,19 @@ struct error *symbol_files_fail(struct database *db, struct text path, struct te
                      "tib", problem, now, path);
     if (err)
         return err;
-    return database_run(db,
-                        "UPDATE _symbol_files AS other SET fresh = 1 FROM _symbol_files AS failed "
-                        "WHERE failed.path = ? AND other.problem IS NULL AND (other.gnu = failed.gnu"
-                        "  OR other.go = failed.go OR other.htlhash = failed.htlhash)",
-                        "b", path);
+    return database_run(
+        db,
+        "UPDATE _symbol_files AS other SET fresh = 1 FROM _symbol_files AS failed "
+        "WHERE failed.path = ? AND other.problem IS NULL AND (other.gnu = failed.gnu"
+        "  OR other.go = failed.go OR other.htlhash = failed.htlhash)",
+        "b", path);
 }
 
 struct error *symbol_files_retry(struct database *db, int64_t now)
 {
     return database_run(
-        db, "UPDATE _symbol_files SET problem = NULL, retry_at = NULL, fresh = 1 WHERE retry_at <= ?",
+        db,
+        "UPDATE _symbol_files SET problem = NULL, retry_at = NULL, fresh = 1 WHERE retry_at <= ?",
         "i", now);
 }
 
@@ -183,7 +185,7 @@ struct error *symbol_lookups_next(struct database *db, int64_t now, int64_t enou
 }
 
 struct error *symbol_lookups_defer(struct database *db, struct text gnu, struct text problem,
-                                  int64_t now)
+                                   int64_t now)
 {
     return database_run(db,
                         "UPDATE _symbol_lookups SET problem = ?, failures = failures + 1,"
@@ -195,7 +197,8 @@ struct error *symbol_lookups_problem(struct database *db, struct text gnu, struc
                                      struct text *problem)
 {
     SCOPED(rows_deinit)
-    struct rows rows = rows_start(db, "SELECT problem FROM _symbol_lookups WHERE gnu = ?", "t", gnu);
+    struct rows rows =
+        rows_start(db, "SELECT problem FROM _symbol_lookups WHERE gnu = ?", "t", gnu);
     return read_text(&rows, arena, problem);
 }
 

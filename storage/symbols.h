@@ -66,11 +66,11 @@ MUST_CHECK struct error *symbol_lookups_want(struct database *db, struct text gn
                                              uint64_t mapping);
 /* The id that has waited longest among those that are due and have no file of `enough` quality.
  * Empty if there is none. */
-MUST_CHECK struct error *symbol_lookups_next(struct database *db, int64_t now, int64_t enough, struct arena *arena,
-                                             struct text *gnu);
+MUST_CHECK struct error *symbol_lookups_next(struct database *db, int64_t now, int64_t enough,
+                                             struct arena *arena, struct text *gnu);
 /* Puts off the next try, for a time that grows with each. `problem` may be empty. */
 MUST_CHECK struct error *symbol_lookups_defer(struct database *db, struct text gnu,
-                                             struct text problem, int64_t now);
+                                              struct text problem, int64_t now);
 /* Why the last try failed, or empty. */
 MUST_CHECK struct error *symbol_lookups_problem(struct database *db, struct text gnu,
                                                 struct arena *arena, struct text *problem);

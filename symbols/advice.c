@@ -1,7 +1,7 @@
 #include "symbols/advice.h"
 
 #include "base/table.h"
-#include "symbols/catalog.h"
+#include "symbols/inventory.h"
 
 #include <ctype.h>
 
@@ -34,7 +34,7 @@ static const char *explain(const struct choice *choice, struct arena *arena)
         return arena_printf(arena, "its file has only %s%s",
                             choice->quality == QUALITY_SYMBOL_TABLE ? "a " : "",
                             symbol_quality_name(choice->quality));
-    if (!layout_is_exact(&choice->layout) && !choice->layout.fixed)
+    if (!code_layout_is_exact(&choice->layout) && !choice->layout.fixed)
         return "its debug file does not cover these addresses; the binary itself may place them";
     return "its debug file does not cover these addresses, or they have only just arrived";
 }
@@ -45,20 +45,22 @@ struct error *symbols_advise(struct reader *reader, struct text binary, struct t
 {
     struct error *err;
     struct build_ids ids = build_ids_parse(build_id);
-    *advice = (struct advice){"the profile has no ELF build id for it; link with -Wl,--build-id", NULL};
+    *advice =
+        (struct advice){"the profile has no ELF build id for it; link with -Wl,--build-id", NULL};
     if (!*build_ids_first(&ids))
         return NULL;
 
     struct database *db = reader_database(reader);
     struct choice choice;
     struct text lookup;
-    if ((err = catalog_choose(db, &ids, arena, &choice)) ||
+    if ((err = inventory_choose(db, &ids, arena, &choice)) ||
         (err = symbol_lookups_problem(db, choice.wanted, arena, &lookup)))
         return err;
     advice->reason = explain(&choice, arena);
     if (advice->reason && lookup.size)
         advice->reason = arena_printf(arena, "%s; %s", advice->reason, lookup.data);
-    if (choice.quality == QUALITY_DWARF && (choice.layout.fixed || layout_is_exact(&choice.layout)))
+    if (choice.quality == QUALITY_DWARF &&
+        (choice.layout.fixed || code_layout_is_exact(&choice.layout)))
         return advice->reason ? NULL : arena_error(arena);
 
     struct buffer command = {.arena = arena};

@@ -14,7 +14,8 @@ static int compare_names(const FTSENT **a, const FTSENT **b)
 
 struct error *folder_walk(const char *folder, const struct folder_visitor *visitor)
 {
-    FTS *walk = fts_open((char *[]){(char *)folder, NULL}, FTS_LOGICAL | FTS_NOCHDIR, compare_names);
+    FTS *walk =
+        fts_open((char *[]){(char *)folder, NULL}, FTS_LOGICAL | FTS_NOCHDIR, compare_names);
     if (!walk)
         return error_from_errno("cannot read %s", folder);
     struct error *err = NULL;
@@ -35,5 +36,6 @@ bool may_be_elf(const char *path)
 {
     SCOPED(close_descriptor) int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     char magic[SELFMAG] = {0};
-    return descriptor < 0 || read(descriptor, magic, SELFMAG) < 0 || !memcmp(magic, ELFMAG, SELFMAG);
+    return descriptor < 0 || read(descriptor, magic, SELFMAG) < 0 ||
+           !memcmp(magic, ELFMAG, SELFMAG);
 }

@@ -50,8 +50,8 @@ static struct error *start(struct inspector *inspector)
     if (!failure)
         failure = posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
     if (!failure)
-        failure = posix_spawn(&inspector->child, "/proc/self/exe", &actions, NULL, arguments,
-                              variables);
+        failure =
+            posix_spawn(&inspector->child, "/proc/self/exe", &actions, NULL, arguments, variables);
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
     if (failure) {
@@ -214,7 +214,7 @@ struct error *inspector_name(struct inspector *inspector, const struct name_sour
     if ((err = transfer(inspector, POLLIN, body, size, deadline)))
         return err;
     *names = (struct address_names){(void *)body, (void *)(body + run_bytes),
-                            body + run_bytes + frame_bytes};
+                                    body + run_bytes + frame_bytes};
     if (names_are_sound(names, count, &reply))
         return NULL;
     end_child(inspector);

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "symbols/build_ids.h"
-#include "symbols/layout.h"
+#include "symbols/code_layout.h"
 
 #include <sys/types.h>
 
@@ -30,7 +30,7 @@ struct elf_summary {
     struct build_ids ids;
     char supplement[GNU_ID_SIZE]; /* the id of the file into which dwz moved shared DWARF */
     uint32_t quality;
-    struct layout layout; /* a supplement has no segments */
+    struct code_layout layout; /* a supplement has no segments */
 };
 
 struct named_frame {
@@ -78,7 +78,8 @@ struct name_source {
 /* Names ELF virtual addresses, which ascend. */
 MUST_CHECK struct error *inspector_name(struct inspector *inspector,
                                         const struct name_source *source, const uint64_t *addresses,
-                                        size_t count, struct arena *arena, struct address_names *names);
+                                        size_t count, struct arena *arena,
+                                        struct address_names *names);
 
 /* Answers calls until the parent hangs up. */
 _Noreturn void inspector_main(void);

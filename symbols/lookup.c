@@ -1,8 +1,8 @@
 #include "symbols/lookup.h"
 
 #include "base/log.h"
-#include "symbols/catalog.h"
 #include "symbols/debuginfod.h"
+#include "symbols/inventory.h"
 
 struct lookup {
     struct symbolizer *symbolizer;
@@ -20,11 +20,11 @@ static struct error *keep(struct lookup *lookup, struct draft *draft)
     struct elf_summary summary;
     const char *path;
     bool known;
-    if ((err = catalog_examine(symbolizer, draft, &summary)))
+    if ((err = inventory_examine(symbolizer, draft, &summary)))
         return err;
     if (!text_is(lookup->gnu, summary.ids.gnu))
         return error_new(ERROR_INVALID, "it sent the file of another build");
-    if ((err = catalog_keep(symbolizer, draft, &summary, lookup->arena, &path, &known)))
+    if ((err = inventory_keep(symbolizer, draft, &summary, lookup->arena, &path, &known)))
         return err;
     lookup->has_a_file = true;
     lookup->satisfied = !known && summary.quality == QUALITY_DWARF;
@@ -86,7 +86,8 @@ static struct error *find_due(struct lookup *lookup)
 {
     struct database *db = reader_database(lookup->symbolizer->reader);
     symbol_file_vector files = {0};
-    struct error *err = symbol_lookups_next(db, clock_unix(), QUALITY_DWARF, lookup->arena, &lookup->gnu);
+    struct error *err =
+        symbol_lookups_next(db, clock_unix(), QUALITY_DWARF, lookup->arena, &lookup->gnu);
     if (!err && lookup->gnu.size)
         err = symbol_files_matching(db, lookup->gnu, TEXT(""), TEXT(""), lookup->arena, &files);
     lookup->has_a_file = files.count;

@@ -5,7 +5,7 @@
 
 #include "base/log.h"
 #include "storage/loader.h"
-#include "symbols/catalog.h"
+#include "symbols/inventory.h"
 #include "symbols/record.h"
 
 #define IDS_PER_SNAPSHOT 16384
@@ -65,7 +65,7 @@ static struct error *find_build(struct pass *pass, const struct build_ids *ids, 
 
     struct build build = {0};
     struct error *err =
-        catalog_choose(reader_database(symbolizer->reader), ids, pass->arena, &build.choice);
+        inventory_choose(reader_database(symbolizer->reader), ids, pass->arena, &build.choice);
     if (err)
         return err;
     *index = pass->builds.count;
@@ -114,7 +114,8 @@ static struct error *gather_one(struct pass *pass, const struct bare_location *l
                (choice->fresh_layout && needs_layout);
     struct target target = {.location = location->id};
     if (!due || !choice->best || build->failed ||
-        !layout_translate(&choice->layout, &placed->placement, location->address, &target.address))
+        !code_layout_translate(&choice->layout, &placed->placement, location->address,
+                               &target.address))
         return NULL;
     pass->gathered++;
     return vector_push(pass->arena, &build->targets, target) ? NULL : arena_error(pass->arena);
@@ -191,7 +192,8 @@ static struct error *name_build(struct pass *pass, struct build *build)
     struct name_source source = {file->path.data, file->gnu.data, file->htlhash.data,
                                  choice->supplement};
     const char *watched = pass->outcome->watched;
-    bool is_watched = watched && (!strcmp(watched, source.path) || !strcmp(watched, source.supplement));
+    bool is_watched =
+        watched && (!strcmp(watched, source.path) || !strcmp(watched, source.supplement));
     struct address_names names;
     struct error *err =
         inspector_name(&symbolizer->inspector, &source, addresses, count, &arena, &names);

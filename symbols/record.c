@@ -64,7 +64,8 @@ static struct error *store_slice(struct store *store, void *context)
 }
 
 struct error *record_names(struct symbolizer *symbolizer, const target_vector *targets,
-                           const struct address_names *names, enum symbol_quality quality, size_t *named)
+                           const struct address_names *names, enum symbol_quality quality,
+                           size_t *named)
 {
     struct error *err;
     const struct frame_run *run = names->runs;

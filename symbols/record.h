@@ -12,5 +12,5 @@ typedef VECTOR(struct target) target_vector;
 
 /* `targets` ascend by address, and `names` has a run for each distinct one. Adds to `*named`. */
 MUST_CHECK struct error *record_names(struct symbolizer *symbolizer, const target_vector *targets,
-                                      const struct address_names *names, enum symbol_quality quality,
-                                      size_t *named);
+                                      const struct address_names *names,
+                                      enum symbol_quality quality, size_t *named);

@@ -1,5 +1,5 @@
-#include "symbols/catalog.h"
 #include "symbols/debuginfod.h"
+#include "symbols/inventory.h"
 #include "symbols/lookup.h"
 #include "symbols/pass.h"
 
@@ -174,7 +174,7 @@ static struct error *scan_once(struct symbolizer *symbolizer)
     if (symbolizer->scanned)
         return NULL;
     symbolizer->scanned = true;
-    return catalog_scan(symbolizer, false, &changed);
+    return inventory_scan(symbolizer, false, &changed);
 }
 
 /* The file was read in earnest, or else it is checked now, while there is someone to tell. */
@@ -185,7 +185,7 @@ static struct error *judge(struct symbolizer *symbolizer, struct pass_outcome *o
     if (!err && !outcome->watched_was_read)
         err = inspector_summarize(&symbolizer->inspector, outcome->watched, true, &summary);
     if (err && err->code != ERROR_CANCELLED)
-        error_destroy(catalog_discard(symbolizer, outcome->watched));
+        error_destroy(inventory_discard(symbolizer, outcome->watched));
     return err;
 }
 
@@ -200,8 +200,8 @@ struct error *symbolizer_add(struct symbolizer *symbolizer, int descriptor,
 
     SCOPED(unlock) struct symbolizer *locked = lock(symbolizer);
     const char *path;
-    if ((err = scan_once(locked)) || (err = catalog_examine(locked, &draft, &added->summary)) ||
-        (err = catalog_keep(locked, &draft, &added->summary, &arena, &path, &added->known)))
+    if ((err = scan_once(locked)) || (err = inventory_examine(locked, &draft, &added->summary)) ||
+        (err = inventory_keep(locked, &draft, &added->summary, &arena, &path, &added->known)))
         return err;
     struct pass_outcome outcome = {.watched = added->known ? NULL : path};
     err = pass_run(locked, &outcome);
@@ -232,7 +232,7 @@ static struct error *scan_and_name(struct symbolizer *symbolizer, int64_t *delay
     int64_t began = clock_monotonic();
     if (began >= locked->next_scan) {
         bool changed = false;
-        err = catalog_scan(locked, true, &changed);
+        err = inventory_scan(locked, true, &changed);
         int64_t took = clock_monotonic() - began;
         locked->next_scan = began + (changed ? 0 : MIN(SCAN_REST * took, 5 * MINUTE));
         locked->scanned = true;

@@ -1,5 +1,5 @@
-/* Gives stored native frames their names, from the ELF files that it is given or told where to find.
- * It keeps files in a folder beside the store, whose name ends in "-symbols". docs/symbols.md
+/* Gives stored native frames their names, from the ELF files that it is given or told where to
+ * find. It keeps files in a folder beside the store, whose name ends in "-symbols". docs/symbols.md
  * describes what users see. Any thread may call it; calls wait for each other. */
 #pragma once
 

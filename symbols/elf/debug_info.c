@@ -1,6 +1,6 @@
 /* Looking addresses up one by one reads the same entries again and again. Instead, each compilation
- * unit that holds any of the sorted addresses is walked once. A function claims the addresses in its
- * ranges, and each call inlined into it takes over its own, which leaves every address with its
+ * unit that holds any of the sorted addresses is walked once. A function claims the addresses in
+ * its ranges, and each call inlined into it takes over its own, which leaves every address with its
  * innermost scope. */
 #include "symbols/elf/debug_info.h"
 
@@ -134,8 +134,8 @@ static unsigned char *walk_children(struct walk *walk, Dwarf_Die *parent, uint32
         if (!walk->unclaimed && scope == NO_SCOPE && depth == 0)
             return NULL;
         uint32_t inner = scope;
-        unsigned char *end = enter(walk, &die, &inner) ? walk_children(walk, &die, inner, depth + 1)
-                                                       : NULL;
+        unsigned char *end =
+            enter(walk, &die, &inner) ? walk_children(walk, &die, inner, depth + 1) : NULL;
         Dwarf_Die next = {.addr = end, .cu = die.cu};
         if (!end)
             status = dwarf_siblingof(&die, &next);

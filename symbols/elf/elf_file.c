@@ -123,7 +123,7 @@ static void read_notes(Elf_Data *notes, struct build_ids *ids)
  * writable segment ends that chain, since its size in the file is lost. */
 static void read_segments(const struct elf_file *file, struct elf_summary *summary)
 {
-    struct layout *layout = &summary->layout;
+    struct code_layout *layout = &summary->layout;
     layout->fixed = file->header.e_type == ET_EXEC;
     uint64_t end = 0;
     bool chained = true;

@@ -43,7 +43,8 @@ size_t naming_find(const struct naming *naming, uint64_t address)
 uint32_t naming_string(struct naming *naming, struct text text)
 {
     text = text_truncate(text, LONGEST_STRING);
-    uint32_t *offset = text.size ? map_slot(naming->arena, &naming->offsets, hash_text(text)) : NULL;
+    uint32_t *offset =
+        text.size ? map_slot(naming->arena, &naming->offsets, hash_text(text)) : NULL;
     if (!offset)
         return 0;
     if (*offset == MAP_ABSENT) {

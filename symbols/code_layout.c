@@ -1,21 +1,23 @@
-#include "symbols/layout.h"
+#include "symbols/code_layout.h"
 
-static const struct segment *segments_end(const struct layout *layout)
+static const struct segment *segments_end(const struct code_layout *layout)
 {
     return layout->segments + MIN(layout->count, LAYOUT_MAX_SEGMENTS);
 }
 
-bool layout_is_exact(const struct layout *layout)
+bool code_layout_is_exact(const struct code_layout *layout)
 {
-    for (const struct segment *segment = layout->segments; segment < segments_end(layout); segment++)
+    for (const struct segment *segment = layout->segments; segment < segments_end(layout);
+         segment++)
         if (segment->offset_source != OFFSET_EXACT)
             return false;
     return true;
 }
 
-static bool is_code(const struct layout *layout, uint64_t address)
+static bool is_code(const struct code_layout *layout, uint64_t address)
 {
-    for (const struct segment *segment = layout->segments; segment < segments_end(layout); segment++)
+    for (const struct segment *segment = layout->segments; segment < segments_end(layout);
+         segment++)
         if (address - segment->address < segment->size)
             return true;
     return false;
@@ -32,7 +34,7 @@ static bool ends_with(const struct placement *placement, const struct segment *s
     return mapped_end == end;
 }
 
-static bool through_file_offset(const struct layout *layout, const struct placement *placement,
+static bool through_file_offset(const struct code_layout *layout, const struct placement *placement,
                                 uint64_t address, uint64_t *elf_address)
 {
     uint64_t offset = address - placement->start + placement->offset;
@@ -48,8 +50,8 @@ static bool through_file_offset(const struct layout *layout, const struct placem
     return false;
 }
 
-bool layout_translate(const struct layout *layout, const struct placement *placement,
-                      uint64_t address, uint64_t *elf_address)
+bool code_layout_translate(const struct code_layout *layout, const struct placement *placement,
+                           uint64_t address, uint64_t *elf_address)
 {
     /* A kernel is moved at boot, by an amount that no profile records. */
     if (address > INT64_MAX)

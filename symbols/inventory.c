@@ -1,4 +1,4 @@
-#include "symbols/catalog.h"
+#include "symbols/inventory.h"
 
 #include "base/log.h"
 #include "base/units.h"
@@ -37,9 +37,9 @@ static struct symbol_file row_of(const char *path, const struct stat *status,
     };
 }
 
-static struct layout layout_of(const struct symbol_file *file)
+static struct code_layout code_layout_of(const struct symbol_file *file)
 {
-    struct layout layout = {0};
+    struct code_layout layout = {0};
     if (file->layout.size == sizeof(layout))
         memcpy(&layout, file->layout.data, sizeof(layout));
     return layout;
@@ -47,7 +47,7 @@ static struct layout layout_of(const struct symbol_file *file)
 
 static bool is_supplement(const struct symbol_file *file)
 {
-    return !layout_of(file).count;
+    return !code_layout_of(file).count;
 }
 
 struct changes {
@@ -68,7 +68,7 @@ static struct error *apply_changes(struct database *db, void *context)
     return NULL;
 }
 
-struct scan {
+struct survey {
     struct symbolizer *symbolizer;
     struct arena *arena;
     symbol_file_vector known; /* `direct` marks those that were seen */
@@ -77,13 +77,13 @@ struct scan {
     bool changed;
 };
 
-static struct error *commit(struct scan *scan)
+static struct error *commit(struct survey *survey)
 {
-    if (!scan->changes.added.count && !scan->changes.removed.count)
+    if (!survey->changes.added.count && !survey->changes.removed.count)
         return NULL;
-    struct error *err = symbolizer_change(scan->symbolizer, apply_changes, &scan->changes);
-    scan->changes.added.count = scan->changes.removed.count = 0;
-    scan->changed = true;
+    struct error *err = symbolizer_change(survey->symbolizer, apply_changes, &survey->changes);
+    survey->changes.added.count = survey->changes.removed.count = 0;
+    survey->changed = true;
     return err;
 }
 
@@ -97,12 +97,12 @@ static void skip(void *context, struct error *err)
 }
 
 /* A file that is of no use is recorded too, so that it is not read again until it changes. */
-static struct error *record(struct scan *scan, const char *path, const struct stat *status)
+static struct error *record(struct survey *survey, const char *path, const struct stat *status)
 {
-    struct symbolizer *symbolizer = scan->symbolizer;
-    struct elf_summary *summary = arena_array(scan->arena, 1, sizeof(*summary));
-    if (!summary || !(path = text_copy(scan->arena, text_of(path)).data))
-        return arena_error(scan->arena);
+    struct symbolizer *symbolizer = survey->symbolizer;
+    struct elf_summary *summary = arena_array(survey->arena, 1, sizeof(*summary));
+    if (!summary || !(path = text_copy(survey->arena, text_of(path)).data))
+        return arena_error(survey->arena);
     struct error *err = inspector_summarize(&symbolizer->inspector, path, false, summary);
     if (err && (err->code == ERROR_CANCELLED || err->code == ERROR_UNAVAILABLE))
         return err;
@@ -112,52 +112,52 @@ static struct error *record(struct scan *scan, const char *path, const struct st
     } else {
         error_destroy(err);
     }
-    if (!vector_push(scan->arena, &scan->changes.added, row_of(path, status, summary)))
-        return arena_error(scan->arena);
-    return scan->changes.added.count < FILES_PER_COMMIT ? NULL : commit(scan);
+    if (!vector_push(survey->arena, &survey->changes.added, row_of(path, status, summary)))
+        return arena_error(survey->arena);
+    return survey->changes.added.count < FILES_PER_COMMIT ? NULL : commit(survey);
 }
 
 static struct error *visit(void *context, const char *path, const struct stat *status)
 {
-    struct scan *scan = context;
-    if (*scan->symbolizer->host.stopping)
+    struct survey *survey = context;
+    if (*survey->symbolizer->host.stopping)
         return error_new(ERROR_CANCELLED, "the server is stopping");
-    uint32_t index = map_get(&scan->by_path, hash_text(text_of(path)));
+    uint32_t index = map_get(&survey->by_path, hash_text(text_of(path)));
     if (index != MAP_ABSENT) {
-        scan->known.items[index].direct = true;
-        if (scan->known.items[index].stamp == stamp_of(status))
+        survey->known.items[index].direct = true;
+        if (survey->known.items[index].stamp == stamp_of(status))
             return NULL;
     } else if (text_starts_with(text_basename(text_of(path)), DRAFT_PREFIX) || !may_be_elf(path)) {
         return NULL;
     }
-    return record(scan, path, status);
+    return record(survey, path, status);
 }
 
-struct error *catalog_scan(struct symbolizer *symbolizer, bool everywhere, bool *changed)
+struct error *inventory_scan(struct symbolizer *symbolizer, bool everywhere, bool *changed)
 {
     struct error *err;
     SCOPED(arena_deinit) struct arena arena = {.budget = symbolizer->host.budget};
-    struct scan scan = {.symbolizer = symbolizer, .arena = &arena};
-    if ((err = symbol_files_all(reader_database(symbolizer->reader), &arena, &scan.known)))
+    struct survey survey = {.symbolizer = symbolizer, .arena = &arena};
+    if ((err = symbol_files_all(reader_database(symbolizer->reader), &arena, &survey.known)))
         return err;
-    vector_each (file, &scan.known)
-        if (!map_put(&arena, &scan.by_path, hash_text(file->path), file - scan.known.items))
+    vector_each (file, &survey.known)
+        if (!map_put(&arena, &survey.by_path, hash_text(file->path), file - survey.known.items))
             return arena_error(&arena);
 
-    struct folder_visitor visitor = {visit, skip, &scan};
+    struct folder_visitor visitor = {visit, skip, &survey};
     if ((err = folder_walk(symbolizer->kept_folder, &visitor)))
         return err;
     vector_each (folder, &symbolizer->folders)
         if (everywhere && (err = folder_walk(*folder, &visitor)))
             return err;
 
-    vector_each (file, &scan.known) {
+    vector_each (file, &survey.known) {
         bool gone = !file->direct && (everywhere || access(file->path.data, F_OK));
-        if (gone && !vector_push(&arena, &scan.changes.removed, file->path))
+        if (gone && !vector_push(&arena, &survey.changes.removed, file->path))
             return arena_error(&arena);
     }
-    err = commit(&scan);
-    *changed = scan.changed;
+    err = commit(&survey);
+    *changed = survey.changed;
     return err;
 }
 
@@ -210,8 +210,8 @@ struct error *draft_too_large(const struct symbolizer *symbolizer)
                      format_size(limit).text);
 }
 
-struct error *catalog_examine(struct symbolizer *symbolizer, struct draft *draft,
-                              struct elf_summary *summary)
+struct error *inventory_examine(struct symbolizer *symbolizer, struct draft *draft,
+                                struct elf_summary *summary)
 {
     if (fflush(draft->file) || fsync(fileno(draft->file)))
         return error_from_errno("cannot write to %s", symbolizer->kept_folder);
@@ -232,11 +232,12 @@ static struct error *is_known(struct symbolizer *symbolizer, const struct build_
     return err;
 }
 
-struct error *catalog_keep(struct symbolizer *symbolizer, struct draft *draft,
-                           const struct elf_summary *summary, struct arena *arena,
-                           const char **path, bool *known)
+struct error *inventory_keep(struct symbolizer *symbolizer, struct draft *draft,
+                             const struct elf_summary *summary, struct arena *arena,
+                             const char **path, bool *known)
 {
-    /* The ids come from the child, so they become a file's name only by way of a hash or a check. */
+    /* The ids come from the child, so they become a file's name only by way of a hash or a check.
+     */
     const struct build_ids *ids = &summary->ids;
     struct build_ids checked = build_ids_parse(text_of(ids->gnu));
     *path = arena_printf(arena, "%s/%s%s%016llx", symbolizer->kept_folder, checked.gnu,
@@ -257,11 +258,12 @@ struct error *catalog_keep(struct symbolizer *symbolizer, struct draft *draft,
     return symbolizer_change(symbolizer, apply_changes, &(struct changes){.added = {&file, 1, 1}});
 }
 
-struct error *catalog_discard(struct symbolizer *symbolizer, const char *path)
+struct error *inventory_discard(struct symbolizer *symbolizer, const char *path)
 {
     struct text name = text_of(path);
     unlink(path);
-    return symbolizer_change(symbolizer, apply_changes, &(struct changes){.removed = {&name, 1, 1}});
+    return symbolizer_change(symbolizer, apply_changes,
+                             &(struct changes){.removed = {&name, 1, 1}});
 }
 
 static struct error *choose_supplement(struct database *db, struct arena *arena,
@@ -282,8 +284,8 @@ static struct error *choose_supplement(struct database *db, struct arena *arena,
     return err;
 }
 
-struct error *catalog_choose(struct database *db, const struct build_ids *ids, struct arena *arena,
-                             struct choice *choice)
+struct error *inventory_choose(struct database *db, const struct build_ids *ids,
+                               struct arena *arena, struct choice *choice)
 {
     symbol_file_vector files = {0};
     struct error *err = symbol_files_matching(db, text_of(ids->gnu), text_of(ids->go),
@@ -305,9 +307,9 @@ struct error *catalog_choose(struct database *db, const struct build_ids *ids, s
             choice->best = file;
 
         /* A stripped binary knows the file offsets that its debug file has lost. */
-        struct layout layout = layout_of(file);
-        if (!exact && (file == choice->best || layout_is_exact(&layout))) {
-            exact = layout_is_exact(&layout);
+        struct code_layout layout = code_layout_of(file);
+        if (!exact && (file == choice->best || code_layout_is_exact(&layout))) {
+            exact = code_layout_is_exact(&layout);
             choice->layout = layout;
             choice->fresh_layout = file->fresh;
         }

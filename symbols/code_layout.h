@@ -18,7 +18,7 @@ struct segment {
 };
 
 /* Has no padding and no invalid values, since it is stored and passed between processes. */
-struct layout {
+struct code_layout {
     uint32_t fixed; /* not position-independent */
     uint32_t count;
     struct segment segments[LAYOUT_MAX_SEGMENTS];
@@ -30,8 +30,9 @@ struct placement {
     bool from_ebpf; /* it has an htlhash, as the eBPF profiler's do */
 };
 
-bool layout_is_exact(const struct layout *layout);
+bool code_layout_is_exact(const struct code_layout *layout);
 
 /* False if the address is not in the binary's code, or the layout leaves doubt where it is. */
-MUST_CHECK bool layout_translate(const struct layout *layout, const struct placement *placement,
-                                 uint64_t address, uint64_t *elf_address);
+MUST_CHECK bool code_layout_translate(const struct code_layout *layout,
+                                      const struct placement *placement, uint64_t address,
+                                      uint64_t *elf_address);
