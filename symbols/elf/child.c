@@ -28,32 +28,32 @@ static void limit_request(const struct inspector_limits *limits)
 }
 
 static struct error *name_addresses(struct elf_file *file, struct elf_file *supplement,
-                                    struct naming *naming)
+                                    struct findings *findings)
 {
     struct error *err;
     struct symbol_table symbols = {0};
     if ((err = symbol_table_read(file, &symbols)) ||
-        (err = debug_info_name(file, supplement, &symbols, naming)))
+        (err = debug_info_name(file, supplement, &symbols, findings)))
         return err;
-    for (size_t i = 0; i < naming->count; i++) {
-        const char *symbol = symbol_table_find(&symbols, naming->addresses[i]);
-        if (symbol && !naming->runs[i].count)
-            naming_add_frame(naming, i, naming_function(naming, symbol));
+    for (size_t i = 0; i < findings->count; i++) {
+        const char *symbol = symbol_table_find(&symbols, findings->addresses[i]);
+        if (symbol && !findings->runs[i].count)
+            findings_add_frame(findings, i, findings_function(findings, symbol));
     }
-    return naming_error(naming);
+    return findings_error(findings);
 }
 
-static struct error *inspect(const struct inspector_request *request, struct naming *naming,
+static struct error *inspect(const struct inspector_request *request, struct findings *findings,
                              struct elf_summary *summary)
 {
     struct error *err;
     SCOPED(elf_file_close) struct elf_file file = {0};
     SCOPED(elf_file_close) struct elf_file supplement = {0};
     set_limit(RLIMIT_NOFILE, 16);
-    if ((err = elf_file_open(&file, naming->arena, request->path)))
+    if ((err = elf_file_open(&file, findings->arena, request->path)))
         return err;
     if (*request->supplement &&
-        (err = elf_file_open(&supplement, naming->arena, request->supplement)))
+        (err = elf_file_open(&supplement, findings->arena, request->supplement)))
         return error_wrap(err, "its supplement");
     /* libdw would open paths that the file names: those of a supplement, and of split DWARF. */
     set_limit(RLIMIT_NOFILE, 0);
@@ -68,7 +68,7 @@ static struct error *inspect(const struct inspector_request *request, struct nam
          strcmp(summary->ids.htlhash, request->expected.htlhash) != 0 ||
          (supplement.elf && strcmp(shared.ids.gnu, summary->supplement) != 0)))
         return error_new(ERROR_NOT_FOUND, "the file has been replaced by another");
-    return name_addresses(&file, supplement.elf ? &supplement : NULL, naming);
+    return name_addresses(&file, supplement.elf ? &supplement : NULL, findings);
 }
 
 static bool answer(const struct inspector_request *request, FILE *in, FILE *out)
@@ -76,26 +76,26 @@ static bool answer(const struct inspector_request *request, FILE *in, FILE *out)
     SCOPED(arena_deinit) struct arena arena = {0};
     size_t count = request->addresses;
     uint64_t *addresses = arena_array(&arena, count, sizeof(*addresses));
-    struct naming naming;
+    struct findings findings;
     if (!addresses || fread(addresses, sizeof(*addresses), count, in) != count ||
-        !naming_init(&naming, &arena, addresses, count))
+        !findings_init(&findings, &arena, addresses, count))
         return false;
 
     struct inspector_reply reply = {0};
-    struct error *err = inspect(request, &naming, &reply.summary);
+    struct error *err = inspect(request, &findings, &reply.summary);
     if (err) {
         reply.code = err->code;
         snprintf(reply.failure, sizeof(reply.failure), "%s", err->message);
         error_destroy(err);
     }
-    reply.frames = naming.frames.count;
-    reply.string_bytes = naming.strings.size;
+    reply.frames = findings.frames.count;
+    reply.string_bytes = findings.strings.size;
     fwrite(&reply, sizeof(reply), 1, out);
     if (!*reply.failure && request->inspection == INSPECT_NAMES) {
-        fwrite(naming.runs, sizeof(*naming.runs), count, out);
+        fwrite(findings.runs, sizeof(*findings.runs), count, out);
         if (reply.frames)
-            fwrite(naming.frames.items, sizeof(*naming.frames.items), reply.frames, out);
-        fwrite(naming.strings.data, 1, reply.string_bytes, out);
+            fwrite(findings.frames.items, sizeof(*findings.frames.items), reply.frames, out);
+        fwrite(findings.strings.data, 1, reply.string_bytes, out);
     }
     return !fflush(out);
 }

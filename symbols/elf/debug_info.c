@@ -31,7 +31,7 @@ struct code_scope {
 };
 
 struct walk {
-    struct naming *naming;
+    struct findings *findings;
     const struct symbol_table *symbols;
     uint64_t code_start;
     uint32_t *owners; /* for each address */
@@ -59,7 +59,7 @@ static void fail(struct walk *walk, const char *reason)
 /* Gives `to` those addresses in the entry's ranges that `from` has, and says how many. */
 static size_t hand_over(struct walk *walk, Dwarf_Die *die, uint32_t from, uint32_t to)
 {
-    struct naming *naming = walk->naming;
+    struct findings *findings = walk->findings;
     size_t moved = 0;
     Dwarf_Addr base, start, end;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
@@ -68,11 +68,11 @@ static size_t hand_over(struct walk *walk, Dwarf_Die *die, uint32_t from, uint32
             walk->discarded_end = MAX(walk->discarded_end, end);
             continue;
         }
-        for (size_t i = naming_find(naming, start); i < naming->count && naming->addresses[i] < end;
-             i++) {
-            if (walk->owners[i] != from || naming->runs[i].count)
+        for (size_t i = findings_first_at(findings, start);
+             i < findings->count && findings->addresses[i] < end; i++) {
+            if (walk->owners[i] != from || findings->runs[i].count)
                 continue;
-            if (from == OUTSIDE_UNIT && !vector_push(naming->arena, &walk->members, i))
+            if (from == OUTSIDE_UNIT && !vector_push(findings->arena, &walk->members, i))
                 return moved;
             walk->owners[i] = to;
             moved++;
@@ -84,7 +84,7 @@ static size_t hand_over(struct walk *walk, Dwarf_Die *die, uint32_t from, uint32
 /* Returns the new scope, or NO_SCOPE if none of the addresses is in it. */
 static uint32_t claim(struct walk *walk, Dwarf_Die *die, uint32_t caller)
 {
-    if (!vector_reserve(walk->naming->arena, &walk->scopes, 1))
+    if (!vector_reserve(walk->findings->arena, &walk->scopes, 1))
         return NO_SCOPE;
     size_t claimed = hand_over(walk, die, caller, walk->scopes.count);
     if (!claimed)
@@ -166,9 +166,9 @@ static uint32_t number_of(Dwarf_Die *die, unsigned name)
 
 static uint32_t full_path(struct walk *walk, const char *path)
 {
-    struct naming *naming = walk->naming;
+    struct findings *findings = walk->findings;
     uint32_t *offset =
-        path ? map_slot(naming->arena, &walk->paths, map_key((uintptr_t)path, 0)) : NULL;
+        path ? map_slot(findings->arena, &walk->paths, map_key((uintptr_t)path, 0)) : NULL;
     if (!offset)
         return 0;
     if (*offset == MAP_ABSENT) {
@@ -176,8 +176,8 @@ static uint32_t full_path(struct walk *walk, const char *path)
         const char *folder = string_of(&walk->unit, DW_AT_comp_dir);
         if (folder && *folder && *path != '/' &&
             !(text_starts_with(text_of(path), folder) && path[strlen(folder)] == '/'))
-            path = arena_printf(naming->arena, "%s/%s", folder, path);
-        *offset = naming_string(naming, text_of(path));
+            path = arena_printf(findings->arena, "%s/%s", folder, path);
+        *offset = findings_string(findings, text_of(path));
     }
     return *offset;
 }
@@ -192,7 +192,7 @@ static const struct code_scope *describe(struct walk *walk, uint32_t index)
     const char *name;
     if ((name = string_of(die, DW_AT_linkage_name)) ||
         (name = string_of(die, DW_AT_MIPS_linkage_name)) || (name = string_of(die, DW_AT_name)))
-        scope->function = naming_function(walk->naming, name);
+        scope->function = findings_function(walk->findings, name);
     scope->function.start_line = number_of(die, DW_AT_decl_line);
     if (scope->caller != NO_SCOPE) {
         const char *path = dwarf_filesrc(walk->files, number_of(die, DW_AT_call_file), NULL, NULL);
@@ -221,12 +221,12 @@ static void add_frame(struct walk *walk, size_t address, struct named_frame fram
     frame.file = position.file;
     frame.line = position.line;
     frame.column = position.column;
-    naming_add_frame(walk->naming, address, frame);
+    findings_add_frame(walk->findings, address, frame);
 }
 
 static void name_address(struct walk *walk, size_t index)
 {
-    uint64_t address = walk->naming->addresses[index];
+    uint64_t address = walk->findings->addresses[index];
     const char *symbol = symbol_table_find(walk->symbols, address);
     struct position position = position_of(walk, address);
     struct named_frame function = {0};
@@ -245,13 +245,13 @@ static void name_address(struct walk *walk, size_t index)
     /* DWARF often has only the bare name of a function that is static, or was built with -g1. */
     if (symbol) {
         uint32_t start_line = function.start_line;
-        function = naming_function(walk->naming, symbol);
+        function = findings_function(walk->findings, symbol);
         function.start_line = start_line;
     }
     if (function.name)
         add_frame(walk, index, function, position);
     else
-        walk->naming->runs[index].count = 0;
+        walk->findings->runs[index].count = 0;
 }
 
 static void name_unit(struct walk *walk)
@@ -277,7 +277,7 @@ static void name_unit(struct walk *walk)
         name_address(walk, *member);
         walk->owners[*member] = OUTSIDE_UNIT;
     }
-    map_clear(walk->naming->arena, &walk->paths);
+    map_clear(walk->findings->arena, &walk->paths);
 }
 
 static uint64_t code_start_of(const struct elf_file *file)
@@ -324,7 +324,7 @@ static struct error *name_units(struct walk *walk, Elf *elf, Dwarf *shared, Dwar
 }
 
 struct error *debug_info_name(const struct elf_file *file, const struct elf_file *supplement,
-                              const struct symbol_table *symbols, struct naming *naming)
+                              const struct symbol_table *symbols, struct findings *findings)
 {
     struct error *err;
     if (!elf_file_has_dwarf(file))
@@ -333,14 +333,14 @@ struct error *debug_info_name(const struct elf_file *file, const struct elf_file
         (supplement && (err = debug_sections_unpack(supplement))))
         return err;
     struct walk walk = {
-        .naming = naming,
+        .findings = findings,
         .symbols = symbols,
         .code_start = code_start_of(file),
-        .owners = arena_array(naming->arena, naming->count, sizeof(*walk.owners)),
+        .owners = arena_array(findings->arena, findings->count, sizeof(*walk.owners)),
     };
     if (!walk.owners)
-        return naming_error(naming);
-    for (size_t i = 0; i < naming->count; i++)
+        return findings_error(findings);
+    for (size_t i = 0; i < findings->count; i++)
         walk.owners[i] = OUTSIDE_UNIT;
 
     SCOPED(end_dwarf)

@@ -5,7 +5,7 @@
 #include "base/buffer.h"
 #include "symbols/inspector.h"
 
-struct naming {
+struct findings {
     struct arena *arena;
     const uint64_t *addresses; /* ascending */
     size_t count;
@@ -17,16 +17,16 @@ struct naming {
 };
 
 /* False on failure. */
-MUST_CHECK bool naming_init(struct naming *naming, struct arena *arena, const uint64_t *addresses,
-                            size_t count);
-MUST_CHECK struct error *naming_error(const struct naming *naming);
+MUST_CHECK bool findings_init(struct findings *findings, struct arena *arena,
+                              const uint64_t *addresses, size_t count);
+MUST_CHECK struct error *findings_error(const struct findings *findings);
 
 /* The index of the first address that is at least this one. */
-size_t naming_find(const struct naming *naming, uint64_t address);
+size_t findings_first_at(const struct findings *findings, uint64_t address);
 
 /* The offset of a copy in `strings`. */
-uint32_t naming_string(struct naming *naming, struct text text);
+uint32_t findings_string(struct findings *findings, struct text text);
 /* A frame with this system name, and its demangled form. */
-struct named_frame naming_function(struct naming *naming, const char *system_name);
+struct named_frame findings_function(struct findings *findings, const char *system_name);
 /* An address's frames are added one after the other, the innermost first. */
-void naming_add_frame(struct naming *naming, size_t address, struct named_frame frame);
+void findings_add_frame(struct findings *findings, size_t address, struct named_frame frame);
