@@ -139,9 +139,12 @@ static struct error *call(struct inspector *inspector, struct inspector_request 
         (err = transfer(inspector, POLLIN, reply, sizeof(*reply), deadline)))
         return err;
     TERMINATE(reply->failure);
-    if (*reply->failure)
-        return error_new(MIN(reply->code, ERROR_FAILED), "%s", reply->failure);
-    return NULL;
+    if (!*reply->failure)
+        return NULL;
+    /* Any other code could have the caller try this file again without end. */
+    bool is_verdict = reply->code == ERROR_INVALID || reply->code == ERROR_UNSUPPORTED ||
+                      reply->code == ERROR_TOO_LARGE;
+    return error_new(is_verdict ? reply->code : ERROR_FAILED, "%s", reply->failure);
 }
 
 static int64_t deadline_of(const struct inspector *inspector)

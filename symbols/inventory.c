@@ -106,6 +106,10 @@ static struct error *record(struct survey *survey, const char *path, const struc
     struct error *err = inspector_summarize(&symbolizer->inspector, path, false, summary);
     if (err && (err->code == ERROR_CANCELLED || err->code == ERROR_UNAVAILABLE))
         return err;
+    if (err && err->code == ERROR_FAILED) { /* it could not be opened, so the next scan tries */
+        skip(NULL, error_wrap(err, "%s", path));
+        return NULL;
+    }
     if (err && err->code != ERROR_UNSUPPORTED) {
         symbolizer->stats.bad_files++;
         skip(NULL, error_wrap(err, "%s", path));

@@ -40,7 +40,7 @@ static struct error *name_addresses(struct elf_file *file, struct elf_file *supp
         if (symbol && !findings->runs[i].count)
             findings_add_frame(findings, i, findings_function(findings, symbol));
     }
-    return findings_error(findings);
+    return NULL;
 }
 
 static struct error *inspect(const struct inspector_request *request, struct findings *findings,
@@ -67,7 +67,7 @@ static struct error *inspect(const struct inspector_request *request, struct fin
         (strcmp(summary->ids.gnu, request->expected.gnu) != 0 ||
          strcmp(summary->ids.htlhash, request->expected.htlhash) != 0 ||
          (supplement.elf && strcmp(shared.ids.gnu, summary->supplement) != 0)))
-        return error_new(ERROR_NOT_FOUND, "the file has been replaced by another");
+        return error_new(ERROR_FAILED, "the file has been replaced by another");
     return name_addresses(&file, supplement.elf ? &supplement : NULL, findings);
 }
 
@@ -83,6 +83,12 @@ static bool answer(const struct inspector_request *request, FILE *in, FILE *out)
 
     struct inspector_reply reply = {0};
     struct error *err = inspect(request, &findings, &reply.summary);
+    /* To libelf and libdw, a failed allocation is one more way to be malformed. */
+    if (arena.failure || findings.strings.size > UINT32_MAX ||
+        (err && text_ends_with(text_of(err->message), "out of memory"))) {
+        error_destroy(err);
+        err = error_new(ERROR_TOO_LARGE, "the file needs more memory than --symbol-memory allows");
+    }
     if (err) {
         reply.code = err->code;
         snprintf(reply.failure, sizeof(reply.failure), "%s", err->message);

@@ -339,7 +339,7 @@ struct error *debug_info_name(const struct elf_file *file, const struct elf_file
         .owners = arena_array(findings->arena, findings->count, sizeof(*walk.owners)),
     };
     if (!walk.owners)
-        return findings_error(findings);
+        return arena_error(findings->arena);
     for (size_t i = 0; i < findings->count; i++)
         walk.owners[i] = OUTSIDE_UNIT;
 

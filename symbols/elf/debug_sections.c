@@ -50,8 +50,7 @@ static struct error *unpack(const struct elf_file *file, Elf_Scn *section, GElf_
     struct text packed = {file->contents.data + header->sh_offset + skip, header->sh_size - skip};
     void *contents = arena_alloc(file->arena, compression.ch_size);
     if (!contents)
-        return error_new(ERROR_TOO_LARGE, "%s unpacks to %llu MiB, past --symbol-memory", name,
-                         (unsigned long long)(compression.ch_size / MIB));
+        return arena_error(file->arena);
     advise(contents, compression.ch_size, MADV_HUGEPAGE);
     if (!decompress(compression.ch_type, packed, contents, compression.ch_size))
         return elf_malformed(name, "invalid compressed data");

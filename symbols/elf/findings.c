@@ -20,13 +20,6 @@ bool findings_init(struct findings *findings, struct arena *arena, const uint64_
     return findings->runs && !findings->strings.failed;
 }
 
-struct error *findings_error(const struct findings *findings)
-{
-    if (findings->arena->failure || findings->strings.size > UINT32_MAX)
-        return error_new(ERROR_TOO_LARGE, "the file needs more memory than --symbol-memory allows");
-    return NULL;
-}
-
 size_t findings_first_at(const struct findings *findings, uint64_t address)
 {
     size_t low = 0, high = findings->count;

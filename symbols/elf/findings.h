@@ -1,5 +1,5 @@
 /* Collects the frames of a list of addresses. After a failed allocation the calls do nothing;
- * check once, at the end. */
+ * check the arena once, at the end. */
 #pragma once
 
 #include "base/buffer.h"
@@ -19,7 +19,6 @@ struct findings {
 /* False on failure. */
 MUST_CHECK bool findings_init(struct findings *findings, struct arena *arena,
                               const uint64_t *addresses, size_t count);
-MUST_CHECK struct error *findings_error(const struct findings *findings);
 
 /* The index of the first address that is at least this one. */
 size_t findings_first_at(const struct findings *findings, uint64_t address);
