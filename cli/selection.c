@@ -37,7 +37,7 @@ static void notice_failure(void *failure, struct text name, struct text value)
         *(struct error **)failure = error_new(ERROR_FAILED, "%.*s", TEXT_ARGS(value));
 }
 
-static struct error *ask_server(struct client *client, const struct report *report,
+struct error *ask_server(struct client *client, const char *path, const struct report *report,
                                 const struct options *options, struct sink *out)
 {
     /* In the API, "json" is the whole object, and "rows" the array alone. */
@@ -53,8 +53,6 @@ static struct error *ask_server(struct client *client, const struct report *repo
     struct error *failure = NULL, *err;
     if ((err = report_read(report, options, &read)) || (err = pin_times(&forwarded)))
         return err;
-    char path[64];
-    snprintf(path, sizeof(path), "/api/v1/%s", report->name);
     err = client_call(client, &(struct client_call){path, &forwarded, parameters, .retry = true,
                                                     .reply = out, .on_header = notice_failure,
                                                     .context = &failure});
@@ -86,7 +84,9 @@ struct error *run_report(const char *name, const struct options *options, struct
     struct client *client;
     struct error *err = client_open(options, &client);
     if (err || client) {
-        err = err ? err : ask_server(client, report, options, out);
+        char path[64];
+        snprintf(path, sizeof(path), "/api/v1/%s", report->name);
+        err = err ? err : ask_server(client, path, report, options, out);
         client_close(client);
         return err;
     }

@@ -4,10 +4,18 @@
 #include "cli/command.h"
 #include "proto/otlp.h"
 #include "server/otlp_http.h"
+#include "symbols/symbolizer.h"
 
 struct error *submitter_open(struct submitter *submitter, const struct options *options)
 {
-    return client_open_writer(options, true, &submitter->client, &submitter->store);
+    struct error *err = client_open_writer(options, true, &submitter->client, &submitter->store);
+    if (err || submitter->client)
+        return err;
+    struct symbolizer_host host = {.options = options,
+                                   .path = options_text(options, OPTION_DB),
+                                   .stopping = &interrupted,
+                                   .writer = submitter->store};
+    return symbolizer_create(&host, &submitter->symbolizer);
 }
 
 /* What is stored is safe whether or not upkeep succeeds, and the next writer carries on with it. */
@@ -22,6 +30,11 @@ static bool keep_up(struct store *store)
 
 void submitter_close(struct submitter *submitter)
 {
+    struct error *err = submitter->symbolizer ? symbolizer_catch_up(submitter->symbolizer) : NULL;
+    if (err && !interrupted)
+        note("some native frames are not named yet: %s", err->message);
+    error_destroy(err);
+    symbolizer_destroy(submitter->symbolizer);
     while (submitter->store && !interrupted && keep_up(submitter->store))
         continue;
     client_close(submitter->client);

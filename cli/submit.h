@@ -7,6 +7,7 @@
 struct submitter {
     struct client *client;
     struct store *store;
+    struct symbolizer *symbolizer; /* with `store` */
 };
 
 struct submit_outcome {
@@ -16,6 +17,7 @@ struct submit_outcome {
 
 /* Creates the file if need be. */
 MUST_CHECK struct error *submitter_open(struct submitter *submitter, const struct options *options);
+/* Without a server, first names the new locations from the files that the store knows. */
 void submitter_close(struct submitter *submitter);
 
 /* Returns once the batch is on disk. Waits while the server is overloaded. */

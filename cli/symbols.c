@@ -1,5 +1,5 @@
-#include "cli/client.h"
-#include "cli/command.h"
+#include "cli/selection.h"
+#include "cli/submit.h"
 #include "server/symbols_missing.h"
 #include "symbols/folder.h"
 #include "symbols/symbolizer.h"
@@ -8,12 +8,10 @@
 #include <unistd.h>
 #include <yajl/yajl_tree.h>
 
-/* One run of `symbols add`: through `client`, or else with `store` and `symbolizer`. */
+/* One run of `symbols add`. */
 struct adding {
     const struct options *options;
-    struct client *client;
-    struct store *store;
-    struct symbolizer *symbolizer;
+    struct submitter target; /* opened once there is a file to add, so a mistake makes no store */
     struct inspector inspector;
     struct map seen; /* by htlhash, since links give one file many names */
     struct table table;
@@ -23,26 +21,8 @@ struct adding {
 static void adding_deinit(struct adding *adding)
 {
     inspector_stop(&adding->inspector);
-    symbolizer_destroy(adding->symbolizer);
-    store_close(adding->store);
-    client_close(adding->client);
+    submitter_close(&adding->target);
     table_deinit(&adding->table);
-}
-
-/* Only once there is a file to add, so that a mistake creates no store. */
-static struct error *open_target(struct adding *adding)
-{
-    const struct options *options = adding->options;
-    if (adding->client || adding->symbolizer)
-        return NULL;
-    struct error *err = client_open_writer(options, true, &adding->client, &adding->store);
-    if (err || adding->client)
-        return err;
-    struct symbolizer_host host = {.options = options,
-                                   .path = options_text(options, OPTION_DB),
-                                   .stopping = &interrupted,
-                                   .writer = adding->store};
-    return symbolizer_create(&host, &adding->symbolizer);
 }
 
 static struct error *upload(struct adding *adding, FILE *file, struct symbols_added *added)
@@ -56,7 +36,7 @@ static struct error *upload(struct adding *adding, FILE *file, struct symbols_ad
                                .body_file = file,
                                .retry = true,
                                .reply = &sink};
-    struct error *err = client_call(adding->client, &call);
+    struct error *err = client_call(adding->target.client, &call);
     error_destroy(sink_finish(&sink));
     if (err)
         return err;
@@ -115,10 +95,11 @@ static struct error *add_file(struct adding *adding, const char *path, bool in_f
     struct hash key = hash_bytes(&summary->ids, sizeof(summary->ids), 0);
     if (map_get(&adding->seen, key) != MAP_ABSENT)
         return NULL;
-    if ((err = open_target(adding)))
+    struct submitter *target = &adding->target;
+    if (!target->client && !target->store && (err = submitter_open(target, adding->options)))
         return err;
-    if ((err = adding->client ? upload(adding, file, &added)
-                              : symbolizer_add(adding->symbolizer, fileno(file), &added)))
+    if ((err = target->client ? upload(adding, file, &added)
+                              : symbolizer_add(target->symbolizer, fileno(file), &added)))
         return settle(adding, path, err);
 
     if (!*summary->ids.gnu && !*summary->ids.go)
@@ -160,7 +141,7 @@ static struct error *add(const struct options *options, struct sink *out)
     if (options->operands.count < 2)
         return error_new(ERROR_USAGE, "symbols add needs a binary, a debug file or a folder");
     for (enum option_id id = OPTION_NONE + 1; id < OPTION_COUNT; id++)
-        if (options_given(options, id) && option_table[id].groups & GROUP_SELECTION)
+        if (options_given(options, id) && option_set_has(&missing_symbols_report()->options, id))
             return error_new(ERROR_USAGE, "--%s is for symbols missing", option_table[id].name);
     SCOPED(adding_deinit)
     struct adding adding = {.options = options,
@@ -182,10 +163,43 @@ static struct error *add(const struct options *options, struct sink *out)
     return err;
 }
 
+static struct error *missing_here(const struct options *options, const struct query_options *read,
+                                  struct sink *out)
+{
+    struct error *err;
+    SCOPED(engine_release) struct engine *engine = NULL;
+    struct query query;
+    struct reader *reader;
+    const char *path = options_text(options, OPTION_DB);
+    if ((err = command_query(options, &engine, &query)) || (err = reader_open(path, &reader)))
+        return err;
+    struct missing_symbols missing;
+    const char *option = options_given(options, OPTION_DB) ? "--db" : NULL;
+    err = missing_symbols_find(&query, read, reader, option, path, &missing);
+    reader_close(reader);
+    if (err)
+        return err;
+    note_all(&missing.binaries.summary);
+    SCOPED(table_deinit) struct table table;
+    table_init(&table, out, options_integer(options, OPTION_FORMAT));
+    missing_symbols_write(&missing, &table);
+    return NULL;
+}
+
 static struct error *missing(const struct options *options, struct sink *out)
 {
-    (void)options, (void)out;
-    return NULL;
+    if (options->operands.count > 1)
+        return error_new(ERROR_USAGE, "unexpected argument '%s'", options->operands.items[1]);
+    struct error *err;
+    struct query_options read;
+    struct client *client;
+    if ((err = report_read(missing_symbols_report(), options, &read)) ||
+        (err = client_open(options, &client)))
+        return err;
+    err = client ? ask_server(client, MISSING_SYMBOLS_PATH, missing_symbols_report(), options, out)
+                 : missing_here(options, &read, out);
+    client_close(client);
+    return err;
 }
 
 static struct error *run(const struct options *options, struct sink *out)
@@ -215,7 +229,7 @@ const struct command symbols_command = {
     .least_operands = 1,
     .most_operands = SIZE_MAX,
     .options = {GROUP_CLIENT | GROUP_SELECTION,
-                {OPTION_FORMAT, OPTION_SYMBOL_MAX_SIZE, OPTION_SYMBOL_MEMORY,
+                {OPTION_LIMIT, OPTION_FORMAT, OPTION_SYMBOL_MAX_SIZE, OPTION_SYMBOL_MEMORY,
                  OPTION_SYMBOL_TIMEOUT}},
     .stops_itself = true,
     .run = run,

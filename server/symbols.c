@@ -1,5 +1,6 @@
 /* The symbolizer in a server: its background job, and its routes. */
-#include "query/report.h"
+#include "query/sheet.h"
+#include "server/api/parameters.h"
 #include "server/engine.h"
 #include "server/pipeline.h"
 #include "server/service.h"
@@ -107,7 +108,53 @@ static struct error *upload(struct request *request)
     return NULL;
 }
 
+/* The server as its caller knows it. NULL if that is unknown. */
+static const char *own_url(struct request *request)
+{
+    const char *host = request_header(request, "Host");
+    bool secure = text_starts_with(text_of(request->server->http_url), "https:") ||
+                  text_is(text_of(request_header(request, "X-Forwarded-Proto")), "https");
+    return host ? arena_printf(request->arena, "http%s://%s", secure ? "s" : "", host) : NULL;
+}
+
+static struct error *list_missing(struct request *request)
+{
+    struct error *err;
+    const struct report *report = missing_symbols_report();
+    const char *url = own_url(request);
+    struct query query = request_query(request);
+    struct options given;
+    struct query_options options;
+    struct reader *reader;
+    struct missing_symbols missing;
+    if ((err = api_options(request, &report->options, OPTION_REPORT_FORMAT, &given)) ||
+        (err = report_read(report, &given, &options)) || (err = request_reader(request, &reader)) ||
+        (err = missing_symbols_find(&query, &options, reader, url ? "--server" : NULL, url,
+                                    &missing)))
+        return err;
+
+    SCOPED(table_deinit) struct table table = {0};
+    const char *format = options_text(&given, OPTION_REPORT_FORMAT);
+    if (strcmp(format, "json") != 0) {
+        vector_each (note, &missing.binaries.summary.notes)
+            reply_header(request, "Profstore-Note", *note);
+        API_TABLE
+        missing_symbols_write(&missing, &table);
+        return NULL;
+    }
+    SCOPED(json_deinit) struct json json;
+    json_init(&json, reply_begin(request, 200, "application/json"));
+    json_begin_object(&json);
+    summary_write_members(&missing.binaries.summary, NULL, &json);
+    json_key(&json, "rows");
+    table_init_nested(&table, &json);
+    missing_symbols_write(&missing, &table);
+    json_end_object(&json);
+    return NULL;
+}
+
 const struct route symbols_routes[] = {
-    {"POST", "/api/v1/symbols", ACCESS_ADMIN, upload, .max_body = 64 * GIB, .body_to_file = true},
+    {"GET", MISSING_SYMBOLS_PATH, ACCESS_READ, .handle = list_missing},
+    {"POST", "/api/v1/symbols", ACCESS_ADMIN, .handle = upload, .max_body_option = OPTION_SYMBOL_MAX_SIZE, .body_to_file = true},
     {0},
 };

@@ -2,8 +2,16 @@
 #pragma once
 
 #include "base/table.h"
-#include "query/results.h"
+#include "query/report.h"
 #include "storage/reader.h"
+
+#define MISSING_SYMBOLS_PATH "/api/v1/symbols/missing"
+
+/* The engine's report that it adds to, and whose options it takes. */
+static inline const struct report *missing_symbols_report(void)
+{
+    return report_find("unsymbolized");
+}
 
 struct missing_symbols {
     struct binaries binaries;
