@@ -1,6 +1,6 @@
 /* The symbolizer in a server: its background job, and its routes. */
 #include "query/sheet.h"
-#include "server/api/parameters.h"
+#include "server/api/api.h"
 #include "server/engine.h"
 #include "server/pipeline.h"
 #include "server/service.h"
@@ -98,7 +98,7 @@ static struct error *upload(struct request *request)
         return err;
     }
     SCOPED(json_deinit) struct json json;
-    json_init(&json, reply_begin(request, 200, "application/json"));
+    json_init(&json, api_reply(request, TABLE_JSON));
     json_begin_object(&json);
     json_key(&json, "build_id"), json_string(&json, build_ids_first(&added.summary.ids));
     json_key(&json, "symbols"), json_string(&json, symbol_quality_name(added.summary.quality));
@@ -134,16 +134,16 @@ static struct error *list_missing(struct request *request)
         return err;
 
     SCOPED(table_deinit) struct table table = {0};
-    const char *format = options_text(&given, OPTION_REPORT_FORMAT);
-    if (strcmp(format, "json") != 0) {
+    if (strcmp(options_text(&given, OPTION_REPORT_FORMAT), "json") != 0) {
+        enum table_format format = options_integer(&given, OPTION_REPORT_FORMAT);
         vector_each (note, &missing.binaries.summary.notes)
-            reply_header(request, "Profstore-Note", *note);
-        API_TABLE
+            api_note(request, *note);
+        table_init(&table, api_reply(request, format), format);
         missing_symbols_write(&missing, &table);
         return NULL;
     }
     SCOPED(json_deinit) struct json json;
-    json_init(&json, reply_begin(request, 200, "application/json"));
+    json_init(&json, api_reply(request, TABLE_JSON));
     json_begin_object(&json);
     summary_write_members(&missing.binaries.summary, NULL, &json);
     json_key(&json, "rows");
