@@ -37,8 +37,8 @@ static void notice_failure(void *failure, struct text name, struct text value)
         *(struct error **)failure = error_new(ERROR_FAILED, "%.*s", TEXT_ARGS(value));
 }
 
-struct error *ask_server(struct client *client, const char *path, const struct report *report,
-                                const struct options *options, struct sink *out)
+struct error *forward_report(struct client *client, const char *path, const struct report *report,
+                             const struct options *options, struct sink *out)
 {
     /* In the API, "json" is the whole object, and "rows" the array alone. */
     static const char *const formats[] = {"table", "csv", "rows"};
@@ -86,7 +86,7 @@ struct error *run_report(const char *name, const struct options *options, struct
     if (err || client) {
         char path[64];
         snprintf(path, sizeof(path), "/api/v1/%s", report->name);
-        err = err ? err : ask_server(client, path, report, options, out);
+        err = err ? err : forward_report(client, path, report, options, out);
         client_close(client);
         return err;
     }

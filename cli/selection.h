@@ -18,9 +18,9 @@ void note_all(const struct summary *summary);
 /* Prints, in --format, the answer of a route that takes the options of `report`. */
 struct client;
 struct report;
-MUST_CHECK struct error *ask_server(struct client *client, const char *path,
-                                    const struct report *report, const struct options *options,
-                                    struct sink *out);
+MUST_CHECK struct error *forward_report(struct client *client, const char *path,
+                                        const struct report *report, const struct options *options,
+                                        struct sink *out);
 
 /* Prints a report of query/report.h in --format, from --server or else from --db. A diff whose gate
  * fails is printed, and is then an error. */

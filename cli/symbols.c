@@ -196,8 +196,9 @@ static struct error *missing(const struct options *options, struct sink *out)
     if ((err = report_read(missing_symbols_report(), options, &read)) ||
         (err = client_open(options, &client)))
         return err;
-    err = client ? ask_server(client, MISSING_SYMBOLS_PATH, missing_symbols_report(), options, out)
-                 : missing_here(options, &read, out);
+    err = client
+              ? forward_report(client, MISSING_SYMBOLS_PATH, missing_symbols_report(), options, out)
+              : missing_here(options, &read, out);
     client_close(client);
     return err;
 }

@@ -155,6 +155,7 @@ static struct error *list_missing(struct request *request)
 
 const struct route symbols_routes[] = {
     {"GET", MISSING_SYMBOLS_PATH, ACCESS_READ, .handle = list_missing},
-    {"POST", "/api/v1/symbols", ACCESS_ADMIN, .handle = upload, .max_body_option = OPTION_SYMBOL_MAX_SIZE, .body_to_file = true},
+    {"POST", "/api/v1/symbols", ACCESS_ADMIN, .handle = upload,
+     .max_body_option = OPTION_SYMBOL_MAX_SIZE, .body_to_file = true},
     {0},
 };
