@@ -2,6 +2,7 @@
 
 #include "base/unicode.h"
 #include "base/units.h"
+#include "proto/compression.h"
 
 #include <ctype.h>
 
@@ -10,7 +11,9 @@ struct reader {
     struct map locations; /* by name */
     u32_vector frames;
     VECTOR(struct sample) samples;
-    size_t with_two_counts; /* lines */
+    bool counted;
+    size_t lines, with_two_counts;
+    size_t cost, limit;
 };
 
 static struct text cut_last_word(struct text *line)
@@ -88,12 +91,12 @@ static bool add_sample(struct reader *reader, struct text frames, int64_t count)
            vector_push(batch->arena, &reader->samples, sample);
 }
 
-static struct error *read_line(struct reader *reader, struct text line, bool counted)
+static struct error *read_line(struct reader *reader, struct text line)
 {
     if (!line.size || text_is(line, "#") || text_starts_with(line, "# "))
         return NULL;
     int64_t count = 1;
-    if (counted) {
+    if (reader->counted) {
         struct error *err = read_count(cut_last_word(&line), &count);
         if (err)
             return err;
@@ -103,25 +106,35 @@ static struct error *read_line(struct reader *reader, struct text line, bool cou
     return add_sample(reader, line, count) ? NULL : arena_error(reader->batch->arena);
 }
 
-struct error *folded_decode(struct batch *batch, struct text text, bool counted,
-                            const struct origin *origin)
+static struct error *read_lines(struct reader *reader, struct text text)
 {
-    struct reader reader = {.batch = batch};
-    text = without_byte_order_mark(text);
+    if (!reader->lines)
+        text = without_byte_order_mark(text);
     char ending = text.size && memchr(text.data, '\n', text.size) ? '\n' : '\r';
-    for (size_t number = 1; text.size; number++) {
-        struct error *err = read_line(&reader, text_trim(text_cut(&text, ending)), counted);
+    while (text.size) {
+        struct text line = text_cut(&text, ending);
+        reader->lines++;
+        reader->cost += FOLDED_LINE_COST + line.size / FOLDED_REDUNDANCY;
+        if (reader->cost > reader->limit)
+            return request_too_large(reader->limit, "");
+        struct error *err = read_line(reader, text_trim(line));
         if (err)
-            return error_wrap(err, "line %zu", number);
+            return error_wrap(err, "line %zu", reader->lines);
     }
-    map_clear(batch->arena, &reader.locations);
-    if (reader.samples.count > 1 && reader.with_two_counts == reader.samples.count)
+    return NULL;
+}
+
+static struct error *add_profile(struct reader *reader, const struct origin *origin)
+{
+    struct batch *batch = reader->batch;
+    map_clear(batch->arena, &reader->locations);
+    if (reader->samples.count > 1 && reader->with_two_counts == reader->samples.count)
         return error_new(ERROR_INVALID,
                          "every line ends in two numbers, as in a differential flame graph; "
                          "import each side as folded stacks of its own");
 
     struct profile profile = {.resource = (uint32_t)batch->resources.count,
-                              .samples = {reader.samples.items, reader.samples.count}};
+                              .samples = {reader->samples.items, reader->samples.count}};
     if (!vector_push(batch->arena, &batch->resources, (struct resource){0}) ||
         !vector_push(batch->arena, &batch->profiles, profile))
         return arena_error(batch->arena);
@@ -129,4 +142,25 @@ struct error *folded_decode(struct batch *batch, struct text text, bool counted,
     struct origin typed = *origin;
     typed.sample_type = typed.sample_type.size ? typed.sample_type : TEXT("samples");
     return origin_apply(&typed, batch, batch->profiles.count - 1);
+}
+
+struct error *folded_decode(struct batch *batch, struct text text, bool counted,
+                            const struct origin *origin)
+{
+    struct reader reader = {.batch = batch, .counted = counted, .limit = SIZE_MAX};
+    struct error *err = read_lines(&reader, text);
+    return err ? err : add_profile(&reader, origin);
+}
+
+struct error *folded_read(struct batch *batch,
+                          struct error *(*next)(void *context, struct text *lines), void *context,
+                          size_t limit, const struct origin *origin)
+{
+    struct reader reader = {.batch = batch, .counted = true, .limit = limit};
+    struct text lines;
+    struct error *err;
+    while (!(err = next(context, &lines)) && lines.size)
+        if ((err = read_lines(&reader, lines)))
+            return err;
+    return err ? err : add_profile(&reader, origin);
 }

@@ -18,6 +18,7 @@ enum framing {
     FRAMING_NONE,
     FRAMING_LENGTHS, /* each request follows its length */
     FRAMING_JSON,    /* one object after another, on a line or on several */
+    FRAMING_LINES,   /* folded stacks */
 };
 
 struct importer {
@@ -65,6 +66,8 @@ static struct error *choose_framing(struct importer *importer)
     } else if (is_json(start)) {
         importer->framing = FRAMING_JSON;
         stream->ready = without_byte_order_mark(start);
+    } else if (start.size && is_text(start)) {
+        importer->framing = FRAMING_LINES;
     }
     return NULL;
 }
@@ -205,23 +208,9 @@ static struct error *decode_otlp(struct importer *importer, struct arena *arena,
     return origin_apply(importer->origin, batch, 0);
 }
 
-static struct error *decode_text(struct importer *importer, struct arena *arena, struct text data,
-                                 struct batch *batch)
-{
-    struct error *err = batch_init(batch, arena);
-    if (err || (err = folded_decode(batch, data, true, importer->origin)))
-        return error_wrap(err,
-                          "text that does not start as a JSON object is read as folded stacks");
-    if (!batch->profiles.items[0].samples.count) /* only blank lines and comments */
-        batch->profiles.count = 0;
-    return NULL;
-}
-
 static struct error *decode_whole(struct importer *importer, struct arena *arena, struct text data,
                                   struct batch *batch)
 {
-    if (is_text(data))
-        return decode_text(importer, arena, data, batch);
     /* A pprof always has strings, and a request has no field with their number. */
     bool has_strings = false;
     struct wire wire = {.rest = data};
@@ -243,8 +232,6 @@ static struct error *decode(struct importer *importer, struct arena *arena, stru
         return decode_otlp(importer, arena, OTLP_JSON, data, batch);
 
     enum compression compression = compression_by_magic(data);
-    if (compression == COMPRESSION_ZLIB && is_text(data)) /* its magic number is printable */
-        compression = COMPRESSION_NONE;
     struct text plain;
     struct error *err = compression_inflate(arena, compression, data, importer->limit, &plain);
     if (err)
@@ -260,9 +247,51 @@ static struct error *decode(struct importer *importer, struct arena *arena, stru
     return err;
 }
 
+struct line_source {
+    struct importer *importer;
+    struct buffer lines;
+};
+
+static struct error *next_lines(void *context, struct text *lines)
+{
+    struct line_source *source = context;
+    struct stream *stream = &source->importer->stream;
+    source->lines.size = 0;
+    struct error *err = NULL;
+    for (const char *end = NULL; !end && !err;) {
+        if ((err = stream_fill(stream, STREAM_WINDOW)) || !stream->ready.size)
+            break;
+        struct text ready = stream->ready;
+        if (!(end = memrchr(ready.data, '\n', ready.size)))
+            end = memrchr(ready.data, '\r', ready.size);
+        err =
+            stream_read(stream, end ? (size_t)(end - ready.data) + 1 : ready.size, &source->lines);
+        if (!err && !end && source->lines.size > source->importer->limit)
+            err = request_too_large(source->importer->limit, "");
+    }
+    *lines = (struct text){source->lines.data, source->lines.size};
+    return err;
+}
+
+/* A profile with no samples is the end of the file, or a file of blank lines and comments. */
+static struct error *read_folded(struct importer *importer, struct arena *arena,
+                                 struct batch *batch, bool *found)
+{
+    struct line_source source = {importer, {.arena = arena}};
+    struct error *err = batch_init(batch, arena);
+    if (!err)
+        err = folded_read(batch, next_lines, &source, importer->limit, importer->origin);
+    arena_release(arena, source.lines.data, source.lines.capacity);
+    *found = !err && batch->profiles.items[0].samples.count;
+    return error_wrap(err, "read as folded stacks, since it does not start as JSON does");
+}
+
 struct error *importer_next(struct importer *importer, struct arena *arena, struct batch *batch,
                             bool *found)
 {
+    if (importer->framing == FRAMING_LINES)
+        return read_folded(importer, arena, batch, found);
+
     struct buffer data = {.arena = arena};
     size_t line = 0;
     struct error *err;

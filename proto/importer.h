@@ -8,7 +8,8 @@
 struct importer;
 
 /* `file` (from fmemopen, for bytes in memory) and `origin` must outlive the importer. `limit`
- * bounds one request, pprof or folded file once inflated. `budget` pays for a small buffer. */
+ * bounds one request or pprof once inflated; see also folded.h. `budget` pays for a small buffer.
+ */
 MUST_CHECK struct error *importer_create(FILE *file, const struct origin *origin, size_t limit,
                                          struct budget *budget, struct importer **importer);
 /* Accepts NULL. */

@@ -22,3 +22,8 @@ foreach(source IN LISTS targets)
     add_executable(${name} ${source})
     target_link_libraries(${name} PRIVATE fuzz)
 endforeach()
+
+# Only its parsers: the rest of the engine and the store would double the time to build.
+target_sources(selection_fuzz PRIVATE ../../query/matchers.c ../../query/options.c
+                                      ../../query/regex.c)
+profstore_link(selection_fuzz PACKAGES libpcre2-8)
