@@ -23,7 +23,10 @@ foreach(source IN LISTS targets)
     target_link_libraries(${name} PRIVATE fuzz)
 endforeach()
 
-# Only its parsers: the rest of the engine and the store would double the time to build.
+# These two take only the parsers of their folders, which halves the time to build.
 target_sources(selection_fuzz PRIVATE ../../query/matchers.c ../../query/options.c
                                       ../../query/regex.c)
 profstore_link(selection_fuzz PACKAGES libpcre2-8)
+foreach(name ingest multipart spelling type_id upload)
+    target_sources(pyroscope_fuzz PRIVATE ../../server/pyroscope/${name}.c)
+endforeach()

@@ -8,7 +8,7 @@ from pathlib import Path
 import lz4.frame
 import snappy
 
-from support import otlp, otlp_json, pprof, wire
+from support import otlp, otlp_json, pprof, pyroscope, wire
 from support.generate import Generator
 from support.model import Profile, Sample, cpu_profile
 
@@ -50,6 +50,17 @@ def requests():
         yield [Profile(**vars(profile) | {"samples": profile.samples[:3]})]
 
 
+def uploads(profile):
+    """A line for each parameter and for the content type, then the body."""
+    form, _ = pyroscope.form(
+        profile=profile, sample_type_config=b'{"delay":{"display-name":"mutex"}}'
+    )
+    return [
+        b"a.wall{k=v,span_id=00f067aa0ba902b7}\n\nnow-1h\nnow\n19\nsamples\na:b%3A:c::\n\na;b 1\n",
+        b"{service_name=a}\n\n20260101\n\n\n\n\nmultipart/form-data; boundary=edge\n" + form,
+    ]
+
+
 def stable_gzip(data):
     return gzip.compress(data, mtime=0)
 
@@ -79,6 +90,7 @@ def seeds():
         "folded": FOLDED,
         "file": files + [pack(file) for file in files for pack in (stable_gzip, zstd)],
         "compression": [pack(data) for data in (binary[0], bytes(70000)) for pack in compressors],
+        "pyroscope": uploads(profile),
         "units": map(str.encode, UNITS),
         "config": map(str.encode, CONFIGS),
         "selection": map(str.encode, SELECTIONS),
