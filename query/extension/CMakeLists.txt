@@ -1,0 +1,20 @@
+# profstore.so, the loadable extension. It must call the SQLite that loaded it, which need not be
+# the system's, so the files that call SQLite are compiled again with host_sqlite.h. No SQLite is
+# linked, and so the link fails if one of them is missing here.
+set(callers database entry loader loader_parts reader scan schema)
+list(TRANSFORM callers REPLACE ".+" "${PROJECT_SOURCE_DIR}/storage/\\0.c")
+add_library(profstore_extension MODULE extension.c ../sql.c ${callers})
+set_target_properties(profstore_extension PROPERTIES PREFIX "" OUTPUT_NAME profstore)
+target_compile_options(profstore_extension PRIVATE -include query/extension/host_sqlite.h)
+target_link_options(profstore_extension PRIVATE LINKER:-z,defs)
+
+add_dependencies(profstore_extension profstore_query)
+target_link_libraries(profstore_extension PRIVATE $<TARGET_FILE:profstore_query>
+                      $<TARGET_FILE:profstore_storage> profstore_proto profstore_config
+                      PkgConfig::libpcre2-8)
+
+if(PROFSTORE_SANITIZE) # no stock program could load it
+    set_target_properties(profstore_extension PROPERTIES EXCLUDE_FROM_ALL ON)
+else()
+    install(TARGETS profstore_extension LIBRARY DESTINATION lib/profstore)
+endif()
