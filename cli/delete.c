@@ -1,4 +1,3 @@
-#include "cli/client.h"
 #include "cli/selection.h"
 #include "query/deletion.h"
 
@@ -31,12 +30,9 @@ static struct error *delete_here(const struct options *options, struct store *st
 static struct error *delete_there(const struct options *options, struct client *client,
                                   struct sink *out)
 {
-    struct options forwarded = *options;
     const char *const parameters[] = {"format", options_text(options, OPTION_FORMAT), NULL};
-    struct error *err = pin_times(&forwarded);
-    return err ? err
-               : client_call(client, &(struct client_call){"/api/v1/delete", &forwarded, parameters,
-                                                           .post = true, .reply = out});
+    return forward_selection(client, (struct client_call){"/api/v1/delete", options, parameters,
+                                                          .post = true, .reply = out});
 }
 
 static struct error *run(const struct options *options, struct sink *out)

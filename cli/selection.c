@@ -1,7 +1,6 @@
 #include "cli/selection.h"
 
 #include "base/units.h"
-#include "cli/client.h"
 #include "query/report.h"
 
 static bool proceed(void *context, const char *what, uint64_t count)
@@ -49,13 +48,10 @@ struct error *forward_report(struct client *client, const char *path, const stru
         if (!option_set_has(&report->options, id))
             forwarded.values[id].count = 0;
 
-    struct query_options read;
-    struct error *failure = NULL, *err;
-    if ((err = report_read(report, options, &read)) || (err = pin_times(&forwarded)))
-        return err;
-    err = client_call(client, &(struct client_call){path, &forwarded, parameters, .retry = true,
-                                                    .reply = out, .on_header = notice_failure,
-                                                    .context = &failure});
+    struct error *failure = NULL;
+    struct error *err = forward_selection(
+        client, (struct client_call){path, &forwarded, parameters, .retry = true, .reply = out,
+                                     .on_header = notice_failure, .context = &failure});
     if (err)
         error_destroy(failure);
     return err ? err : failure;
@@ -76,6 +72,16 @@ struct error *pin_times(struct options *options)
             return err;
     }
     return NULL;
+}
+
+struct error *forward_selection(struct client *client, struct client_call call)
+{
+    struct options forwarded = *call.options;
+    call.options = &forwarded;
+    struct error *err = pin_times(&forwarded);
+    if (!err && (err = client_call(client, &call)) && err->code == ERROR_INVALID)
+        err->code = ERROR_USAGE;
+    return err;
 }
 
 struct error *run_report(const char *name, const struct options *options, struct sink *out)

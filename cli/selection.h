@@ -1,6 +1,7 @@
 /* What the commands that query have in common: the engine on --db, progress, Ctrl-C and notes. */
 #pragma once
 
+#include "cli/client.h"
 #include "cli/command.h"
 #include "query/results.h"
 
@@ -11,6 +12,8 @@ MUST_CHECK struct error *command_query(const struct options *options, struct eng
 
 /* Makes the times absolute, for a server whose time zone or clock may differ. */
 MUST_CHECK struct error *pin_times(struct options *options);
+/* client_call for a request that has only options, so that a refusal of it is wrong usage. */
+MUST_CHECK struct error *forward_selection(struct client *client, struct client_call call);
 
 /* Writes a result's notes to standard error. */
 void note_all(const struct summary *summary);

@@ -212,13 +212,3 @@ struct error *report_sheet(const struct query *query, const struct report *repor
         return error_new(ERROR_USAGE, "%s has no rows, so it comes only as JSON", report->name);
     return report->tabulate(query, options, sheet);
 }
-
-struct error *report_csv(const struct query *query, const struct report *report,
-                         const struct query_options *options, struct sink *sink)
-{
-    struct sheet sheet;
-    struct error *err = report_sheet(query, report, options, &sheet);
-    if (!err)
-        sheet_write(&sheet, TABLE_CSV, sink);
-    return err;
-}

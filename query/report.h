@@ -61,8 +61,6 @@ MUST_CHECK struct error *report_read(const struct report *report, const struct o
 MUST_CHECK struct error *report_sheet(const struct query *query, const struct report *report,
                                       const struct query_options *options, struct sheet *sheet);
 
-/* These write nothing if the query fails. The caller finishes the sink. */
+/* Writes nothing if the query fails. The caller finishes the sink. */
 MUST_CHECK struct error *report_json(const struct query *query, const struct report *report,
                                      const struct query_options *options, struct sink *sink);
-MUST_CHECK struct error *report_csv(const struct query *query, const struct report *report,
-                                    const struct query_options *options, struct sink *sink);

@@ -220,6 +220,7 @@ def test_the_extension_in_stock_programs(shop):
     assert (json.loads(done.stdout), done.stderr) == ([{"total": 170 * SECOND}], b"")
 
     foreign = sqlite3.connect(":memory:")
+    foreign.execute("CREATE TABLE other (a)")
     foreign.enable_load_extension(True)
     foreign.load_extension(str(EXTENSION))
     with pytest.raises(sqlite3.OperationalError, match="not a profstore database"):

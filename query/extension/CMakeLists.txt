@@ -15,6 +15,4 @@ target_link_libraries(profstore_extension PRIVATE $<TARGET_FILE:profstore_query>
 
 if(PROFSTORE_SANITIZE) # no stock program could load it
     set_target_properties(profstore_extension PROPERTIES EXCLUDE_FROM_ALL ON)
-else()
-    install(TARGETS profstore_extension LIBRARY DESTINATION lib/profstore)
 endif()
