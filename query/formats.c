@@ -18,7 +18,7 @@ static struct error *read_attributes(const struct options *options, struct label
     labels->items = items;
     vector_each (pair, pairs) {
         struct text value = text_of(*pair), key = text_trim(text_cut(&value, '='));
-        if (!key.size || !strchr(*pair, '='))
+        if (!key.size || !strchr(key.data, '='))
             return error_new(ERROR_USAGE, "--attr: expected KEY=VALUE, but got '%s'", *pair);
         items[labels->count++] = (struct label){key, text_trim(value)};
     }
