@@ -174,8 +174,8 @@ static struct error *missing_here(const struct options *options, const struct qu
     if ((err = command_query(options, &engine, &query)) || (err = reader_open(path, &reader)))
         return err;
     struct missing_symbols missing;
-    const char *option = options_given(options, OPTION_DB) ? "--db" : NULL;
-    err = missing_symbols_find(&query, read, reader, option, path, &missing);
+    struct store_address store = {"--db", options_given(options, OPTION_DB) ? path : NULL};
+    err = missing_symbols_find(&query, read, reader, store, &missing);
     reader_close(reader);
     if (err)
         return err;

@@ -1,11 +1,14 @@
 /* The symbolizer in a server: its background job, and its routes. */
 #include "query/sheet.h"
 #include "server/api/api.h"
+#include "server/endpoints.h"
 #include "server/engine.h"
 #include "server/pipeline.h"
 #include "server/service.h"
 #include "server/symbols_missing.h"
 #include "symbols/symbolizer.h"
+
+#include <stdlib.h>
 
 static struct error *write_in_turn(void *pipeline, store_task_fn *task, void *context)
 {
@@ -108,20 +111,27 @@ static struct error *upload(struct request *request)
     return NULL;
 }
 
-/* The server as its caller knows it. NULL if that is unknown. */
-static const char *own_url(struct request *request)
+/* How the caller's command line reaches this store. On the same machine, --db needs no token. */
+static struct store_address address_for(struct request *request)
 {
     const char *host = request_header(request, "Host");
-    bool secure = text_starts_with(text_of(request->server->http_url), "https:") ||
-                  text_is(text_of(request_header(request, "X-Forwarded-Proto")), "https");
-    return host ? arena_printf(request->arena, "http%s://%s", secure ? "s" : "", host) : NULL;
+    struct text port;
+    if (host && !(host_is_loopback(address_split(text_of(host), &port)) &&
+                  host_is_loopback(text_of(request->peer)))) {
+        bool secure = text_starts_with(text_of(request->server->http_url), "https:") ||
+                      text_is(text_of(request_header(request, "X-Forwarded-Proto")), "https");
+        return (struct store_address){
+            "--server", arena_printf(request->arena, "http%s://%s", secure ? "s" : "", host)};
+    }
+    SCOPED(free_pointer) char *path = realpath(request->server->path, NULL);
+    return (struct store_address){"--db",
+                                  path ? text_copy(request->arena, text_of(path)).data : NULL};
 }
 
 static struct error *list_missing(struct request *request)
 {
     struct error *err;
     const struct report *report = missing_symbols_report();
-    const char *url = own_url(request);
     struct query query = request_query(request);
     struct options given;
     struct query_options options;
@@ -129,8 +139,7 @@ static struct error *list_missing(struct request *request)
     struct missing_symbols missing;
     if ((err = api_options(request, &report->options, OPTION_REPORT_FORMAT, &given)) ||
         (err = report_read(report, &given, &options)) || (err = request_reader(request, &reader)) ||
-        (err = missing_symbols_find(&query, &options, reader, url ? "--server" : NULL, url,
-                                    &missing)))
+        (err = missing_symbols_find(&query, &options, reader, address_for(request), &missing)))
         return err;
 
     SCOPED(table_deinit) struct table table = {0};

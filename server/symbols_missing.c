@@ -1,9 +1,7 @@
 #include "server/symbols_missing.h"
 
-#include "symbols/advice.h"
-
 struct error *missing_symbols_find(const struct query *query, const struct query_options *options,
-                                   struct reader *reader, const char *option, const char *value,
+                                   struct reader *reader, struct store_address store,
                                    struct missing_symbols *missing)
 {
     struct error *err;
@@ -14,8 +12,7 @@ struct error *missing_symbols_find(const struct query *query, const struct query
         return arena_error(query->arena);
     struct advice *advice = missing->advice;
     vector_each (row, &binaries->rows)
-        if ((err = symbols_advise(reader, row->name, row->build_id, option, value, query->arena,
-                                  advice++)))
+        if ((err = symbols_advise(reader, row->name, row->build_id, store, query->arena, advice++)))
             return err;
     if (!binaries->rows.count && !binaries->summary.empty &&
         !vector_push(query->arena, &binaries->summary.notes, "every native frame has a name"))

@@ -3,7 +3,7 @@
 
 #include "base/table.h"
 #include "query/report.h"
-#include "storage/reader.h"
+#include "symbols/advice.h"
 
 #define MISSING_SYMBOLS_PATH "/api/v1/symbols/missing"
 
@@ -18,11 +18,11 @@ struct missing_symbols {
     struct advice *advice; /* one for each row */
 };
 
-/* `option` and `value` are those of symbols_advise. The result is in the query's arena. */
+/* The result is in the query's arena. */
 MUST_CHECK struct error *missing_symbols_find(const struct query *query,
                                               const struct query_options *options,
-                                              struct reader *reader, const char *option,
-                                              const char *value, struct missing_symbols *missing);
+                                              struct reader *reader, struct store_address store,
+                                              struct missing_symbols *missing);
 
 /* Fills and finishes the table. */
 void missing_symbols_write(const struct missing_symbols *missing, struct table *table);

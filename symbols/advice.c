@@ -40,8 +40,7 @@ static const char *explain(const struct choice *choice, struct arena *arena)
 }
 
 struct error *symbols_advise(struct reader *reader, struct text binary, struct text build_id,
-                             const char *option, const char *value, struct arena *arena,
-                             struct advice *advice)
+                             struct store_address store, struct arena *arena, struct advice *advice)
 {
     struct error *err;
     struct build_ids ids = build_ids_parse(build_id);
@@ -65,9 +64,9 @@ struct error *symbols_advise(struct reader *reader, struct text binary, struct t
 
     struct buffer command = {.arena = arena};
     buffer_append_string(&command, "profstore symbols add");
-    if (option) {
-        buffer_printf(&command, " %s", option);
-        append_word(&command, text_of(value));
+    if (store.value) {
+        buffer_printf(&command, " %s", store.option);
+        append_word(&command, text_of(store.value));
     }
     bool is_stripped = choice.best && choice.quality < QUALITY_PARTIAL_DWARF;
     append_word(&command, is_stripped || !binary.size ? TEXT("DEBUG_FILE") : binary);

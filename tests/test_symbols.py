@@ -356,15 +356,18 @@ def test_uploads_need_the_admin_token(db, serve, app):
     assert len(kept(db)) == 2
 
 
-def test_damaged_uploads_never_harm_the_server(db, server, app):
+def test_damaged_uploads_never_harm_the_server(serve, app):
+    server = serve(env={"PROFSTORE_ADMIN_TOKEN": "admin" * 8})
     server.store([profile_of(app.ebpf(app.section(".text")))])
     rng, data = random.Random(8), app.debug.read_bytes()
+    info = section_offset(app.debug, ".debug_info")
+    headers = {"Authorization": "Bearer " + "admin" * 8}
     statuses = set()
     for _ in range(12):
         body = bytearray(data)
         for _ in range(30):
-            body[rng.randrange(section_offset(app.debug, ".debug_info"), len(body))] ^= 0xFF
-        statuses.add(server.request("POST", "/api/v1/symbols", body).status)
+            body[rng.randrange(info, len(body))] ^= 0xFF
+        statuses.add(server.request("POST", "/api/v1/symbols", body, headers).status)
     assert 400 in statuses
     assert statuses <= {200, 400, 413}
     server.store([profile_of(app.runtime([app.marked]))])
@@ -484,6 +487,12 @@ def test_missing_lists_binaries_by_share_with_a_command(db, serve, tmp_path, app
 
     server = serve()
     (row,) = server.get("/api/v1/symbols/missing?limit=1").json()["rows"]
-    assert row["command"] == f"profstore symbols add --server {server.url.rstrip('/')} other"
+    assert row["command"] == f"profstore symbols add --db {db.path} other"
     remote = run("symbols", "missing", "--server", server.url, "--format", "json", "--limit", 1)
     assert json.loads(remote.stdout) == [row]
+    server.stop()
+
+    server = serve("--allow-host", "profiles.example", env={"PROFSTORE_READ_TOKEN": "read" * 8})
+    headers = {"Host": "profiles.example", "Authorization": "Bearer " + "read" * 8}
+    row = server.get("/api/v1/symbols/missing", headers).json()["rows"][0]
+    assert row["command"] == "profstore symbols add --server http://profiles.example other"

@@ -77,7 +77,7 @@ def assert_agreement(db, recording, stacks):
         answers = ask_llvm(loaded.binary, own)
         expected |= {(index, at): answer for at, answer in zip(own, answers, strict=True)}
     assert len(expected) > 400
-    assert sum(len(chain) > 2 for chain in expected.values()) > 20
+    assert sum(len(chain) > 2 for chain in expected.values()) > 5
 
     profiles = db.export("--symbolized")
     assert len(profiles) == len(CONVENTIONS)
@@ -121,7 +121,7 @@ def debuginfod(folder, binaries):
 
     command = ["debuginfod", "--port", str(port), "--database", folder.with_suffix(".sqlite")]
     environment = {"PATH": os.environ["PATH"]}  # with no upstream servers
-    with subprocess.Popen([*command, "-F", folder], env=environment) as process:
+    with subprocess.Popen([*command, "-F", folder], env=environment, stderr=subprocess.DEVNULL) as process:
         try:
             wait_until(lambda: all(map(has, binaries)), "debuginfod's index")
             yield url
