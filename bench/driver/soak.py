@@ -56,6 +56,8 @@ def soak(bench: Bench) -> None:
         middle, last = (Quantity(summary(part), unit) for part in _later_thirds(values))
         report.compare(f"{name} in the last third", last, "middle third", middle, most)
     report.measure("the slowest acknowledgement", Quantity(sent.max_ms, "ms"), 1000)
+    report.measure("retries", Quantity(sent.retries))
+    report.measure("CPU, of one core", Quantity(100 * sent.server_cpu_seconds / sent.seconds, "%"))
     store.run("check")
     store.remove()
 
