@@ -1,4 +1,4 @@
-"""The benchmark's generator and load client, and that its driver still fits the product."""
+"""The benchmark's generator and load client."""
 
 import gzip
 import json

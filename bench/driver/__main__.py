@@ -13,13 +13,14 @@ import tempfile
 import time
 from pathlib import Path
 
-from driver import ingest, jobs, queries, scale, small, soak
+from driver import ingest, jobs, page, queries, scale, small, soak
 from driver.bench import SIZES, Bench
 from driver.process import Failure, say
 
 COMPARISONS = [
     ingest.ingest,
     queries.queries,
+    page.page,
     ingest.transports,
     small.small,
     scale.scale,
@@ -76,7 +77,6 @@ def main() -> int:
     arguments = parse_arguments()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that servers are stopped
     chosen = [s for name, s in SECTIONS.items() if name in (arguments.sections or SECTIONS)]
-    failed = False
     # /tmp is often in memory, where a sync costs nothing.
     with tempfile.TemporaryDirectory(dir=os.environ.get("TMPDIR", "/var/tmp")) as folder:
         if arguments.size == "large" and shutil.disk_usage(folder).free < 20 * 2**30:
@@ -91,11 +91,10 @@ def main() -> int:
             try:
                 section(bench)
             except Failure as failure:
-                say(f"error: {section.__name__}: {failure}")
-                failed = True
+                bench.report.fail(section.__name__, failure)
             say(f"{section.__name__} took {time.monotonic() - began:.0f} s")
-    print(f"\nTargets met: {bench.report.met}. Missed: {len(bench.report.missed)}.")
-    return int(failed)
+    print(f"\nTargets met: {bench.report.met}. Missed: {bench.report.missed}.")
+    return int(bench.report.failed)
 
 
 if __name__ == "__main__":

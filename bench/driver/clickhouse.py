@@ -166,6 +166,10 @@ class ClickHouse:
         if found != count:
             raise Failure(f"ClickHouse holds {found} samples and profstore {count}")
 
+    def answer(self, query: str) -> None:
+        if not self.ask(query):
+            raise Failure(f"ClickHouse found nothing: {query}")
+
     def total(self, condition: str) -> int:
         return int(self.ask(f"SELECT sum({_VALUE}) FROM {TABLE} WHERE {condition}"))
 

@@ -179,9 +179,14 @@ def _table(bench: Bench, title: str, seconds: int, chosen: dict[str, Job]) -> No
     growth = f"growth, ≤ {GROWTH_LIMIT} ×"
     bench.report.table(title, "1 sample", *counts[1:3], growth, "", *inputs)
     for name, job in chosen.items():
-        spent = [job(subject) for subject in subjects]
+        try:
+            spent = [job(subject) for subject in subjects]
+        except Failure as failure:
+            bench.report.fail(name, failure)
+            bench.report.row(name, "", "", "", "", "**failed**")
+            continue
         ratio = spent[2] / spent[1]
-        verdict = bench.report.verdict(f"growth of {name}", ratio, GROWTH_LIMIT)
+        verdict = bench.report.verdict(ratio, GROWTH_LIMIT)
         cells = [milliseconds(seconds) for seconds in spent]
         bench.report.row(name, *cells[:3], f"{figure(ratio)} ×", verdict, *cells[3:])
 

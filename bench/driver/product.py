@@ -45,6 +45,11 @@ class Store:
     def run(self, command: str, *arguments: Argument, keep_output: bool = False) -> Outcome:
         return run(BINARY, command, "--db", self.path, *arguments, keep_output=keep_output)
 
+    def answer(self, command: str, *arguments: Argument) -> None:
+        """Runs a report that must have lines below its first: an empty one would be quick."""
+        if self.run(command, *arguments, keep_output=True).output.find(b"\n", 0, -1) < 0:
+            raise Failure(f"{command} {arguments} found nothing")
+
     def top(self, *arguments: Argument) -> list[dict[str, Any]]:
         found = self.run("top", "--format", "json", *arguments, keep_output=True)
         return list(json.loads(found.output))
@@ -106,6 +111,11 @@ class Server(Daemon):
         if response.status != 200:
             raise Failure(f"GET {url}: {response.status} {body[:500]!r}")
         return body
+
+    def answer(self, report: str, parameters: dict[str, object]) -> None:
+        """Asks for a report that must not be empty."""
+        if b'"empty":false' not in self.get(f"/api/v1/{report}", parameters):
+            raise Failure(f"{report} {parameters} found nothing")
 
     def metric(self, name: str) -> float:
         for line in self.get("/metrics").decode().splitlines():

@@ -44,7 +44,7 @@ def _reports(bench: Bench, workload: Workload) -> None:
 
         def peer(query: Callable[[str], str], condition: str = "1") -> Quantity:
             return _time(
-                lambda n: clickhouse.ask(query(f"{condition} AND Timestamp >= {first + n}"))
+                lambda n: clickhouse.answer(query(f"{condition} AND Timestamp >= {first + n}"))
             )
 
         top_one, top_all = peer(sql.top_query, service), peer(sql.top_query)
@@ -52,10 +52,12 @@ def _reports(bench: Bench, workload: Workload) -> None:
         timeline = peer(lambda condition: sql.timeline_query(condition, STEP_SECONDS))
 
     def cold(*arguments: str) -> Ask:
-        return lambda n: store.run(*arguments, "--from", first + n)
+        return lambda n: store.answer(*arguments, "--from", first + n)
 
     def function(query: str, selector: str) -> Ask:
-        return lambda n: store.run("sql", query.format(f"{_quoted(selector)}, '{first + n}'"))
+        return lambda n: store.answer(
+            "sql", "--format", "csv", query.format(f"{_quoted(selector)}, NULL, '{first + n}'")
+        )
 
     def row(name: str, ask: Ask, theirs: Quantity, limit: float) -> None:
         bench.report.compare(name, _time(ask), "ClickHouse", theirs, limit)
@@ -63,8 +65,10 @@ def _reports(bench: Bench, workload: Workload) -> None:
     samples = store.count_samples(f"service_name = {_quoted(store.service)}")
     bench.report.heading(f"Queries on `{workload.name}`; one service is {samples:,} samples")
     one = ["--select", store.selector]
-    row("cold top, one service", cold("top", "--limit", "50", *one), top_one, 0.5)
-    row("cold top, all services", cold("top", "--limit", "50"), top_all, 0.5)
+    row(
+        "cold top, one service", cold("top", "--format", "csv", "--limit", "50", *one), top_one, 0.5
+    )
+    row("cold top, all services", cold("top", "--format", "csv", "--limit", "50"), top_all, 0.5)
     row("cold folded stacks, one service", cold("export", "--format", "folded", *one), stacks, 0.5)
     top = "SELECT function, self, total FROM top({}) LIMIT 50"
     row("cold SQL `top()`, one service", function(top, store.selector), top_one, 0.5)
@@ -74,15 +78,15 @@ def _reports(bench: Bench, workload: Workload) -> None:
 
     with Server(store) as server:
 
-        def warm(path: str, **parameters: object) -> Ask:
-            server.get(path, parameters)
-            return lambda n: server.get(path, {**parameters, "from": first + n})
+        def warm(report: str, **parameters: object) -> Ask:
+            server.answer(report, parameters)
+            return lambda n: server.answer(report, {**parameters, "from": first + n})
 
         select = store.selector
-        row("warm top, one service", warm("/api/v1/top", select=select, limit=50), top_one, 0.1)
-        row("warm top, all services", warm("/api/v1/top", limit=50), top_all, 0.1)
-        row("warm flame graph, one service", warm("/api/v1/tree", select=select), stacks, 0.1)
-        by_service = warm("/api/v1/timeline", by="service.name", step=f"{STEP_SECONDS}s")
+        row("warm top, one service", warm("top", select=select, limit=50), top_one, 0.1)
+        row("warm top, all services", warm("top", limit=50), top_all, 0.1)
+        row("warm flame graph, one service", warm("tree", select=select), stacks, 0.1)
+        by_service = warm("timeline", by="service.name", step=f"{STEP_SECONDS}s")
         row("warm timeline by service", by_service, timeline, 0.5)
 
     with store.connect() as views:
@@ -112,9 +116,11 @@ def _look_ups(bench: Bench, workload: Workload) -> None:
     if traces := some("trace_id", "samples"):
         through_views("trace_id", traces)
         with bench.clickhouse(workload) as (clickhouse, _):
-            theirs = _time(lambda n: clickhouse.ask(sql.stacks_query(f"TraceId = '{traces[n]}'")))
+            theirs = _time(
+                lambda n: clickhouse.answer(sql.stacks_query(f"TraceId = '{traces[n]}'"))
+            )
         with Server(store) as server:
-            ours = _time(lambda n: server.get("/api/v1/tree", {"trace": traces[n]}))
+            ours = _time(lambda n: server.answer("tree", {"trace": traces[n]}))
         bench.report.compare("warm flame graph, one trace", ours, "ClickHouse", theirs, 0.5)
 
 

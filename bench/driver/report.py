@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+from driver.process import Failure, say
+
 
 def figure(value: float) -> str:
     """Three significant digits, and never an exponent."""
@@ -34,7 +36,12 @@ def megabytes(value: float) -> Quantity:
 class Report:
     def __init__(self) -> None:
         self.met = 0
-        self.missed: list[str] = []
+        self.missed = 0
+        self.failed = False
+
+    def fail(self, name: str, failure: Failure) -> None:
+        say(f"error: {name}: {failure}")
+        self.failed = True
 
     def table(self, *columns: str) -> None:
         print()
@@ -44,13 +51,13 @@ class Report:
     def row(self, *cells: object) -> None:
         print("|", " | ".join(str(cell).replace("|", "\\|") for cell in cells), "|", flush=True)
 
-    def verdict(self, name: str, value: float, limit: float | None) -> str:
+    def verdict(self, value: float, limit: float | None) -> str:
         if limit is None:
             return ""
         if value <= limit:
             self.met += 1
             return "met"
-        self.missed.append(name)
+        self.missed += 1
         return "**missed**"
 
     def comparisons(self) -> None:
@@ -65,10 +72,10 @@ class Report:
         """A row whose target, if it has one, is the highest ratio of ours to theirs."""
         ratio = ours.value / theirs.value
         target = "" if limit is None else f"≤ {limit:g} ×"
-        verdict = self.verdict(name, ratio, limit)
+        verdict = self.verdict(ratio, limit)
         self.row(name, ours, f"{peer}: {theirs}", f"{figure(ratio)} ×", target, verdict)
 
     def measure(self, name: str, ours: Quantity, limit: float | None = None) -> None:
         """A row whose target, if it has one, is the highest value in the same unit."""
         target = "" if limit is None else f"≤ {limit:,g} {ours.unit}".strip()
-        self.row(name, ours, "", "", target, self.verdict(name, ours.value, limit))
+        self.row(name, ours, "", "", target, self.verdict(ours.value, limit))

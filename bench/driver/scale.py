@@ -66,15 +66,17 @@ def _queries(bench: Bench, store: Store, history: History) -> None:
     def times(asked: Store) -> dict[str, float]:
         found = {
             "cold top": median_seconds(
-                lambda n: asked.run("top", "--select", select, "--from", start + n)
+                lambda n: asked.answer(
+                    "top", "--format", "csv", "--select", select, "--from", start + n
+                )
             )
         }
         with Server(asked) as server:
             found["warm top"] = median_seconds(
-                lambda n: server.get("/api/v1/top", {"select": select, "from": start + n})
+                lambda n: server.answer("top", {"select": select, "from": start + n})
             )
             found["warm flame graph"] = median_seconds(
-                lambda n: server.get("/api/v1/tree", {"select": select, "from": start + n})
+                lambda n: server.answer("tree", {"select": select, "from": start + n})
             )
         return found
 
@@ -87,9 +89,9 @@ def _queries(bench: Bench, store: Store, history: History) -> None:
 
     with Server(store) as server:
         report.measure("ready after a clean stop", Quantity(server.ready_seconds, "s"), 2)
-        first = seconds_of(lambda: server.get("/api/v1/tree", {"select": select}))
+        first = seconds_of(lambda: server.answer("tree", {"select": select}))
         later = median_seconds(
-            lambda n: server.get("/api/v1/tree", {"select": select, "to": history.end - n})
+            lambda n: server.answer("tree", {"select": select, "to": history.end - n})
         )
         name = f"flame graph of {history.service_samples:,} samples"
         report.measure(name, Quantity(later, "s"), 1)
@@ -147,7 +149,7 @@ def _latency(bench: Bench, store: Store, rate: float, start: int) -> None:
         since = start - bench.size.scale_recent_seconds
         while not finished.wait(0.5):
             since += 1
-            server.get("/api/v1/tree", question | {"from": since})
+            server.answer("tree", question | {"from": since})
 
     limit = f"{int(store.disk_bytes() * 0.98)}B"
     with Server(store, "--max-size", limit) as server, ThreadPoolExecutor() as pool:
