@@ -158,7 +158,7 @@ struct error *inspector_summarize(struct inspector *inspector, const char *path,
     struct inspector_request request = {.inspection =
                                             thorough ? INSPECT_THOROUGHLY : INSPECT_SUMMARY};
     snprintf(request.path, sizeof(request.path), "%s", path);
-    struct inspector_reply reply;
+    struct inspector_reply reply = {0};
     struct error *err = call(inspector, &request, NULL, deadline_of(inspector), &reply);
     if (err)
         return err;
@@ -199,7 +199,7 @@ struct error *inspector_name(struct inspector *inspector, const struct name_sour
     snprintf(request.expected.gnu, GNU_ID_SIZE, "%s", source->gnu);
     snprintf(request.expected.htlhash, HTLHASH_SIZE, "%s", source->htlhash);
     int64_t deadline = deadline_of(inspector);
-    struct inspector_reply reply;
+    struct inspector_reply reply = {0};
     struct error *err = call(inspector, &request, addresses, deadline, &reply);
     if (err)
         return err;

@@ -143,10 +143,8 @@ static struct symbolizer *lock(struct symbolizer *symbolizer)
     return symbolizer;
 }
 
-/* No child idles with a large file's memory. */
 static void unlock(struct symbolizer **symbolizer)
 {
-    inspector_stop(&(*symbolizer)->inspector);
     pthread_mutex_unlock(&(*symbolizer)->lock);
 }
 
@@ -243,6 +241,8 @@ static struct error *scan_and_name(struct symbolizer *symbolizer, int64_t *delay
     began = clock_monotonic();
     struct pass_outcome outcome = {0};
     err = pass_run(locked, &outcome);
+    /* A child serves a series of files, but does not idle with their memory. */
+    inspector_stop(&locked->inspector);
     if (!outcome.had_fresh_files)
         *delay = MAX(*delay, MIN(PASS_REST * (clock_monotonic() - began), MINUTE));
     if (err || !outcome.named || began < locked->next_prune)

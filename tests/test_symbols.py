@@ -10,6 +10,7 @@ import sqlite3
 import struct
 import threading
 import time
+from contextlib import closing
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -18,7 +19,7 @@ import pytest
 from support import native
 from support.model import NOON, SECOND, Line, Location, Mapping, Profile, Sample, assert_same
 from support.native import ID, Binary, leaves, names, profile_of, tool
-from support.product import run, wait_until
+from support.product import is_sanitized, run, wait_until
 
 # The label marks an instruction whose line and inline chain are plain from the source.
 SOURCE = """\
@@ -300,6 +301,17 @@ def test_reading_has_a_time_limit(db, app):
     assert "--symbol-timeout" in add(db, "--symbol-timeout=1us", app.debug, status=1).stderr
 
 
+@pytest.mark.skipif(is_sanitized(), reason="sanitizers cannot run under a memory limit")
+def test_reading_has_a_memory_limit(db, tmp_path, app):
+    padding = tmp_path / "padding"
+    padding.write_bytes(bytes(40 << 20))
+    large = app.variant("large", f"--add-section=.debug_addr={padding}")
+    tool("objcopy", "--compress-debug-sections=zstd", large)
+    assert "--symbol-memory" in add(db, "--symbol-memory=32MiB", large, status=1).stderr
+    add(db, "--symbol-memory=32MiB", app.debug)
+    add(db, "--symbol-memory=64MiB", large)
+
+
 def test_a_path_in_a_debug_file_is_not_opened(db, tmp_path, app):
     """Opening the pipe would block. The altered name refers to the supplement."""
     os.mkfifo(tmp_path / "pipe")
@@ -352,7 +364,9 @@ def test_uploads_need_the_admin_token(db, serve, app):
         "named": 1,
     }
     assert upload("admin", app.debug.read_bytes()).json()["known"]
-    run("symbols", "add", "--server", server.url, app.full, env={"PROFSTORE_TOKEN": tokens["admin"]})
+    run(
+        "symbols", "add", "--server", server.url, app.full, env={"PROFSTORE_TOKEN": tokens["admin"]}
+    )
     assert len(kept(db)) == 2
 
 
@@ -440,15 +454,11 @@ def test_debuginfod_is_asked_only_when_named_and_not_too_often(db, serve, debugi
     assert "the file of another build" in missing(db)[0]["reason"]
 
     # The failure outlasts a restart, and each one puts the next try off for longer.
-    def wait_of_next_try(failures):
-        with sqlite3.connect(db.path) as connection:
-            connection.execute("UPDATE _symbol_lookups SET failures = ?, retry_at = 0", [failures])
-        connection.close()
-        with serve("--debuginfod", debuginfod.url) as server:
-            wait_until(lambda: server.get("/api/v1/status").json()["symbols"]["failed_lookups"])
-        return db.value("SELECT retry_at FROM _symbol_lookups") / SECOND - time.time()
-
-    assert 3600 < wait_of_next_try(4) < 2 * 3600
+    with closing(sqlite3.connect(db.path, isolation_level=None)) as connection:
+        connection.execute("UPDATE _symbol_lookups SET failures = 4, retry_at = 0")
+    with serve("--debuginfod", debuginfod.url) as server:
+        wait_until(lambda: failures(server), "the fifth look-up")
+    assert 3000 < db.value("SELECT retry_at FROM _symbol_lookups") / SECOND - time.time() <= 3840
     debuginfod.asked.clear()
     debuginfod.files[path] = app.debug.read_bytes()
     debuginfod.files[f"/buildid/{other.build_id}/executable"] = other.full.read_bytes()

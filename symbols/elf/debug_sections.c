@@ -32,12 +32,12 @@ static bool decompress(GElf_Word method, struct text packed, void *out, size_t s
     return done;
 }
 
-/* For the whole pages in a range. */
-static void advise(const void *start, size_t size, int advice)
+/* Takes the whole pages among these bytes out of memory. */
+static void drop_pages(struct text bytes)
 {
-    size_t page = getpagesize(), skip = -(uintptr_t)start % page;
-    if (size > skip)
-        madvise((char *)start + skip, (size - skip) / page * page, advice);
+    size_t page = getpagesize(), skip = -(uintptr_t)bytes.data % page;
+    if (bytes.size > skip)
+        madvise((char *)bytes.data + skip, (bytes.size - skip) / page * page, MADV_DONTNEED);
 }
 
 static struct error *unpack(const struct elf_file *file, Elf_Scn *section, GElf_Shdr *header,
@@ -51,10 +51,9 @@ static struct error *unpack(const struct elf_file *file, Elf_Scn *section, GElf_
     void *contents = arena_alloc(file->arena, compression.ch_size);
     if (!contents)
         return arena_error(file->arena);
-    advise(contents, compression.ch_size, MADV_HUGEPAGE);
     if (!decompress(compression.ch_type, packed, contents, compression.ch_size))
         return elf_malformed(name, "invalid compressed data");
-    advise(packed.data, packed.size, MADV_DONTNEED);
+    drop_pages(packed);
 
     /* Which of the two libdw reads depends on its version. */
     Elf_Data *views[] = {elf_rawdata(section, NULL), elf_getdata(section, NULL)};

@@ -121,7 +121,9 @@ def debuginfod(folder, binaries):
 
     command = ["debuginfod", "--port", str(port), "--database", folder.with_suffix(".sqlite")]
     environment = {"PATH": os.environ["PATH"]}  # with no upstream servers
-    with subprocess.Popen([*command, "-F", folder], env=environment, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(
+        [*command, "-F", folder], env=environment, stderr=subprocess.DEVNULL
+    ) as process:
         try:
             wait_until(lambda: all(map(has, binaries)), "debuginfod's index")
             yield url
