@@ -1,6 +1,7 @@
 #include "cli/output.h"
 
 #include "cli/command.h"
+#include "server/holder.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -31,15 +32,27 @@ static struct error *write_output(void *target, const void *data, size_t size)
     return fwrite_unlocked(data, 1, size, output->file) == size ? NULL : write_failure(output);
 }
 
+static bool belongs_to_store(const struct options *options, const struct stat *file)
+{
+    static const char *const suffixes[] = {"", "-wal", "-shm", "-tokens", "-server"};
+    for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
+        struct stat own;
+        const char *path =
+            path_beside_store(options->arena, options_text(options, OPTION_DB), suffixes[i]);
+        if (path && !stat(path, &own) && own.st_dev == file->st_dev && own.st_ino == file->st_ino)
+            return true;
+    }
+    return false;
+}
+
 static struct error *open_file(struct output *output, const struct options *options,
                                const char *path)
 {
     output->name = path;
-    struct stat old, store;
+    struct stat old;
     bool exists = !stat(path, &old);
-    if (exists && !stat(options_text(options, OPTION_DB), &store) && old.st_dev == store.st_dev &&
-        old.st_ino == store.st_ino)
-        return error_new(ERROR_USAGE, "the output would replace the store, %s", path);
+    if (exists && belongs_to_store(options, &old))
+        return error_new(ERROR_USAGE, "the output would replace %s, a file of the store", path);
     if (exists && !S_ISREG(old.st_mode)) {
         output->file = fopen(path, "we");
         return output->file ? NULL : write_failure(output);
