@@ -35,7 +35,7 @@ static void watch_memory(struct receiver *receiver, int64_t now)
 {
     const struct server *server = receiver->server;
     struct mallinfo2 heap = mallinfo2();
-    size_t used = heap.uordblks + heap.hblkhd, accounted = server->ingest_budget->parent->used;
+    size_t used = heap.uordblks + heap.hblkhd, accounted = server->memory->used;
     size_t unaccounted = used - MIN(used, accounted);
     struct call *oldest = call_of(list_first(&receiver->receiving));
     bool alone = &oldest->link == list_last(&receiver->receiving);
@@ -142,7 +142,7 @@ static grpc_server *create_server(const struct server *server)
     /* The last resort, against memory that is no message's, such as that of countless connections.
      */
     grpc_resource_quota *quota = grpc_resource_quota_create("profstore");
-    grpc_resource_quota_resize(quota, MAX(server->ingest_budget->parent->limit, 256 * MIB) +
+    grpc_resource_quota_resize(quota, MAX(server->memory->limit, 256 * MIB) +
                                           server->receive_limit);
     int64_t timeout = options_integer(server->options, OPTION_CLIENT_TIMEOUT) / MILLISECOND;
     grpc_arg arguments[] = {

@@ -322,7 +322,7 @@ static struct error *open_public_port(struct http *http, struct endpoint *endpoi
     /* A connection takes 32 KiB, and the store and gRPC need descriptors too. */
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
-    size_t by_memory = MAX(http->server->ingest_budget->parent->limit / (256 * KIB), 1200);
+    size_t by_memory = MAX(http->server->memory->limit / (256 * KIB), 1200);
     http->ports[0].connection_limit = MIN(by_memory, files.rlim_cur / 2);
     const struct endpoints *endpoints = http->server->endpoints;
     return open_port(http, &http->ports[0], socket, endpoints->certificate ? endpoints : NULL);

@@ -53,7 +53,7 @@ static void write_pipeline(const struct server *server, struct sink *sink)
                  seconds(stats.store.wal_stuck_for));
 
     metric_gauge(sink, "profstore_memory_budget_bytes", "The value of --memory.",
-                 server->ingest_budget->parent->limit);
+                 options_integer(server->options, OPTION_MEMORY));
     const char *name = "profstore_memory_bytes";
     metric_describe(sink, name, "gauge", "What is in use of the memory budget.");
     sink_printf(sink, "%s{use=\"store\"} %zu\n%s{use=\"ingest\"} %zu\n%s{use=\"queries\"} %zu\n",

@@ -210,7 +210,7 @@ static void publish_stats(struct pipeline *pipeline, int64_t cpu)
     pthread_mutex_unlock(&pipeline->lock);
 
     /* The store keeps to its own share. What it has not used yet is free for the others. */
-    pipeline->server->ingest_budget->parent->used += stats.memory - before.memory;
+    pipeline->server->memory->used += stats.memory - before.memory;
 
     /* Once when it begins, and then every ten minutes. */
     int64_t period = 10 * MINUTE, lead = period - STUCK_READER_AFTER;
@@ -308,7 +308,12 @@ void pipeline_submit(struct pipeline *pipeline, struct submission *submission,
 {
     submission->done = done;
     submission->arrived = clock_monotonic();
-    submission->arena.budget = pipeline->server->ingest_budget;
+    /* Its own bytes are charged to the same budget, and will not go away if it waits. Past this
+     * share, it is too large rather than unlucky. */
+    struct budget *ingest = pipeline->server->ingest_budget;
+    size_t held = MIN(submission->bytes.size + ingest->limit / 32, ingest->limit);
+    submission->share = (struct budget){.limit = ingest->limit - held, .parent = ingest};
+    submission->arena.budget = &submission->share;
     pipeline->waiting_count++;
     pthread_mutex_lock(&pipeline->lock);
     list_append(&pipeline->inbox, &submission->link);
@@ -368,7 +373,7 @@ struct error *pipeline_create(struct server *server, uv_loop_t *loop, size_t wor
                               struct pipeline **result)
 {
     struct error *err;
-    size_t memory = (size_t)options_integer(server->options, OPTION_MEMORY);
+    size_t memory = server->memory->limit;
     struct store_options options = {
         .path = server->path,
         .memory = memory / 3,

@@ -33,6 +33,7 @@ struct submission {
     /* The pipeline's own. */
     void (*done)(struct submission *submission);
     struct list link;
+    struct budget share;
     void *waiter;
     int64_t arrived;
     bool alone;

@@ -17,6 +17,8 @@
 #define TICK_MILLISECONDS 1000
 #define TICKS_BETWEEN_TRIMS 30
 #define MOST_WORKERS 64
+/* Of --memory, this much is set aside for code, stacks and what the libraries hold. */
+#define PROGRAM_SIZE (32 * MIB)
 
 struct life {
     struct server server;
@@ -44,7 +46,7 @@ struct error *server_is_stopping(void)
 }
 
 /* Returns how many workers to use. */
-static size_t prepare_process(void)
+static size_t prepare_process(size_t memory)
 {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN); /* a limit on file size is then an error like a full disk */
@@ -57,8 +59,8 @@ static size_t prepare_process(void)
     /* Each request frees some megabytes that the next one needs. Left to itself, malloc would hand
      * them to the kernel and fault them in again, or keep a separate stock for every thread. */
     size_t workers = MIN(uv_available_parallelism(), MOST_WORKERS);
-    mallopt(M_MMAP_THRESHOLD, 4 * MIB);
-    mallopt(M_TRIM_THRESHOLD, 32 * MIB);
+    mallopt(M_MMAP_THRESHOLD, (int)MIN(memory / 64, 4 * MIB));
+    mallopt(M_TRIM_THRESHOLD, (int)MIN(memory / 16, 32 * MIB));
     mallopt(M_ARENA_MAX, (int)(workers + 1) / 2);
     sql_meter_memory();
 
@@ -74,7 +76,9 @@ static void divide_memory(struct life *life)
 {
     struct server *server = &life->server;
     size_t memory = (size_t)options_integer(server->options, OPTION_MEMORY);
+    memory -= MIN(memory / 3, PROGRAM_SIZE);
     life->memory.limit = memory;
+    server->memory = &life->memory;
     life->ingest = (struct budget){.limit = memory / 3 * 2, .parent = &life->memory};
     life->queries = (struct budget){.limit = memory / 2, .parent = &life->memory};
     server->ingest_budget = &life->ingest;
@@ -144,7 +148,7 @@ static void announce(const struct life *life)
     const struct server *server = &life->server;
     const struct endpoints *endpoints = &life->endpoints;
     log_info("serving %s within %s of memory", server->path,
-             format_size((int64_t)life->memory.limit).text);
+             format_size(options_integer(server->options, OPTION_MEMORY)).text);
     if (!endpoints->grpc.is_loopback || !endpoints->http.is_loopback) {
         log_info("beyond loopback, %s a token: `profstore token --db %s` prints them",
                  endpoints->open_send ? "reading needs" : "sending and reading need", server->path);
@@ -242,8 +246,8 @@ struct error *server_run(const struct options *options)
                             .http_url = life.url,
                             .started = clock_unix(),
                         }};
-    size_t workers = prepare_process();
     divide_memory(&life);
+    size_t workers = prepare_process(life.memory.limit);
     if ((err = endpoints_init(&life.endpoints, options)) ||
         (err = endpoints_load_tls(&life.endpoints, options)) ||
         (err = readers_create(&life.server)))

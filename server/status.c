@@ -149,8 +149,8 @@ static void write_server_json(const struct status *status, struct json *json)
     put_optional(json, "started", server->started);
     put_optional(json, "retention", status->retention);
     put_optional(json, "max_size", status->max_size);
-    put_integer(json, "memory_budget", server->ingest_budget->parent->limit);
-    put_integer(json, "memory_used", server->ingest_budget->parent->used);
+    put_integer(json, "memory_budget", options_integer(server->options, OPTION_MEMORY));
+    put_integer(json, "memory_used", server->memory->used);
     json_key(json, "paused"), json_bool(json, status->pipeline.store.paused);
     put_optional(json, "wal_blocked_for", status->pipeline.store.wal_stuck_for);
     json_key(json, "rights"), json_begin_array(json);
@@ -236,14 +236,13 @@ static void write_room(const struct status *status, struct sink *sink)
 static void write_server_text(const struct status *status, struct sink *sink)
 {
     const struct server *server = status->request->server;
-    const struct budget *memory = server->ingest_budget->parent;
     write_line(sink, "Server", "up %s; OTLP/gRPC %s, HTTP %s",
                format_duration(clock_unix() - server->started).text, server->grpc_address,
                server->http_url);
     write_line(sink, "Limits", "retention %s, size %s; memory %s, of which %s is in use",
                status->retention ? options_text(server->options, OPTION_RETENTION) : "unlimited",
                status->max_size ? options_text(server->options, OPTION_MAX_SIZE) : "unlimited",
-               size_of(memory->limit).text, size_of(memory->used).text);
+               options_text(server->options, OPTION_MEMORY), size_of(server->memory->used).text);
     vector_each (warning, &status->warnings)
         write_line(sink, "Warning", "%s", *warning);
 
