@@ -2,7 +2,6 @@
 
 #include "base/buffer.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,7 +15,7 @@ struct error *file_read(struct arena *arena, const char *path, size_t limit, str
 
     struct buffer buffer = {.arena = arena};
     char chunk[16 * KIB];
-    for (ssize_t size; (size = TEMP_FAILURE_RETRY(read(file, chunk, sizeof(chunk))));) {
+    for (ssize_t size; (size = read(file, chunk, sizeof(chunk)));) {
         if (size < 0)
             return error_from_errno("cannot read %s", path);
         if ((size_t)size > limit - buffer.size)

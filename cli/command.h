@@ -35,7 +35,9 @@ bool output_is_terminal(const struct options *options);
 /* Shows one changing line on standard error, if that is a terminal and the command has run for a
  * moment. Cheap to call often. The line goes when anything else is written. Main thread only. */
 PRINTF_LIKE(1) void progress(const char *format, ...);
-/* Shows how long `reader` has been `doing` its work, and stops that on Ctrl-C. */
+/* The same for work whose end is unknown: shows how long it has taken. */
+void progress_elapsed(const char *doing);
+/* Calls that while `reader` works, and stops the reader on Ctrl-C. */
 struct reader;
 void progress_follow(struct reader *reader, const char *doing);
 /* Writes a line to standard error, made safe for a terminal. */

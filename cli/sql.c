@@ -4,10 +4,9 @@
 #include "cli/command.h"
 #include "query/sql.h"
 
-static bool proceed(void *sql, const char *what, uint64_t count)
+static void show_progress(void)
 {
-    progress("running the query");
-    return sql_proceed(sql, what, count);
+    progress_elapsed("running the query");
 }
 
 static struct error *run_on_file(const struct options *options, struct text statement,
@@ -16,10 +15,10 @@ static struct error *run_on_file(const struct options *options, struct text stat
     struct error *err;
     SCOPED(sql_close)
     struct sql sql = {.timeout = options_integer(options, OPTION_TIMEOUT),
-                      .cancelled = &interrupted};
+                      .cancelled = &interrupted, .on_progress = show_progress};
     SCOPED(table_deinit) struct table table;
     table_init(&table, out, options_integer(options, OPTION_FORMAT));
-    struct query query = {.proceed = proceed, .context = &sql};
+    struct query query = {.proceed = sql_proceed, .context = &sql};
     if ((err = sql_open(&sql, options_text(options, OPTION_DB))) ||
         (err = sql_add_functions(sql.connection, &query)) ||
         (err = sql_run(&sql, statement, &table)))
@@ -77,5 +76,6 @@ const struct command sql_command = {
         "profstore sql 'PRAGMA table_info(samples)'\n"
         "profstore sql --format json - < query.sql\n",
     .options = {GROUP_CLIENT, {OPTION_FORMAT, OPTION_OUTPUT, OPTION_TIMEOUT}},
+    .stops_itself = true,
     .run = sql,
 };

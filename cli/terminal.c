@@ -57,12 +57,17 @@ void progress(const char *format, ...)
     progress_is_shown = true;
 }
 
-static int show_elapsed(void *doing)
+void progress_elapsed(const char *doing)
 {
     static int64_t started;
     if (!started)
         started = clock_monotonic();
-    progress("%s: %d s", (const char *)doing, (int)((clock_monotonic() - started) / SECOND));
+    progress("%s: %d s", doing, (int)((clock_monotonic() - started) / SECOND));
+}
+
+static int show_elapsed(void *doing)
+{
+    progress_elapsed(doing);
     return interrupted;
 }
 

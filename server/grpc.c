@@ -124,12 +124,29 @@ static void *run(void *argument)
     return NULL;
 }
 
+/* Like gRPC's log, which alone tells of it, this is the whole process's. */
+static atomic_bool is_deaf;
+
+bool receiver_is_deaf(void)
+{
+    return is_deaf;
+}
+
 static void log_from_grpc(gpr_log_func_args *entry)
 {
     static struct log_limit limit;
+    if (strstr(entry->message, "Failed accept"))
+        is_deaf = true;
     /* It complains of every zstd or snappy message, which we go on to inflate ourselves. */
     if (!strstr(entry->message, "grpc-encoding") && !strstr(entry->message, "compression"))
         log_limited(&limit, LOG_LEVEL_WARNING, "gRPC: %s", entry->message);
+}
+
+void receiver_prepare_process(void)
+{
+    gpr_set_log_function(log_from_grpc);
+    /* This experiment ignores the limit on a connection's read buffer. */
+    setenv("GRPC_EXPERIMENTS", "-tcp_read_chunks", false);
 }
 
 static grpc_arg integer_argument(const char *key, int64_t value)
@@ -145,6 +162,7 @@ static grpc_server *create_server(const struct server *server)
     grpc_resource_quota_resize(quota, MAX(server->memory->limit, 256 * MIB) +
                                           server->receive_limit);
     int64_t timeout = options_integer(server->options, OPTION_CLIENT_TIMEOUT) / MILLISECOND;
+    size_t read_size = MAX(server->memory->limit / (16 * KIB), 8 * KIB);
     grpc_arg arguments[] = {
         {GRPC_ARG_POINTER, GRPC_ARG_RESOURCE_QUOTA,
          .value.pointer = {quota, grpc_resource_quota_arg_vtable()}},
@@ -157,6 +175,8 @@ static grpc_server *create_server(const struct server *server)
         integer_argument(GRPC_ARG_HTTP2_BDP_PROBE, 0),
         integer_argument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, MIB),
         integer_argument(GRPC_ARG_MAX_CONCURRENT_STREAMS, 256),
+        /* Each connection keeps a buffer of this size for as long as it lives. */
+        integer_argument(GRPC_ARG_TCP_MAX_READ_CHUNK_SIZE, MIN(read_size, 32 * KIB)),
         /* Silent and vanished clients lose their connections. Those that ping are welcome to. */
         integer_argument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, timeout),
         integer_argument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, 10 * MINUTE / MILLISECOND),
@@ -196,7 +216,7 @@ struct error *receiver_create(struct server *server, struct endpoint *endpoint,
     struct receiver *receiver = *result = malloc(sizeof(*receiver));
     if (!receiver)
         return error_no_memory();
-    gpr_set_log_function(log_from_grpc);
+    is_deaf = false;
     grpc_init();
     *receiver = (struct receiver){
         .server = server,
@@ -216,7 +236,8 @@ struct error *receiver_create(struct server *server, struct endpoint *endpoint,
     grpc_server_start(receiver->grpc);
     if (!port)
         return error_new(ERROR_FAILED, "cannot serve gRPC on %s; see --grpc", endpoint->text);
-    endpoint_set_port(endpoint, (unsigned)port);
+    if (!endpoint_port(endpoint))
+        endpoint_set_port(endpoint, (unsigned)port);
     return NULL;
 }
 

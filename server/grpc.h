@@ -6,10 +6,16 @@
 
 struct receiver;
 
+/* Before the process has a second thread. */
+void receiver_prepare_process(void);
+
 /* Listens, and gives `endpoint` the port that it got. Calls wait until receiver_start. */
 MUST_CHECK struct error *receiver_create(struct server *server, struct endpoint *endpoint,
                                          struct receiver **receiver);
 MUST_CHECK struct error *receiver_start(struct receiver *receiver);
+/* Whether it no longer accepts connections. gRPC gives up for good after one failure to accept,
+ * as when descriptors ran out, and only a new receiver cures that. */
+bool receiver_is_deaf(void);
 /* Takes no more calls, answers those under way, and frees everything. It waits for the pipeline,
  * so not on the loop. Accepts NULL. */
 void receiver_destroy(struct receiver *receiver);

@@ -34,7 +34,7 @@ struct life {
     struct receiver *receiver;
     struct http *http;
     struct error *error;
-    bool is_serving;
+    bool is_serving; /* and `work` is free */
     int closing; /* parts that have yet to say that they are done */
     uint64_t requests;
     unsigned ticks, quiet_ticks;
@@ -63,6 +63,7 @@ static size_t prepare_process(size_t memory)
     mallopt(M_TRIM_THRESHOLD, (int)MIN(memory / 16, 32 * MIB));
     mallopt(M_ARENA_MAX, (int)(workers + 1) / 2);
     sql_meter_memory();
+    receiver_prepare_process();
 
     /* The writer needs a thread too, and so do starting and stopping. */
     char size[24];
@@ -85,18 +86,6 @@ static void divide_memory(struct life *life)
     server->query_budget = &life->queries;
     server->max_request_size = (size_t)options_integer(server->options, OPTION_MAX_REQUEST_SIZE);
     server->receive_limit = MIN(server->max_request_size + memory / 16, memory / 3);
-}
-
-static void on_tick(uv_timer_t *timer)
-{
-    struct life *life = CONTAINER_OF(timer, struct life, tick);
-    pipeline_tick(life->server.pipeline);
-
-    uint64_t requests = activity_count(life->server.activity);
-    life->quiet_ticks = requests == life->requests ? life->quiet_ticks + 1 : 0;
-    life->requests = requests;
-    if (life->quiet_ticks == 2 || ++life->ticks % TICKS_BETWEEN_TRIMS == 0)
-        malloc_trim(0);
 }
 
 static void on_part_closed(void *context)
@@ -131,6 +120,49 @@ static void stop(struct life *life)
     if (life->http)
         http_close(life->http, on_part_closed, life);
     uv_queue_work(&life->loop, &life->work, join_threads, after_joining);
+}
+
+static void close_receiver(uv_work_t *work)
+{
+    struct life *life = CONTAINER_OF(work, struct life, work);
+    receiver_destroy(life->receiver);
+    life->receiver = NULL;
+}
+
+static void reopen_receiver(uv_work_t *work, int status)
+{
+    (void)status;
+    static struct log_limit limit;
+    struct life *life = CONTAINER_OF(work, struct life, work);
+    if (life->server.stopping) {
+        stop(life);
+        return;
+    }
+    life->is_serving = true;
+    struct error *err = receiver_create(&life->server, &life->endpoints.grpc, &life->receiver);
+    if (!err)
+        err = receiver_start(life->receiver);
+    if (err)
+        close_receiver(work);
+    log_limited(&limit, LOG_LEVEL_WARNING, "the gRPC port had stopped accepting connections; %s",
+                err ? err->message : "it was opened again");
+    error_destroy(err);
+}
+
+static void on_tick(uv_timer_t *timer)
+{
+    struct life *life = CONTAINER_OF(timer, struct life, tick);
+    pipeline_tick(life->server.pipeline);
+    if (life->is_serving && (!life->receiver || receiver_is_deaf())) {
+        life->is_serving = false;
+        uv_queue_work(&life->loop, &life->work, close_receiver, reopen_receiver);
+    }
+
+    uint64_t requests = activity_count(life->server.activity);
+    life->quiet_ticks = requests == life->requests ? life->quiet_ticks + 1 : 0;
+    life->requests = requests;
+    if (life->quiet_ticks == 2 || ++life->ticks % TICKS_BETWEEN_TRIMS == 0)
+        malloc_trim(0);
 }
 
 static void on_signal(uv_signal_t *handle, int number)

@@ -94,7 +94,9 @@ bool sql_proceed(void *context, const char *what, uint64_t count)
 {
     (void)what, (void)count;
     const struct sql *sql = context;
-    return !(sql->cancelled && *sql->cancelled) &&
+    if (sql->on_progress)
+        sql->on_progress();
+    return !sql->out_of_budget && !(sql->cancelled && *sql->cancelled) &&
            !(sql->timeout && clock_monotonic() > sql->deadline);
 }
 
@@ -141,14 +143,14 @@ static struct error *failure(struct sql *sql, int status)
     const char *message = sqlite3_errmsg(sql->connection);
     if (sql->cancelled && *sql->cancelled)
         return error_new(ERROR_CANCELLED, "the query was cancelled");
-    if (should_stop(sql))
-        return error_new(ERROR_CANCELLED, "the query took longer than its limit of %s",
-                         format_duration(sql->timeout).text);
     if (sql->out_of_budget)
         return error_new(
             ERROR_TOO_LARGE,
             "the query needs more memory than is free of the %s for queries (--memory)",
             format_size((int64_t)budget_capacity(sql->budget)).text);
+    if (should_stop(sql))
+        return error_new(ERROR_CANCELLED, "the query took longer than its limit of %s",
+                         format_duration(sql->timeout).text);
     switch (status & 0xff) {
     case SQLITE_AUTH:
     case SQLITE_READONLY:
@@ -231,7 +233,7 @@ static struct error *run(struct sql *sql, struct text text, struct table *table)
             return NULL;
         for (int i = 0; i < columns; i++)
             add_cell(table, statement, i);
-        if (sql->out_of_budget || should_stop(sql))
+        if (should_stop(sql))
             break;
         if (table->sink->error)
             return error_copy(table->sink->error);

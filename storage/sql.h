@@ -18,6 +18,7 @@ struct sql {
     size_t max_rows;
     struct budget *budget; /* for SQLite's memory during a run: see sql_meter_memory */
     const atomic_bool *cancelled;
+    void (*on_progress)(void); /* called often during a run */
 
     struct sqlite3 *connection; /* from sql_open on */
     bool truncated;             /* the last run had more than `max_rows` */

@@ -32,7 +32,7 @@ def begin_upload(server, size):
 
 
 def send_part_of_a_call(server, claimed, sent):
-    """Sends up to `sent` bytes of a gRPC message, and returns the trailers that end the call."""
+    """Sends up to `sent` bytes of a gRPC message, and returns the status that ends the call."""
     connection = h2.connection.H2Connection()
     connection.initiate_connection()
     head = {":method": "POST", ":scheme": "http", ":path": otlp.EXPORT, ":authority": "localhost"}
@@ -47,7 +47,7 @@ def send_part_of_a_call(server, claimed, sent):
             data = peer.recv(65536)
             assert data, "the server closed the connection without a status"
             for event in connection.receive_data(data):
-                if isinstance(event, h2.events.TrailersReceived):
+                if isinstance(event, h2.events.ResponseReceived):
                     return dict(event.headers)
 
 
@@ -107,6 +107,17 @@ def test_idle_connections_make_way(serve):
         assert post(server, cpu_profile()).status == 200
         server.store(cpu_profile())
         assert is_closed(idle[0])
+
+
+@pytest.mark.threaded
+def test_the_grpc_port_recovers_from_running_out_of_descriptors(serve):
+    server = serve(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (100, 100)))
+    with ExitStack() as stack:
+        for _ in range(100):
+            stack.enter_context(connect(server.grpc))
+        wait_until(lambda: "opened again" in server.log)
+
+        server.store(cpu_profile())
 
 
 @pytest.mark.threaded

@@ -165,15 +165,15 @@ def test_other_signals_are_unimplemented(server):
 
 def test_metrics_count_what_happened(server, db):
     server.store([cpu_profile(), cpu_profile(time=NOON + 1)], cpu_profile())
-    post(server, otlp.encode([cpu_profile(service="old"), Profile([Sample("no;values")])], "1.8"))
+    post(server, otlp.encode([cpu_profile(service="old"), Profile([Sample("no;values")])], "1.9"))
     post(server, b"\xff")
     post(server, b"", {"Content-Type": "text/plain"})
 
     expected = {
         'profstore_profiles_accepted_total{revision="1.10"}': 2,
         'profstore_profiles_duplicate_total{revision="1.10"}': 1,
-        'profstore_profiles_accepted_total{revision="1.8"}': 1,
-        'profstore_profiles_rejected_total{revision="1.8",reason="invalid"}': 1,
+        'profstore_profiles_accepted_total{revision="1.9"}': 1,
+        'profstore_profiles_rejected_total{revision="1.9",reason="invalid"}': 1,
         'profstore_requests_total{transport="grpc",result="ok"}': 2,
         'profstore_requests_total{transport="http",result="ok"}': 1,
         'profstore_requests_total{transport="http",result="invalid"}': 1,

@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import select
 import signal
 import subprocess
 
@@ -114,6 +115,7 @@ def test_progress_on_a_terminal_and_ctrl_c(store, tmp_path):
     with subprocess.Popen(command, stderr=other_end, env=environment(), cwd=tmp_path) as process:
         os.close(other_end)
         try:
+            assert select.select([terminal], [], [], PATIENCE)[0]
             shown = os.read(terminal, 100)
             process.send_signal(signal.SIGINT)
             assert process.wait(PATIENCE) == -signal.SIGINT

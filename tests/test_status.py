@@ -5,7 +5,6 @@ from contextlib import closing
 
 import pytest
 
-from support import otlp
 from support.model import NOON, SECOND, Profile, Sample, cpu_profile
 from support.ports import post
 from support.product import Database
@@ -90,7 +89,7 @@ def test_commands_find_the_server_by_any_name_of_the_file(serve, tmp_path):
     link = Database(tmp_path / "link.db")
     link.path.symlink_to(deep / "store.db")
 
-    link.run("import", "-", stdin=otlp.encode(cpu_profile(), "1.8"))
+    link.run("import", "-", stdin=b"main;work 1\n")
 
     (sender,) = status(link)["senders"]
-    assert (sender["peer"], sender["revision"], sender["profiles"]) == ("local", "1.8", 1)
+    assert (sender["peer"], sender["revision"], sender["profiles"]) == ("local", "folded", 1)
