@@ -15,7 +15,8 @@ static struct error *run_on_file(const struct options *options, struct text stat
     struct error *err;
     SCOPED(sql_close)
     struct sql sql = {.timeout = options_integer(options, OPTION_TIMEOUT),
-                      .cancelled = &interrupted, .on_progress = show_progress};
+                      .cancelled = &interrupted,
+                      .on_progress = show_progress};
     SCOPED(table_deinit) struct table table;
     table_init(&table, out, options_integer(options, OPTION_FORMAT));
     struct query query = {.proceed = sql_proceed, .context = &sql};

@@ -28,6 +28,20 @@ static void refuse_older_than(struct receiver *receiver, int64_t start, const ch
                     error_new(ERROR_UNAVAILABLE, "the request was slow to arrive, and %s", why));
 }
 
+/* Anyone may make these, and an honest one is a few bytes. Returns whether there were any. */
+static bool refuse_health_checks(struct receiver *receiver)
+{
+    bool found = false;
+    for (struct list *at = list_first(&receiver->receiving), *next; at; at = next) {
+        next = list_next(&receiver->receiving, at);
+        if (call_of(at)->method != METHOD_EXPORT) {
+            call_refuse(call_of(at), error_new(ERROR_UNAVAILABLE, "memory is short; try again"));
+            found = true;
+        }
+    }
+    return found;
+}
+
 /* gRPC collects a whole message before it says a word, whatever its size, and tells nobody how much
  * it holds. So while calls are slow to arrive, this watches the part of the heap that no budget
  * accounts for. When that has grown too much, stalled calls go first, and then the newest. */
@@ -41,7 +55,8 @@ static void watch_memory(struct receiver *receiver, int64_t now)
     bool alone = &oldest->link == list_last(&receiver->receiving);
     receiver->heap_baseline = MIN(receiver->heap_baseline, unaccounted);
     receiver->heap_is_shared |= !alone;
-    if (unaccounted - receiver->heap_baseline <= server->receive_limit)
+    if (unaccounted - receiver->heap_baseline <= server->receive_limit ||
+        refuse_health_checks(receiver))
         return;
 
     if (!receiver->heap_is_shared) {
@@ -159,8 +174,8 @@ static grpc_server *create_server(const struct server *server)
     /* The last resort, against memory that is no message's, such as that of countless connections.
      */
     grpc_resource_quota *quota = grpc_resource_quota_create("profstore");
-    grpc_resource_quota_resize(quota, MAX(server->memory->limit, 256 * MIB) +
-                                          server->receive_limit);
+    grpc_resource_quota_resize(quota,
+                               MAX(server->memory->limit, 256 * MIB) + server->receive_limit);
     int64_t timeout = options_integer(server->options, OPTION_CLIENT_TIMEOUT) / MILLISECOND;
     size_t read_size = MAX(server->memory->limit / (16 * KIB), 8 * KIB);
     grpc_arg arguments[] = {

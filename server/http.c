@@ -196,6 +196,16 @@ static void on_news(uv_async_t *wake)
             run_port(&http->ports[i]);
 }
 
+/* Readers that have stalled get less time once their replies crowd out other queries. */
+static int64_t deadline_of(const struct exchange *exchange)
+{
+    const struct http *http = exchange->http;
+    const struct budget *queries = http->server->query_budget;
+    if (exchange->is_queued && !exchange->is_suspended && queries->used > queries->limit / 4 * 3)
+        return exchange->deadline - MAX(http->client_timeout - STALLED_AFTER, 0);
+    return exchange->deadline;
+}
+
 static void check_exchange(struct exchange *exchange, int64_t now)
 {
     struct http *http = exchange->http;
@@ -208,7 +218,7 @@ static void check_exchange(struct exchange *exchange, int64_t now)
     struct pollfd peer = {connection->socket, sends ? 0 : POLLRDHUP, 0};
     if (exchange->is_handling && ((http->drain_deadline && !sends) || poll(&peer, 1, 0) > 0))
         exchange->request.cancelled = true;
-    if (now > exchange->deadline ||
+    if (now > deadline_of(exchange) ||
         (http->drain_deadline && now > http->drain_deadline && !exchange->is_suspended))
         cut_off(connection);
 }

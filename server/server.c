@@ -35,7 +35,7 @@ struct life {
     struct http *http;
     struct error *error;
     bool is_serving; /* and `work` is free */
-    int closing; /* parts that have yet to say that they are done */
+    int closing;     /* parts that have yet to say that they are done */
     uint64_t requests;
     unsigned ticks, quiet_ticks;
 };

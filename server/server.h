@@ -14,7 +14,7 @@
 struct server {
     const struct options *options;
     const char *path;            /* of the store */
-    struct budget *memory; /* all of it; the next two are shares */
+    struct budget *memory;       /* all of it; the next two are shares */
     struct budget *query_budget; /* for queries, their caches, and background jobs */
     struct budget *ingest_budget;
     size_t max_request_size;

@@ -25,7 +25,9 @@ def exposed(serve):
 
     def start(*args, **options):
         server = serve("--grpc", "0.0.0.0:0", "--http", "0.0.0.0:0", *args, **options)
-        server.grpc, server.http = (a.replace("0.0.0.0", "127.0.0.1") for a in (server.grpc, server.http))
+        server.grpc, server.http = (
+            a.replace("0.0.0.0", "127.0.0.1") for a in (server.grpc, server.http)
+        )
         return server
 
     return start

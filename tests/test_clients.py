@@ -36,7 +36,9 @@ def send_part_of_a_call(server, claimed, sent):
     connection = h2.connection.H2Connection()
     connection.initiate_connection()
     head = {":method": "POST", ":scheme": "http", ":path": otlp.EXPORT, ":authority": "localhost"}
-    connection.send_headers(1, [*head.items(), ("content-type", "application/grpc"), ("te", "trailers")])
+    connection.send_headers(
+        1, [*head.items(), ("content-type", "application/grpc"), ("te", "trailers")]
+    )
     connection.send_data(1, struct.pack(">?I", False, claimed))
     with connect(server.grpc) as peer:
         while True:
@@ -130,6 +132,18 @@ def test_clients_that_do_not_read_block_no_other_query(server):
         assert server.get("/api/v1/sql?format=csv&query=SELECT+1").body == b"1\n1\n"
 
     wait_until(lambda: memory(server, "queries") == 0)
+
+
+def test_clients_that_do_not_read_lose_their_memory_when_it_is_short(serve):
+    server = serve("--memory", "64MiB", "--client-timeout", "1h", "--sql-timeout", "1h")
+    query = "/api/v1/sql?query=" + quote("SELECT length(randomblob(3000000))")
+    with ExitStack() as stack:
+        for _ in range(12):  # at over 2 MiB each, more than the 21 MiB for queries
+            stack.enter_context(begin(server, "GET", ENDLESS_ROWS)).recv(12)
+
+        wait_until(lambda: memory(server, "queries") <= 16 * MIB)
+
+        assert server.get(query).status == 200
 
 
 @pytest.mark.threaded

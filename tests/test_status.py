@@ -30,12 +30,16 @@ def test_days_left_follow_the_growth_so_far(db):
     db.load(cpu_profile(), cpu_profile(time=NOON + 60 * SECOND))
     with closing(sqlite3.connect(db.path)) as connection, connection:
         first = "(SELECT min(id) FROM _windows)"
-        connection.execute(f"UPDATE _windows SET arrival = arrival - {2 * 86400 * SECOND} WHERE id = {first}")
+        connection.execute(
+            f"UPDATE _windows SET arrival = arrival - {2 * 86400 * SECOND} WHERE id = {first}"
+        )
 
     found = status(db)
 
     assert found["bytes_a_day"] == pytest.approx(db.path.stat().st_size / 2, rel=0.1)
-    assert found["days_left"] == pytest.approx(found["disk_free_bytes"] / found["bytes_a_day"], rel=0.01)
+    assert found["days_left"] == pytest.approx(
+        found["disk_free_bytes"] / found["bytes_a_day"], rel=0.01
+    )
     assert "days left" in db.run("status").stdout
 
 
