@@ -148,16 +148,17 @@ def test_a_bad_upload_says_how_far_it_got(server):
     assert "after storing 1 profile" in upload(server, cut, 400)["error"]
     form = {"Content-Type": "multipart/form-data; boundary=x"}
     assert "--data-binary" in upload(server, b"--x\r\n", 415, form)["error"]
-    assert "empty" in upload(server, b"", 400)["error"]
+    assert upload(server, b"")["stored"] == 0
     assert server.db.count("profiles") == 1
 
 
 def test_each_route_needs_its_token(serve):
-    server = serve(env={f"PROFSTORE_{kind}_TOKEN": kind * 8 for kind in ("SEND", "READ", "ADMIN")})
+    tokens = {f"PROFSTORE_{kind}_TOKEN": kind * 8 for kind in ("SEND", "READ", "ADMIN")}
+    server = serve("--allow-host", "profstore.test", env=tokens)
 
     def statuses(method, path, body=None):
         headers = [{}, *({"Authorization": f"Bearer {kind * 8}"} for kind in ("SEND", "READ"))]
-        return [server.request(method, path, body, each).status for each in headers]
+        return [server.request(method, path, body, each | {"Host": "profstore.test"}).status for each in headers]
 
     assert statuses("POST", "/api/v1/import", b"a 1\n") == [401, 200, 403]
     for path in ("top", "export", "sql?query=SELECT+1"):

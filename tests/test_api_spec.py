@@ -12,6 +12,8 @@ from support.product import ROOT, Database, Server
 
 SOURCE = (ROOT / "docs/openapi.yaml").read_bytes()
 SPEC = yaml.load(SOURCE, yaml.CSafeLoader)
+TOKEN = "admin" * 8
+ADMIN = {"Authorization": f"Bearer {TOKEN}"}
 BY_FORM = "/{query}"
 OPERATIONS = [
     (method, path)
@@ -24,7 +26,7 @@ OPERATIONS = [
 @pytest.fixture(scope="module")
 def fleet(tmp_path_factory):
     db = Database(tmp_path_factory.mktemp("fleet") / "profstore.db").load(small_fleet())
-    with Server(db) as server:
+    with Server(db, env={"PROFSTORE_ADMIN_TOKEN": TOKEN}) as server:
         yield server
 
 
@@ -64,7 +66,7 @@ def call(server, method, path, parameters):
     bodies = operation.get("requestBody", {}).get("content", {}).values()
     body = next((each["example"] for each in bodies), None)
     url = f"/api/v1{path}?{urlencode(parameters, doseq=True)}"
-    response = server.request(method.upper(), url, body)
+    response = server.request(method.upper(), url, body, ADMIN)
 
     responses = operation["responses"]
     described = resolved(responses.get(str(response.status), responses["default"]))
@@ -92,7 +94,7 @@ def test_no_other_parameter_is_taken(fleet, method, path):
     names = set(re.findall(r'^(?:OPTION|SELECTION)\(\w+, "([a-z-]+)"', table, re.MULTILINE))
     assert {"select", "limit", "db"} <= names
     for name in names - set(examples(method, path)) | {"base-to"} - set(examples(method, path)):
-        response = fleet.request(method.upper(), f"/api/v1{path}?{name}=1")
+        response = fleet.request(method.upper(), f"/api/v1{path}?{name}=1", None, ADMIN)
         assert f"unknown parameter '{name}'" in response.json()["error"]
 
 

@@ -72,7 +72,9 @@ function render(state) {
   const hadFocus = nav.matches(":focus-within");
   const tab = (/** @type {typeof view} */ { key, title }) =>
     link(
-      { view: key, window: "", base_window: "" },
+      key === view.key
+        ? {}
+        : { view: key, window: "", base_window: "", base_select: "", base_from: "", base_to: "" },
       { "aria-current": key === view.key && "page" },
       title,
     );
@@ -113,7 +115,7 @@ async function refresh() {
   try {
     const wasEmpty = !status?.profiles;
     status = await report("status", {});
-advanceNow(Math.ceil(status.now / NANOSECONDS));
+    advanceNow(Math.ceil(status.now / NANOSECONDS));
     forgetAnswers();
     show(
       banner,

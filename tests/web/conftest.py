@@ -9,7 +9,13 @@ from support.fleet import small_fleet
 from support.product import PATIENCE, Database, Server
 from web.page import App
 
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-quic",
+    # Callers of a name other than localhost need tokens. No other name resolves.
+    "--host-resolver-rules=MAP profstore.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
 
 expect.set_options(timeout=PATIENCE * 500)
 
@@ -17,7 +23,7 @@ expect.set_options(timeout=PATIENCE * 500)
 @pytest.fixture(scope="session")
 def browser():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
 
 
 @pytest.fixture(scope="session")

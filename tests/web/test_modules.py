@@ -14,6 +14,7 @@ NAMES = [  # a name, its label and its package
     ("java/util/HashMap$Node.<init>", "HashMap$Node.<init>", "java.util"),
     ("java.lang.String com.shop.Cart.total(int, long[])", "Cart.total", "com.shop"),
     ("github.com/a/b/store.(*DB).Get", "store.(*DB).Get", "github.com/a/b/store"),
+    ("net/http.HandlerFunc.ServeHTTP", "http.HandlerFunc.ServeHTTP", "net/http"),
     ("runtime.mallocgc", "runtime.mallocgc", "runtime"),
     ("slices.Sort[go.shape.[]net/url.URL]", "slices.Sort[…]", "slices"),
     ("tcp_write_xmit.isra.0", "tcp_write_xmit.isra.0", ""),

@@ -148,7 +148,9 @@ def test_the_status_lists_binaries_without_symbols(visit, fleet):
 def test_signing_in_and_out(visit, serve, db):
     db.load([cpu_profile()])
     tokens = {f"PROFSTORE_{kind}_TOKEN": kind * 8 for kind in ("SEND", "READ", "ADMIN")}
-    app = visit(serve(env=tokens), view="profile")
+    server = serve("--allow-host", "profstore.test", env=tokens)
+    remote = SimpleNamespace(url=server.url.replace("127.0.0.1", "profstore.test"), db=db)
+    app = visit(remote, view="profile")
     field = app.page.get_by_label("Read or admin token")
     field.fill("wrong")
     app.press("Enter")

@@ -176,3 +176,22 @@ export function baseParameters(state) {
     base_to: to || (main.to && END_OF_TIME),
   };
 }
+
+/**
+ * The parameters on which it depends what types there are.
+ * @param {Parameters} parameters
+ */
+export function withoutFrames({ select, from, to, trace, span, profile }) {
+  return { select, from, to, trace, span, profile };
+}
+
+/**
+ * The type that a selection names, or else that which a report on it takes.
+ * @param {Parameters} parameters
+ * @param {AbortSignal} [signal]
+ */
+export async function typeOf(parameters, signal) {
+  if (parameters.type) return String(parameters.type);
+  const { rows } = await report("types", withoutFrames(parameters), signal);
+  return rows.find((row) => row.default)?.name ?? "";
+}

@@ -77,6 +77,7 @@ export function growth(before, after) {
   if (before === after) return "0%";
   if (!before) return "new";
   if (!after) return "gone";
+  if (after / before >= 10) return `×${quantity(after / before, "count")}`;
   return signed(after - before, share(Math.abs(after - before), Math.abs(before)));
 }
 

@@ -5,7 +5,7 @@
 /**
  * @typedef {object} Name
  * @property {string} label without return type, parameters, template arguments or package path
- * @property {string} brief for where the label does not fit
+ * @property {string} brief its last part, for where the label does not fit
  * @property {string} package empty if the name does not tell
  */
 
@@ -43,11 +43,12 @@ function scoped(name) {
   const parts = (words.at(-1) ?? "").split("::").filter(Boolean);
   if (!parts.length) return undefined;
   const inside = parts.length > 1 ? parts[0] : "";
-  return { label: parts.join("::"), brief: parts.slice(-2).join("::"), package: inside };
+  return { label: parts.join("::"), brief: parts[parts.length - 1], package: inside };
 }
 
+// A return type, a package with slashes or at least one dot, a class, a method and parameters.
 const JAVA =
-  /^(?:[\w$.[\]]+ )?((?:[a-z_][\w$]*[./])+)([A-Z][\w$]*(?:[./]0x[0-9a-f]+)?)\.([\w$<>]+)(?:\(.*)?$/;
+  /^(?:[\w$.[\]]+ )?((?:[a-z_][\w$]*\/)+|(?:[a-z_][\w$]*\.){2,})([A-Z][\w$]*(?:[./]0x[0-9a-f]+)?)\.([\w$<>]+)(?:\(.*)?$/;
 const GO = /^((?:[\w.~%-]+\/)*)([\w%-]+)\.([\w(].*)$/;
 
 /**
@@ -62,14 +63,18 @@ export function readable(name) {
   if (java) {
     const [, path, type, method] = java;
     const label = `${type}.${method}`;
-    return { label, brief: label, package: path.slice(0, -1).replaceAll("/", ".") };
+    return {
+      label,
+      brief: method.startsWith("<") ? label : method,
+      package: path.slice(0, -1).replaceAll("/", "."),
+    };
   }
   if (name.includes("::") || /^[\w ]+(<.*>)?\(.*\)$/.test(name)) return scoped(name) ?? unchanged;
 
   const go = GO.exec(name.replace(/\[.*\]/, "[…]"));
   if (!go || /^(?:cold|isra|part|constprop|lto_priv|llvm|so)\b/.test(go[3])) return unchanged;
   const [, path, last, rest] = go;
-  return { label: `${last}.${rest}`, brief: rest, package: path + last };
+  return { label: `${last}.${rest}`, brief: rest.replace(/^\(.*\)\./, ""), package: path + last };
 }
 
 /** @param {Origin & {name: string}} frame */
@@ -81,6 +86,30 @@ export function packageOf({ name, file, binary, frame_type }) {
   if (file && /\.(?:py|[cm]?js|ts|rb|php|pl|pm|lua|exs?|erl)$|^node:/.test(file))
     return basename(file);
   return readable(name).package || basename(binary || frame_type || file || "");
+}
+
+const TYPES_BY_SUFFIX = new Map(
+  Object.entries({
+    go: "go",
+    py: "cpython",
+    js: "v8js",
+    ts: "v8js",
+    java: "jvm",
+    rb: "ruby",
+    php: "php",
+    rs: "rust",
+  }),
+);
+
+/**
+ * Only the eBPF profiler states a frame's type, so that of other senders' frames is a guess.
+ * @param {Origin & {name: string}} frame
+ */
+export function frameTypeOf({ name, file, binary, frame_type }) {
+  if (frame_type) return frame_type;
+  if (/^\[kernel|^vmlinux/.test(basename(binary ?? ""))) return "kernel";
+  if (JAVA.test(name) || (/^[A-Z][\w$]*\.[\w$<>]+$/.test(name) && !file)) return "jvm";
+  return TYPES_BY_SUFFIX.get(file?.split(".").at(-1) ?? "") ?? "native";
 }
 
 /** @param {Origin} frame */

@@ -49,7 +49,7 @@
 /** @typedef {Summary & {base?: Summary, rows: (Costs & Origin)[]}} TopReport */
 
 /** @typedef {{values: (string | null)[], other: boolean, total: number, points: number[]}} Series */
-/** @typedef {Summary & {start: string, step: number, buckets: number, by: string[], series: Series[]}} TimelineReport */
+/** @typedef {Summary & {start: string, step: number, buckets: number, timestamps: boolean, by: string[], series: Series[]}} TimelineReport */
 /** @typedef {Summary & {start: string, step: number, rows_per_column: number, columns: number[][]}} HeatmapReport */
 /** @typedef {{name: string, unit: string, sample_type: string, default: boolean}} TypeRow */
 /** @typedef {{binary: string, build_id: string, share: number, reason: string, command: string}} MissingRow */

@@ -38,8 +38,9 @@ export function themed(name) {
  * @param {number} [shade] from -1 to 1, which tells neighbours of one hue apart
  */
 export function frameColour(hue, strength, shade = 0) {
-  const lightness = (isDark() ? 0.38 + 0.1 * strength : 0.91 - 0.08 * strength) + 0.018 * shade;
-  return `oklch(${lightness.toFixed(3)} ${(0.1 * strength).toFixed(3)} ${hue})`;
+  const lightness = (isDark() ? 0.37 + 0.12 * strength : 0.915 - 0.075 * strength) + 0.018 * shade;
+  const chroma = strength ? 0.09 * strength : 0.01;
+  return `oklch(${lightness.toFixed(3)} ${chroma.toFixed(3)} ${strength ? hue : 260})`;
 }
 
 /** @param {string} text */
@@ -58,15 +59,15 @@ export function packageHue(name) {
 
 const TYPE_HUES = new Map(
   Object.entries({
-    kernel: 50,
-    native: 20,
+    kernel: 70,
+    native: 22,
     jvm: 145,
     go: 215,
     cpython: 260,
     v8js: 100,
     dotnet: 300,
     ruby: 350,
-    rust: 70,
+    rust: 48,
     php: 280,
   }),
 );

@@ -22,9 +22,7 @@ export function now() {
 
 /** @param {number} [serverTime] corrects this device's clock from now on */
 export function advanceNow(serverTime) {
-  if (serverTime)
-    serverAhead =
-      serverTime - Date.now();
+  if (serverTime) serverAhead = serverTime - Date.now();
   present = Date.now() + serverAhead;
 }
 

@@ -1,6 +1,6 @@
 // Draws the visible rows of a tree on a canvas.
 
-import { packageOf } from "../core/names.js";
+import { frameTypeOf, packageOf } from "../core/names.js";
 import { OTHER } from "./tree.js";
 import {
   changeColour,
@@ -15,8 +15,8 @@ import {
 /** @import { Tree } from "./tree.js" */
 
 export const ROW = 20;
-const THINNEST = 2; // narrower frames are merged into grey runs
-const PADDING = 5;
+const THINNEST = 1; // narrower frames are merged into grey runs
+const PADDING = 4;
 
 /**
  * @typedef {object} Scene
@@ -36,9 +36,8 @@ const PADDING = 5;
  */
 export function colourOf(frame, scheme) {
   const shade = (hashOf(frame.name) % 5) / 2 - 1;
-  const type = frame.frame_type ?? "";
-  if (scheme === "type") return frameColour(frameTypeHue(type), type ? 1 : 0, shade);
-  return frameColour(packageHue(packageOf(frame)), 1, shade);
+  const hue = scheme === "type" ? frameTypeHue(frameTypeOf(frame)) : packageHue(packageOf(frame));
+  return frameColour(hue, 1, shade);
 }
 
 /**
@@ -104,6 +103,7 @@ export function paint(context, scene, view) {
   context.clearRect(0, 0, view.width, view.height);
   context.font = `12px ${themed("--font")}`;
   context.textBaseline = "middle";
+  context.textRendering = "optimizeSpeed"; // no ligatures
 
   const pixel = (/** @type {number} */ x) =>
     Math.max(0, Math.min(view.width, (x - scene.left) * scale));
@@ -119,7 +119,7 @@ export function paint(context, scene, view) {
     const isFaded = frame === OTHER || (matches && !matches[frame]);
     context.globalAlpha = tree.nodes.depth[node] < tree.nodes.depth[scene.zoom] ? 0.5 : 1;
     bar(from, to, y, isFaded ? faded : scene.colour(node));
-    if (to - from > 28) {
+    if (to - from > 24) {
       context.fillStyle = isFaded ? faint : ink;
       context.fillText(
         fit(context, tree.name(frame), to - from - 2 * PADDING),
@@ -128,7 +128,10 @@ export function paint(context, scene, view) {
       );
     }
     context.globalAlpha = 1;
-    if (node === scene.cursor || (frame > OTHER && tree.frameOf(node).name === scene.chosen)) {
+    if (
+      to - from > 2 &&
+      (node === scene.cursor || (frame > OTHER && tree.frameOf(node).name === scene.chosen))
+    ) {
       context.strokeStyle = ink;
       context.strokeRect(from + 0.5, y + 0.5, to - from - 2, ROW - 2);
     }

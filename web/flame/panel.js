@@ -4,12 +4,13 @@ import { report } from "../core/api.js";
 import { h, show } from "../core/dom.js";
 import { quantity, share } from "../core/format.js";
 import { searchPattern } from "../core/matchers.js";
+import { frameTypeOf } from "../core/names.js";
 import { current, go } from "../core/state.js";
 import { changeColour, frameColour, frameTypeHue } from "../core/theme.js";
 import { button, swatch } from "../parts/controls.js";
 import { Loader } from "../parts/loader.js";
 import { FlameGraph } from "./graph.js";
-import { Tree } from "./tree.js";
+import { OTHER, Tree } from "./tree.js";
 
 /** @import { Parameters } from "../core/api.js" */
 /** @import { Summary } from "../core/reports.js" */
@@ -50,12 +51,9 @@ function legend(tree, scheme) {
       entry(changeColour(at / 2 - 1), text),
     );
   const types = new Set(
-    scheme === "type" ? tree.report.frames.map((frame) => frame.frame_type ?? "") : [],
+    scheme === "type" ? tree.report.frames.slice(OTHER + 1).map(frameTypeOf) : [],
   );
-  return [...types]
-    .filter(Boolean)
-    .slice(0, 8)
-    .map((type) => entry(frameColour(frameTypeHue(type), 1), type));
+  return [...types].slice(0, 8).map((type) => entry(frameColour(frameTypeHue(type), 1), type));
 }
 
 export class FlamePanel {

@@ -1,15 +1,15 @@
 // The card with the timeline of the selection: its total, its breakdown and its legend.
 
-import { report, selection } from "../core/api.js";
+import { selection } from "../core/api.js";
 import { h, show } from "../core/dom.js";
 import { plural, quantity, share } from "../core/format.js";
 import { narrow } from "../core/matchers.js";
 import { current, go } from "../core/state.js";
-import { NANOSECONDS, parseWindow, rangeOf } from "../core/time.js";
+import { parseWindow, rangeOf } from "../core/time.js";
 import { dropdown, link, swatch } from "./controls.js";
 import { Loader } from "./loader.js";
 import { completions } from "./selector.js";
-import { Timeline, coveredBy, layersOf, rateOf, seriesName } from "./timeline.js";
+import { Timeline, coveredBy, fetchTimeline, layersOf, rateOf, seriesName } from "./timeline.js";
 
 /** @import { Parameters } from "../core/api.js" */
 /** @import { Summary, TimelineReport } from "../core/reports.js" */
@@ -38,8 +38,7 @@ export function typeName(type) {
 export function meanRate(summary, total) {
   const { from, to } = coveredBy(summary);
   const rate = rateOf(summary);
-  const lasts = Number(summary.to) - Number(summary.from) >= NANOSECONDS;
-  return summary.averaged || !lasts ? "" : rate.spell(rate.of(total, to - from));
+  return rate.isRate ? rate.spell(rate.of(total, to - from)) : "";
 }
 
 /** @param {Summary} summary */
@@ -93,16 +92,12 @@ export function historyCard({ group = "", limit = 8, onLoad }) {
     legend,
   );
 
-  const series = new Loader(
-    timeline.element,
-    (/** @type {Parameters} */ parameters, signal) => report("timeline", parameters, signal),
-    (answer) => {
-      show(summary, ...headline(answer));
-      show(legend, ...(answer.by.length && !onLoad ? legendOf(answer) : []));
-      timeline.show(answer, parseWindow(current().window));
-      onLoad?.(answer);
-    },
-  );
+  const series = new Loader(timeline.element, fetchTimeline, (answer) => {
+    show(summary, ...headline(answer));
+    show(legend, ...(answer.by.length && !onLoad ? legendOf(answer) : []));
+    timeline.show(answer, parseWindow(current().window));
+    onLoad?.(answer);
+  });
 
   /** @param {string[]} names */
   const offer = (names) => {

@@ -15,7 +15,9 @@ function sentence(note) {
 export function notes(summary) {
   const own = summary.notes;
   const ofBase = (summary.base?.notes ?? []).filter((note) => !own.includes(note));
-  const all = [...own, ...ofBase.map((note) => `baseline: ${note}`)];
+  // The picker already shows which type was taken, and which others there are.
+  const isNews = (/** @type {string} */ note) => !note.startsWith("this is type ");
+  const all = [...own.filter(isNews), ...ofBase.filter(isNews).map((note) => `baseline: ${note}`)];
   return all.length > 0 && h("div", { class: "notes", role: "note" }, ...all.map(sentence));
 }
 

@@ -1,6 +1,15 @@
 // Takes a view elsewhere: as a link, a file or SQL.
 
-import { address, baseParameters, baseline, request, report, save, windowed } from "../core/api.js";
+import {
+  address,
+  baseParameters,
+  baseline,
+  request,
+  report,
+  save,
+  typeOf,
+  windowed,
+} from "../core/api.js";
 import { h, icon } from "../core/dom.js";
 import { current, go, href } from "../core/state.js";
 import { iso, pinned } from "../core/time.js";
@@ -53,11 +62,7 @@ async function copyLink() {
  */
 async function shown(state) {
   const selection = windowed(state);
-  const { select, from, to, trace, span, profile } = selection;
-  const types = state.type
-    ? []
-    : (await report("types", { select, from, to, trace, span, profile })).rows;
-  return { ...selection, type: state.type || (types.find((row) => row.default)?.name ?? "") };
+  return { ...selection, type: await typeOf(selection) };
 }
 
 /**

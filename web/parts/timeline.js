@@ -1,5 +1,6 @@
 // A stacked chart over time, on which a drag or the keyboard chooses a period.
 
+import { report as fetchReport, typeOf } from "../core/api.js";
 import { cssPercent, h, show, styled, svg } from "../core/dom.js";
 import { quantity, roundUp } from "../core/format.js";
 import { SERIES, seriesColour } from "../core/theme.js";
@@ -8,6 +9,7 @@ import { Brush, levelLine } from "./brush.js";
 import { swatch } from "./controls.js";
 import { figures, showTooltip } from "./overlays.js";
 
+/** @import { Parameters } from "../core/api.js" */
 /** @import { Series, Summary, TimelineReport } from "../core/reports.js" */
 /** @import { Point, Run } from "./brush.js" */
 /** @import { Period } from "../core/time.js" */
@@ -39,21 +41,49 @@ export function layersOf({ series, buckets }) {
   return layers;
 }
 
+/** Below this rate, a few profiles are lost in a long range, and rates say nothing. */
+const LEAST_RATE = 0.001;
+
 /**
  * How a result's values read once they are divided by time. Snapshots stay as they are.
  * @param {Summary} summary
  */
-export function rateOf({ unit, averaged, type }) {
-  const isTime = unit === "nanoseconds" && !averaged;
-  const rateUnit = isTime ? "count" : unit;
-  const suffix = averaged ? "" : !isTime ? "/s" : type === "cpu" ? " cores" : " threads";
+export function rateOf(summary) {
+  const { from, to } = coveredBy(summary);
+  const isTime = summary.unit === "nanoseconds";
+  const perMillisecond = isTime ? 1 / NANOSECONDS : SECOND;
+  const isInstant = Number(summary.to) - Number(summary.from) < NANOSECONDS;
+  const isRate =
+    !summary.averaged && !isInstant && (summary.total * perMillisecond) / (to - from) >= LEAST_RATE;
+  const unit = isRate && isTime ? "count" : summary.unit;
+  const suffix = !isRate ? "" : !isTime ? "/s" : summary.type === "cpu" ? " cores" : " threads";
   return {
-    unit: rateUnit,
+    isRate,
+    unit,
     /** @type {(value: number, milliseconds: number) => number} */
-    of: (value, milliseconds) =>
-      averaged ? value : value / (isTime ? milliseconds * NANOSECONDS : milliseconds / SECOND),
-    spell: (/** @type {number} */ rate) => quantity(rate, rateUnit) + (rate ? suffix : ""),
+    of: (value, milliseconds) => (isRate ? (value * perMillisecond) / milliseconds : value),
+    /** @param {number} rate */
+    spell(rate) {
+      if (isRate && rate > 0 && rate < LEAST_RATE) return `<${LEAST_RATE}${suffix}`;
+      return (
+        quantity(rate, unit) + (!rate ? "" : rate === 1 && isTime ? suffix.slice(0, -1) : suffix)
+      );
+    },
   };
+}
+
+/**
+ * A timeline whose `type` is the name that the picker has for it: a kind, where there is one.
+ * @param {Parameters} parameters
+ * @param {AbortSignal} signal
+ * @returns {Promise<TimelineReport>}
+ */
+export async function fetchTimeline(parameters, signal) {
+  const [answer, type] = await Promise.all([
+    fetchReport("timeline", parameters, signal),
+    typeOf(parameters, signal),
+  ]);
+  return { ...answer, type };
 }
 
 /** @param {Summary} summary */
@@ -116,7 +146,11 @@ export class Timeline {
       choose,
       preview: (run, point) => this.#describe(run, point),
     });
-    this.#brush.plot.append(this.#drawing, this.#window, this.#preview);
+    this.#brush.plot.append(
+      this.#drawing,
+      h("div", { class: "shade" }, this.#window),
+      this.#preview,
+    );
     this.element.append(this.#brush.plot);
   }
 
@@ -132,9 +166,18 @@ export class Timeline {
   /** @param {TimelineReport} report */
   #draw(report) {
     const [start, step] = [Number(report.start) / NANOSECONDS, report.step / NANOSECONDS];
-    const columns = report.empty ? 0 : report.buckets;
+    // A profile without timestamps counts where it begins, so the bucket where it ends may be empty.
+    const isTail =
+      !report.timestamps &&
+      report.buckets > 1 &&
+      coveredBy(report).to > start + (report.buckets - 1) * step &&
+      report.series.every(({ points }) => !points.at(-1));
+    const columns = report.empty ? 0 : report.buckets - Number(isTail);
     this.#brush.grid = { columns, rows: 1, start, step };
-    this.#layers = layersOf(report);
+    this.#layers = layersOf(report).map((layer) => ({
+      ...layer,
+      points: layer.points.slice(0, columns),
+    }));
     if (!columns) {
       show(this.#drawing, h("p", { class: "blank" }, "No samples in this range"));
       return;

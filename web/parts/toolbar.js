@@ -1,6 +1,6 @@
 // The pickers of the selection, the filters that are on, and the ways to take a view elsewhere.
 
-import { report, selection } from "../core/api.js";
+import { report, selection, withoutFrames } from "../core/api.js";
 import { h, show } from "../core/dom.js";
 import { FILTERS, current, go } from "../core/state.js";
 import { iso, now } from "../core/time.js";
@@ -16,7 +16,7 @@ import { shareControls } from "./share.js";
 /** @import { State } from "../core/state.js" */
 
 /**
- * One choice for each type, or for each of its units if it has several.
+ * One choice for each type, and one more for each other unit that it comes in.
  * @param {TypeRow[]} rows
  */
 function typeChoices(rows) {
@@ -26,13 +26,13 @@ function typeChoices(rows) {
         at === rows.findIndex(({ name, unit }) => name === row.name && unit === row.unit),
     )
     .map((row) => {
-      const unit = rows.some((other) => other.name === row.name && other.unit !== row.unit)
-        ? row.unit
-        : "";
+      const units = rows.filter(({ name }) => name === row.name).map(({ unit }) => unit);
+      const usual = units.includes("nanoseconds") ? "nanoseconds" : units[0];
+      const unit = row.unit === usual ? "" : row.unit;
       return {
         type: row.name,
         unit,
-        isDefault: row.default,
+        isDefault: row.default && !unit,
         text: typeName(row.name) + (unit && ` (${unit})`),
       };
     });
@@ -74,7 +74,7 @@ export function toolbar(refresh) {
   const offerTypes = () => {
     const { type, unit } = current();
     const chosen = choices.find((each) =>
-      type ? each.type === type && (!unit || each.unit === unit) : each.isDefault,
+      type ? each.type === type && each.unit === unit : each.isDefault,
     );
     types.set(
       choices.map(({ text }) => [text, text]),
@@ -112,7 +112,7 @@ export function toolbar(refresh) {
     elements: [bar, filters],
     /** @param {State} state */
     update(state) {
-      const { select, type, from, to, trace, span, profile } = selection(state);
+      const { select, type, from, to } = selection(state);
       // In a comparison, each side has a selector and a range of its own.
       spacer.hidden = state.view !== "compare";
       for (const element of [selector.element, range.element, wider])
@@ -121,7 +121,7 @@ export function toolbar(refresh) {
       range.set(state.from, state.to);
       show(filters, ...chips(state));
       offerTypes();
-      loader.load({ select, from, to, trace, span, profile });
+      loader.load(withoutFrames(selection(state)));
     },
   };
 }

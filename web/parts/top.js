@@ -22,18 +22,19 @@ import { button, numberCell, swatch } from "./controls.js";
 const PAGE = 100;
 
 /**
- * A value and its share, over a bar of that length.
+ * A value and its share, over a bar.
  * @param {number} value
  * @param {{total: number, unit: string}} whole
+ * @param {number} [longest] the value whose bar fills the cell
  */
-export function costCell(value, { total, unit }) {
+export function costCell(value, { total, unit }, longest = total) {
   const cell = h(
     "td",
     { class: "number cost", "data-value": value },
     quantity(value, unit),
     h("small", {}, share(value, total)),
   );
-  return styled(cell, { "--share": cssPercent(Math.abs(value / total) || 0) });
+  return styled(cell, { "--share": cssPercent(Math.abs(value / longest) || 0) });
 }
 
 /**
@@ -56,7 +57,8 @@ function costColumn(key, title) {
     key,
     title,
     value: (row) => row[key],
-    cell: (row, report) => costCell(row[key], report),
+    cell: (row, report) =>
+      costCell(row[key], report, key === "self" ? report.rows[0].self : report.total),
   };
 }
 

@@ -1,6 +1,6 @@
 // Two periods or two selections, and what changed from the one to the other.
 
-import { ALL_TIME, baseParameters, baseline, report, selection, windowed } from "../core/api.js";
+import { ALL_TIME, baseParameters, baseline, selection, windowed } from "../core/api.js";
 import { h, show } from "../core/dom.js";
 import { current, go } from "../core/state.js";
 import { describePeriod, parseWindow, spellWindow } from "../core/time.js";
@@ -8,10 +8,9 @@ import { iconButton } from "../parts/controls.js";
 import { Loader } from "../parts/loader.js";
 import { rangePicker } from "../parts/range.js";
 import { SelectorBox } from "../parts/selector.js";
-import { Timeline, coveredBy } from "../parts/timeline.js";
+import { Timeline, coveredBy, fetchTimeline } from "../parts/timeline.js";
 import { workspace } from "../parts/workspace.js";
 
-/** @import { Parameters } from "../core/api.js" */
 /** @import { Component, State } from "../core/state.js" */
 
 /**
@@ -21,11 +20,11 @@ import { workspace } from "../parts/workspace.js";
 function side(title, prefix) {
   /** Halves that were only offered give way to a selector or a range. */
   const unhalved = () => (isHalved() ? { window: "", base_window: "" } : {});
-  const selector = new SelectorBox(
-    `${title} selector`,
-    prefix ? "Same selector as the comparison" : "All samples",
-    (select) => go({ ...unhalved(), [`${prefix}select`]: select }),
-  );
+  const selector = new SelectorBox(`${title} selector`, "All samples", (select) => {
+    // The baseline follows the comparison's selector until it gets one of its own.
+    const change = prefix ? { base_select: select || "{}" } : { select };
+    go({ ...(prefix && unhalved()), ...change });
+  });
   const range = rangePicker(`${title} range`, ({ from, to }) =>
     go({
       ...unhalved(),
@@ -37,14 +36,10 @@ function side(title, prefix) {
   const timeline = new Timeline((period) => go({ [`${prefix}window`]: spellWindow(period) }));
   const caption = h("div", { class: "caption" });
   const own = () => (prefix ? baseline(current()) : current());
-  const loader = new Loader(
-    timeline.element,
-    (/** @type {Parameters} */ parameters, signal) => report("timeline", parameters, signal),
-    (answer) => {
-      timeline.show(answer, parseWindow(own().window));
-      if (!prefix && !answer.empty) offerHalves(coveredBy(answer));
-    },
-  );
+  const loader = new Loader(timeline.element, fetchTimeline, (answer) => {
+    timeline.show(answer, parseWindow(own().window));
+    if (!prefix && !answer.empty) offerHalves(coveredBy(answer));
+  });
   return {
     element: h(
       "section",
@@ -58,7 +53,7 @@ function side(title, prefix) {
       const mine = own();
       const { type, from, to } = selection(mine);
       const window = parseWindow(mine.window);
-      selector.set(state[`${prefix}select`], { type, from, to });
+      selector.set(mine.select, { type, from, to });
       range.set(mine.from, mine.to);
       const clear = iconButton("close", "Use the whole range", () =>
         go({ [`${prefix}window`]: "" }),

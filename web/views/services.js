@@ -8,7 +8,7 @@ import { seriesColour } from "../core/theme.js";
 import { link, numberCell, simpleTable, swatch } from "../parts/controls.js";
 import { historyCard, meanRate } from "../parts/history.js";
 import { Loader } from "../parts/loader.js";
-import { nothingHere } from "../parts/notes.js";
+import { notes, nothingHere } from "../parts/notes.js";
 import { seriesName, stackedChart } from "../parts/timeline.js";
 import { costCell, functionLabel } from "../parts/top.js";
 
@@ -64,7 +64,7 @@ function serviceTable(answer) {
         stackedChart([{ colour, points: series.points }], Math.max(...series.points)),
       ),
       ...(hasRate ? [numberCell(meanRate(answer, series.total))] : []),
-      costCell(series.total, answer),
+      costCell(series.total, answer, answer.series[0].total),
     ];
   });
   const numbers = [...(hasRate ? ["Average"] : []), answer.averaged ? "Average" : "Total"];
@@ -86,7 +86,7 @@ function functionTable(answer) {
   }));
   const rows = answer.rows.map((row, at) => [
     link(targets[at], {}, functionLabel(row)),
-    costCell(row.self, answer),
+    costCell(row.self, answer, answer.rows[0].self),
   ]);
   return linkRows(simpleTable(["Hottest functions", numberCell("Self", "th")], rows), targets);
 }
@@ -103,7 +103,11 @@ export function servicesView() {
   const history = historyCard({
     group: "service_name",
     limit: MOST_SERVICES,
-    onLoad: (answer) => show(services, answer.empty ? nothingHere(answer) : serviceTable(answer)),
+    onLoad: (answer) =>
+      show(
+        services,
+        ...(answer.empty ? [nothingHere(answer)] : [notes(answer), serviceTable(answer)]),
+      ),
   });
   const top = new Loader(
     hottest,

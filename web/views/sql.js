@@ -16,10 +16,11 @@ const ROWS_SHOWN = 1000;
 const LONGEST_CELL = 4000;
 
 const SCHEMA = `
-  WITH public(name) AS (
-    SELECT name FROM sqlite_schema WHERE type = 'view' AND name NOT GLOB '_*'
-    UNION ALL VALUES ('top'), ('call_tree'), ('timeline'), ('diff'), ('folded'))
-  SELECT public.name AS source, info.name FROM public, pragma_table_info(public.name) AS info`;
+  WITH public(name, is_function) AS (
+    SELECT name, 0 FROM sqlite_schema WHERE type = 'view' AND name NOT GLOB '_*'
+    UNION ALL VALUES ('top', 1), ('call_tree', 1), ('timeline', 1), ('diff', 1), ('folded', 1))
+  SELECT public.name AS source, info.name FROM public, pragma_table_info(public.name) AS info
+  ORDER BY public.is_function, source, info.cid`;
 
 /**
  * Times in nanoseconds have more digits than a number holds.
