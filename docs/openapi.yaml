@@ -402,16 +402,13 @@ paths:
         - $ref: "#/components/parameters/frames"
         - name: format
           in: query
-          schema: { enum: [pprof, folded, otlp, otlp-json], default: pprof }
+          required: true
+          schema: { enum: [pprof, folded, otlp, otlp-json] }
+          example: pprof
         - name: symbolized
           in: query
           description: In OTLP, add the names that symbols gave frames later.
           schema: { type: boolean }
-        - name: seconds
-          in: query
-          description: In place of `from`, this long before `to` or now; `go tool pprof` sends it.
-          schema: { type: integer }
-          example: 30
       responses:
         "200":
           description: The file. OTLP has a request behind each 4-byte length, or on each line.
@@ -424,6 +421,23 @@ paths:
             application/x-ndjson: {}
             text/plain: {}
         default: { $ref: "#/components/responses/Refusal" }
+
+  /pprof:
+    get:
+      operationId: pprof
+      summary: A selection for `go tool pprof URL`
+      parameters:
+        - $ref: "#/components/parameters/selection"
+        - name: seconds
+          in: query
+          description: In place of `from`, this long before `to` or now; `-seconds` sends it.
+          schema: { type: integer }
+          example: 1000000000
+      responses:
+        "200": { description: A gzipped profile., content: { application/octet-stream: {} } }
+        default:
+          description: A refusal that pprof prints. An empty selection is 404, and says what is there.
+          content: { text/plain: {} }
 
   /{query}:
     post:
@@ -526,6 +540,63 @@ paths:
                   to: { $ref: "#/components/schemas/Time" }
                   services: { $ref: "#/components/schemas/Strings", description: The first 20. }
                   notes: { $ref: "#/components/schemas/Strings" }
+        default: { $ref: "#/components/responses/Refusal" }
+
+  /symbols:
+    post:
+      operationId: addSymbols
+      summary: Adds a binary or a debug file, and names the stored frames; needs the admin token
+      requestBody:
+        required: true
+        description: An ELF file, not compressed.
+        content:
+          application/octet-stream: { example: the bytes of the file }
+      responses:
+        "200":
+          description: The frames are named.
+          content:
+            application/json:
+              schema:
+                additionalProperties: false
+                properties:
+                  build_id: { type: string }
+                  symbols: { type: string, description: What kind the file has. }
+                  known: { type: boolean, description: The store had this file already. }
+                  named: { type: integer, description: How many locations got names. }
+        default: { $ref: "#/components/responses/Refusal" }
+
+  /symbols/missing:
+    get:
+      operationId: missingSymbols
+      summary: Binaries whose frames have no names, and what mends that
+      parameters:
+        - $ref: "#/components/parameters/selection"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/format"
+      responses:
+        "200":
+          description: The heaviest first.
+          content:
+            text/csv: {}
+            text/plain: {}
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Summary"
+                unevaluatedProperties: false
+                required: [rows]
+                properties:
+                  rows:
+                    type: array
+                    items:
+                      additionalProperties: false
+                      properties:
+                        binary: { type: string }
+                        build_id: { type: string }
+                        value: { type: integer }
+                        share: { type: number, description: "Of the total, from 0 to 1." }
+                        self_share: { type: number, description: The same as the leaf. }
+                        reason: { type: string }
+                        command: { type: [string, "null"] }
         default: { $ref: "#/components/responses/Refusal" }
 
   /delete:

@@ -77,7 +77,6 @@ def test_csv_holds_no_formula(fleet):
         ("tree", {"nodes": "many"}, 400, "nodes"),
         ("heatmap", {"format": "csv"}, 400, "JSON"),
         ("export", {"format": "svg"}, 400, "folded"),
-        ("export", {"seconds": 5, "from": "-1m"}, 400, "not both"),
         ("nothing", {}, 404, "openapi.yaml"),
     ],
 )
@@ -105,13 +104,16 @@ def test_an_export_is_the_commands_and_can_be_uploaded(fleet, server, kind):
     assert server.db.rows(by_stack) == fleet.db.rows(by_stack)
 
 
-def test_an_export_is_pprof_unless_told_and_takes_seconds(fleet):
-    response = get(fleet, "export", select=API, type="cpu", seconds=10, to=NOON // SECOND + 60)
+def test_the_pprof_route_takes_seconds_and_refuses_as_pprof_expects(fleet):
+    response = get(fleet, "pprof", select=API, type="cpu", seconds=10, to=NOON // SECOND + 60)
     profile = pprof.Profile.FromString(gzip.decompress(response.body))
     assert sum(sample.value[0] for sample in profile.sample) == fleet.db.value(
         "SELECT sum(value) FROM events WHERE event_time_unix_nano >= ?", NOON + 50 * SECOND
     )
     assert response.headers["Content-Disposition"].endswith(".pb.gz")
+    assert b"not both" in get(fleet, "pprof", 400, seconds=5, **{"from": "-1m"}).body
+    empty = get(fleet, "pprof", 404, type="wall")
+    assert (empty.headers["X-Go-Pprof"], b"inuse_space" in empty.body) == ("1", True)
 
 
 def test_an_upload_tells_what_it_stored_and_stores_it_once(server):
@@ -161,7 +163,7 @@ def test_each_route_needs_its_token(serve):
         return [server.request(method, path, body, each | {"Host": "profstore.test"}).status for each in headers]
 
     assert statuses("POST", "/api/v1/import", b"a 1\n") == [401, 200, 403]
-    for path in ("top", "export", "sql?query=SELECT+1"):
+    for path in ("top", "export?format=otlp", "sql?query=SELECT+1"):
         for method in ("GET", "POST"):
             assert statuses(method, f"/api/v1/{path}") == [401, 403, 200]
     assert statuses("GET", "/") == [200, 200, 200]

@@ -95,7 +95,7 @@ def test_no_other_parameter_is_taken(fleet, method, path):
     assert {"select", "limit", "db"} <= names
     for name in names - set(examples(method, path)) | {"base-to"} - set(examples(method, path)):
         response = fleet.request(method.upper(), f"/api/v1{path}?{name}=1", None, ADMIN)
-        assert f"unknown parameter '{name}'" in response.json()["error"]
+        assert f"unknown parameter '{name}'" in response.body.decode()
 
 
 def test_every_route_is_described(fleet):
@@ -109,8 +109,8 @@ def test_every_route_is_described(fleet):
     (names,) = [each["schema"]["enum"] for each in listed("post", BY_FORM)]
     assert set(names) == reports | {"export"}
     for name in names:
-        required = {"callers": "function=serve", "values": "key=a"}.get(name, "type=cpu")
-        form = "base-to=1767268830" if name.startswith("diff") else required
+        required = {"callers": "function=serve", "values": "key=a", "export": "format=folded"}
+        form = "base-to=1767268830" if name.startswith("diff") else required.get(name, "type=cpu")
         headers = {"Content-Type": "application/x-www-form-urlencoded"}
         posted = fleet.request("POST", f"/api/v1/{name}", form, headers)
         assert (posted.status, posted.body) == (200, fleet.get(f"/api/v1/{name}?{form}").body)

@@ -1,38 +1,14 @@
-/* /api/v1/export: a selection as a file. By default it is pprof, so `go tool pprof URL` works. */
+/* /api/v1/export: a selection as a file. /api/v1/pprof: the same in the manner of Go's servers. */
 #include "query/formats.h"
 #include "server/api/api.h"
 #include "server/engine.h"
 
-static struct error *read_options(struct request *request, struct options *given,
-                                  struct query_options *options)
-{
-    static const struct option_set accepted = {
-        GROUP_SELECTION,
-        {OPTION_EXPORT_FORMAT, OPTION_SYMBOLIZED, OPTION_GRANULARITY, OPTION_RAW_NAMES}};
-    struct error *err;
-    if ((err = api_options(request, &accepted, OPTION_SECONDS, given)) ||
-        (err = query_options_read(given, options)))
-        return err;
-    if (options_given(given, OPTION_SECONDS)) {
-        if (options_given(given, OPTION_FROM))
-            return error_new(ERROR_USAGE, "give seconds or from, not both");
-        int64_t end = options_given(given, OPTION_TO) ? options->selection.to : options->now;
-        int64_t length = options_integer(given, OPTION_SECONDS) * SECOND;
-        options->selection.from = saturating_add(end, -length);
-    }
-    if (options_given(given, OPTION_EXPORT_FORMAT))
-        return NULL;
-    return options_add(given, OPTION_EXPORT_FORMAT, TEXT("pprof"));
-}
-
-static struct error *export_selection(struct request *request)
+static struct error *write_file(struct request *request, const struct options *given,
+                                const struct query_options *options, struct summary *summary)
 {
     struct error *err;
-    struct options given;
-    struct query_options options = query_options_default();
     const struct export_format *format;
-    if ((err = read_options(request, &given, &options)) ||
-        (err = export_format_find(&given, &format)))
+    if ((err = export_format_find(given, &format)))
         return err;
 
     char disposition[64];
@@ -41,17 +17,64 @@ static struct error *export_selection(struct request *request)
     reply_header(request, "Content-Disposition", disposition);
 
     struct query query = request_query(request);
-    struct summary summary;
-    if ((err = export_write(&query, &options, format, options_flag(&given, OPTION_SYMBOLIZED), sink,
-                            &summary)))
+    bool symbolized = options_flag(given, OPTION_SYMBOLIZED);
+    if ((err = export_write(&query, options, format, symbolized, sink, summary)))
         return err;
-    vector_each (note, &summary.notes)
+    vector_each (note, &summary->notes)
         api_note(request, *note);
     return NULL;
 }
 
+static struct error *answer_export(struct request *request)
+{
+    static const struct option_set accepted = {
+        GROUP_SELECTION, {OPTION_SYMBOLIZED, OPTION_GRANULARITY, OPTION_RAW_NAMES}};
+    struct error *err;
+    struct options given;
+    struct query_options options = query_options_default();
+    struct summary summary;
+    if ((err = api_options(request, &accepted, OPTION_EXPORT_FORMAT, &given)) ||
+        (err = query_options_read(&given, &options)))
+        return err;
+    return write_file(request, &given, &options, &summary);
+}
+
+static struct error *answer_pprof(struct request *request)
+{
+    static const struct option_set accepted = {GROUP_SELECTION, {OPTION_SECONDS}};
+    struct error *err;
+    struct options given;
+    struct query_options options = query_options_default();
+    if ((err = request_options(request, &accepted, &given)) ||
+        (err = query_options_read(&given, &options)) ||
+        (err = options_add(&given, OPTION_EXPORT_FORMAT, TEXT("pprof"))))
+        return err;
+    if (options_given(&given, OPTION_SECONDS)) {
+        if (options_given(&given, OPTION_FROM))
+            return error_new(ERROR_USAGE, "give seconds or from, not both");
+        int64_t end = options_given(&given, OPTION_TO) ? options.selection.to : options.now;
+        int64_t length = options_integer(&given, OPTION_SECONDS) * SECOND;
+        options.selection.from = saturating_add(end, -length);
+    }
+
+    struct summary summary;
+    if ((err = write_file(request, &given, &options, &summary)) || !summary.empty)
+        return err;
+    /* pprof shows no notes, and its own complaint about an empty profile names no cause. */
+    return error_new(ERROR_NOT_FOUND, "%s",
+                     summary.notes.count ? *vector_last(&summary.notes) : "nothing matches");
+}
+
+/* `go tool pprof` prints the body of a refusal only if it comes like this. */
+static void refuse_as_go_does(struct request *request, int status, const struct error *err)
+{
+    reply_header(request, "X-Go-Pprof", "1");
+    sink_printf(reply_begin(request, status, "text/plain; charset=utf-8"), "%s\n", err->message);
+}
+
 const struct route export_routes[] = {
-    {"GET", "/api/v1/export", ACCESS_READ, .handle = export_selection},
-    {"POST", "/api/v1/export", ACCESS_READ, .handle = export_selection},
+    {"GET", "/api/v1/export", ACCESS_READ, .handle = answer_export},
+    {"POST", "/api/v1/export", ACCESS_READ, .handle = answer_export},
+    {"GET", "/api/v1/pprof", ACCESS_READ, answer_pprof, .refuse = refuse_as_go_does},
     {0},
 };

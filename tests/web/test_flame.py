@@ -222,7 +222,8 @@ def test_the_heat_map_selects_part_of_a_second(visit, fleet):
 
 
 def test_markup_stays_text_everywhere(visit, fleet):
-    app = visit(fleet).click(MARKUP, "link")
+    app = visit(fleet)
+    app.page.locator(".services").get_by_role("link", name=MARKUP).click()
     assert set(app.top()) == {MARKUP, FORMULA}
     assert app.hover_frame(1, 0.5).startswith(MARKUP)
     app.choose("Break down by", MARKUP).click_frame(2, 0.5)

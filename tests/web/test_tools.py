@@ -3,6 +3,8 @@
 import csv
 import io
 import re
+import shlex
+import shutil
 import signal
 import subprocess
 from types import SimpleNamespace
@@ -97,6 +99,17 @@ def test_downloads_hold_the_selection_on_view(visit, fleet, db):
         copy.run("import", "-", stdin=app.click("Export").download(name))
         assert top_by_sql(copy) == expected
         assert copy.value("SELECT count(*) FROM profiles WHERE kind = 'inuse'") == 0
+
+
+@pytest.mark.skipif(not shutil.which("go"), reason="Go is absent")
+def test_the_copied_command_runs_go_tool_pprof(visit, fleet, tmp_path):
+    app = visit(fleet, view="profile", select=API).click("Export")
+    command = shlex.split(app.click("Copy the go tool pprof command").clipboard())
+    command[3:4] = ["-top", "-unit=ns"]  # in place of its own web page
+    settings = environment({"PPROF_TMPDIR": tmp_path})
+    table = subprocess.run(command, env=settings, capture_output=True, text=True, check=True).stdout
+    rows = re.findall(r"^ *(\d+)(?:ns)? .*?% +\S+% +(\d+)ns +\S+% +(\w+)$", table, re.MULTILINE)
+    assert {name: (int(own), int(total)) for own, total, name in rows} == app.top()
 
 
 def test_dropped_files_are_imported_and_shown(visit, server):

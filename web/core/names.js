@@ -39,6 +39,7 @@ function scoped(name) {
     .replace(/^<[&*]?(?:mut |const |dyn )?([\w:]+)/, "$1<"); // Rust's <Type as Trait>::method
   const words = withoutArguments(plain)
     .replace(/ (?:const|volatile|&+)(?=$|[ :])/g, "")
+    .trim()
     .split(" ");
   const parts = (words.at(-1) ?? "").split("::").filter(Boolean);
   if (!parts.length) return undefined;

@@ -56,13 +56,14 @@ async function copyLink() {
 }
 
 /**
- * The selection on view. Without a type an export would have them all, and the page shows one.
+ * The selection on view. Left to itself, an export would have every type, and counts rather than time.
  * @param {State} state
  * @returns {Promise<Record<string, string>>}
  */
 async function shown(state) {
   const selection = windowed(state);
-  return { ...selection, type: await typeOf(selection) };
+  const [type, { unit }] = await Promise.all([typeOf(selection), report("timeline", selection)]);
+  return { ...selection, type, unit };
 }
 
 /**
@@ -145,7 +146,7 @@ function exportMenu(close) {
   ];
   const command = async () => {
     const selection = await attempt("Making the command", () => shown(state));
-    if (selection) copy(`go tool pprof -http=: '${address("export", selection)}'`, "command");
+    if (selection) copy(`go tool pprof -http=: '${address("pprof", selection)}'`, "command");
   };
   return [
     h(

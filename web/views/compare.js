@@ -48,8 +48,7 @@ function side(title, prefix) {
       h("div", { class: "row" }, selector.element, range.element),
       timeline.element,
     ),
-    /** @param {State} state */
-    update(state) {
+    update() {
       const mine = own();
       const { type, from, to } = selection(mine);
       const window = parseWindow(mine.window);
@@ -114,7 +113,7 @@ export function compareView() {
       hint,
     ),
     update(state) {
-      for (const each of sides) each.update(state);
+      for (const each of sides) each.update();
       changes.element.hidden = sidesAreEqual(state);
       hint.hidden = !changes.element.hidden;
       if (hint.hidden) changes.update(state, windowed(state), baseParameters(state));
