@@ -21,11 +21,13 @@ processors:
   # Most profilers do not name their host. Without this, process 1234 on one host and process 1234
   # on another would be one resource. So run a Collector on each host; a sender's own value is kept.
   # In a container, /etc/hostname names the container: pass the node's name in, as ${env:NODE_NAME}.
+  # The `extract` drops the line break that ends the file.
   resource/host:
     attributes:
-      - key: host.name
-        value: ${file:/etc/hostname}
-        action: insert
+      - { action: upsert, key: etc_hostname, value: "${file:/etc/hostname}" }
+      - { action: extract, key: etc_hostname, pattern: '(?P<etc_hostname>\S+)' }
+      - { action: insert, key: host.name, from_attribute: etc_hostname }
+      - { action: delete, key: etc_hostname }
 
 exporters:
   otlp_grpc/profstore:
