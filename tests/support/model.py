@@ -8,7 +8,8 @@ where a key must repeat. A value is None, str, bool, int, float, bytes, list or 
 """
 
 from collections import Counter
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass, replace
+from itertools import zip_longest
 
 SECOND = 10**9
 NOON = 1_767_268_800 * SECOND  # 2026-01-01 12:00 UTC
@@ -159,15 +160,17 @@ def _unordered(attributes):
 
 def assert_same(found, expected):
     """Both hold the same profiles equally often, in any order."""
-    if Counter(map(identity, found)) == Counter(map(identity, expected)):
+    found_ids, expected_ids = list(map(identity, found)), list(map(identity, expected))
+    if Counter(found_ids) == Counter(expected_ids):
         return
     # Narrow the difference down, so that pytest shows something short enough to read.
-    assert len(found) == len(expected)
-    in_found, in_expected = set(map(identity, found)), set(map(identity, expected))
-    extra = [p for p in found if identity(p) not in in_expected]
-    missing = [p for p in expected if identity(p) not in in_found]
+    counts = len(found), len(expected)
+    assert counts[0] == counts[1]
+    common = set(found_ids) & set(expected_ids)
+    extra = [p for p, key in zip(found, found_ids, strict=True) if key not in common]
+    missing = [p for p, key in zip(expected, expected_ids, strict=True) if key not in common]
     for got, wanted in zip(extra, missing, strict=False):
-        for got_sample, wanted_sample in zip(got.samples, wanted.samples, strict=False):
+        assert identity(replace(got, samples=[])) == identity(replace(wanted, samples=[]))
+        for got_sample, wanted_sample in zip_longest(got.samples, wanted.samples):
             assert identity(got_sample) == identity(wanted_sample)
-        assert identity(got) == identity(wanted)
     raise AssertionError("the same profiles, but not equally often")

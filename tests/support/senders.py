@@ -4,11 +4,12 @@ import itertools
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import grpc
 
 from support import otlp
-from support.product import PATIENCE, Reply
+from support.product import PATIENCE, Reply, wait_until
 
 # The codes that OTLP tells a sender to retry, less those that a server never sends here.
 RETRYABLE = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED)
@@ -46,7 +47,7 @@ class Senders:
                 reply = channel.unary_unary(otlp.EXPORT)(data, PATIENCE)
             except grpc.RpcError as error:
                 assert error.code() in RETRYABLE, error
-                time.sleep(0.005)
+                time.sleep(0.02)
                 continue
             self.on_acknowledged(number)
             assert Reply.parse(reply) == Reply()
@@ -56,12 +57,15 @@ class Senders:
 
     def await_more(self, count):
         """Returns once `count` more requests are acknowledged."""
-        goal, deadline = len(self.acknowledged) + count, time.monotonic() + PATIENCE
-        while len(self.acknowledged) < goal:
+
+        def has_passed(number):
             for run in self._runs:
                 assert not run.done(), run.exception()
-            assert time.monotonic() < deadline, f"nothing is acknowledged:\n{self.server.log}"
-            time.sleep(0.002)
+            return len(self.acknowledged) > number
+
+        start = len(self.acknowledged)
+        for number in range(start, start + count):
+            wait_until(partial(has_passed, number), "an acknowledgement")
 
     def __enter__(self):
         self._stopping.clear()
