@@ -97,6 +97,15 @@ static void init(struct fleet *fleet, struct arena *arena)
     }
 }
 
+/* The function that is serving a request, or 0 in the background. */
+static uint32_t handler_of(const struct program *program, const struct stack *stack)
+{
+    for (uint32_t i = 0; i < stack->depth; i++)
+        if (program_function_at(program, stack->sites[i])->is_handler)
+            return program->sites.items[stack->sites[i]].function;
+    return 0;
+}
+
 static void add_cpu_profile(struct request *request, struct pod pod, uint64_t *random)
 {
     const struct program *program = pod.build.program;
@@ -104,12 +113,12 @@ static void add_cpu_profile(struct request *request, struct pod pod, uint64_t *r
         struct stack stack = {0};
         program_walk(program, program->running, random, &stack);
         struct event event = {.stack = request_stack(request, pod.build, &stack), .value = PERIOD};
-        const char *thread = stack.handler ? "request-worker" : "background";
+        uint32_t handler = handler_of(program, &stack);
+        const char *thread = handler ? "request-worker" : "background";
         event.labels[0] =
             request_attribute(request, (struct attribute){"thread.name", .string = thread});
-        if (stack.handler && random_below(random, 5) == 0) {
+        if (handler && random_below(random, 5) == 0) {
             uint64_t trace = random_mix(pod.traces, random_below(random, TRACES));
-            uint64_t handler = stack.handler - program->functions.items;
             event.link =
                 request_link(request, trace, random_mix(trace + program->plan.seed, handler));
         }

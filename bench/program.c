@@ -229,7 +229,7 @@ static int by_function_then_weight(const void *left, const void *right)
     return (a->callee > b->callee) - (a->callee < b->callee);
 }
 
-static void accumulate_weights(struct program *program)
+static void link_sites(struct program *program)
 {
     vector_sort(&program->sites, by_function_then_weight);
     vector_each (site, &program->sites) {
@@ -243,6 +243,8 @@ static void accumulate_weights(struct program *program)
         const struct function *function = &program->functions.items[site->function];
         site->weight /=
             program->sites.items[function->first_site + function->site_count - 1].weight;
+        if (site->callee != NO_CALLEE)
+            site->callee = program->functions.items[site->callee].first_site;
     }
 }
 
@@ -280,21 +282,20 @@ void program_init(struct program *program, struct arena *arena, struct program_p
 
     /* Last, so that it changes nothing else. */
     add_paths(&builder, NO_CALLEE, plan.patch, NULL);
-    accumulate_weights(program);
+    link_sites(program);
 }
 
 void program_walk(const struct program *program, uint32_t start, uint64_t *random,
                   struct stack *stack)
 {
-    for (uint32_t at = start; at != NO_CALLEE && stack->depth < MAX_DEPTH;) {
-        const struct function *function = &program->functions.items[at];
-        const struct site *site = &program->sites.items[function->first_site];
-        for (double choice = random_unit(random); site->weight <= choice;)
+    const struct site *sites = program->sites.items;
+    uint32_t root = program->functions.items[start].first_site;
+    for (uint32_t first = root; first != NO_CALLEE && stack->depth < MAX_DEPTH;) {
+        uint32_t site = first;
+        for (double choice = random_unit(random); sites[site].weight <= choice;)
             site++;
-        if (function->is_handler)
-            stack->handler = function;
-        if (at != start)
-            stack->sites[stack->depth++] = site - program->sites.items;
-        at = site->callee;
+        if (first != root)
+            stack->sites[stack->depth++] = program->plan.language->has_lines ? site : first;
+        first = sites[site].callee;
     }
 }

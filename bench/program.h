@@ -31,7 +31,7 @@ struct function {
 /* A place in a function, where it either calls another or spends time itself. */
 struct site {
     uint32_t function;
-    uint32_t callee;
+    uint32_t callee; /* a function; once built, its first site */
     float weight; /* once built, cumulative among the function's sites, up to 1 */
 };
 
@@ -51,11 +51,10 @@ struct program {
     uint32_t running, blocked; /* nameless functions that walks start from */
 };
 
-/* Sites of a program, from the root. */
+/* Sites of a program, from the root. In a language without lines, each function's first. */
 struct stack {
     uint32_t depth;
     uint32_t sites[MAX_DEPTH];
-    const struct function *handler; /* the one that it passes through, or NULL */
 };
 
 void program_init(struct program *program, struct arena *arena, struct program_plan plan);

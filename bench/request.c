@@ -183,8 +183,6 @@ uint32_t request_stack(struct request *request, struct build build, const struct
     uint32_t locations[MAX_DEPTH];
     for (uint32_t i = 0; i < stack->depth; i++) {
         uint32_t site = stack->sites[stack->depth - 1 - i];
-        if (!build.program->plan.language->has_lines)
-            site = program_function_at(build.program, site)->first_site;
         if (is_new(request, TABLE_LOCATION, key + site, &locations[i]))
             put_location(request, build, site);
     }

@@ -14,7 +14,7 @@ from driver.report import Quantity, megabytes, microseconds, milliseconds
 from driver.workload import Transport, Workload, stream
 
 FLEET: list[Argument] = ["--services", 10, "--deploy-every", 3600]
-SAMPLES_A_SECOND = 4600  # of 20 hosts, rounded down
+SAMPLES_A_SECOND = 4300  # of 20 hosts, rounded down
 REQUESTS_A_SECOND = 4
 
 
@@ -151,7 +151,7 @@ def _latency(bench: Bench, store: Store, rate: float, start: int) -> None:
             since += 1
             server.answer("tree", question | {"from": since})
 
-    limit = f"{int(store.disk_bytes() * 0.98)}B"
+    limit = f"{int(store.disk_bytes() / 0.91)}B"  # dropping starts at 90% of the limit
     with Server(store, "--max-size", limit) as server, ThreadPoolExecutor() as pool:
         asking = pool.submit(ask, server)
         try:
