@@ -32,7 +32,7 @@ struct function {
 struct site {
     uint32_t function;
     uint32_t callee; /* a function; once built, its first site */
-    float weight; /* once built, cumulative among the function's sites, up to 1 */
+    float weight;    /* once built, cumulative among the function's sites, up to 1 */
 };
 
 struct program_plan {

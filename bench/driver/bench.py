@@ -34,8 +34,32 @@ class Size:
 
 
 SIZES = {
-    "quick": Size(60, 1, 15, 10, 5, 10, 3_000_000, 60, 5, 20, 20),
-    "large": Size(420, 3, 60, 420, 40, 60, 100_000_000, 900, 30, 300, 200),
+    "quick": Size(
+        fleet_seconds=60,
+        ingest_repeats=1,
+        transport_seconds=15,
+        job_seconds=10,
+        cookbook_seconds=5,
+        pace_seconds=10,
+        scale_samples=3_000_000,
+        scale_recent_seconds=60,
+        latency_seconds=5,
+        soak_seconds=20,
+        soak_megabytes=20,
+    ),
+    "large": Size(
+        fleet_seconds=420,
+        ingest_repeats=3,
+        transport_seconds=60,
+        job_seconds=420,
+        cookbook_seconds=40,
+        pace_seconds=60,
+        scale_samples=100_000_000,
+        scale_recent_seconds=900,
+        latency_seconds=20,
+        soak_seconds=120,
+        soak_megabytes=100,
+    ),
 }
 
 
