@@ -1,9 +1,12 @@
 #include "base/arena.h"
 
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 /* From this size on, an allocation has a block of its own, and so can be resized and released. */
 #ifdef __SANITIZE_ADDRESS__
@@ -11,6 +14,7 @@
 #else
 #define LARGE (16 * KIB)
 #endif
+#define HUGE_PAGE (2 * MIB)
 #define LARGEST_SHARED_BLOCK (256 * KIB)
 
 struct arena_block {
@@ -48,6 +52,15 @@ static void link_block(struct arena *arena, struct arena_block *block)
         block->next->previous = block;
 }
 
+static void advise(const struct arena *arena, struct arena_block *block)
+{
+    if (!arena->huge_pages || block->size < HUGE_PAGE)
+        return;
+    /* Advice for only a part of malloc's mapping would split it, and realloc would have to copy. */
+    size_t lead = (uintptr_t)block % (size_t)getpagesize();
+    madvise((char *)block - lead, lead + malloc_usable_size(block), MADV_HUGEPAGE);
+}
+
 static char *add_block(struct arena *arena, size_t size, bool cleared)
 {
     if (!charge(arena, size))
@@ -60,6 +73,7 @@ static char *add_block(struct arena *arena, size_t size, bool cleared)
     }
     *block = (struct arena_block){.next = arena->blocks, .size = size};
     link_block(arena, block);
+    advise(arena, block);
     return block->data;
 }
 
@@ -75,7 +89,7 @@ void arena_deinit(struct arena *arena)
         free(block);
     }
     budget_give(arena->budget, arena->size);
-    *arena = (struct arena){.budget = arena->budget};
+    *arena = (struct arena){.budget = arena->budget, .huge_pages = arena->huge_pages};
 }
 
 void *arena_alloc_slow(struct arena *arena, size_t size)
@@ -148,6 +162,7 @@ void *arena_resize(struct arena *arena, void *memory, size_t size, size_t new_si
     }
     refund(arena, block->size + growth - new_size);
     block->size = new_size;
+    advise(arena, block);
     link_block(arena, block);
     return block->data;
 }

@@ -21,6 +21,7 @@ enum arena_failure {
 
 struct arena {
     struct budget *budget; /* may be NULL */
+    bool huge_pages;       /* asks for them, which suits large tables that are read at random */
     size_t size;           /* bytes charged */
     enum arena_failure failure;
     char *next, *end;

@@ -11,6 +11,8 @@
 
 #include "base/arena.h"
 
+#include <string.h>
+
 #define VECTOR(type)                                                                               \
     struct {                                                                                       \
         type *items;                                                                               \
@@ -33,6 +35,11 @@
     ((vector)->count >= (size_t)(size) ||                                                          \
      (vector_reserve(arena, vector, (size) - (vector)->count) &&                                   \
       vector_clear_to((vector)->items, &(vector)->count, size, sizeof(*(vector)->items))))
+
+/* Empties it, and gives its memory back if that is large. */
+#define vector_release(arena, vector)                                                              \
+    (arena_release(arena, (vector)->items, (vector)->capacity * sizeof(*(vector)->items)),         \
+     memset(vector, 0, sizeof(*(vector))))
 
 /* Points `item` at each item in turn. Also suits any struct with `items` and `count`. */
 #define vector_each(item, vector)                                                                  \

@@ -1,10 +1,15 @@
 #include "query/cache.h"
 
+#include "base/sort.h"
 #include "query/engine.h"
 #include "query/names.h"
 
-/* How many entries are loaded into one batch, which then is thrown away. */
-#define SLICE 32768
+/* Entries are loaded a slice at a time, into a batch that then is thrown away. Slices are large,
+ * since each loads the functions and strings that it shares with others again. */
+#define MAX_SLICE 262144
+#define BUDGET_PER_ENTRY 2048
+
+#define STACKS_AT_ONCE 512
 
 static struct error *add_empty_stack(struct cache *cache)
 {
@@ -18,7 +23,7 @@ static struct error *add_empty_stack(struct cache *cache)
 struct error *cache_init(struct cache *cache, struct budget *budget)
 {
     static const struct label_level no_labels;
-    *cache = (struct cache){.arena = {.budget = budget}};
+    *cache = (struct cache){.arena = {budget, .huge_pages = true}};
     struct arena *arena = &cache->arena;
     if (numbering_add(arena, &cache->set_ids, 0) == ID_ABSENT ||
         !vector_push(arena, &cache->sets, &no_labels) ||
@@ -41,6 +46,11 @@ struct error *cache_forget_stacks(struct cache *cache)
     return add_empty_stack(cache);
 }
 
+struct error *cache_damaged(void)
+{
+    return error_new(ERROR_FAILED, "a stored stack is damaged; run `profstore check`");
+}
+
 /* A batch that the source fills, for as long as it takes to convert its entries. */
 struct load {
     struct cache *cache;
@@ -48,6 +58,9 @@ struct load {
     struct arena arena;
     struct batch batch;
     u64_vector ids;
+    struct buffer name;
+    struct frame_entry
+        *functions;    /* for each of the batch's that has a name: what is known of it */
     uint32_t *strings; /* the cache's number for each of the batch's, or 0 */
 };
 
@@ -213,46 +226,58 @@ static struct text build_id_of(const struct batch *batch, const struct mapping *
     return id;
 }
 
-static struct error *add_location(struct load *load, const struct location *location,
-                                  struct buffer *name)
+/* Fills in a frame's names and file. */
+static struct error *name_frame(struct load *load, const struct location *location, size_t line,
+                                struct frame_entry *frame)
 {
     struct cache *cache = load->cache;
-    struct arena *arena = &cache->arena;
     const struct batch *batch = &load->batch;
-    const struct mapping *mapping = &batch->mappings.items[location->mapping];
+    uint32_t index = location->lines.count ? location->lines.items[line].function : 0;
+    if (load->functions[index].named) {
+        *frame = load->functions[index];
+        return NULL;
+    }
+    const struct function *function = &batch->functions.items[index];
+    *frame = (struct frame_entry){.named = batch_string(batch, function->name).size ||
+                                           batch_string(batch, function->system_name).size};
+    load->name.size = 0;
+    frame_name_append(&load->name, batch, location, line);
+    if (load->name.failed)
+        return buffer_error(&load->name);
+    struct text build_id =
+        frame->named ? TEXT("") : build_id_of(batch, &batch->mappings.items[location->mapping]);
+    if (!intern(cache, (struct text){load->name.data, load->name.size}, &frame->name) ||
+        !intern_string(load, function->filename, &frame->file) ||
+        !intern(cache, build_id, &frame->build_id))
+        return arena_error(&cache->arena);
+    struct error *err = find_stable_name(load, frame);
+    load->functions[index] = *frame;
+    return err;
+}
+
+static struct error *add_location(struct load *load, size_t number, const struct location *location)
+{
+    struct cache *cache = load->cache;
+    const struct batch *batch = &load->batch;
     struct location_entry entry = {(uint32_t)cache->frames.count,
                                    (uint32_t)MAX(location->lines.count, 1)};
-    struct frame_entry common = {0};
-    if (!intern_string(load, mapping->filename, &common.binary) ||
-        !intern(cache, batch_find_string(batch, location->attributes, "profile.frame.type"),
-                &common.type) ||
-        !vector_push(arena, &cache->locations, entry))
-        return arena_error(arena);
+    struct text type_name = batch_find_string(batch, location->attributes, "profile.frame.type");
+    uint32_t binary, type;
+    if (!intern_string(load, batch->mappings.items[location->mapping].filename, &binary) ||
+        !intern(cache, type_name, &type) ||
+        !vector_reserve(&cache->arena, &cache->frames, entry.count))
+        return arena_error(&cache->arena);
+    cache->locations.items[number] = entry;
 
     for (size_t i = entry.count; i--;) {
-        struct frame_entry frame = common;
-        if (location->lines.count) {
-            const struct line *line = &location->lines.items[i];
-            const struct function *function = &batch->functions.items[line->function];
-            frame.line = line->line;
-            frame.inlined = i + 1 < entry.count;
-            frame.named = batch_string(batch, function->name).size ||
-                          batch_string(batch, function->system_name).size;
-            if (!intern_string(load, function->filename, &frame.file))
-                return arena_error(arena);
-        }
-        name->size = 0;
-        frame_name_append(name, batch, location, i);
-        if (name->failed)
-            return buffer_error(name);
-        if (!intern(cache, (struct text){name->data, name->size}, &frame.name) ||
-            (!frame.named && !intern(cache, build_id_of(batch, mapping), &frame.build_id)))
-            return arena_error(arena);
-        struct error *err = find_stable_name(load, &frame);
+        struct frame_entry *frame = &cache->frames.items[cache->frames.count++];
+        struct error *err = name_frame(load, location, i, frame);
         if (err)
             return err;
-        if (!vector_push(arena, &cache->frames, frame))
-            return arena_error(arena);
+        frame->binary = binary;
+        frame->type = type;
+        frame->line = location->lines.count ? location->lines.items[i].line : 0;
+        frame->inlined = i + 1 < entry.count;
     }
     return NULL;
 }
@@ -266,11 +291,27 @@ static struct error *load_locations(struct load *load)
         load->source->methods->load_locations(load->source, &load->ids, &load->batch, indices);
     if (err)
         return err;
-    if (!(load->strings = arena_array(&load->arena, load->batch.strings.count, sizeof(uint32_t))))
+    if (!(load->strings = arena_array(&load->arena, load->batch.strings.count, sizeof(uint32_t))) ||
+        !(load->functions =
+              arena_array(&load->arena, load->batch.functions.count, sizeof(*load->functions))))
         return arena_error(&load->arena);
-    struct buffer name = {.arena = &load->arena};
-    for (size_t i = 0; !err && i < load->ids.count; i++)
-        err = add_location(load, &load->batch.locations.items[indices[i]], &name);
+
+    /* In the batch's own order, what they refer to lies close together. */
+    struct cache *cache = load->cache;
+    size_t first = cache->locations.count, count = load->ids.count;
+    struct {
+        uint64_t index, number;
+    } *order = arena_alloc(&load->arena, count * sizeof(*order));
+    for (size_t i = 0; order && i < count; i++)
+        order[i].index = indices[i], order[i].number = first + i;
+    if (!order || !sort_by_leading_u64(&load->arena, order, count, sizeof(*order)))
+        return arena_error(&load->arena);
+    if (!vector_extend(&cache->arena, &cache->locations, first + count) ||
+        !vector_reserve(&cache->arena, &cache->frames, count))
+        return arena_error(&cache->arena);
+    load->name.arena = &load->arena;
+    for (size_t i = 0; !err && i < count; i++)
+        err = add_location(load, order[i].number, &load->batch.locations.items[order[i].index]);
     return err;
 }
 
@@ -280,11 +321,12 @@ static struct error *load_missing(struct cache *cache, struct source_connection 
                                   struct error *(*convert)(struct load *))
 {
     struct error *err = NULL;
+    size_t slice = MIN(budget_capacity(cache->arena.budget) / BUDGET_PER_ENTRY + 1, MAX_SLICE);
     while (!err && *loaded < table->ids.count) {
         SCOPED(load_deinit)
-        struct load load = {cache, source, .arena = {.budget = cache->arena.budget},
+        struct load load = {cache, source, .arena = {cache->arena.budget, .huge_pages = true},
                             .ids = numbering_since(table, *loaded)};
-        load.ids.count = MIN(load.ids.count, SLICE);
+        load.ids.count = MIN(load.ids.count, slice);
         if (!(err = query_progress(source->query, "names", *loaded)) &&
             !(err = batch_init(&load.batch, &load.arena)))
             err = convert(&load);
@@ -292,25 +334,58 @@ static struct error *load_missing(struct cache *cache, struct source_connection 
     return err;
 }
 
+/* Stacks that wait for their ids to be numbered, which is much faster for many at once. */
+struct arrivals {
+    struct cache *cache;
+    struct arena arena;
+    size_t count;
+    uint64_t ids[STACKS_AT_ONCE], bases[STACKS_AT_ONCE];
+    struct stack_entry entries[STACKS_AT_ONCE];
+    u64_vector locations;
+};
+
+static void arrivals_deinit(struct arrivals *arrivals)
+{
+    arena_deinit(&arrivals->arena);
+}
+
+static struct error *admit(struct arrivals *arrivals)
+{
+    struct cache *cache = arrivals->cache;
+    struct arena *arena = &cache->arena;
+    u64_vector *locations = &arrivals->locations;
+    uint32_t numbers[STACKS_AT_ONCE], bases[STACKS_AT_ONCE];
+    if (!numbering_add_many(arena, &cache->stack_ids, arrivals->ids, arrivals->count, numbers) ||
+        !numbering_add_many(arena, &cache->stack_ids, arrivals->bases, arrivals->count, bases) ||
+        !vector_reserve(arena, &cache->path, locations->count + 1) ||
+        !numbering_add_many(arena, &cache->location_ids, locations->items, locations->count,
+                            cache->path.items + cache->path.count))
+        return arena_error(arena);
+    for (size_t i = 0; i < arrivals->count; i++) {
+        arrivals->entries[i].base = bases[i];
+        cache->stacks.items[numbers[i]] = arrivals->entries[i];
+    }
+    cache->path.count += locations->count;
+    arrivals->count = locations->count = 0;
+    return NULL;
+}
+
 static struct error *add_stack(void *context, uint64_t id, const struct stack_row *row)
 {
-    struct cache *cache = context;
-    struct arena *arena = &cache->arena;
-    if (cache->path.count + row->own_count > UINT32_MAX || row->kept > UINT32_MAX)
+    struct arrivals *arrivals = context;
+    u64_vector *locations = &arrivals->locations;
+    size_t first = arrivals->cache->path.count + locations->count;
+    if (first + row->own_count > INT32_MAX || row->kept > INT32_MAX)
         return error_new(ERROR_TOO_LARGE, "the selection has too many frames; select less");
-    struct stack_entry entry = {numbering_add(arena, &cache->stack_ids, row->base),
-                                (uint32_t)row->kept, (uint32_t)cache->path.count,
-                                (uint32_t)row->own_count};
-    if (entry.base == ID_ABSENT || !vector_reserve(arena, &cache->path, row->own_count))
-        return arena_error(arena);
-    for (size_t i = 0; i < row->own_count; i++) {
-        uint32_t location = numbering_add(arena, &cache->location_ids, row->own[i]);
-        if (location == ID_ABSENT)
-            return arena_error(arena);
-        cache->path.items[cache->path.count++] = location;
-    }
-    cache->stacks.items[numbering_find(&cache->stack_ids, id)] = entry;
-    return NULL;
+    if (!vector_reserve(&arrivals->arena, locations, row->own_count))
+        return arena_error(&arrivals->arena);
+    for (size_t i = 0; i < row->own_count; i++)
+        locations->items[locations->count++] = row->own[i];
+    arrivals->ids[arrivals->count] = id;
+    arrivals->bases[arrivals->count] = row->base;
+    arrivals->entries[arrivals->count++] =
+        (struct stack_entry){0, (uint32_t)row->kept, (uint32_t)first, (uint32_t)row->own_count};
+    return arrivals->count == STACKS_AT_ONCE ? admit(arrivals) : NULL;
 }
 
 /* Each round loads the bases that the one before met. */
@@ -318,13 +393,15 @@ static struct error *load_stacks(struct cache *cache, struct source_connection *
 {
     struct error *err = NULL;
     while (!err && cache->stacks.count < cache->stack_ids.ids.count) {
-        SCOPED(arena_deinit) struct arena scratch = {.budget = cache->arena.budget};
+        SCOPED(arrivals_deinit)
+        struct arrivals arrivals = {cache, .arena = {.budget = cache->arena.budget}};
         u64_vector ids = numbering_since(&cache->stack_ids, cache->stacks.count);
-        if (!(ids.items = arena_copy(&scratch, ids.items, ids.count * sizeof(*ids.items))))
-            return arena_error(&scratch);
+        if (!(ids.items = arena_copy(&arrivals.arena, ids.items, ids.count * sizeof(*ids.items))))
+            return arena_error(&arrivals.arena);
         if (!vector_extend(&cache->arena, &cache->stacks, cache->stack_ids.ids.count))
             return arena_error(&cache->arena);
-        err = source->methods->load_stacks(source, &ids, add_stack, cache);
+        if (!(err = source->methods->load_stacks(source, &ids, add_stack, &arrivals)))
+            err = admit(&arrivals);
     }
     return err;
 }

@@ -73,6 +73,9 @@ MUST_CHECK struct error *cache_load(struct cache *cache, struct source_connectio
 /* Forgets the stacks, which take most of the memory, and keeps the rest. */
 MUST_CHECK struct error *cache_forget_stacks(struct cache *cache);
 
+/* For a stack that keeps more frames than its base has. */
+MUST_CHECK struct error *cache_damaged(void);
+
 static inline struct text cache_string(const struct cache *cache, uint32_t number)
 {
     return cache->strings.items[number];

@@ -132,7 +132,8 @@ struct error *query_progress(const struct query *query, const char *what, uint64
 struct error *session_begin(struct session *session, const struct query *query)
 {
     struct engine *engine = query->engine;
-    *session = (struct session){.query = query, .arena = {.budget = query->arena->budget}};
+    *session =
+        (struct session){.query = query, .arena = {query->arena->budget, .huge_pages = true}};
 
     pthread_mutex_lock(&engine->lock);
     struct workplace *workplace = engine->idle;

@@ -108,3 +108,14 @@ struct error *frame_filter_meet(struct frame_filter *filter, uint32_t frame)
     filter->of_frame.items[frame] = flags;
     return NULL;
 }
+
+struct error *frame_filter_meet_all(struct frame_filter *filter)
+{
+    struct error *err = NULL;
+    if (filter->focus || filter->ignore || filter->hide || filter->search || filter->drop)
+        return NULL;
+    for (uint32_t frame = 0; !err && frame < filter->of_frame.count; frame++)
+        if (!filter->of_frame.items[frame])
+            err = frame_filter_meet(filter, frame);
+    return err;
+}

@@ -37,5 +37,8 @@ MUST_CHECK struct error *frame_filter_init(struct frame_filter *filter, struct n
 MUST_CHECK struct error *frame_filter_set_rule(struct frame_filter *filter, struct drop_rule rule);
 /* Makes room for the frames that the cache has by now. */
 MUST_CHECK struct error *frame_filter_extend(struct frame_filter *filter);
+/* The same as frame_filter_meet for every frame, unless that would take regular expressions. For
+ * a large selection, that is faster than meeting them in no order. */
+MUST_CHECK struct error *frame_filter_meet_all(struct frame_filter *filter);
 /* Works out a frame's flags in `of_frame`, and gives it its symbol. */
 MUST_CHECK struct error *frame_filter_meet(struct frame_filter *filter, uint32_t frame);

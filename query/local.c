@@ -1,5 +1,6 @@
 #include "query/local.h"
 
+#include "base/sort.h"
 #include "proto/pprof.h"
 #include "query/engine.h"
 #include "query/local_connection.h"
@@ -15,6 +16,7 @@ static struct error *begin(struct source_connection *connection, struct source_s
     if ((err = reader_begin(local->reader)) ||
         (err = reader_versions(local->reader, &local->versions)))
         return err;
+    scan_memo_check(&local->memo, &local->versions, connection->arena->budget);
     state->identity = local->versions.identity;
     state->symbols = local->versions.symbols;
     return NULL;
@@ -27,6 +29,7 @@ static void end(struct source_connection *connection)
 
 static void close_connection(struct source_connection *connection)
 {
+    scan_memo_clear(&local_of(connection)->memo);
     reader_close(local_of(connection)->reader);
     free(local_of(connection));
 }
@@ -35,6 +38,7 @@ struct error *local_sift(struct source_connection *connection, struct arena *are
                          struct sieve *sieve)
 {
     sieve->reader = local_of(connection)->reader;
+    sieve->memo = &local_of(connection)->memo;
     sieve->query = connection->query;
     sieve->arena = arena;
     struct error *err = sieve_prepare(sieve);
@@ -80,8 +84,12 @@ static struct error *find_series(struct source_connection *connection,
             .filter = filter, .any_series = true, .visit = note_series_of_part, .context = &search};
         err = local_sift(connection, connection->arena, &sieve);
     } else {
-        struct scan scan = {filter->from, filter->to, .last_part = INT64_MAX,
-                            .wants_series = note_series, .context = &search};
+        struct scan scan = {filter->from,
+                            filter->to,
+                            .last_part = INT64_MAX,
+                            .wants_series = note_series,
+                            .memo = &local_of(connection)->memo,
+                            .context = &search};
         err = scan_parts(local_of(connection)->reader, &scan);
     }
     *series = search.found.ids;
@@ -245,11 +253,14 @@ struct error *local_note_names(struct loader *loader, struct batch *batch)
 static struct error *load_locations(struct source_connection *connection, const u64_vector *ids,
                                     struct batch *batch, uint32_t *indices)
 {
+    const struct local_connection *local = local_of(connection);
+    bool has_names = local->versions.symbols;
     struct loader *loader;
-    struct error *err = loader_create(local_of(connection)->reader, batch, true, &loader);
-    for (size_t i = 0; !err && i < ids->count; i++)
-        err = loader_location(loader, ids->items[i], &indices[i]);
-    return err ? err : local_note_names(loader, batch);
+    struct error *err;
+    if ((err = loader_create(local->reader, batch, has_names, &loader)) ||
+        (err = loader_locations(loader, ids->items, ids->count, indices)))
+        return err;
+    return has_names ? local_note_names(loader, batch) : NULL;
 }
 
 static struct error *load_stacks(struct source_connection *connection, const u64_vector *ids,
@@ -258,9 +269,9 @@ static struct error *load_stacks(struct source_connection *connection, const u64
 {
     SCOPED(arena_deinit) struct arena arena = {.budget = connection->arena->budget};
     u64_vector sorted = *ids;
-    if (!(sorted.items = arena_copy(&arena, ids->items, ids->count * sizeof(*ids->items))))
+    if (!(sorted.items = arena_copy(&arena, ids->items, ids->count * sizeof(*ids->items))) ||
+        !sort_by_leading_u64(&arena, sorted.items, sorted.count, sizeof(*sorted.items)))
         return arena_error(&arena);
-    vector_sort(&sorted, compare_u64);
 
     struct error *err = NULL;
     for (size_t done = 0; !err && done < sorted.count; done++) {

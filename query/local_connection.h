@@ -7,6 +7,7 @@ struct local_connection {
     struct source_connection base;
     struct reader *reader;
     struct reader_versions versions; /* of the snapshot */
+    struct scan_memo memo;
 };
 
 static inline struct local_connection *local_of(struct source_connection *connection)

@@ -107,9 +107,9 @@ struct error *local_load_profiles(struct source_connection *connection,
         cursor->last = local->versions.last_part; /* an export ends, however fast data arrives */
 
     SCOPED(arena_deinit) struct arena arena = {.budget = connection->arena->budget};
-    struct exporting export = {
-        {local->reader, connection->query, &arena, filter, .visit = choose_profile, &export},
-        .batch = batch};
+    struct exporting export = {{local->reader, &local->memo, connection->query, &arena, filter,
+                                .visit = choose_profile, .context = &export},
+                               .batch = batch};
     struct error *err;
     if ((err = loader_create(local->reader, batch, symbolized, &export.loader)) ||
         (err = sieve_prepare(&export.sieve)) ||

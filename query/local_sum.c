@@ -1,60 +1,19 @@
 /* Sums a store's samples. This is the inner loop of every query, so it unpacks only the fields that
  * it needs, and none where a profile's own total will do. */
 #include "query/local_connection.h"
+#include "query/sum_table.h"
 
-/* An open-addressed table of sums. A slot's group is one more than the sum's, so that 0 is free. */
-struct sum_table {
-    struct source_sum *slots;
-    size_t capacity, count;
-};
+static_assert(SIEVE_DROPPED == SUM_SKIPPED, "what the sieve drops is not added");
 
 struct summing {
     const struct source_filter *filter;
     const struct source_grouping *grouping;
-    struct arena *arena;
+    struct arena *arena, *scratch;
     bool wants_sums;
     struct sum_table table;
     span_vector *spans;
     uint32_t *open_spans; /* for each series, plain and shadowed: its latest span, plus 1 */
 };
-
-static size_t home_of(uint64_t key, uint32_t group)
-{
-    return id_home(key + ((uint64_t)group << 40));
-}
-
-static struct source_sum *probe(const struct sum_table *table, uint64_t key, uint32_t group)
-{
-    for (size_t at = home_of(key, group);; at += ID_PROBE_STEP) {
-        struct source_sum *slot = &table->slots[at & (table->capacity - 1)];
-        if (!slot->group || (slot->key == key && slot->group == group))
-            return slot;
-    }
-}
-
-/* Makes room for all that one part can add. */
-static bool reserve(struct arena *arena, struct sum_table *table)
-{
-    if (table->count + PART_MAX_OBSERVATIONS <= table->capacity / 8 * 5)
-        return true;
-    struct sum_table grown = {.capacity = MAX(table->capacity * 2, 1024), .count = table->count};
-    if (!(grown.slots = arena_array(arena, grown.capacity, sizeof(*grown.slots))))
-        return false;
-    for (const struct source_sum *slot = table->slots; slot != table->slots + table->capacity;
-         slot++)
-        if (slot->group)
-            *probe(&grown, slot->key, slot->group) = *slot;
-    arena_release(arena, table->slots, table->capacity * sizeof(*table->slots));
-    *table = grown;
-    return true;
-}
-
-static void add(struct sum_table *table, uint64_t key, uint32_t group, int64_t value)
-{
-    struct source_sum *slot = probe(table, key, group + 1);
-    table->count += !slot->group;
-    *slot = (struct source_sum){key, saturating_add(slot->value, value), group + 1};
-}
 
 static uint64_t bucket_of(const struct source_grouping *grouping, int64_t time)
 {
@@ -116,17 +75,13 @@ static void unpack_events(const struct summing *summing, struct sifted *sifted, 
     }
 }
 
-static void add_items(struct sum_table *table, const struct items *items, int64_t weight)
+static struct error *add_one(struct summing *summing, const struct sifted *sifted, int64_t time,
+                             int64_t value, int64_t weight)
 {
-    /* With many stacks the table is far larger than the processor's caches. */
-    if (table->capacity * sizeof(*table->slots) > MIB / 2)
-        for (size_t i = 0; i < items->count; i++)
-            __builtin_prefetch(&table->slots[home_of(items->keys[i], items->groups[i] + 1) &
-                                             (table->capacity - 1)]);
-    for (size_t i = 0; i < items->count; i++)
-        if (items->groups[i] != SIEVE_DROPPED)
-            add(table, items->keys[i], items->groups[i],
-                saturating_multiply(items->values[i], weight));
+    uint64_t bucket = bucket_of(summing->grouping, time);
+    bool ok = sum_table_add(summing->scratch, &summing->table, &bucket, &sifted->series->group,
+                            &value, 1, weight);
+    return ok ? NULL : arena_error(summing->scratch);
 }
 
 static struct error *extend_spans(struct summing *summing, const struct sifted *sifted)
@@ -156,6 +111,21 @@ static struct error *extend_spans(struct summing *summing, const struct sifted *
     return NULL;
 }
 
+static bool is_in_one_bucket(const struct source_grouping *grouping, const struct window *window)
+{
+    return bucket_of(grouping, window->earliest) == bucket_of(grouping, window->latest);
+}
+
+/* Whether whole profiles of this window can be summed without their samples. */
+static bool totals_suffice(void *context, const struct window *window)
+{
+    const struct summing *summing = context;
+    const struct source_grouping *grouping = summing->grouping;
+    return !summing->wants_sums || grouping->quantity == SOURCE_PROFILES ||
+           (grouping->quantity == SOURCE_VALUES && !grouping->by_stack &&
+            is_in_one_bucket(grouping, window));
+}
+
 static struct error *add_part(void *context, struct sifted *sifted, bool *stop)
 {
     (void)stop;
@@ -168,57 +138,36 @@ static struct error *add_part(void *context, struct sifted *sifted, bool *stop)
         return err;
     if (!summing->wants_sums)
         return NULL;
-    if (!reserve(summing->arena, &summing->table))
-        return arena_error(summing->arena);
-
-    uint32_t group = sifted->series->group;
-    if (grouping->quantity == SOURCE_PROFILES) {
-        if (sifted->is_new_profile)
-            add(&summing->table, bucket_of(grouping, window->time), group, 1);
-        return NULL;
-    }
-    uint64_t bucket = bucket_of(grouping, window->earliest);
-    bool one_bucket = bucket == bucket_of(grouping, window->latest);
+    if (grouping->quantity == SOURCE_PROFILES)
+        return sifted->is_new_profile ? add_one(summing, sifted, window->time, 1, 1) : NULL;
     bool of_values = grouping->quantity == SOURCE_VALUES;
     int64_t weight = of_values ? sifted->series->weight : 1;
-    if (sifted->whole_profile && one_bucket && of_values && !grouping->by_stack) {
-        if (part->id == part->profile)
-            add(&summing->table, bucket, group, saturating_multiply(part->profile_total, weight));
-        return NULL;
-    }
+    if (sifted->whole_profile && totals_suffice(summing, window))
+        return add_one(summing, sifted, window->earliest, part->profile_total, weight);
 
     struct items items;
-    if (sifted->cut || !of_values || (part->has_times && !one_bucket))
+    if (sifted->cut || !of_values || (part->has_times && !is_in_one_bucket(grouping, window)))
         unpack_events(summing, sifted, &items);
     else
         unpack_samples(summing, sifted, &items);
-    add_items(&summing->table, &items, weight);
-    return NULL;
-}
-
-/* Turns the table into a vector, in place. */
-static sum_vector compact(struct sum_table *table)
-{
-    sum_vector sums = {table->slots, 0, table->capacity};
-    for (size_t i = 0; i < table->capacity; i++) {
-        struct source_sum sum = table->slots[i];
-        sums.items[sums.count] = (struct source_sum){sum.key, sum.value, sum.group - 1};
-        sums.count += sum.group != 0;
-    }
-    return sums;
+    bool ok = sum_table_add(summing->scratch, &summing->table, items.keys, items.groups,
+                            items.values, items.count, weight);
+    return ok ? NULL : arena_error(summing->scratch);
 }
 
 struct error *local_sum(struct source_connection *connection, const struct source_filter *filter,
                         const struct source_grouping *grouping, sum_vector *sums,
                         span_vector *spans)
 {
-    SCOPED(arena_deinit) struct arena scratch = {.budget = connection->arena->budget};
-    struct summing summing = {filter, grouping, connection->arena, sums != NULL, .spans = spans};
+    SCOPED(arena_deinit) struct arena scratch = {connection->arena->budget, .huge_pages = true};
+    struct summing summing = {filter,   grouping,     connection->arena,
+                              &scratch, sums != NULL, .spans = spans};
     if (!(summing.open_spans = arena_array(&scratch, 2 * filter->series.count, sizeof(uint32_t))))
         return arena_error(&scratch);
-    struct sieve sieve = {.filter = filter, .visit = add_part, .context = &summing};
+    struct sieve sieve = {
+        .filter = filter, .visit = add_part, .totals_suffice = totals_suffice, .context = &summing};
     struct error *err = local_sift(connection, &scratch, &sieve);
-    if (!err && sums)
-        *sums = compact(&summing.table);
+    if (!err && sums && !sum_table_list(&summing.table, connection->arena, sums))
+        return arena_error(connection->arena);
     return err;
 }

@@ -140,7 +140,7 @@ static struct error *add_samples(struct merging *merging, struct plan *part,
             (struct sample){stack, sum->group, .observations = 1, .values = &values[count]};
         count++;
     }
-    arena_release(&session->arena, sums.items, sums.capacity * sizeof(*sums.items));
+    vector_release(&session->arena, &sums);
     profile->samples.items = samples;
     profile->samples.count = count;
     merging->plan->found_events |= count != 0;
@@ -194,7 +194,7 @@ static struct error *add_stack(struct merging *merging, uint32_t number)
         return arena_error(batch->arena);
     for (; left; stack = cache->stacks.items[stack.base]) {
         if (left <= stack.kept || left - stack.kept > stack.count)
-            return error_new(ERROR_FAILED, "a stored stack is damaged; run profstore check");
+            return cache_damaged();
         for (; left > stack.kept; left--) {
             uint32_t location = cache->path.items[stack.first + left - 1 - stack.kept];
             location = numbering_add(&merging->session->arena, &merging->locations, location);

@@ -15,10 +15,28 @@ bool numbering_reserve(struct arena *arena, struct numbering *table, size_t more
     table->slots = slots;
     table->capacity = capacity;
     for (size_t i = 0; i < table->ids.count; i++) {
-        size_t at = id_home(table->ids.items[i]);
+        size_t at = id_home(table->ids.items[i], capacity);
         while (slots[at & (capacity - 1)])
             at += ID_PROBE_STEP;
         slots[at & (capacity - 1)] = (uint32_t)i + 1;
+    }
+    return true;
+}
+
+bool numbering_add_many(struct arena *arena, struct numbering *table, const uint64_t *ids,
+                        size_t count, uint32_t *numbers)
+{
+    enum {
+        AHEAD = 16
+    };
+    for (size_t i = 0; i < count; i++) {
+        if (i + 2 * AHEAD < count && table->ids.count) {
+            __builtin_prefetch(&table->slots[id_home(ids[i + 2 * AHEAD], table->capacity)]);
+            uint32_t slot = table->slots[id_home(ids[i + AHEAD], table->capacity)];
+            __builtin_prefetch(&table->ids.items[slot - (slot != 0)]);
+        }
+        if ((numbers[i] = numbering_add(arena, table, ids[i])) == ID_ABSENT)
+            return false;
     }
     return true;
 }

@@ -12,17 +12,20 @@ struct numbering {
     size_t capacity;
 };
 
-/* Where to look for `id` first, before masking. Probes then go on in steps of ID_PROBE_STEP. */
-static inline size_t id_home(uint64_t id)
+/* Where in a table to look for `id` first. Fibonacci hashing spreads runs of ids with hardly a
+ * collision. */
+static inline size_t id_home(uint64_t id, size_t capacity)
 {
-    return (size_t)(((id >> 3) * 0x9e3779b97f4a7c15 >> 32) + (id & 7));
+    uint64_t spread = (id >> 3) * 0x9e3779b97f4a7c15;
+    return ((spread >> 32) * capacity >> 32 & ~(size_t)7) | (id & 7);
 }
 
+/* From there, probes go on in steps of this. */
 #define ID_PROBE_STEP 9
 
 static inline uint32_t *numbering_probe(const struct numbering *table, uint64_t id)
 {
-    for (size_t at = id_home(id);; at += ID_PROBE_STEP) {
+    for (size_t at = id_home(id, table->capacity);; at += ID_PROBE_STEP) {
         uint32_t *slot = &table->slots[at & (table->capacity - 1)];
         if (!*slot || table->ids.items[*slot - 1] == id)
             return slot;
@@ -49,6 +52,10 @@ MUST_CHECK static inline uint32_t numbering_add(struct arena *arena, struct numb
         *slot = (uint32_t)table->ids.count;
     return *slot - 1;
 }
+
+/* The same for many, which lets their waits for memory overlap. False on failure. */
+MUST_CHECK bool numbering_add_many(struct arena *arena, struct numbering *table,
+                                   const uint64_t *ids, size_t count, uint32_t *numbers);
 
 /* The ids numbered `first` and up, until the table next changes. */
 static inline u64_vector numbering_since(const struct numbering *table, size_t first)

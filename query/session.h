@@ -28,6 +28,12 @@ void session_pause(struct session *session);
 /* Takes a new one. */
 MUST_CHECK struct error *session_resume(struct session *session);
 
+/* A new arena like the session's, for memory that can go sooner. */
+static inline struct arena session_arena(const struct session *session)
+{
+    return (struct arena){session->arena.budget, .huge_pages = true};
+}
+
 /* Copies into the results' arena. False on failure. */
 MUST_CHECK static inline bool session_keep(struct session *session, struct text text,
                                            struct text *kept)

@@ -110,6 +110,17 @@ bool sifted_has_any(const struct sifted *sifted, const struct source_filter *fil
            (!sifted->part->samples && !filter->pairs && !filter->stacks);
 }
 
+static bool is_in_range(const struct source_filter *filter, const struct window *window)
+{
+    return filter_has_time(filter, window->earliest) && filter_has_time(filter, window->latest);
+}
+
+static bool takes_whole_profiles(const struct source_filter *filter, const struct window *window)
+{
+    return is_in_range(filter, window) && !selects_links(filter) && !filter->pairs &&
+           !filter->stacks && !filter->timed_only;
+}
+
 struct error *sieve_sift(struct sieve *sieve, const struct part *part, bool *passes)
 {
     const struct source_filter *filter = sieve->filter;
@@ -125,11 +136,8 @@ struct error *sieve_sift(struct sieve *sieve, const struct part *part, bool *pas
     if (!*passes)
         return NULL;
 
-    bool inside =
-        filter_has_time(filter, window->earliest) && filter_has_time(filter, window->latest);
-    sifted->cut = part->has_times && !inside;
-    sifted->whole_profile = inside && !selects_links(filter) && !filter->pairs && !filter->stacks &&
-                            !filter->timed_only;
+    sifted->cut = part->has_times && !is_in_range(filter, window);
+    sifted->whole_profile = takes_whole_profiles(filter, window);
     if (sifted->whole_profile)
         return NULL;
 
@@ -198,6 +206,13 @@ static struct error *is_chosen(void *context, uint64_t series, bool *wanted)
     return NULL;
 }
 
+static bool outline_suffices(void *context, const struct window *window)
+{
+    const struct sieve *sieve = context;
+    return sieve->totals_suffice && takes_whole_profiles(sieve->filter, window) &&
+           sieve->totals_suffice(sieve->context, window);
+}
+
 struct error *sieve_run(struct sieve *sieve, uint64_t first, uint64_t last)
 {
     const struct source_filter *filter = sieve->filter;
@@ -207,7 +222,9 @@ struct error *sieve_run(struct sieve *sieve, uint64_t first, uint64_t last)
                         .last_part = last,
                         .wants_series = sieve->any_series ? NULL : is_chosen,
                         .visit = visit_part,
-                        .context = sieve};
+                        .context = sieve,
+                        .memo = sieve->memo,
+                        .outline_suffices = outline_suffices};
     if (filter->span_ids.count == 1)
         scan.span_id = filter->span_ids.items[0];
     sieve->last_profile = UINT64_MAX;

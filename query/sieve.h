@@ -22,11 +22,14 @@ struct sifted {
 /* Set the first block, and zero the rest. */
 struct sieve {
     struct reader *reader;
+    struct scan_memo *memo;
     const struct query *query; /* for progress */
     struct arena *arena;
     const struct source_filter *filter;
     bool any_series; /* ignores the filter's series, and leaves `sifted.series` NULL */
     struct error *(*visit)(void *context, struct sifted *sifted, bool *stop);
+    /* May be NULL. If true, the parts of whole profiles may come without their data. */
+    bool (*totals_suffice)(void *context, const struct window *window);
     void *context;
 
     struct numbering series, stacks, parts_seen, profiles_seen;

@@ -86,6 +86,7 @@ struct ranking {
     VECTOR(struct ranked) rows;
     bool by_total;
     size_t keys;
+    size_t limit, count; /* of rows: the most that are kept, and how many there were */
 };
 
 static int compare_amounts(struct amounts a, struct amounts b, bool by_total)
@@ -115,18 +116,36 @@ static int compare_ranked(const void *a, const void *b, void *context)
     return order ? order : top_compare_names(x->name, y->name, x->values, y->values, ranking->keys);
 }
 
-/* Divides, drops the empty rows, and sorts. */
+static void sort_and_cut(struct ranking *ranking, size_t count)
+{
+    if (count)
+        qsort_r(ranking->rows.items, count, sizeof(*ranking->rows.items), compare_ranked, ranking);
+    ranking->rows.count = ranking->limit ? MIN(count, ranking->limit) : count;
+}
+
+/* Divides, drops the empty rows, and keeps the first in order. Once enough are known, most of the
+ * others take one comparison. */
 static void rank(struct ranking *ranking, const struct plan *plan)
 {
-    size_t kept = 0;
-    vector_each (row, &ranking->rows) {
-        row->amounts = (struct amounts){plan_value(plan, row->amounts.self),
-                                        plan_value(plan, row->amounts.total)};
-        if (row->amounts.self || row->amounts.total)
-            ranking->rows.items[kept++] = *row;
+    struct ranked *rows = ranking->rows.items;
+    size_t all = ranking->rows.count, kept = 0, limit = ranking->limit;
+    bool has_bar = false;
+    for (size_t i = 0; i < all; i++) {
+        struct ranked row = rows[i];
+        row.amounts = (struct amounts){plan_value(plan, row.amounts.self),
+                                       plan_value(plan, row.amounts.total)};
+        if (!row.amounts.self && !row.amounts.total)
+            continue;
+        ranking->count++;
+        if (!has_bar || compare_ranked(&row, &rows[limit - 1], ranking) < 0)
+            rows[kept++] = row;
+        if (limit && kept / 2 > limit) {
+            sort_and_cut(ranking, kept);
+            kept = limit;
+            has_bar = true;
+        }
     }
-    if ((ranking->rows.count = kept))
-        qsort_r(ranking->rows.items, kept, sizeof(*ranking->rows.items), compare_ranked, ranking);
+    sort_and_cut(ranking, kept);
 }
 
 static struct error *rank_symbols(const struct tally *tally, const struct naming *naming,
@@ -162,9 +181,9 @@ static struct error *describe(const struct naming *naming, const struct ranked *
 }
 
 static struct error *describe_all(const struct naming *naming, const struct ranking *ranking,
-                                  size_t limit, top_row_vector *rows)
+                                  top_row_vector *rows)
 {
-    size_t count = limit ? MIN(limit, ranking->rows.count) : ranking->rows.count;
+    size_t count = ranking->rows.count;
     if (!vector_extend(naming->session->query->arena, rows, count))
         return session_error(naming->session);
     struct error *err = NULL;
@@ -199,15 +218,16 @@ static struct error *rank_groups(struct plan *plan, struct counting *counting,
 struct error *top_of_plan(struct plan *plan, const struct query_options *options, struct top *top)
 {
     struct counting counting = {.naming = naming_for(plan->session, options)};
-    struct ranking ranking = {.by_total = options->sort_by_total, .keys = options->by.count};
+    struct ranking ranking = {
+        .by_total = options->sort_by_total, .keys = options->by.count, .limit = options->limit};
     struct error *err;
     if (options->by.count)
         err = rank_groups(plan, &counting, &options->by, &ranking);
     else if (!(err = forest_grow_pieces(plan, &counting.naming, count_piece, &counting)))
         err = rank_symbols(&counting.all, &counting.naming, plan, &ranking);
-    if (err || (err = describe_all(&counting.naming, &ranking, options->limit, &top->rows)))
+    if (err || (err = describe_all(&counting.naming, &ranking, &top->rows)))
         return err;
-    top->row_count = ranking.rows.count;
+    top->row_count = ranking.count;
     return plan_finish(plan, counting.total);
 }
 
@@ -235,7 +255,7 @@ struct error *query_callers(const struct query *query, const struct query_option
     struct plan plan;
     struct counting counting = {naming_for(&session, options), .function = options->function};
     struct naming *naming = &counting.naming;
-    struct ranking all = {0}, callers = {0}, callees = {0};
+    struct ranking all = {0}, callers = {.limit = options->limit}, callees = callers;
     struct error *err;
     if ((err = session_begin(&session, query)) ||
         (err = plan_init(&plan, &session, &options->selection, NULL, PLAN_ONE_TYPE,
@@ -244,8 +264,8 @@ struct error *query_callers(const struct query *query, const struct query_option
         (err = rank_symbols(&counting.all, naming, &plan, &all)) ||
         (err = rank_symbols(&counting.callers, naming, &plan, &callers)) ||
         (err = rank_symbols(&counting.callees, naming, &plan, &callees)) ||
-        (err = describe_all(naming, &callers, options->limit, &result->callers)) ||
-        (err = describe_all(naming, &callees, options->limit, &result->callees)) ||
+        (err = describe_all(naming, &callers, &result->callers)) ||
+        (err = describe_all(naming, &callees, &result->callees)) ||
         (err = plan_finish(&plan, counting.total)))
         return err;
 

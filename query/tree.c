@@ -117,6 +117,7 @@ static struct error *grow(struct growth *growth, const struct query_options *opt
     if ((found && (err = branches_start(branches, function, root.self))) ||
         (err = adopt(growth, root)))
         return err;
+    found = found && (branches->list.count || !options->function.size);
     for (size_t i = 0; found && i < options->root.count; i++)
         if ((found = narrow(growth, missing = options->root.items[i])) && (err = show_best(growth)))
             return err;

@@ -1,6 +1,14 @@
 /* Loads dictionary entries, apart from stacks. A kind refers only to other kinds, so a row can stay
  * current while what it refers to is loaded. */
+#include "base/sort.h"
 #include "storage/loader_state.h"
+
+#define SELECT_LOCATIONS                                                                           \
+    "SELECT function_id, line, column_number, lines, mapping_id, set_id, address, id "             \
+    "FROM _locations "
+
+/* Stepping over this many locations costs about as much as a seek. */
+#define NEAR 4
 
 struct error *loader_create(struct reader *reader, struct batch *batch, bool symbolized,
                             struct loader **loader)
@@ -247,10 +255,7 @@ static const struct {
     [ENTRY_SCOPE] = {"SELECT name_id, version_id, schema_url_id, set_id, dropped_attributes "
                      "FROM _scopes WHERE id = ?",
                      load_scope},
-    [ENTRY_LOCATION] =
-        {"SELECT function_id, line, column_number, lines, mapping_id, set_id, address,"
-         " id FROM _locations WHERE id = ?",
-         load_location},
+    [ENTRY_LOCATION] = {SELECT_LOCATIONS "WHERE id = ?", load_location},
     [ENTRY_FUNCTION] = {"SELECT name_id, system_name_id, filename_id, start_line "
                         "FROM _functions WHERE id = ?",
                         load_function},
@@ -286,6 +291,42 @@ struct error *loader_entry(struct loader *loader, enum entry_kind kind, uint64_t
 struct error *loader_location(struct loader *loader, uint64_t id, uint32_t *index)
 {
     return loader_entry(loader, ENTRY_LOCATION, id, index);
+}
+
+struct error *loader_locations(struct loader *loader, const uint64_t *ids, size_t count,
+                               uint32_t *indices)
+{
+    SCOPED(arena_deinit) struct arena arena = {.budget = loader->arena->budget};
+    struct wanted {
+        uint64_t id, position;
+    } *sorted = arena_alloc(&arena, count * sizeof(*sorted));
+    for (size_t i = 0; sorted && i < count; i++)
+        sorted[i] = (struct wanted){ids[i], i};
+    if (!sorted || !sort_by_leading_u64(&arena, sorted, count, sizeof(*sorted)))
+        return arena_error(&arena);
+    if (!vector_reserve(loader->arena, &loader->batch->locations, count))
+        return arena_error(loader->arena);
+
+    struct row row = {.loader = loader};
+    uint64_t at = 0;
+    for (const struct wanted *next = sorted; next != sorted + count && !row.rows.error; next++) {
+        if (!next->id) {
+            indices[next->position] = 0;
+            continue;
+        }
+        if (!row.rows.statement || next->id - at > NEAR) {
+            rows_deinit(&row.rows);
+            row.rows = rows_start(reader_database(loader->reader), SELECT_LOCATIONS "WHERE id >= ?",
+                                  "i", next->id);
+        }
+        while (at < next->id && rows_next(&row.rows))
+            at = number_at(&row, 7);
+        if (at == next->id)
+            indices[next->position] = (uint32_t)load_location(&row) - 1;
+        else if (!row.rows.error)
+            row.rows.error = database_damaged(entry_tables[ENTRY_LOCATION].name, next->id);
+    }
+    return rows_finish(&row.rows);
 }
 
 struct error *loader_mapping(struct loader *loader, uint64_t id, uint32_t *index)

@@ -21,6 +21,9 @@ void loader_use_reader(struct loader *loader, struct reader *reader);
 MUST_CHECK struct error *loader_entry(struct loader *loader, enum entry_kind kind, uint64_t id,
                                       uint32_t *index);
 MUST_CHECK struct error *loader_location(struct loader *loader, uint64_t id, uint32_t *index);
+/* The same for many distinct ids at once, several times faster. It does not remember them. */
+MUST_CHECK struct error *loader_locations(struct loader *loader, const uint64_t *ids, size_t count,
+                                          uint32_t *indices);
 MUST_CHECK struct error *loader_mapping(struct loader *loader, uint64_t id, uint32_t *index);
 MUST_CHECK struct error *loader_stack(struct loader *loader, uint64_t id, uint32_t *index);
 /* The same, but adds no stack to the batch. The locations last until the next call. */

@@ -1,5 +1,6 @@
 #include "storage/scan.h"
 
+#include "base/sort.h"
 #include "storage/layout.h"
 #include "storage/schema.h"
 
@@ -10,6 +11,28 @@
 /* Stepping over this many parts costs about as much as a seek. */
 #define NEAR 2
 
+#define MEMO_BYTES (8 * MIB)
+
+struct outline {
+    uint64_t id;
+    uint32_t series; /* among its epoch's */
+    uint32_t window; /* the same, plus 1; while it is 0, the rest is unknown */
+    int64_t profile_total;
+    uint32_t profile_offset;
+    uint8_t samples;
+    bool shadowed, has_times;
+};
+
+struct epoch_memo {
+    struct arena arena; /* also holds this */
+    int64_t id;
+    uint64_t last_part;
+    u64_vector series;
+    VECTOR(struct outline) parts; /* by id */
+    VECTOR(struct window) windows;
+    bool *wanted; /* for each series, in the current scan */
+};
+
 struct scanner {
     struct database *db;
     const struct scan *scan;
@@ -17,6 +40,8 @@ struct scanner {
     struct rows parts;
     uint64_t position; /* the part that `parts` is on */
     bool stop;
+    struct epoch_memo *epoch;
+    struct outline *outline; /* if set, is filled from the next part that is read */
 };
 
 static void scanner_deinit(struct scanner *scanner)
@@ -115,6 +140,24 @@ static bool overlaps(const struct scan *scan, int64_t earliest, int64_t latest)
     return latest >= scan->from && (earliest < scan->to || scan->to == INT64_MAX);
 }
 
+static struct error *fill_outline(struct epoch_memo *epoch, struct outline *outline,
+                                  const struct part *part)
+{
+    const struct window *window = part->window;
+    if ((!epoch->windows.count || vector_last(&epoch->windows)->first_part != window->first_part) &&
+        !vector_push(&epoch->arena, &epoch->windows, *window))
+        return arena_error(&epoch->arena);
+    *outline = (struct outline){part->id,
+                                outline->series,
+                                (uint32_t)epoch->windows.count,
+                                part->profile_total,
+                                (uint32_t)(part->id - part->profile),
+                                (uint8_t)part->samples,
+                                part->shadowed,
+                                part->has_times};
+    return NULL;
+}
+
 /* Visits the parts from `first` to `last` that pass. */
 static struct error *visit_range(struct scanner *scanner, uint64_t first, uint64_t last,
                                  bool ask_series)
@@ -133,7 +176,8 @@ static struct error *visit_range(struct scanner *scanner, uint64_t first, uint64
             continue;
         }
         struct part part;
-        if ((err = read_part(scanner, &part)))
+        if ((err = read_part(scanner, &part)) ||
+            (scanner->outline && (err = fill_outline(scanner->epoch, scanner->outline, &part))))
             return err;
         bool wanted = !scan->profile_id.size || text_equal(scan->profile_id, part.profile_id);
         if (wanted && ask_series && scan->wants_series)
@@ -155,29 +199,123 @@ static struct error *visit_listed(struct scanner *scanner, u64_vector *ids, bool
     return err;
 }
 
-/* Reads only the index to find the epoch's parts of the wanted series. */
-static struct error *visit_series(struct scanner *scanner, int64_t epoch)
+static void forget_epoch(struct epoch_memo **epoch)
 {
-    SCOPED(arena_deinit) struct arena arena = {0};
-    u64_vector ids = {0};
+    if (*epoch) {
+        struct arena arena = (*epoch)->arena;
+        arena_deinit(&arena);
+    }
+    *epoch = NULL;
+}
+
+void scan_memo_clear(struct scan_memo *memo)
+{
+    for (size_t i = 0; i < SCAN_MEMO_EPOCHS; i++)
+        forget_epoch(&memo->epochs[i]);
+}
+
+void scan_memo_check(struct scan_memo *memo, const struct reader_versions *versions,
+                     struct budget *budget)
+{
+    if (memo->versions.identity != versions->identity ||
+        memo->versions.deletions != versions->deletions ||
+        memo->versions.siblings != versions->siblings)
+        scan_memo_clear(memo);
+    memo->versions = *versions;
+    memo->budget = budget;
+}
+
+/* Reads only the index. */
+static struct error *index_epoch(struct database *db, struct epoch_memo *epoch)
+{
     SCOPED(rows_deinit)
-    struct rows rows = rows_start(scanner->db,
+    struct rows rows = rows_start(db,
                                   "SELECT series_id, id FROM _parts INDEXED BY _parts_by_series "
                                   "WHERE (id - window_offset) >> 11 = ?",
-                                  "i", epoch);
-    struct error *err;
-    bool wanted = false;
-    for (uint64_t last = 0; rows_next(&rows);) {
+                                  "i", epoch->id);
+    struct arena *arena = &epoch->arena;
+    bool ok = vector_reserve(arena, &epoch->parts, 2048);
+    while (ok && rows_next(&rows)) {
         uint64_t series = (uint64_t)rows_integer(&rows, 0);
-        if (series != last &&
-            (err = scanner->scan->wants_series(scanner->scan->context, series, &wanted)))
-            return err;
-        last = series;
-        if (wanted && !vector_push(&arena, &ids, (uint64_t)rows_integer(&rows, 1)))
-            return error_no_memory();
+        if (!epoch->series.count || *vector_last(&epoch->series) != series)
+            ok = vector_push(arena, &epoch->series, series);
+        struct outline part = {(uint64_t)rows_integer(&rows, 1), .series = epoch->series.count - 1};
+        ok = ok && vector_push(arena, &epoch->parts, part);
     }
-    err = rows_finish(&rows);
-    return err ? err : visit_listed(scanner, &ids, false);
+    if (!ok || !(epoch->wanted = arena_array(arena, epoch->series.count, sizeof(bool))) ||
+        !sort_by_leading_u64(arena, epoch->parts.items, epoch->parts.count, sizeof(struct outline)))
+        return arena_error(arena);
+    return rows_finish(&rows);
+}
+
+static struct error *recall_epoch(struct database *db, struct scan_memo *memo, int64_t id,
+                                  uint64_t last_part, struct epoch_memo **result)
+{
+    struct epoch_memo **epoch = &memo->epochs[(uint64_t)id % SCAN_MEMO_EPOCHS];
+    if ((*result = *epoch) && (*epoch)->id == id && (*epoch)->last_part == last_part)
+        return NULL;
+    forget_epoch(epoch);
+    size_t size = 0;
+    for (size_t i = 0; i < SCAN_MEMO_EPOCHS; i++)
+        size += memo->epochs[i] ? memo->epochs[i]->arena.size : 0;
+    if (size > MIN(MEMO_BYTES, budget_capacity(memo->budget) / 32))
+        scan_memo_clear(memo);
+
+    struct arena arena = {.budget = memo->budget};
+    if (!(*epoch = arena_alloc(&arena, sizeof(**epoch))))
+        return arena_error(&arena);
+    **epoch = (struct epoch_memo){arena, id, .last_part = last_part};
+    struct error *err = index_epoch(db, *result = *epoch);
+    if (err)
+        forget_epoch(epoch);
+    return err;
+}
+
+static struct error *visit_outline(struct scanner *scanner, struct outline *outline)
+{
+    const struct scan *scan = scanner->scan;
+    const struct epoch_memo *epoch = scanner->epoch;
+    const struct window *window =
+        outline->window ? &epoch->windows.items[outline->window - 1] : NULL;
+    if (window && !overlaps(scan, window->earliest, window->latest))
+        return NULL;
+    if (window && scan->outline_suffices && scan->outline_suffices(scan->context, window)) {
+        struct part part = {outline->id,
+                            outline->id - outline->profile_offset,
+                            epoch->series.items[outline->series],
+                            window,
+                            .shadowed = outline->shadowed,
+                            .has_times = outline->has_times,
+                            .profile_total = outline->profile_total,
+                            .samples = outline->samples};
+        return scan->visit(scan->context, &part, &scanner->stop);
+    }
+    if (window)
+        scanner->window = *window;
+    scanner->outline = window ? NULL : outline;
+    return visit_range(scanner, outline->id, outline->id, false);
+}
+
+/* Visits an epoch's parts of the wanted series, and reads no others. */
+static struct error *visit_series(struct scanner *scanner, int64_t id, uint64_t last_part)
+{
+    const struct scan *scan = scanner->scan;
+    SCOPED(scan_memo_clear) struct scan_memo own = {0};
+    struct error *err =
+        recall_epoch(scanner->db, scan->memo ? scan->memo : &own, id, last_part, &scanner->epoch);
+    struct epoch_memo *epoch = scanner->epoch;
+    bool any = false;
+    for (size_t i = 0; !err && i < epoch->series.count; i++) {
+        err = scan->wants_series(scan->context, epoch->series.items[i], &epoch->wanted[i]);
+        any |= epoch->wanted[i];
+    }
+    for (size_t i = 0; any && !err && !scanner->stop && i < epoch->parts.count; i++) {
+        struct outline *outline = &epoch->parts.items[i];
+        if (epoch->wanted[outline->series] && outline->id >= scan->first_part &&
+            outline->id <= scan->last_part)
+            err = visit_outline(scanner, outline);
+    }
+    return err;
 }
 
 /* The epochs that overlap the scan's time, each with the first and last of its parts. */
@@ -195,9 +333,10 @@ static struct error *visit_epochs(struct scanner *scanner)
                    "iiii", scan->from, scan->to, scan->last_part, scan->first_part);
     struct error *err = NULL;
     while (!err && !scanner->stop && rows_next(&rows))
-        err = scan->wants_series ? visit_series(scanner, rows_integer(&rows, 0))
-                                 : visit_range(scanner, (uint64_t)rows_integer(&rows, 1),
-                                               (uint64_t)rows_integer(&rows, 2), false);
+        err = scan->wants_series
+                  ? visit_series(scanner, rows_integer(&rows, 0), (uint64_t)rows_integer(&rows, 2))
+                  : visit_range(scanner, (uint64_t)rows_integer(&rows, 1),
+                                (uint64_t)rows_integer(&rows, 2), false);
     return err ? err : rows_finish(&rows);
 }
 

@@ -4,6 +4,21 @@
 #include "storage/part.h"
 #include "storage/reader.h"
 
+#define SCAN_MEMO_EPOCHS 128
+
+/* What scans remember of the epochs that they have read: which series each part belongs to, and its
+ * outline. It holds a few megabytes at most. Zeroed is empty. */
+struct scan_memo {
+    struct reader_versions versions;
+    struct budget *budget;
+    struct epoch_memo *epochs[SCAN_MEMO_EPOCHS];
+};
+
+/* Call it for each new snapshot. It forgets what may have changed. */
+void scan_memo_check(struct scan_memo *memo, const struct reader_versions *versions,
+                     struct budget *budget);
+void scan_memo_clear(struct scan_memo *memo);
+
 /* Start from SCAN_ALL. A part that passes may hold samples that do not: the caller looks. */
 struct scan {
     int64_t from, to;       /* its window may have an event in [from, to); INT64_MAX is no bound */
@@ -19,6 +34,12 @@ struct scan {
      * Setting `*stop` ends the scan. */
     struct error *(*visit)(void *context, const struct part *part, bool *stop);
     void *context;
+
+    /* These may be NULL, and speed up a scan that has `wants_series` and no ids. Where the second
+     * is true, a part may be a mere outline: its id, profile, series, window, samples, shadowed,
+     * has_times and profile_total. */
+    struct scan_memo *memo;
+    bool (*outline_suffices)(void *context, const struct window *window);
 };
 
 #define SCAN_ALL .from = INT64_MIN, .to = INT64_MAX, .last_part = INT64_MAX
