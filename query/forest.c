@@ -216,9 +216,9 @@ static struct error *follow(struct walk *walk, const struct schedule *schedule)
         /* The order is random as far as memory goes. */
         if (i + 16 < schedule->count) {
             const struct scheduled *soon = &schedule->items[i + 8];
-            __builtin_prefetch(&cache->path.items[schedule->items[i + 16].first]);
+            prefetch(&cache->path.items[schedule->items[i + 16].first]);
             for (uint32_t j = 0; j < MIN(soon->count, 8); j++)
-                __builtin_prefetch(&cache->locations.items[cache->path.items[soon->first + j]]);
+                prefetch(&cache->locations.items[cache->path.items[soon->first + j]]);
         }
         if (i % 65536 == 0)
             err = query_progress(walk->session->query, "stacks", i);

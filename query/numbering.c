@@ -31,9 +31,9 @@ bool numbering_add_many(struct arena *arena, struct numbering *table, const uint
     };
     for (size_t i = 0; i < count; i++) {
         if (i + 2 * AHEAD < count && table->ids.count) {
-            __builtin_prefetch(&table->slots[id_home(ids[i + 2 * AHEAD], table->capacity)]);
+            prefetch(&table->slots[id_home(ids[i + 2 * AHEAD], table->capacity)]);
             uint32_t slot = table->slots[id_home(ids[i + AHEAD], table->capacity)];
-            __builtin_prefetch(&table->ids.items[slot - (slot != 0)]);
+            prefetch(&table->ids.items[slot - (slot != 0)]);
         }
         if ((numbers[i] = numbering_add(arena, table, ids[i])) == ID_ABSENT)
             return false;

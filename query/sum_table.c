@@ -54,8 +54,8 @@ static void fetch_blocks(const struct sum_table *table, const uint64_t *keys,
     for (size_t i = 0; i < count; i++) {
         uint32_t slot = table->slots[home_of(table, keys[i] / BLOCK_KEYS, groups[i])];
         const struct sum_block *block = &table->blocks.items[slot - (slot != 0)];
-        __builtin_prefetch(block);
-        __builtin_prefetch(&block->values[keys[i] % BLOCK_KEYS]);
+        prefetch(block);
+        prefetch(&block->values[keys[i] % BLOCK_KEYS]);
     }
 }
 
