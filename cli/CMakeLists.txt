@@ -1,7 +1,4 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(profstore ${sources})
-foreach(folder base config proto storage symbols query server)
-    target_link_libraries(profstore PUBLIC $<TARGET_NAME_IF_EXISTS:profstore_${folder}>)
-endforeach()
-profstore_link(profstore PACKAGES libcurl)
+profstore_link(profstore FOLDERS server PACKAGES libcurl)
 install(TARGETS profstore)

@@ -19,7 +19,7 @@ const struct command diff_command = {
     .examples = "profstore diff --select '{service.name=\"api\"}' --base-from -2h --from -1h\n"
                 "profstore diff --base-select '{service.version=\"1.4\"}' \\\n"
                 "               --select '{service.version=\"1.5\"}' --normalize --fail-over 2\n",
-    .options = {GROUP_SELECTION | GROUP_BASE_SELECTION | GROUP_CLIENT,
+    .options = {GROUP_SELECTION | GROUP_BASE_SELECTION | GROUP_CLIENT | GROUP_FLEET,
                 {DIFF_OPTIONS, OPTION_FORMAT}},
     .stops_itself = true,
     .run = run,

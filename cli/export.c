@@ -55,7 +55,7 @@ const struct command export_command = {
                 "cpu.pprof\n"
                 "profstore export --from -15m --format folded | flamegraph.pl > flame.svg\n"
                 "profstore export --from -1h --format otlp | profstore import --db copy.db -\n",
-    .options = {GROUP_CLIENT | GROUP_SELECTION,
+    .options = {GROUP_CLIENT | GROUP_FLEET | GROUP_SELECTION,
                 {OPTION_EXPORT_FORMAT, OPTION_OUTPUT, OPTION_SYMBOLIZED}},
     .stops_itself = true,
     .run = run,

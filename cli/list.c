@@ -35,7 +35,8 @@ const struct command list_command = {
                 "profstore list --trace 4bf92f3577b34da6a3ce929d0e0e4736\n"
                 "profstore list values service_name\n",
     .most_operands = 2,
-    .options = {GROUP_SELECTION | GROUP_CLIENT, {OPTION_LIMIT, OPTION_FORMAT, OPTION_OUTPUT}},
+    .options = {GROUP_SELECTION | GROUP_CLIENT | GROUP_FLEET,
+                {OPTION_LIMIT, OPTION_FORMAT, OPTION_OUTPUT}},
     .stops_itself = true,
     .run = run,
 };

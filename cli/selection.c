@@ -1,6 +1,7 @@
 #include "cli/selection.h"
 
 #include "base/units.h"
+#include "clickhouse/source.h"
 #include "query/report.h"
 
 static bool proceed(void *context, const char *what, uint64_t count)
@@ -13,7 +14,7 @@ static bool proceed(void *context, const char *what, uint64_t count)
 struct error *command_query(const struct options *options, struct engine **engine,
                             struct query *query)
 {
-    struct error *err = engine_open(options_text(options, OPTION_DB), NULL, engine);
+    struct error *err = engine_open_as_set(options, options_text(options, OPTION_DB), NULL, engine);
     *query = (struct query){err ? NULL : *engine, options->arena, proceed, NULL};
     return err;
 }

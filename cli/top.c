@@ -24,7 +24,7 @@ const struct command top_command = {
                 "profstore top --by k8s.namespace.name --from -1h\n"
                 "profstore top --type inuse --granularity line --limit 0 --format csv\n"
                 "profstore top --function runtime.mallocgc\n",
-    .options = {GROUP_SELECTION | GROUP_CLIENT,
+    .options = {GROUP_SELECTION | GROUP_CLIENT | GROUP_FLEET,
                 {TOP_OPTIONS, OPTION_FUNCTION, OPTION_FORMAT, OPTION_OUTPUT}},
     .stops_itself = true,
     .run = run,

@@ -28,6 +28,7 @@ enum option_group {
     GROUP_SELECTION = 1 << 4,
     GROUP_BASE_SELECTION = 1 << 5, /* the other side of a diff */
     GROUP_ORIGIN = 1 << 6,         /* what an imported file lacks */
+    GROUP_FLEET = 1 << 7,          /* how to reach ClickHouse */
 };
 
 enum option_type {

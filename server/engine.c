@@ -1,5 +1,6 @@
 #include "server/engine.h"
 
+#include "clickhouse/source.h"
 #include "server/service.h"
 
 #define KEEP_CACHES_FOR (2 * MINUTE)
@@ -7,7 +8,8 @@
 static struct error *start(struct server *server, void **state)
 {
     struct engine *engine = NULL;
-    struct error *err = engine_open(server->path, server->query_budget, &engine);
+    struct error *err =
+        engine_open_as_set(server->options, server->path, server->query_budget, &engine);
     *state = engine;
     return err;
 }

@@ -148,3 +148,17 @@ void services_write_metrics(const struct server *server, struct sink *sink)
         if (server->services->instances[i].service && table[i]->write_metrics)
             table[i]->write_metrics(server->services->instances[i].state, sink);
 }
+
+void services_describe(const struct server *server, struct arena *arena,
+                       void (*write_line)(void *context, const char *label, struct text line),
+                       void *context)
+{
+    for (size_t i = 0; i < SERVICE_COUNT; i++) {
+        const struct instance *instance = &server->services->instances[i];
+        if (instance->service && instance->service->describe) {
+            struct buffer line = {.arena = arena};
+            instance->service->describe(instance->state, &line);
+            write_line(context, instance->service->label, buffer_text(&line));
+        }
+    }
+}

@@ -23,6 +23,9 @@ struct service {
      * The second writes lines of Prometheus text. */
     void (*write_status)(void *state, struct json *json);
     void (*write_metrics)(void *state, struct sink *sink);
+    /* Likewise: appends a line for the status that people read, which has it under `label`. */
+    void (*describe)(void *state, struct buffer *line);
+    const char *label;
 
     /* Runs after the last handler and the last `run`. It may not use the pipeline. */
     void (*stop)(void *state);
@@ -45,3 +48,6 @@ void services_destroy(struct server *server);
 /* Keys and values, into an open object. */
 void services_write_status(const struct server *server, struct json *json);
 void services_write_metrics(const struct server *server, struct sink *sink);
+void services_describe(const struct server *server, struct arena *arena,
+                       void (*write_line)(void *context, const char *label, struct text line),
+                       void *context);

@@ -233,6 +233,11 @@ static void write_room(const struct status *status, struct sink *sink)
                    status->days_left, size_of((uint64_t)status->bytes_a_day).text);
 }
 
+static void write_service_line(void *sink, const char *label, struct text line)
+{
+    write_line(sink, label, "%.*s", TEXT_ARGS(line));
+}
+
 static void write_server_text(const struct status *status, struct sink *sink)
 {
     const struct server *server = status->request->server;
@@ -243,6 +248,7 @@ static void write_server_text(const struct status *status, struct sink *sink)
                status->retention ? options_text(server->options, OPTION_RETENTION) : "unlimited",
                status->max_size ? options_text(server->options, OPTION_MAX_SIZE) : "unlimited",
                options_text(server->options, OPTION_MEMORY), size_of(server->memory->used).text);
+    services_describe(server, status->request->arena, write_service_line, sink);
     vector_each (warning, &status->warnings)
         write_line(sink, "Warning", "%s", *warning);
 

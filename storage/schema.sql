@@ -83,8 +83,10 @@ CREATE TABLE _location_symbols (
     line INTEGER NOT NULL,
     column_number INTEGER NOT NULL,
     lines TEXT,
-    quality INTEGER NOT NULL
+    quality INTEGER NOT NULL,
+    naming INTEGER NOT NULL -- the value that it gave _store.symbols
 );
+CREATE INDEX _location_symbols_by_naming ON _location_symbols (naming);
 
 -- From the root, a stack's frames are the first `kept` of its base, then `middle`, then the leaf.
 -- Row 0, the empty stack, exists only while a sample has it.

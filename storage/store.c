@@ -263,9 +263,11 @@ static struct error *name_locations(struct store *store, void *context)
         if (err || !is_wanted || !location->lines.count ||
             (err = dictionary_lines(&dictionary, location, &lines)))
             continue;
-        err = database_run(&store->db, "REPLACE INTO _location_symbols VALUES (?, ?, ?, ?, ?, ?)",
-                           "iiiiTi", id, lines.function, location->lines.items[0].line,
-                           location->lines.items[0].column, lines.json, naming->quality);
+        err = database_run(
+            &store->db,
+            "REPLACE INTO _location_symbols SELECT ?, ?, ?, ?, ?, ?, symbols + 1 FROM _store",
+            "iiiiTi", id, lines.function, location->lines.items[0].line,
+            location->lines.items[0].column, lines.json, naming->quality);
     }
     return err ? err : database_run(&store->db, "UPDATE _store SET symbols = symbols + 1", "");
 }

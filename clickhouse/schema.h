@@ -1,0 +1,35 @@
+/* The tables in ClickHouse. docs/clickhouse.md gives the reasons for their shape. */
+#pragma once
+
+#include "clickhouse/client.h"
+
+/* In the order of writing: a row refers only to earlier tables. */
+enum fleet_table {
+    TABLE_OF_SETS,
+    TABLE_OF_LOCATIONS,
+    TABLE_OF_STACKS,
+    TABLE_OF_SERIES,
+    TABLE_OF_SAMPLE_KEYS,
+    TABLE_OF_PROFILES,
+    TABLE_OF_NODES,
+    FLEET_TABLES,
+};
+
+const char *fleet_table_name(enum fleet_table table);
+
+/* Profiles are sorted by the slot of their time. Their events lie no more than one slot before it
+ * or after it, or else they are in slot 0, which every query reads. */
+#define SLOT_TIME (5 * MINUTE)
+
+enum event_flag {
+    EVENT_STARTS_SAMPLE = 1,
+    EVENT_HAS_VALUE = 2,
+    EVENT_HAS_TIME = 4,
+};
+
+/* A random number that stays with the database. ERROR_NOT_FOUND if there is no schema yet. */
+MUST_CHECK struct error *fleet_identify(struct clickhouse *client, uint64_t *identity);
+/* Creates what is missing. Any number of nodes may do so at once. */
+MUST_CHECK struct error *fleet_create_schema(struct clickhouse *client);
+/* Drops what arrived before this day, counted from 1970. */
+MUST_CHECK struct error *fleet_drop_before(struct clickhouse *client, int64_t day);

@@ -1,0 +1,214 @@
+/* Turns a filter into SQL. Only numbers are written into it; lists travel as external tables. */
+#include "clickhouse/connection.h"
+
+#include <inttypes.h>
+
+static bool has_time_bound(const struct source_filter *filter)
+{
+    return filter->from != INT64_MIN || filter->to != INT64_MAX;
+}
+
+static void append_slots(struct buffer *sql, const struct source_filter *filter)
+{
+    buffer_printf(sql, "(slot = 0 OR slot BETWEEN %" PRId64 " AND %" PRId64 ")",
+                  MAX(filter->from / SLOT_TIME - 1, 0), MAX(filter->to / SLOT_TIME + 1, 0));
+}
+
+/* Requires a time in [from, to), where `earliest` and `latest` bound it. */
+static void append_range(struct buffer *sql, const struct source_filter *filter,
+                         const char *earliest, const char *latest)
+{
+    if (filter->from != INT64_MIN)
+        buffer_printf(sql, " AND %s >= toInt64(%" PRId64 ")", latest, filter->from);
+    if (filter->to != INT64_MAX)
+        buffer_printf(sql, " AND %s < toInt64(%" PRId64 ")", earliest, filter->to);
+}
+
+static void add_chosen(struct statement *statement, const struct source_filter *filter)
+{
+    struct buffer *rows = statement_table(statement, "chosen", "id UInt64");
+    vector_each (choice, &filter->series)
+        put_u64(rows, choice->series);
+}
+
+/* A node shadows the siblings that it sees. This finds those that went to different nodes, or came
+ * after the first was shipped, as rows of a `sibling` and the best rank. There are usually none. */
+static struct error *find_split_siblings(struct source_connection *connection, struct arena *arena,
+                                         const struct source_filter *filter,
+                                         struct row_reader *rows)
+{
+    struct statement families = statement_in(arena);
+    add_chosen(&families, filter);
+    buffer_append_string(
+        &families.sql,
+        "SELECT arrayJoin(groupUniqArray(id)) FROM _series WHERE family != 0 AND family"
+        " GLOBAL IN (SELECT family FROM _series WHERE id IN chosen)"
+        " GROUP BY family HAVING min(sibling_rank) < max(sibling_rank)");
+    struct error *err = clickhouse_select(client_of(connection), &families, rows);
+    if (err || !rows->rest.size)
+        return err;
+
+    struct statement siblings = statement_in(arena);
+    buffer_append_text(statement_table(&siblings, "contested", "id UInt64"), rows->rest);
+    buffer_append_string(&siblings.sql, "SELECT sibling, max(sibling_rank) FROM _profiles WHERE ");
+    append_slots(&siblings.sql, filter);
+    buffer_append_string(&siblings.sql,
+                         " AND series IN contested AND NOT known_shadowed"
+                         " GROUP BY sibling HAVING min(sibling_rank) < max(sibling_rank)");
+    return clickhouse_select(client_of(connection), &siblings, rows);
+}
+
+struct error *fleet_select_init(struct fleet_select *select, struct source_connection *connection,
+                                struct arena *arena, const struct source_filter *filter)
+{
+    *select = (struct fleet_select){statement_in(arena), filter, .shadowed = "known_shadowed"};
+    struct row_reader rows = {0};
+    struct error *err =
+        filter->series.count ? find_split_siblings(connection, arena, filter, &rows) : NULL;
+    if (err || !rows.rest.size)
+        return err;
+
+    select->shadowed =
+        "(known_shadowed OR (sibling IN split AND (sibling, sibling_rank) NOT IN winners))";
+    buffer_append_text(statement_table(&select->statement, "winners", "id UInt64, best UInt8"),
+                       rows.rest);
+    struct buffer *split = statement_table(&select->statement, "split", "id UInt64");
+    while (rows.rest.size) {
+        put_u64(split, get_u64(&rows));
+        get_number(&rows, 1);
+    }
+    return row_reader_error(&rows);
+}
+
+static void append_columns(struct buffer *sql, unsigned columns)
+{
+    static const char *const names[] = {
+        "event_stack",
+        "event_set",
+        "event_link",
+        "event_value",
+        "event_offset",
+        "event_flags AS flags",
+        ("arrayEnumerate(event_flags) AS event_number,"
+         " arrayCumSum(arrayMap(x -> bitAnd(x, 1), event_flags)) AS sample_number")};
+    const char *separator = " ARRAY JOIN ";
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+        if (columns >> i & 1) {
+            buffer_printf(sql, "%s%s", separator, names[i]);
+            separator = ", ";
+        }
+    }
+}
+
+static void join_choices(struct fleet_select *select)
+{
+    const struct source_filter *filter = select->filter;
+    struct buffer *rows = statement_table(
+        &select->statement, "choices",
+        filter->pairs ? "series UInt64, choice_weight Int64, choice_group UInt32, event_set UInt64"
+                      : "series UInt64, choice_weight Int64, choice_group UInt32");
+    struct map series = {0};
+    for (uint32_t i = 0; i < filter->series.count; i++)
+        rows->failed |=
+            !map_put(rows->arena, &series, map_key(filter->series.items[i].series, 0), i);
+    vector_each (choice, filter->pairs ? filter->pairs : &filter->series) {
+        uint32_t index = map_get(&series, map_key(choice->series, 0));
+        if (index == MAP_ABSENT)
+            continue;
+        put_u64(rows, choice->series);
+        put_u64(rows, (uint64_t)filter->series.items[index].weight);
+        put_number(rows, choice->group, 4);
+        if (filter->pairs)
+            put_u64(rows, choice->set);
+    }
+    buffer_printf(&select->statement.sql,
+                  " ALL INNER JOIN (SELECT * FROM choices) AS choice USING (series%s)",
+                  filter->pairs ? ", event_set" : "");
+}
+
+static void require_one_of(struct statement *statement, const char *expression, const char *name,
+                           const text_vector *ids)
+{
+    if (!ids->count)
+        return;
+    struct buffer *rows = statement_table(statement, name, "id String");
+    vector_each (id, ids)
+        put_text(rows, *id);
+    buffer_printf(&statement->sql, " AND %s IN %s", expression, name);
+}
+
+/* The event columns that the filter needs, apart from the time. */
+static unsigned columns_to_filter(const struct source_filter *filter)
+{
+    return (filter->stacks ? COLUMN_STACK : 0) | (filter->pairs ? COLUMN_SET : 0) |
+           (filter->trace_ids.count || filter->span_ids.count ? COLUMN_LINK : 0) |
+           (filter->timed_only ? COLUMN_FLAGS : 0);
+}
+
+/* FINAL counts once a profile that was sent twice, also before ClickHouse has merged the copies. */
+static void append_from(struct fleet_select *select, unsigned columns, bool grouped)
+{
+    const struct source_filter *filter = select->filter;
+    struct statement *statement = &select->statement;
+    struct buffer *sql = &statement->sql;
+    buffer_append_string(sql, " FROM _profiles AS profile FINAL");
+    append_columns(sql, columns);
+    if (grouped || filter->pairs)
+        join_choices(select);
+
+    buffer_append_string(sql, " WHERE ");
+    append_slots(sql, filter);
+    append_range(sql, filter, "earliest", "latest");
+    if (!select->any_series) {
+        add_chosen(statement, filter);
+        buffer_append_string(sql, " AND series IN chosen");
+    }
+    if (filter->skip_shadowed)
+        buffer_printf(sql, " AND NOT %s", select->shadowed);
+    require_one_of(statement, PROFILE_ID, "wanted_profiles", &filter->profile_ids);
+}
+
+void fleet_select_events(struct fleet_select *select, unsigned columns, bool grouped)
+{
+    const struct source_filter *filter = select->filter;
+    struct statement *statement = &select->statement;
+    append_from(select,
+                columns | columns_to_filter(filter) | (has_time_bound(filter) ? COLUMN_OFFSET : 0),
+                grouped);
+    append_range(&statement->sql, filter, "time + event_offset", "time + event_offset");
+    require_one_of(statement, "trace_ids[event_link]", "wanted_traces", &filter->trace_ids);
+    require_one_of(statement, "span_ids[event_link]", "wanted_spans", &filter->span_ids);
+    if (filter->timed_only)
+        buffer_printf(&statement->sql, " AND bitAnd(flags, %d) != 0", EVENT_HAS_TIME);
+    if (filter->stacks) {
+        statement_ids(statement, "wanted_stacks", filter->stacks->items, filter->stacks->count);
+        buffer_append_string(&statement->sql, " AND event_stack IN wanted_stacks");
+    }
+}
+
+void fleet_select_profiles(struct fleet_select *select, bool grouped)
+{
+    const struct source_filter *filter = select->filter;
+    if (columns_to_filter(filter)) {
+        fleet_select_events(select, 0, grouped);
+        return;
+    }
+    append_from(select, 0, grouped);
+    if (!has_time_bound(filter))
+        return;
+    struct buffer *sql = &select->statement.sql;
+    buffer_append_string(sql, " AND (sample_count = 0 OR arrayExists(x -> 1");
+    append_range(sql, filter, "time + x", "time + x");
+    buffer_append_string(sql, ", event_offset))");
+}
+
+struct error *fleet_select_run(struct fleet_select *select, struct source_connection *connection,
+                               struct row_reader *rows)
+{
+    const struct source_filter *filter = select->filter;
+    *rows = (struct row_reader){0};
+    if ((!select->any_series && !filter->series.count) ||
+        (filter->pairs && !filter->pairs->count) || (filter->stacks && !filter->stacks->count))
+        return NULL;
+    return clickhouse_select(client_of(connection), &select->statement, rows);
+}

@@ -1,0 +1,241 @@
+#include "clickhouse/shipment.h"
+
+#include "storage/scan.h"
+
+/* What loaded profiles may take. Their hashes and rows take about twice as much again. */
+#define MAX_LOADED (16 * MIB)
+
+struct error *shipment_init(struct shipment *shipment, struct budget *budget, struct reader *reader,
+                            struct id_table *shipped)
+{
+    *shipment = (struct shipment){
+        .arena.budget = budget, .shipped = shipped, .digest.batch = &shipment->batch};
+    for (enum fleet_table table = 0; table < FLEET_TABLES; table++)
+        shipment->rows[table].arena = &shipment->arena;
+    struct error *err = batch_init(&shipment->batch, &shipment->arena);
+    return err ? err : loader_create(reader, &shipment->batch, true, &shipment->loader);
+}
+
+void shipment_deinit(struct shipment *shipment)
+{
+    arena_deinit(&shipment->arena);
+}
+
+/* An entry's hash is of what was sent, so later names are hidden while it is worked out. */
+static struct error *hash_as_sent(struct shipment *shipment)
+{
+    struct batch *batch = &shipment->batch;
+    size_t *counts = arena_array(&shipment->arena, batch->locations.count, sizeof(*counts));
+    if (!counts)
+        return arena_error(&shipment->arena);
+    for (uint32_t i = 0; i < batch->locations.count; i++) {
+        counts[i] = batch->locations.items[i].lines.count;
+        if (loader_is_symbolized(shipment->loader, i))
+            batch->locations.items[i].lines.count = 0;
+    }
+    struct error *err = digest_dictionary(&shipment->digest);
+    for (uint32_t i = 0; i < batch->locations.count; i++)
+        batch->locations.items[i].lines.count = counts[i];
+    return err;
+}
+
+/* What the store knows of a profile besides what was sent. */
+struct header {
+    struct window window;
+    struct hash fingerprint;
+    uint64_t id;
+    int64_t total;
+    bool shadowed;
+};
+
+struct loading {
+    struct shipment *shipment;
+    int64_t first_day;
+    size_t limit;
+    VECTOR(struct header) headers;
+    uint64_t next_part;
+    bool more;
+};
+
+static struct error *load_part(void *context, const struct part *part, bool *stop)
+{
+    struct loading *loading = context;
+    struct shipment *shipment = loading->shipment;
+    int64_t day = part->window->arrival / DAY;
+    bool is_first = part->id == part->profile;
+    if (is_first && loading->headers.count &&
+        (day != shipment->day || shipment->arena.size > loading->limit)) {
+        *stop = loading->more = true;
+        return NULL;
+    }
+    loading->next_part = part->id + 1;
+    shipment->last_arrival = part->window->arrival;
+    if (day < loading->first_day)
+        return NULL;
+
+    shipment->day = day;
+    struct header header = {*part->window, part->fingerprint, part->id, part->profile_total,
+                            part->shadowed};
+    if (is_first && !vector_push(&shipment->arena, &loading->headers, header))
+        return arena_error(&shipment->arena);
+    return loader_part(shipment->loader, part);
+}
+
+/* A profile's events, a column at a time. */
+struct events {
+    size_t count;
+    int64_t earliest, latest;
+    bool has_timestamps;
+    struct map link_numbers;
+    struct buffer traces, spans, stacks, sets, links, values, offsets, flags;
+};
+
+static uint32_t number_link(struct events *events, const struct batch *batch, uint32_t index)
+{
+    const struct link *link = &batch->links.items[index];
+    if (link_is_absent(link))
+        return 0;
+    uint32_t *number = map_slot(events->links.arena, &events->link_numbers, map_key(index, 0));
+    events->links.failed |= !number;
+    if (number && *number == MAP_ABSENT) {
+        *number = (uint32_t)events->link_numbers.count;
+        put_text(&events->traces, link->trace_id);
+        put_text(&events->spans, link->span_id);
+    }
+    return number ? *number : 0;
+}
+
+static void add_events(struct shipment *shipment, struct events *events,
+                       const struct sample *sample, int64_t origin)
+{
+    uint64_t stack = shipment_add_stack(shipment, sample->stack);
+    uint64_t set = shipment_add_set(shipment, sample->attributes);
+    uint32_t link = number_link(events, &shipment->batch, sample->link);
+    shipment_add_sample_keys(shipment, sample->attributes);
+
+    unsigned flags =
+        (sample->values ? EVENT_HAS_VALUE : 0) | (sample->timestamps ? EVENT_HAS_TIME : 0);
+    events->has_timestamps |= sample->timestamps != NULL;
+    events->count += sample->observations;
+    for (size_t i = 0; i < sample->observations; i++) {
+        int64_t time = sample->timestamps ? (int64_t)sample->timestamps[i] : origin;
+        events->earliest = MIN(events->earliest, time);
+        events->latest = MAX(events->latest, time);
+        put_u64(&events->stacks, stack);
+        put_u64(&events->sets, set);
+        put_number(&events->links, link, 4);
+        put_u64(&events->values, sample->values ? (uint64_t)sample->values[i] : 1);
+        put_u64(&events->offsets, (uint64_t)time - (uint64_t)origin);
+        put_number(&events->flags, flags | (i ? 0 : EVENT_STARTS_SAMPLE), 1);
+    }
+}
+
+static void put_column(struct buffer *rows, size_t count, const struct buffer *column)
+{
+    rows->failed |= column->failed;
+    put_count(rows, count);
+    buffer_append(rows, column->data, column->size);
+}
+
+static uint64_t slot_of(const struct window *window, const struct events *events)
+{
+    int64_t slot = window->time / SLOT_TIME;
+    bool is_near =
+        events->earliest / SLOT_TIME >= slot - 1 && events->latest / SLOT_TIME <= slot + 1;
+    return window->dated && slot > 1 && is_near ? (uint64_t)slot : 0;
+}
+
+static void add_profile(struct shipment *shipment, const struct profile *profile,
+                        const struct header *header)
+{
+    SCOPED(arena_deinit) struct arena arena = {.budget = shipment->arena.budget};
+    const struct window *window = &header->window;
+    struct buffer empty = {.arena = &arena};
+    struct events events = {0,     INT64_MAX, INT64_MIN, false, {0},   empty, empty,
+                            empty, empty,     empty,     empty, empty, empty};
+    vector_each (sample, &profile->samples)
+        add_events(shipment, &events, sample, window->time);
+    if (!events.count)
+        events.earliest = events.latest = window->time;
+
+    uint64_t family, series = shipment_add_series(shipment, profile, &family);
+    const uint64_t sibling[] = {family, (uint64_t)window->time, window->duration, window->dated};
+    /* Orders all profiles by arrival, and those of one commit as they were sent. */
+    uint64_t sequence = (uint64_t)window->arrival + header->id;
+
+    struct buffer *rows = &shipment->rows[TABLE_OF_PROFILES];
+    put_number(rows, (uint64_t)shipment->day, 2);
+    put_u64(rows, ~sequence); /* of a retry's two copies, the first counts */
+    put_number(rows, slot_of(window, &events), 4);
+    put_u64(rows, series);
+    buffer_append(rows, &header->fingerprint, sizeof(header->fingerprint));
+    put_text(rows, profile->id);
+    put_u64(rows, sequence);
+    put_u64(rows, (uint64_t)window->arrival);
+    put_text(rows, text_of(revision_name(window->revision)));
+    put_u64(rows, (uint64_t)window->time);
+    put_number(rows, window->dated, 1);
+    put_u64(rows, window->duration);
+    put_u64(rows, (uint64_t)events.earliest);
+    put_u64(rows, (uint64_t)events.latest);
+    put_number(rows, events.has_timestamps, 1);
+    put_u64(rows, family ? hash_bytes(sibling, sizeof(sibling), 0).low : 0);
+    put_number(rows, (uint64_t)measure_of(&shipment->batch, profile).rank, 1);
+    put_number(rows, header->shadowed, 1);
+    put_u64(rows, profile->samples.count);
+    put_u64(rows, (uint64_t)header->total);
+    put_u64(rows, profile->payload.size);
+    put_text(rows, profile->payload);
+    put_column(rows, events.link_numbers.count, &events.traces);
+    put_column(rows, events.link_numbers.count, &events.spans);
+    const struct buffer *columns[] = {&events.stacks, &events.sets,    &events.links,
+                                      &events.values, &events.offsets, &events.flags};
+    for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
+        put_column(rows, events.count, columns[i]);
+    shipment->profiles++;
+    shipment->samples += profile->samples.count;
+}
+
+struct error *shipment_load_profiles(struct shipment *shipment, struct reader *reader,
+                                     int64_t first_day, uint64_t *next_part, bool *more)
+{
+    struct loading loading = {shipment, first_day,
+                              MIN(MAX_LOADED, budget_capacity(shipment->arena.budget) / 8),
+                              .next_part = *next_part};
+    struct scan scan = {SCAN_ALL, .first_part = *next_part, .visit = load_part,
+                        .context = &loading};
+    struct error *err;
+    if ((err = scan_parts(reader, &scan)) || (err = hash_as_sent(shipment)))
+        return err;
+    for (size_t i = 0; i < loading.headers.count; i++)
+        add_profile(shipment, &shipment->batch.profiles.items[i], &loading.headers.items[i]);
+    *next_part = loading.next_part;
+    *more = loading.more;
+    return NULL;
+}
+
+struct error *shipment_load_names(struct shipment *shipment, const u64_vector *locations)
+{
+    struct error *err = NULL;
+    for (size_t i = 0; i < locations->count && !err; i++)
+        err = loader_location(shipment->loader, locations->items[i], &(uint32_t){0});
+    if (err || (err = hash_as_sent(shipment)))
+        return err;
+    shipment->day = clock_unix() / DAY;
+    for (uint32_t i = 1; i < shipment->batch.locations.count; i++)
+        shipment_add_location(shipment, i, true);
+    return NULL;
+}
+
+struct error *shipment_send(struct shipment *shipment, struct clickhouse *client)
+{
+    struct error *err = NULL;
+    for (enum fleet_table table = 0; table < FLEET_TABLES && !err; table++)
+        err = buffer_error(&shipment->rows[table]);
+    for (enum fleet_table table = 0; table < FLEET_TABLES && !err; table++)
+        err = clickhouse_insert(client, fleet_table_name(table), &shipment->rows[table]);
+    for (size_t i = 0; i < shipment->added.capacity && !err; i++)
+        if (shipment->added.entries[i].used)
+            id_table_put(shipment->shipped, id_slot(shipment->added.entries[i].key, 0, 1));
+    return err;
+}

@@ -1,0 +1,136 @@
+#include "clickhouse/connection.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+static void append_bucket(struct buffer *sql, const struct source_grouping *grouping,
+                          const char *time)
+{
+    if (!grouping->step) {
+        buffer_append_string(sql, "toInt64(choice_group) * 0");
+        return;
+    }
+    /* intDiv rounds toward zero. */
+    buffer_printf(sql,
+                  "toInt64(intDiv(%s - toInt64(%" PRId64 ") AS since, toInt64(%" PRId64 ") AS step)"
+                  " - (modulo(since, step) < 0))",
+                  time, grouping->origin, grouping->step);
+}
+
+static void write_sums(struct fleet_select *select, const struct source_grouping *grouping)
+{
+    struct buffer *sql = &select->statement.sql;
+    bool of_profiles = grouping->quantity == SOURCE_PROFILES;
+    buffer_append_string(sql, "SELECT ");
+    if (grouping->by_stack && !of_profiles)
+        buffer_append_string(sql, "event_stack");
+    else
+        append_bucket(sql, grouping, of_profiles ? "time" : "time + event_offset");
+    buffer_append_string(sql, " AS sum_key, choice_group, ");
+
+    /* Integers wrap there, so a second sum in floating point tells when to saturate. */
+    if (grouping->quantity == SOURCE_VALUES)
+        buffer_append_string(
+            sql, "sum(event_value * choice_weight), sum(toFloat64(event_value) * choice_weight)");
+    else
+        buffer_printf(sql, "%s, toFloat64(0)", of_profiles ? "uniqExact(sequence)" : "count()");
+
+    if (of_profiles)
+        fleet_select_profiles(select, true);
+    else
+        fleet_select_events(select,
+                            COLUMN_VALUE | (grouping->by_stack ? COLUMN_STACK : 0) |
+                                (grouping->step ? COLUMN_OFFSET : 0),
+                            true);
+    buffer_append_string(sql, " GROUP BY sum_key, choice_group");
+}
+
+static int64_t get_sum(struct row_reader *rows)
+{
+    int64_t exact = get_i64(rows);
+    double rough;
+    memcpy(&rough, &(uint64_t){get_u64(rows)}, sizeof(rough));
+    bool wrapped = fabs(rough) > 0x1p62 && fabs(rough - (double)exact) > 0x1p62;
+    return !wrapped ? exact : rough > 0 ? INT64_MAX : INT64_MIN;
+}
+
+static struct error *find_sums(struct source_connection *connection,
+                               const struct source_filter *filter,
+                               const struct source_grouping *grouping, sum_vector *sums)
+{
+    SCOPED(arena_deinit) struct arena arena = {.budget = connection->arena->budget};
+    struct fleet_select select;
+    struct row_reader rows;
+    struct error *err = fleet_select_init(&select, connection, &arena, filter);
+    if (err)
+        return err;
+    write_sums(&select, grouping);
+    if ((err = fleet_select_run(&select, connection, &rows)))
+        return err;
+    while (rows.rest.size) {
+        struct source_sum sum = {.key = get_u64(&rows)};
+        sum.group = (uint32_t)get_number(&rows, 4);
+        sum.value = get_sum(&rows);
+        if (!vector_push(connection->arena, sums, sum))
+            return arena_error(connection->arena);
+    }
+    return row_reader_error(&rows);
+}
+
+/* Joins the profiles of a series that touch or overlap: a span begins at each profile that starts
+ * after the one before it has ended. */
+static struct error *find_spans(struct source_connection *connection,
+                                const struct source_filter *filter, span_vector *spans)
+{
+    SCOPED(arena_deinit) struct arena arena = {.budget = connection->arena->budget};
+    struct fleet_select select;
+    struct buffer *sql = &select.statement.sql;
+    struct row_reader rows;
+    struct error *err = fleet_select_init(&select, connection, &arena, filter);
+    if (err)
+        return err;
+    buffer_printf(
+        sql,
+        "SELECT series, is_shadowed, max(it.6), count(), min(it.1), max(it.1 + it.2), sum(it.2),"
+        " min(it.4), max(it.5) FROM (SELECT series, is_shadowed, sorted, arrayCumSum(arrayMap("
+        "(x, before) -> x.1 > before, sorted,"
+        " arrayPopBack(arrayPushFront(arrayMap(y -> y.1 + y.2, sorted), toInt64(0))))) AS numbers"
+        " FROM (SELECT series, toUInt8(%s) AS is_shadowed, arraySort(groupUniqArray((time,"
+        " toInt64(least(duration, 4000000000000000000)), sequence, earliest, latest, timestamps))) "
+        "AS sorted",
+        select.shadowed);
+    fleet_select_profiles(&select, false);
+    buffer_append_string(
+        sql, " GROUP BY series, is_shadowed)) ARRAY JOIN sorted AS it, numbers AS number"
+             " GROUP BY series, is_shadowed, number");
+    if ((err = fleet_select_run(&select, connection, &rows)))
+        return err;
+    while (rows.rest.size) {
+        struct source_span span = {.series = get_u64(&rows)};
+        span.shadowed = get_number(&rows, 1);
+        span.timestamps = get_number(&rows, 1);
+        span.profiles = get_u64(&rows);
+        span.start = get_i64(&rows);
+        span.end = get_i64(&rows);
+        span.duration = get_i64(&rows);
+        span.earliest = get_i64(&rows);
+        span.latest = get_i64(&rows);
+        if (!vector_push(connection->arena, spans, span))
+            return arena_error(connection->arena);
+    }
+    return row_reader_error(&rows);
+}
+
+struct error *fleet_sum(struct source_connection *connection, const struct source_filter *filter,
+                        const struct source_grouping *grouping, sum_vector *sums,
+                        span_vector *spans)
+{
+    struct source_filter whole = *filter;
+    whole.pairs = NULL;
+    whole.stacks = NULL;
+    struct error *err = NULL;
+    if (sums)
+        err = find_sums(connection, grouping->quantity == SOURCE_PROFILES ? &whole : filter,
+                        grouping, sums);
+    return err || !spans ? err : find_spans(connection, &whole, spans);
+}

@@ -1,0 +1,45 @@
+#include "storage/shipping.h"
+
+struct error *shipping_load(struct database *db, struct shipping_cursor *cursor)
+{
+    SCOPED(rows_deinit)
+    struct rows rows = rows_start(db, "SELECT destination, next_part, symbols FROM _shipping", "");
+    *cursor = (struct shipping_cursor){0};
+    if (rows_next(&rows))
+        *cursor = (struct shipping_cursor){(uint64_t)rows_integer(&rows, 0),
+                                           (uint64_t)rows_integer(&rows, 1),
+                                           (uint64_t)rows_integer(&rows, 2)};
+    return rows_finish(&rows);
+}
+
+struct error *shipping_save(struct database *db, const struct shipping_cursor *cursor)
+{
+    return database_run(db, "REPLACE INTO _shipping VALUES (1, ?, ?, ?)", "iii",
+                        cursor->destination, cursor->next_part, cursor->symbols);
+}
+
+struct error *shipping_backlog(struct database *db, const struct shipping_cursor *cursor,
+                               int64_t *arrival)
+{
+    return database_integer(
+        db, arrival,
+        "SELECT arrival FROM _windows WHERE id ="
+        " (SELECT id - window_offset FROM _parts WHERE id >= ? ORDER BY id LIMIT 1)",
+        "i", cursor->next_part);
+}
+
+struct error *shipping_next_names(struct database *db, struct shipping_cursor *cursor,
+                                  struct arena *arena, u64_vector *locations)
+{
+    SCOPED(rows_deinit)
+    struct rows rows = rows_start(db,
+                                  "SELECT id, naming FROM _location_symbols WHERE naming ="
+                                  " (SELECT min(naming) FROM _location_symbols WHERE naming > ?)",
+                                  "i", cursor->symbols);
+    while (rows_next(&rows)) {
+        if (!vector_push(arena, locations, (uint64_t)rows_integer(&rows, 0)))
+            return arena_error(arena);
+        cursor->symbols = (uint64_t)rows_integer(&rows, 1);
+    }
+    return rows_finish(&rows);
+}

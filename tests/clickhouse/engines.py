@@ -1,0 +1,145 @@
+"""ClickHouse servers on loopback, for the tests and the benchmark."""
+
+import json
+import os
+import socket
+import subprocess
+import time
+from pathlib import Path
+from urllib.error import HTTPError
+from urllib.request import ProxyHandler, Request, build_opener
+
+PASSWORD = "s3cret-pass"
+
+CONFIG = """<yandex>
+  <logger><level>warning</level><console>1</console></logger>
+  <listen_host>127.0.0.1</listen_host>
+  <http_port>{http}</http_port><tcp_port>{tcp}</tcp_port>
+  <interserver_http_host>127.0.0.1</interserver_http_host>
+  <interserver_http_port>{interserver}</interserver_http_port>
+  <path>{folder}/</path><timezone>Asia/Tokyo</timezone>
+  <mark_cache_size>5368709120</mark_cache_size>
+  <profiles><default><background_pool_size>4</background_pool_size></default></profiles>
+  <quotas><default/></quotas>
+  <users>
+    <default><password/>{rights}</default>
+    <node><password>{password}</password>{rights}</node>
+  </users>
+  {cluster}
+</yandex>"""
+RIGHTS = "<networks><ip>127.0.0.1</ip></networks><profile>default</profile><quota>default</quota>"
+CLUSTER = """<remote_servers><fleet>{shards}</fleet></remote_servers>
+  <macros><shard>{shard}</shard><replica>only</replica></macros>
+  <zookeeper><node><host>127.0.0.1</host><port>{keeper}</port></node>
+    <session_timeout_ms>4000</session_timeout_ms></zookeeper>
+  <distributed_ddl><path>/clickhouse/ddl</path></distributed_ddl>"""
+SHARD = """<shard><internal_replication>true</internal_replication>
+  <replica><host>127.0.0.1</host><port>{}</port></replica></shard>"""
+
+
+def free_ports(count):
+    """From below the kernel's own range, so that none is given away while its server is down."""
+    ports = []
+    while len(ports) < count:
+        port = 10000 + int.from_bytes(os.urandom(2)) % 20000
+        with socket.socket() as probe:
+            if port not in ports and probe.connect_ex(("127.0.0.1", port)):
+                ports.append(port)
+    return ports
+
+
+class Daemon:
+    def __init__(self, folder, port, *command):
+        self.folder, self.port, self.command = Path(folder), port, list(map(str, command))
+        self.process = None
+
+    def start(self):
+        with (self.folder / "log").open("ab") as log:
+            self.process = subprocess.Popen(self.command, stdout=log, stderr=log, cwd=self.folder)
+        deadline = time.monotonic() + 120
+        while True:
+            with socket.socket() as probe:
+                if not probe.connect_ex(("127.0.0.1", self.port)):
+                    return self
+            assert self.process.poll() is None, (self.folder / "log").read_text()[-3000:]
+            assert time.monotonic() < deadline, f"{self.command[0]} did not start"
+            time.sleep(0.05)
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+
+class Engine:
+    """`servers` are those with an HTTP port. `options` are what a node needs besides a URL."""
+
+    def __init__(self, servers, helpers=(), options=()):
+        self.servers, self.daemons, self.options = servers, [*helpers, *servers], list(options)
+
+    def __enter__(self):
+        try:
+            for daemon in self.daemons:
+                daemon.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        for daemon in reversed(self.daemons):
+            daemon.kill()
+
+    def url(self, number=0):
+        return f"http://node:{PASSWORD}@127.0.0.1:{self.servers[number % len(self.servers)].port}"
+
+    def run(self, query, database="default", number=0):
+        url = f"http://127.0.0.1:{self.servers[number].port}/?database={database}"
+        try:
+            with build_opener(ProxyHandler({})).open(Request(url, query.encode()), timeout=120) as reply:
+                return reply.read()
+        except HTTPError as error:
+            raise AssertionError(error.read().decode(errors="replace")[:2000]) from None
+
+    def rows(self, query, database="default", number=0):
+        reply = json.loads(self.run(f"{query} FORMAT JSONCompact", database, number).decode(errors="replace"))
+        is_number = ["Int" in column["type"] for column in reply["meta"]]
+        return [
+            tuple(int(v) if number and v is not None else v for v, number in zip(row, is_number, strict=True))
+            for row in reply["data"]
+        ]
+
+
+def _server(folder, tcp, cluster=""):
+    folder.mkdir(parents=True)
+    http, interserver = free_ports(2)
+    config = CONFIG.format(http=http, tcp=tcp, interserver=interserver, folder=folder, cluster=cluster, password=PASSWORD, rights=RIGHTS)
+    (folder / "config.xml").write_text(config)
+    return Daemon(folder, http, "/usr/sbin/clickhouse-server", f"--config-file={folder}/config.xml")
+
+
+def single(folder):
+    return Engine([_server(folder / "single", *free_ports(1))])
+
+
+def cluster(folder):
+    port, *tcp = free_ports(3)
+    (folder / "keeper").mkdir(parents=True)
+    (folder / "keeper" / "zoo.cfg").write_text(
+        f"dataDir={folder}/keeper\nclientPort={port}\nclientPortAddress=127.0.0.1\n"
+        "tickTime=1000\nadmin.enableServer=false\nforceSync=no\n"
+    )
+    java = ["java", "-Xmx256m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", "/usr/share/java/zookeeper.jar"]
+    keeper = Daemon(folder / "keeper", port, *java, "org.apache.zookeeper.server.ZooKeeperServerMain", "zoo.cfg")
+    shards = "".join(map(SHARD.format, tcp))
+    servers = [
+        _server(folder / f"shard{n}", tcp[n], CLUSTER.format(shards=shards, shard=n, keeper=port))
+        for n in range(2)
+    ]
+    return Engine(servers, [keeper], ["--clickhouse-cluster", "fleet"])
+
+
+def current(folder):
+    (port,) = free_ports(1)
+    script = Path(__file__).with_name("chdb_port.py")
+    return Engine([Daemon(folder, port, os.environ["CHDB_PYTHON"], script, folder, port)])
