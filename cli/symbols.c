@@ -144,8 +144,9 @@ static struct error *add(const struct options *options, struct sink *out)
         if (options_given(options, id) && option_set_has(&missing_symbols_report()->options, id))
             return error_new(ERROR_USAGE, "--%s is for symbols missing", option_table[id].name);
     SCOPED(adding_deinit)
-    struct adding adding = {.options = options,
-                            .inspector = {symbolizer_limits(options), &interrupted}};
+    struct adding adding = {
+        .options = options,
+        .inspector = {.limits = symbolizer_limits(options), .cancelled = &interrupted}};
     table_init(&adding.table, out, options_integer(options, OPTION_FORMAT));
     table_column(&adding.table, "file"), table_column(&adding.table, "build_id");
     table_column(&adding.table, "symbols"), table_column(&adding.table, "named");

@@ -10,7 +10,8 @@ static void append_word(struct buffer *command, struct text text)
 {
     bool plain = text.size;
     for (size_t i = 0; i < text.size; i++)
-        plain &= isalnum((unsigned char)text.data[i]) || memchr("+,-./:@_", text.data[i], 8);
+        plain &= isalnum((unsigned char)text.data[i]) ||
+                 (text.data[i] && strchr("+,-./:@_", text.data[i]));
     buffer_append_string(command, plain ? " " : " '");
     if (text_starts_with(text, "-"))
         buffer_append_string(command, "./");

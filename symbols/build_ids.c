@@ -37,7 +37,7 @@ void go_id_from_text(struct text text, char id[GO_ID_SIZE])
     if (text.size < SHORTEST_GO_ID || text.size >= GO_ID_SIZE || !memchr(text.data, '/', text.size))
         return;
     for (size_t i = 0; i < text.size; i++)
-        if (!isalnum((unsigned char)text.data[i]) && !memchr("/_-", text.data[i], 3))
+        if (!isalnum((unsigned char)text.data[i]) && !(text.data[i] && strchr("/_-", text.data[i])))
             return;
     snprintf(id, GO_ID_SIZE, "%.*s", TEXT_ARGS(text));
 }

@@ -107,7 +107,7 @@ struct error *symbolizer_create(const struct symbolizer_host *host, struct symbo
     *symbolizer = (struct symbolizer){
         .host = *host,
         .lock = PTHREAD_MUTEX_INITIALIZER,
-        .inspector = {symbolizer_limits(host->options), host->stopping},
+        .inspector = {.limits = symbolizer_limits(host->options), .cancelled = host->stopping},
         .chunk = MIN(budget_capacity(host->budget) / BYTES_PER_LOCATION, LARGEST_CHUNK),
     };
     struct error *err;
