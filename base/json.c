@@ -3,6 +3,7 @@
 #include "base/units.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <yajl/yajl_gen.h>
 
 static void print(void *sink, const char *data, size_t size)
@@ -10,13 +11,33 @@ static void print(void *sink, const char *data, size_t size)
     sink_write(sink, data, size);
 }
 
+/* yajl crashes if its second allocation fails, so both come from the writer's own room. */
+static void *take_room(void *context, size_t size)
+{
+    struct json *json = context;
+    void *memory = json->room + json->used;
+    json->used += (size + 15) / 16 * 16;
+    assert(json->used <= sizeof(json->room));
+    return memory;
+}
+
+static void *never_resize(void *context, void *memory, size_t size)
+{
+    (void)context, (void)memory, (void)size;
+    abort(); /* only its own output buffer grows, and the sink replaces that */
+}
+
+static void keep_room(void *context, void *memory)
+{
+    (void)context, (void)memory;
+}
+
 void json_init(struct json *json, struct sink *sink)
 {
-    *json = (struct json){sink, yajl_gen_alloc(NULL)};
-    if (json->generator)
-        yajl_gen_config(json->generator, yajl_gen_print_callback, print, sink);
-    else
-        sink_fail(sink, error_no_memory());
+    json->sink = sink;
+    json->used = 0;
+    json->generator = yajl_gen_alloc(&(yajl_alloc_funcs){take_room, never_resize, keep_room, json});
+    yajl_gen_config(json->generator, yajl_gen_print_callback, print, sink);
 }
 
 void json_deinit(struct json *json)

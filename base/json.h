@@ -10,9 +10,12 @@
 
 #include "base/sink.h"
 
+/* It must stay in place from json_init on. */
 struct json {
     struct sink *sink;
     struct yajl_gen_t *generator;
+    size_t used;
+    _Alignas(16) char room[1024];
 };
 
 void json_init(struct json *json, struct sink *sink);
