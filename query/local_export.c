@@ -1,17 +1,20 @@
 /* Loads the selected profiles of a store as they were sent, a few megabytes at a time. */
 #include "query/local_connection.h"
 
-/* Of one batch. With their stacks and names, as many samples take some megabytes. */
-#define MAX_SAMPLES 20000
-#define MAX_PROFILES 2000
-#define MAX_BYTES (16 * MIB)
+/* Of one batch. With their stacks and names, as many samples encode to about 4 MB. */
+#define MAX_SAMPLES 50000
+#define MAX_PROFILES 10000
+#define BUDGET_PER_SAMPLE 8192
+/* Only original payloads make a batch this large. */
+#define MAX_BYTES (32 * MIB)
 
 struct exporting {
     struct sieve sieve;
     struct batch *batch;
     struct loader *loader;
     u64_vector profiles;
-    size_t samples;
+    u64_vector stacks; /* of their samples */
+    size_t max_samples;
     bool stopped;
 
     uint64_t profile, last_loaded; /* the one being loaded, and the latest of its parts */
@@ -22,17 +25,23 @@ static struct error *choose_profile(void *context, struct sifted *sifted, bool *
 {
     struct exporting *export = context;
     uint64_t profile = sifted->part->profile;
-    export->samples += sifted->part->samples;
-    if ((export->profiles.count && *vector_last(&export->profiles) == profile) ||
-        !sifted_has_any(sifted, export->sieve.filter))
+    struct arena *arena = export->sieve.arena;
+    bool is_new = !export->profiles.count || *vector_last(&export->profiles) != profile;
+    if (is_new && !sifted_has_any(sifted, export->sieve.filter))
         return NULL;
-    if (export->profiles.count && !sieve_is_unordered(&export->sieve) &&
-        (export->samples > MAX_SAMPLES || export->profiles.count == MAX_PROFILES)) {
+    if (is_new && !sieve_is_unordered(&export->sieve) &&
+        (export->stacks.count >= export->max_samples || export->profiles.count == MAX_PROFILES)) {
         *stop = export->stopped = true;
         return NULL;
     }
-    struct arena *arena = export->sieve.arena;
-    return vector_push(arena, &export->profiles, profile) ? NULL : arena_error(arena);
+    if ((is_new && !vector_push(arena, &export->profiles, profile)) ||
+        !vector_reserve(arena, &export->stacks, PART_MAX_SAMPLES))
+        return arena_error(arena);
+    if (!sieve_is_unordered(&export->sieve)) {
+        part_stacks(sifted->part, export->stacks.items + export->stacks.count);
+        export->stacks.count += sifted->part->samples;
+    }
+    return NULL;
 }
 
 static struct error *load_part(void *context, const struct part *part, bool *stop)
@@ -107,21 +116,26 @@ struct error *local_load_profiles(struct source_connection *connection,
         cursor->last = local->versions.last_part; /* an export ends, however fast data arrives */
 
     SCOPED(arena_deinit) struct arena arena = {.budget = connection->arena->budget};
-    struct exporting export = {{local->reader, &local->memo, connection->query, &arena, filter,
-                                .visit = choose_profile, .context = &export},
-                               .batch = batch};
+    struct exporting export = {
+        {local->reader, &local->memo, connection->query, &arena, filter, .visit = choose_profile,
+         .context = &export},
+        .batch = batch,
+        .max_samples = MIN(budget_capacity(arena.budget) / BUDGET_PER_SAMPLE + 1, MAX_SAMPLES)};
     struct error *err;
-    if ((err = loader_create(local->reader, batch, symbolized, &export.loader)) ||
+    if ((err = loader_create(local->reader, batch, symbolized && local->versions.symbols,
+                             &export.loader)) ||
         (err = sieve_prepare(&export.sieve)) ||
-        (err = sieve_run(&export.sieve, cursor->next, cursor->last)))
+        (err = sieve_run(&export.sieve, cursor->next, cursor->last)) ||
+        (err = loader_expect_stacks(export.loader, &export.stacks)))
         return err;
 
     vector_sort(&export.profiles, compare_u64);
     cursor->done = !export.stopped;
+    size_t full = batch->arena->size + MIN(budget_capacity(arena.budget) / 8, MAX_BYTES);
     vector_each (profile, &export.profiles) {
         if (*profile < cursor->next)
             continue; /* it was found through several ids */
-        if (batch->profiles.count && batch->arena->size > MAX_BYTES) {
+        if (batch->arena->size > full) {
             cursor->done = false;
             break;
         }

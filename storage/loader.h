@@ -26,7 +26,11 @@ MUST_CHECK struct error *loader_locations(struct loader *loader, const uint64_t 
                                           uint32_t *indices);
 MUST_CHECK struct error *loader_mapping(struct loader *loader, uint64_t id, uint32_t *index);
 MUST_CHECK struct error *loader_stack(struct loader *loader, uint64_t id, uint32_t *index);
-/* The same, but adds no stack to the batch. The locations last until the next call. */
+/* Reads what these stacks need in the order in which it is stored, which is several times faster
+ * than when they are loaded one by one. Ids may repeat. */
+MUST_CHECK struct error *loader_expect_stacks(struct loader *loader, const u64_vector *ids);
+/* The same as loader_stack, but adds no stack to the batch. The locations last until the next call.
+ */
 MUST_CHECK struct error *loader_frames(struct loader *loader, uint64_t id,
                                        struct indices *locations);
 MUST_CHECK struct error *loader_attribute_set(struct loader *loader, uint64_t id,
