@@ -61,6 +61,8 @@ static bool is_unsafe(ucs4_t character)
 /* The ASCII characters in `kept` are not escaped, and those in `doubled` are written twice. */
 static void append_escaped(struct buffer *buffer, struct text text, const char *kept, char doubled)
 {
+    if (!text.data)
+        return;
     size_t clean = 0;
     for (size_t at = 0, size; at < text.size; at += size) {
         ucs4_t c;
@@ -91,7 +93,7 @@ void buffer_append_printable(struct buffer *buffer, struct text text)
 
 static bool contains_any(struct text text, const char *any)
 {
-    for (; text.size && *any; any++)
+    for (; text.data && *any; any++)
         if (memchr(text.data, *any, text.size))
             return true;
     return false;

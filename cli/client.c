@@ -86,11 +86,12 @@ static int on_progress(void *context, curl_off_t expected, curl_off_t received, 
     return interrupted;
 }
 
-static struct error *create(const char *url, const char *token, struct client **result)
+/* NULL without memory. */
+static struct client *create(const char *url, const char *token)
 {
-    struct client *client = *result = calloc(1, sizeof(*client));
+    struct client *client = calloc(1, sizeof(*client));
     if (!client)
-        return error_no_memory();
+        return NULL;
     struct text base = text_trim(text_of(url));
     while (text_ends_with(base, "/"))
         base.size--;
@@ -100,8 +101,7 @@ static struct error *create(const char *url, const char *token, struct client **
     CURL *curl = client->curl = curl_easy_init();
     if (!curl || client->arena.failure) {
         client_close(client);
-        *result = NULL;
-        return error_no_memory();
+        return NULL;
     }
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, client->failure);
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
@@ -112,7 +112,7 @@ static struct error *create(const char *url, const char *token, struct client **
     curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
-    return NULL;
+    return client;
 }
 
 static bool url_is_loopback(const char *url)
@@ -124,7 +124,6 @@ static bool url_is_loopback(const char *url)
 
 struct error *client_open(const struct options *options, struct client **client)
 {
-    struct error *err;
     const char *url = options_text(options, OPTION_SERVER);
     const char *token = options_text(options, OPTION_TOKEN);
     *client = NULL;
@@ -134,8 +133,8 @@ struct error *client_open(const struct options *options, struct client **client)
         return error_new(ERROR_USAGE, "--server takes a plain URL, such as http://127.0.0.1:4318");
     if (token && strpbrk(token, "\r\n"))
         return error_new(ERROR_USAGE, "the token holds a line break");
-    if ((err = create(url, token, client)))
-        return err;
+    if (!(*client = create(url, token)))
+        return error_no_memory();
 
     CURL *curl = (*client)->curl;
     if (url_is_loopback(url))
@@ -162,8 +161,8 @@ struct error *client_open_holder(const struct options *options, struct client **
         error_destroy(err);
         return NULL;
     }
-    if ((err = create("http://localhost", holder.token, client)))
-        return err;
+    if (!(*client = create("http://localhost", holder.token)))
+        return error_no_memory();
     (*client)->name = "the server that holds the store";
     curl_easy_setopt((*client)->curl, CURLOPT_ABSTRACT_UNIX_SOCKET, holder.socket);
     curl_easy_setopt((*client)->curl, CURLOPT_NOPROXY, "*");

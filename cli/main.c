@@ -150,7 +150,7 @@ int main(int count, char **arguments)
         return EXIT_USAGE;
     }
     arguments++;
-    if (has_flag(arguments, "--version", "-V") || !strcmp(*arguments, "version")) {
+    if (!strcmp(*arguments, "version") || has_flag(arguments, "--version", "-V")) {
         puts("profstore " PROFSTORE_VERSION);
         return EXIT_SUCCESS;
     }

@@ -23,6 +23,6 @@ const struct command serve_command = {
         "profstore serve --db /var/lib/profstore/profstore.db --retention 14d --max-size 20GB\n"
         "profstore serve --grpc 0.0.0.0:4317 --http 0.0.0.0:4318 --tls-cert cert.pem "
         "--tls-key key.pem\n",
-    .options = {GROUP_SERVE},
+    .options = {.groups = GROUP_SERVE},
     .run = serve,
 };

@@ -74,9 +74,8 @@ static struct error *resolve(struct endpoint *endpoint)
                          gai_strerror(status));
     /* Clients of "localhost" try both families, but those of 127.0.0.1 only one. */
     const struct addrinfo *chosen = found;
-    while (chosen && chosen->ai_family != AF_INET)
+    while (chosen->ai_family != AF_INET && chosen->ai_next)
         chosen = chosen->ai_next;
-    chosen = chosen ? chosen : found;
     memcpy(&endpoint->address, chosen->ai_addr, chosen->ai_addrlen);
     freeaddrinfo(found);
     return NULL;
@@ -129,7 +128,7 @@ static struct error *read_pem(const struct options *options, enum option_id id, 
 
 static gnutls_datum_t datum_of(const char *pem)
 {
-    return (gnutls_datum_t){(unsigned char *)pem, (unsigned)strlen(pem)};
+    return (gnutls_datum_t){(unsigned char *)pem, (unsigned)text_of(pem).size};
 }
 
 /* Neither port's library says what is wrong with a certificate. */

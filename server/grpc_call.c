@@ -183,7 +183,7 @@ static void on_stored(struct submission *submission)
 {
     struct call *call = CONTAINER_OF(submission, struct call, submission);
     SCOPED(arena_deinit) struct arena arena = {0};
-    struct text response;
+    struct text response = {0};
     struct error *err =
         submission->write.error
             ? error_copy(submission->write.error)
