@@ -3,6 +3,7 @@
 #include "server/api/api.h"
 #include "server/endpoints.h"
 #include "server/engine.h"
+#include "server/metrics.h"
 #include "server/pipeline.h"
 #include "server/service.h"
 #include "server/symbols_missing.h"
@@ -65,10 +66,9 @@ static void write_status(void *state, struct json *json)
 
 static void write_counter(void *sink, const char *name, const char *help, uint64_t count)
 {
-    sink_printf(sink,
-                "# HELP profstore_symbols_%s_total %s\n# TYPE profstore_symbols_%s_total counter\n"
-                "profstore_symbols_%s_total %llu\n",
-                name, help, name, name, (unsigned long long)count);
+    char full_name[64];
+    snprintf(full_name, sizeof(full_name), "profstore_symbols_%s_total", name);
+    metric_counter(sink, full_name, help, count);
 }
 
 static void write_metrics(void *state, struct sink *sink)
