@@ -15,6 +15,20 @@ struct reading {
     struct error *error;
 };
 
+/* Lines that were pasted from a web page or a chat often have no-break spaces. */
+static struct text trim(struct text text)
+{
+    for (size_t before = SIZE_MAX; text.size != before;) {
+        before = text.size;
+        text = text_trim(text);
+        if (text_starts_with(text, "\u00a0"))
+            text = (struct text){text.data + 2, text.size - 2};
+        if (text_ends_with(text, "\u00a0"))
+            text.size -= 2;
+    }
+    return text;
+}
+
 /* Feeds inih, which does not tell its handler the line's number. */
 static char *next_line(char *line, int room, void *argument)
 {
@@ -22,7 +36,7 @@ static char *next_line(char *line, int room, void *argument)
     if (!reading->rest.size || reading->error)
         return NULL;
     reading->line++;
-    struct text text = text_trim(text_cut(&reading->rest, '\n'));
+    struct text text = trim(text_cut(&reading->rest, '\n'));
     if (text.size >= (size_t)room)
         reading->error = error_new(ERROR_USAGE, "the line is longer than %d bytes", room - 1);
     else if (memchr(text.data, '\r', text.size))
@@ -35,10 +49,11 @@ static int on_pair(void *argument, const char *section, const char *name, const 
 {
     (void)section;
     struct reading *reading = argument;
-    struct text value = text_of(string);
-    if (value.size >= 2 && strchr("\"'", string[0]) && string[value.size - 1] == string[0])
-        value = (struct text){string + 1, value.size - 2};
-    reading->error = reading->visit(reading->context, text_of(name), value);
+    struct text value = trim(text_of(string));
+    if (value.size >= 2 && strchr("\"'", value.data[0]) &&
+        value.data[value.size - 1] == value.data[0])
+        value = (struct text){value.data + 1, value.size - 2};
+    reading->error = reading->visit(reading->context, trim(text_of(name)), value);
     return true;
 }
 

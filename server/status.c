@@ -219,6 +219,14 @@ static struct formatted size_of(uint64_t bytes)
     return format_size((int64_t)bytes);
 }
 
+static struct formatted count_of(uint64_t count, const char *noun)
+{
+    struct formatted result = format_integer((int64_t)count);
+    size_t size = strlen(result.text);
+    snprintf(result.text + size, sizeof(result.text) - size, " %s%s", noun, count == 1 ? "" : "s");
+    return result;
+}
+
 static void write_room(const struct status *status, struct sink *sink)
 {
     struct formatted free = size_of(status->summary.disk_free_bytes);
@@ -275,10 +283,9 @@ static void write_text(const struct status *status, struct sink *sink)
     write_line(sink, "Size", "%s, of which %s is unused; WAL %s", size_of(summary->file_bytes).text,
                size_of(summary->unused_bytes).text, size_of(summary->wal_bytes).text);
     write_room(status, sink);
-    write_line(sink, "Holds", "%s profiles, %s samples, %s resources",
-               format_integer((int64_t)summary->profiles).text,
-               format_integer((int64_t)summary->samples).text,
-               format_integer((int64_t)summary->resources).text);
+    write_line(sink, "Holds", "%s, %s, %s", count_of(summary->profiles, "profile").text,
+               count_of(summary->samples, "sample").text,
+               count_of(summary->resources, "resource").text);
     if (summary->profiles)
         write_line(sink, "Time", "%s to %s", format_time(summary->earliest / SECOND * SECOND).text,
                    format_time(summary->latest / SECOND * SECOND).text);

@@ -45,7 +45,7 @@ def test_the_server_takes_all_three(serve, db, tmp_path):
 def test_a_file_on_the_command_line_wins_over_a_server_in_the_settings(db):
     db.load(cpu_profile())
 
-    assert "1 profiles" in db.run("status", env={"PROFSTORE_SERVER": "unused:"}).stdout
+    assert "1 profile, 1 sample" in db.run("status", env={"PROFSTORE_SERVER": "unused:"}).stdout
     assert "not both" in db.run("status", "--server", "unused:", status=2).stderr
 
 
@@ -55,6 +55,7 @@ def test_a_file_on_the_command_line_wins_over_a_server_in_the_settings(db):
         "\ufeffdb = my.db\r\nmemory = 1GB\r\n",
         "\n\n; note\n# note\n[store]\nmemory = 1 GB\n\t  db\t=\tmy.db  \n\n",
         "DB=my.db",
+        "\xa0db\xa0=\xa0my.db\xa0\n",
         'db: "my.db"\n',
         "db = 'my.db'  # the store\n",
         "retention =\n--db = my.db ; the store\n",
