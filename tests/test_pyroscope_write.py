@@ -150,6 +150,7 @@ def test_empty_uploads_succeed(refusing):
         ((gzip.compress(gzip.compress(PPROF)),), {"format": "pprof"}, "twice"),
         ((form(profile=PPROF)[0][:-12], form()[1]), {}, "closing boundary"),
         ((PPROF, {"Content-Type": "multipart/form-data"}), {}, "boundary"),
+        (form(**{f"part{i}": b"" for i in range(17)}), {}, "16 parts"),
         (form(other=PPROF), {}, "no part named profile"),
         (form(profile=PPROF, prev_profile=PPROF), {}, "upgrade"),
         (form(profile=PPROF, sample_type_config=b"{"), {}, "sample_type_config"),

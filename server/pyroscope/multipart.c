@@ -3,6 +3,8 @@
 #include <stdio.h>
 
 #define MAX_BOUNDARY 70
+#define MAX_PARTS 16
+#define MAX_HEADERS_SIZE (8 * KIB)
 
 /* Of a header's value, such as `form-data; name="profile"`. Empty if there is none. */
 static struct text parameter_of(struct text header, const char *name)
@@ -52,9 +54,13 @@ struct error *multipart_find(struct text content_type, struct text body, const c
 
     /* The first delimiter may open the body, with no line break before it. */
     struct text content = cut_at(&body, delimiter + strlen("\r\n"));
-    while (content.data && !text_starts_with(body, "--")) {
+    for (int parts = 1; content.data && !text_starts_with(body, "--"); parts++) {
         content = cut_at(&body, delimiter);
         struct text headers = cut_at(&content, "\r\n\r\n");
+        if (parts > MAX_PARTS || headers.size > MAX_HEADERS_SIZE)
+            return error_new(ERROR_INVALID,
+                             "a form may have %d parts, with %zu bytes of headers each", MAX_PARTS,
+                             MAX_HEADERS_SIZE);
         if (!part->data && is_named(headers, name))
             *part = content;
     }
