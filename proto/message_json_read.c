@@ -6,6 +6,7 @@
 #include <endian.h>
 #include <math.h>
 #include <nettle/base64.h>
+#include <setjmp.h>
 #include <stdlib.h>
 #include <yajl/yajl_parse.h>
 
@@ -28,6 +29,7 @@ struct reader {
     void *context;
     struct buffer out;
     struct error *error;
+    jmp_buf no_memory;
     size_t depth;
     struct level levels[MAX_DEPTH + 1]; /* the first stands for what is outside the root */
 };
@@ -354,10 +356,37 @@ static struct error *syntax_error(yajl_handle parser, struct text json, size_t o
     return err;
 }
 
-struct error *message_transcode_json(struct arena *arena, const ProtobufCMessageDescriptor *type,
-                                     const struct field_rule *rules, struct text json,
-                                     void (*other_name)(void *context, struct text name),
-                                     void *context, struct text *binary)
+/* yajl uses what it allocates without checking it. So its memory comes from the arena, behind its
+ * size, and a failure jumps out of the parser. */
+struct parser_block {
+    size_t size;
+    char data[];
+};
+
+static void *parser_resize(void *context, void *memory, size_t size)
+{
+    struct reader *reader = context;
+    struct parser_block *block = memory ? CONTAINER_OF(memory, struct parser_block, data) : NULL;
+    size += sizeof(*block);
+    if (!(block = arena_resize(reader->out.arena, block, block ? block->size : 0, size)))
+        longjmp(reader->no_memory, 1);
+    block->size = size;
+    return block->data;
+}
+
+static void *parser_allocate(void *reader, size_t size)
+{
+    return parser_resize(reader, NULL, size);
+}
+
+static void parser_free(void *context, void *memory)
+{
+    struct reader *reader = context;
+    struct parser_block *block = memory ? CONTAINER_OF(memory, struct parser_block, data) : NULL;
+    arena_release(reader->out.arena, block, block ? block->size : 0);
+}
+
+static void parse(struct reader *reader, struct text json)
 {
     static const yajl_callbacks callbacks = {
         .yajl_null = on_null,
@@ -370,24 +399,35 @@ struct error *message_transcode_json(struct arena *arena, const ProtobufCMessage
         .yajl_start_array = on_array,
         .yajl_end_array = on_end,
     };
+    if (setjmp(reader->no_memory)) {
+        error_destroy(reader->error);
+        reader->error = arena_error(reader->out.arena);
+        return;
+    }
+    yajl_alloc_funcs memory = {parser_allocate, parser_resize, parser_free, reader};
+    yajl_handle parser = yajl_alloc(&callbacks, &memory, reader);
+    yajl_config(parser, yajl_dont_validate_strings, true);
+
+    yajl_status status = yajl_parse(parser, (const unsigned char *)json.data, json.size);
+    size_t offset = status == yajl_status_ok ? json.size : yajl_get_bytes_consumed(parser);
+    if (status == yajl_status_ok)
+        status = yajl_complete_parse(parser);
+    if (status == yajl_status_error && !reader->error)
+        reader->error = syntax_error(parser, json, offset);
+    yajl_free(parser);
+}
+
+struct error *message_transcode_json(struct arena *arena, const ProtobufCMessageDescriptor *type,
+                                     const struct field_rule *rules, struct text json,
+                                     void (*other_name)(void *context, struct text name),
+                                     void *context, struct text *binary)
+{
     struct reader reader = {.type = type,
                             .rules = rules,
                             .other_name = other_name,
                             .context = context,
                             .out.arena = arena};
-    yajl_handle parser = yajl_alloc(&callbacks, NULL, &reader);
-    if (!parser)
-        return error_no_memory();
-    yajl_config(parser, yajl_dont_validate_strings, true);
-
-    json = without_byte_order_mark(json);
-    yajl_status status = yajl_parse(parser, (const unsigned char *)json.data, json.size);
-    size_t offset = status == yajl_status_ok ? json.size : yajl_get_bytes_consumed(parser);
-    if (status == yajl_status_ok)
-        status = yajl_complete_parse(parser);
-    if (status == yajl_status_error && !reader.error)
-        reader.error = syntax_error(parser, json, offset);
-    yajl_free(parser);
+    parse(&reader, without_byte_order_mark(json));
     if (reader.error || reader.out.failed)
         return reader.error ? reader.error : buffer_error(&reader.out);
 
