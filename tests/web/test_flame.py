@@ -64,11 +64,10 @@ def test_a_pruned_tree_gives_detail_on_zoom_and_exact_shares(visit, serve, db):
 
 
 def test_a_zoom_into_a_very_deep_stack(visit, serve, db):
-    """Its path is longer than a URL may be."""
+    """The names on its path are longer than a URL may be."""
     path = ";".join(f"a_function_with_a_long_name_{'x' * 100}_{n}" for n in range(400))
     db.load([cpu_profile({path: 1})])
-    app = visit(serve(), view="profile")
-    app.page.locator(".flame").evaluate("flame => flame.scrollTop = flame.scrollHeight")
+    app = visit(serve(), view="profile", search="_399")  # which scrolls to the match
     assert app.hover_frame(400, 0.5).split()[0].endswith("_399")
     app.click_frame(399, 0.5)
     assert app.open(**app.state).text(".place b").endswith("_398")
@@ -110,6 +109,7 @@ def test_names_are_readable_and_colours_follow_the_choice(visit, fleet):
     run, native, java = (app.frame_colour(*at) for at in [(1, 0.5), (2, 0.1), (2, 0.6)])
     assert distance(run, native) < 45 < distance(run, java)
     assert sorted(app.text(".strip .legend").split()) == ["jvm", "native"]
+    expect(app.page.get_by_role("note")).to_contain_text("20.0% of this has frames without names")
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
@@ -119,7 +119,7 @@ def test_the_theme_follows_the_system_until_it_is_switched(visit, fleet, scheme)
     def is_dark():
         page = app.page.evaluate("getComputedStyle(document.body).backgroundColor")
         dark_page = int(page[4:].split(",")[0]) < 128
-        assert dark_page == (sum(app.frame_colour(1, 0.5)[:3]) < 3 * 140)
+        assert dark_page == (sum(app.frame_colour(0, 0.5)[:3]) < 3 * 180)
         return dark_page
 
     assert is_dark() == (scheme == "dark")

@@ -9,6 +9,9 @@
  * @property {string} package empty if the name does not tell
  */
 
+/** A frame without symbols is its binary and its address. */
+export const UNNAMED = /\+0x[0-9a-f]+$/;
+
 const OPERATOR = /operator\s*(?:\(\)|\[\]|[-+*/%^&|~!=<>,]+|[\w :*&[\]]+)/y;
 
 /**
@@ -58,7 +61,7 @@ const GO = /^((?:[\w.~%-]+\/)*)([\w%-]+)\.([\w(].*)$/;
  */
 export function readable(name) {
   const unchanged = { label: name, brief: name, package: "" };
-  if (name.length > 8192 || /\+0x[0-9a-f]+$/.test(name)) return unchanged;
+  if (name.length > 8192 || UNNAMED.test(name)) return unchanged;
 
   const java = JAVA.exec(name);
   if (java) {

@@ -38,7 +38,8 @@ export function themed(name) {
  * @param {number} [shade] from -1 to 1, which tells neighbours of one hue apart
  */
 export function frameColour(hue, strength, shade = 0) {
-  const lightness = (isDark() ? 0.37 + 0.12 * strength : 0.915 - 0.075 * strength) + 0.018 * shade;
+  const lightness =
+    (isDark() ? 0.62 + 0.11 * Math.min(strength, 1) : 0.915 - 0.075 * strength) + 0.018 * shade;
   const chroma = strength ? 0.09 * strength : 0.01;
   return `oklch(${lightness.toFixed(3)} ${chroma.toFixed(3)} ${strength ? hue : 260})`;
 }

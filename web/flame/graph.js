@@ -110,6 +110,18 @@ export class FlameGraph {
   }
 
   /**
+   * Scrolls to a node, unless it can be seen already.
+   * @param {number} node
+   */
+  reveal(node) {
+    if (!this.#scene || !this.#isInView(node)) return;
+    const y = this.#scene.tree.nodes.depth[node] * ROW;
+    const { scrollTop, clientHeight } = this.element;
+    if (y < scrollTop || y + ROW > scrollTop + clientHeight)
+      this.element.scrollTop = y - clientHeight / 2;
+  }
+
+  /**
    * Moves the view towards the zoomed node.
    * @param {Scene} scene
    */

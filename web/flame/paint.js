@@ -97,9 +97,10 @@ function fit(context, { label, brief }, room) {
 export function paint(context, scene, view) {
   const { tree, matches } = scene;
   const scale = view.width / scene.width;
-  const [ink, faded, faint, accent] = ["--frame-text", "--frame-faded", "--muted", "--match"].map(
-    themed,
+  const [ink, outline, faded] = ["text", "outline", "faded"].map((name) =>
+    themed(`--frame-${name}`),
   );
+  const [faint, accent] = ["--muted", "--match"].map(themed);
   context.clearRect(0, 0, view.width, view.height);
   context.font = `12px ${themed("--font")}`;
   context.textBaseline = "middle";
@@ -117,8 +118,13 @@ export function paint(context, scene, view) {
   const drawFrame = (node, from, to, y) => {
     const frame = tree.nodes.frame[node];
     const isFaded = frame === OTHER || (matches && !matches[frame]);
-    context.globalAlpha = tree.nodes.depth[node] < tree.nodes.depth[scene.zoom] ? 0.5 : 1;
-    bar(from, to, y, isFaded ? faded : scene.colour(node));
+    context.globalAlpha = tree.nodes.depth[node] < tree.nodes.depth[scene.zoom] ? 0.62 : 1;
+    bar(
+      from,
+      to,
+      y,
+      isFaded ? faded : matches && !tree.nodes.base_total ? accent : scene.colour(node),
+    );
     if (to - from > 24) {
       context.fillStyle = isFaded ? faint : ink;
       context.fillText(
@@ -132,7 +138,7 @@ export function paint(context, scene, view) {
       to - from > 2 &&
       (node === scene.cursor || (frame > OTHER && tree.frameOf(node).name === scene.chosen))
     ) {
-      context.strokeStyle = ink;
+      context.strokeStyle = outline;
       context.strokeRect(from + 0.5, y + 0.5, to - from - 2, ROW - 2);
     }
   };

@@ -13,7 +13,6 @@ import { FlameGraph } from "./graph.js";
 import { OTHER, Tree } from "./tree.js";
 
 /** @import { Parameters } from "../core/api.js" */
-/** @import { Summary } from "../core/reports.js" */
 /** @typedef {{parameters: Parameters, isDiff: boolean, normalize: boolean}} Source */
 
 const NODES = 50_000;
@@ -75,6 +74,7 @@ export class FlamePanel {
   #source = { parameters: {}, isDiff: false, normalize: false };
   /** @type {Tree | undefined} the last detail, which serves any zoom below its anchor */
   #closer;
+  #searched = "";
 
   #whole = new Loader(
     this.element,
@@ -109,7 +109,7 @@ export class FlamePanel {
     (answer) => this.#showMatch(answer.total, ""),
   );
 
-  /** @param {(summary: Summary & {base?: Summary}) => void} onLoad */
+  /** @param {(whole: Tree) => void} onLoad */
   constructor(onLoad) {
     this.onLoad = onLoad;
   }
@@ -130,7 +130,7 @@ export class FlamePanel {
   #render(whole) {
     const { zoom, search } = current();
     const tree = this.#nearest(zoom);
-    this.onLoad(whole.report);
+    this.onLoad(whole);
     this.#draw(tree);
     if (lacksDetail(tree, zoom)) this.#detail.load(zoom);
     else this.#detail.cancel();
@@ -165,11 +165,14 @@ export class FlamePanel {
     const state = current();
     const { node } = tree.follow(state.zoom);
     const pattern = searchPattern(state.search);
+    const found = pattern && tree.search(pattern);
     this.#graph.show(tree, node, {
       colour: state.colour,
       chosen: state.function,
-      matches: pattern && tree.search(pattern).frames,
+      matches: found?.frames,
     });
+    if (found?.widest && state.search !== this.#searched) this.#graph.reveal(found.widest);
+    this.#searched = state.search;
 
     const { total, frame } = tree.nodes;
     const cost = quantity(total[node], tree.report.unit);

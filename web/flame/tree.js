@@ -194,19 +194,20 @@ export class Tree {
   }
 
   /**
-   * Which frames match, and the weight of the samples under them.
+   * Which frames match, the weight of the samples under them, and the widest node that does.
    * @param {RegExp} pattern
    */
   search(pattern) {
     const frames = this.report.frames.map(
       (frame, index) => index > OTHER && pattern.test(frame.name),
     );
-    let total = 0;
+    let [total, widest] = [0, 0];
     for (let node = 1; node < this.end[0]; node++) {
       if (!frames[this.nodes.frame[node]]) continue;
       total += this.nodes.total[node];
+      if (!widest || this.width[node] > this.width[widest]) widest = node;
       node = this.end[node] - 1;
     }
-    return { frames, total };
+    return { frames, total, widest };
   }
 }

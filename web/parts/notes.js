@@ -11,14 +11,20 @@ function sentence(note) {
   return h("p", {}, `${note.charAt(0).toUpperCase()}${note.slice(1)}.`);
 }
 
-/** @param {Summary & {base?: Summary}} summary */
-export function notes(summary) {
+/**
+ * @param {Summary & {base?: Summary}} summary
+ * @param {HTMLElement | false} [more]
+ */
+export function notes(summary, more = false) {
   const own = summary.notes;
   const ofBase = (summary.base?.notes ?? []).filter((note) => !own.includes(note));
   // The picker already shows which type was taken, and which others there are.
   const isNews = (/** @type {string} */ note) => !note.startsWith("this is type ");
   const all = [...own.filter(isNews), ...ofBase.filter(isNews).map((note) => `baseline: ${note}`)];
-  return all.length > 0 && h("div", { class: "notes", role: "note" }, ...all.map(sentence));
+  return (
+    (all.length > 0 || more) &&
+    h("div", { class: "notes", role: "note" }, ...all.map(sentence), more)
+  );
 }
 
 /** @param {Summary} summary an empty one */

@@ -47,9 +47,9 @@ const LEAST_RATE = 0.001;
 /**
  * How a result's values read once they are divided by time. Snapshots stay as they are.
  * @param {Summary} summary
+ * @param {Period} [period] that which is shown
  */
-export function rateOf(summary) {
-  const { from, to } = coveredBy(summary);
+export function rateOf(summary, { from, to } = coveredBy(summary)) {
   const isTime = summary.unit === "nanoseconds";
   const perMillisecond = isTime ? 1 / NANOSECONDS : SECOND;
   const isInstant = Number(summary.to) - Number(summary.from) < NANOSECONDS;
@@ -164,6 +164,12 @@ export class Timeline {
   }
 
   /** @param {TimelineReport} report */
+  #rate(report) {
+    const { start, step, columns } = this.#brush.grid;
+    return rateOf(report, { from: start, to: start + columns * step });
+  }
+
+  /** @param {TimelineReport} report */
   #draw(report) {
     const [start, step] = [Number(report.start) / NANOSECONDS, report.step / NANOSECONDS];
     // A profile without timestamps counts where it begins, so the bucket where it ends may be empty.
@@ -182,7 +188,7 @@ export class Timeline {
       show(this.#drawing, h("p", { class: "blank" }, "No samples in this range"));
       return;
     }
-    const rate = rateOf(report);
+    const rate = this.#rate(report);
     const heights = Array.from({ length: columns }, (_, at) =>
       this.#layers.reduce((sum, layer) => sum + Math.max(0, layer.points[at]), 0),
     );
@@ -218,7 +224,7 @@ export class Timeline {
     const report = this.#report;
     this.#cover(this.#preview, run?.period);
     if (!run || !report) return;
-    const rate = rateOf(report);
+    const rate = this.#rate(report);
     const rows = this.#layers.map((layer) => {
       const mean =
         layer.points.slice(run.first, run.end).reduce((sum, value) => sum + value) /

@@ -2,18 +2,32 @@
 
 import { report } from "../core/api.js";
 import { h, icon, show } from "../core/dom.js";
+import { share } from "../core/format.js";
+import { UNNAMED } from "../core/names.js";
 import { current, go } from "../core/state.js";
 import { FlamePanel } from "../flame/panel.js";
 import { callersPanel } from "./callers.js";
-import { dropdown, segments } from "./controls.js";
+import { dropdown, link, segments } from "./controls.js";
 import { Loader } from "./loader.js";
 import { notes, nothingHere } from "./notes.js";
 import { TopTable } from "./top.js";
 
 /** @import { Parameters } from "../core/api.js" */
+/** @import { Tree } from "../flame/tree.js" */
 /** @import { State } from "../core/state.js" */
 
+const WORTH_NAMING = 0.05; // of the total
 const TYPING_PAUSE = 120; // milliseconds
+
+/** @param {Tree} tree */
+function symbolsHint(tree) {
+  const unnamed = tree.search(UNNAMED).total / tree.report.total;
+  const remedy = link({ view: "status" }, {}, "See how to add their symbols.");
+  return (
+    unnamed >= WORTH_NAMING &&
+    h("p", {}, `${share(unnamed, 1)} of this has frames without names. `, remedy)
+  );
+}
 
 function searchBox() {
   let timer = 0;
@@ -65,10 +79,11 @@ export function workspace(isDiff) {
   ]);
 
   const remarks = h("div");
-  const flame = new FlamePanel((summary) => {
+  const flame = new FlamePanel((tree) => {
+    const summary = tree.report;
     const isEmpty = summary.empty && (summary.base?.empty ?? true);
     panes.hidden = isEmpty;
-    show(remarks, isEmpty ? nothingHere(summary) : notes(summary));
+    show(remarks, isEmpty ? nothingHere(summary) : notes(summary, symbolsHint(tree)));
     remarks.classList.toggle("fills", isEmpty);
   });
   const table = new TopTable();

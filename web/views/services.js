@@ -81,7 +81,8 @@ function functionTable(answer) {
   const targets = answer.rows.map((row) => ({
     view: "profile",
     function: row.function,
-    search: row.function,
+    inverted: "1",
+    zoom: "",
     granularity: "",
   }));
   const rows = answer.rows.map((row, at) => [

@@ -86,12 +86,12 @@ function symbolsCard(binaries) {
     prose(
       h("b", { title: each.binary }, basename(each.binary) || "(no name)"),
       h("br"),
-      h("small", {}, each.build_id || "no build id"),
+      h("small", { title: each.build_id }, each.build_id.slice(0, 40) || "no build id"),
     ),
     numberCell(share(each.share, 1)),
     prose(h("p", {}, each.reason), each.command && snippet(each.command, "command")),
   ]);
-  const headings = ["Binary", numberCell("Share of samples", "th"), "To name its frames"];
+  const headings = ["Binary", numberCell("Share of the selection", "th"), "To name its frames"];
   return listCard("Binaries without symbols", "Every frame has a name.", headings, rows);
 }
 
