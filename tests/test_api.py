@@ -160,7 +160,10 @@ def test_each_route_needs_its_token(serve):
 
     def statuses(method, path, body=None):
         headers = [{}, *({"Authorization": f"Bearer {kind * 8}"} for kind in ("SEND", "READ"))]
-        return [server.request(method, path, body, each | {"Host": "profstore.test"}).status for each in headers]
+        return [
+            server.request(method, path, body, each | {"Host": "profstore.test"}).status
+            for each in headers
+        ]
 
     assert statuses("POST", "/api/v1/import", b"a 1\n") == [401, 200, 403]
     for path in ("top", "export?format=otlp", "sql?query=SELECT+1"):

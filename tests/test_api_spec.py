@@ -60,7 +60,9 @@ def call(server, method, path, parameters):
     for each in listed(method, path):
         if each.get("required"):
             example = each["example"]
-            parameters = (example if type(example) is dict else {each["name"]: example}) | parameters
+            parameters = (
+                example if type(example) is dict else {each["name"]: example}
+            ) | parameters
     if path == "/delete":
         parameters |= {"dry-run": "true"} | ({} if "select" in parameters else {"type": "cpu"})
     bodies = operation.get("requestBody", {}).get("content", {}).values()

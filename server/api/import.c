@@ -1,13 +1,11 @@
 /* /api/v1/import: a file in any format that `profstore import` reads. */
 #include "base/json.h"
-#include "base/map.h"
 #include "proto/importer.h"
 #include "query/formats.h"
+#include "query/sheet.h"
 #include "server/pipeline.h"
 #include "server/route.h"
 #include "storage/meaning.h"
-
-#include <inttypes.h>
 
 #define LARGEST_FILE (4 * GIB)
 #define MOST_LISTED 20
@@ -135,14 +133,6 @@ static void write_list(struct json *json, const char *key, const text_vector *li
     json_end_array(json);
 }
 
-/* As a string, since it is past what a double holds. */
-static void write_time(struct json *json, const char *key, int64_t time)
-{
-    char digits[24];
-    snprintf(digits, sizeof(digits), "%" PRId64, time);
-    json_key(json, key), json_string(json, digits);
-}
-
 static struct error *import_file(struct request *request)
 {
     static const struct option_set accepted = {GROUP_ORIGIN, {OPTION_FILE_NAME}};
@@ -165,8 +155,8 @@ static struct error *import_file(struct request *request)
     json_key(&json, "stored"), json_integer(&json, (int64_t)outcome.stored);
     json_key(&json, "duplicates"), json_integer(&json, (int64_t)outcome.duplicates);
     json_key(&json, "rejected"), json_integer(&json, (int64_t)outcome.rejected);
-    write_time(&json, "from", MIN(outcome.from, outcome.to));
-    write_time(&json, "to", outcome.to);
+    json_key(&json, "from"), json_time(&json, MIN(outcome.from, outcome.to));
+    json_key(&json, "to"), json_time(&json, outcome.to);
     write_list(&json, "services", &outcome.services);
     write_list(&json, "notes", &outcome.notes);
     json_end_object(&json);

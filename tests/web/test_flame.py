@@ -109,7 +109,7 @@ def test_names_are_readable_and_colours_follow_the_choice(visit, fleet):
     run, native, java = (app.frame_colour(*at) for at in [(1, 0.5), (2, 0.1), (2, 0.6)])
     assert distance(run, native) < 45 < distance(run, java)
     assert sorted(app.text(".strip .legend").split()) == ["jvm", "native"]
-    expect(app.page.get_by_role("note")).to_contain_text("20.0% of this has frames without names")
+    expect(app.page.get_by_role("note")).to_contain_text("Frames without names are in 20.0%")
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
@@ -153,13 +153,14 @@ def test_the_table_sorts_and_shows_callers_and_callees(visit, fleet):
 
 
 def test_the_table_grows_as_it_scrolls(visit, serve, db):
-    db.load([cpu_profile({f"f{n}": n + 1 for n in range(250)})])
+    db.load([cpu_profile({f"f{n}": n + 1 for n in range(620)})])
     app = visit(serve(), view="profile", layout="table")
-    for shown in (100, 200):
+    for shown in range(100, 700, 100):
         expect(app.page.locator(".top tbody tr")).to_have_count(shown)
         app.page.locator(".top").evaluate("top => top.scrollTop = top.scrollHeight")
-    expect(app.page.locator(".top tbody tr")).to_have_count(250)
+    expect(app.page.locator(".top tbody tr")).to_have_count(620)
     assert app.top() == top_by_sql(db)
+    assert list(app.open(view="profile", search="/^f0$/").top()) == ["f0"]
 
 
 def changes(before, after):
@@ -187,7 +188,9 @@ def test_a_comparison_of_two_selections_is_normalised(visit, fleet):
     for side, version in (("Baseline", 1), ("Comparison", 2)):
         app.page.get_by_label(f"{side} selector").fill(f'{{service.version="{version}"}}')
         app.press("Enter")
-    before, after = (top_by_sql(app.db, """labels ->> '$."service.version"' = ?""", v) for v in "12")
+    before, after = (
+        top_by_sql(app.db, """labels ->> '$."service.version"' = ?""", v) for v in "12"
+    )
     scale = after["main"][1] / before["main"][1]
     scaled = {name: (own * scale, total * scale) for name, (own, total) in before.items()}
     assert app.top() == {

@@ -2,7 +2,11 @@
 
 NAMES = [  # a name, its label and its package
     ("main", "main", ""),
-    ("std::vector<int, std::allocator<int> >::push_back(int const&)", "std::vector::push_back", "std"),
+    (
+        "std::vector<int, std::allocator<int> >::push_back(int const&)",
+        "std::vector::push_back",
+        "std",
+    ),
     ("void absl::Mutex::Lock<true>(int) const [clone .cold]", "absl::Mutex::Lock", "absl"),
     ("(anonymous namespace)::Parser::next[abi:cxx11]()", "Parser::next", "Parser"),
     ("std::less<int>::operator()(int const&) const", "std::less::operator()", "std"),

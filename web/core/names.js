@@ -111,7 +111,7 @@ const TYPES_BY_SUFFIX = new Map(
  */
 export function frameTypeOf({ name, file, binary, frame_type }) {
   if (frame_type) return frame_type;
-  if (/^\[kernel|^vmlinux/.test(basename(binary ?? ""))) return "kernel";
+  if (name.endsWith("_[k]") || /^\[kernel|^vmlinux/.test(basename(binary ?? ""))) return "kernel";
   if (JAVA.test(name) || (/^[A-Z][\w$]*\.[\w$<>]+$/.test(name) && !file)) return "jvm";
   return TYPES_BY_SUFFIX.get(file?.split(".").at(-1) ?? "") ?? "native";
 }

@@ -46,7 +46,7 @@
  * @property {"caller" | "self" | "callee"} [relation]
  */
 
-/** @typedef {Summary & {base?: Summary, rows: (Costs & Origin)[]}} TopReport */
+/** @typedef {Summary & {base?: Summary, rows: (Costs & Origin)[], row_count: number}} TopReport */
 
 /** @typedef {{values: (string | null)[], other: boolean, total: number, points: number[]}} Series */
 /** @typedef {Summary & {start: string, step: number, buckets: number, timestamps: boolean, by: string[], series: Series[]}} TimelineReport */

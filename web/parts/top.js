@@ -1,5 +1,7 @@
-// The table of functions. It holds every row, and puts them on the page as they scroll into view.
+// The table of functions. It fetches the first rows, and all once a search, an order or scrolling
+// needs them. Rows are put on the page as they scroll into view.
 
+import { report as fetchReport } from "../core/api.js";
 import { cssPercent, h, show, styled } from "../core/dom.js";
 import { growth, quantity, share, signed } from "../core/format.js";
 import { searchPattern } from "../core/matchers.js";
@@ -7,7 +9,9 @@ import { placeOf, readable } from "../core/names.js";
 import { current, go } from "../core/state.js";
 import { colourOf } from "../flame/paint.js";
 import { button, numberCell, swatch } from "./controls.js";
+import { Loader } from "./loader.js";
 
+/** @import { Parameters } from "../core/api.js" */
 /** @import { Costs, Origin, TopReport } from "../core/reports.js" */
 /** @import { State } from "../core/state.js" */
 
@@ -15,11 +19,12 @@ import { button, numberCell, swatch } from "./controls.js";
  * @typedef {object} Column
  * @property {string} key its name in the URL
  * @property {string} title
- * @property {(row: Costs) => number} value
+ * @property {(row: Costs) => number} value what it sorts by
  * @property {(row: Costs, report: TopReport) => HTMLElement} cell
  */
 
 const PAGE = 100;
+const FIRST_ROWS = 500;
 
 /**
  * A value and its share, over a bar.
@@ -47,6 +52,17 @@ export function functionLabel(row, isColoured = true) {
   return h("span", { class: "function", title }, colour, readable(row.function).label);
 }
 
+/** @type {WeakMap<TopReport, number>} */
+const heaviestOf = new WeakMap();
+
+/** @param {TopReport} report */
+function heaviest(report) {
+  const most =
+    heaviestOf.get(report) ?? report.rows.reduce((max, row) => Math.max(max, row.self), 0);
+  heaviestOf.set(report, most);
+  return most;
+}
+
 /**
  * @param {"self" | "total"} key
  * @param {string} title
@@ -58,7 +74,7 @@ function costColumn(key, title) {
     title,
     value: (row) => row[key],
     cell: (row, report) =>
-      costCell(row[key], report, key === "self" ? report.rows[0].self : report.total),
+      costCell(row[key], report, key === "self" ? heaviest(report) : report.total),
   };
 }
 
@@ -69,10 +85,10 @@ function costColumn(key, title) {
  */
 function changeColumn(key, title) {
   const base = (/** @type {Costs} */ row) => row[`base_${key}`] ?? 0;
-  const value = (/** @type {Costs} */ row) => row[key] - base(row);
+
   /** @type {Column["cell"]} */
   const cell = (row, { unit }) => {
-    const change = value(row);
+    const change = row[key] - base(row);
     const noise = row.significant ? "" : " (within sampling noise)";
     const props = {
       class: `number cost ${!row.significant || !change ? "" : change > 0 ? "more" : "less"}`,
@@ -86,7 +102,7 @@ function changeColumn(key, title) {
       h("small", {}, growth(base(row), row[key])),
     );
   };
-  return { key, title, value, cell };
+  return { key, title, cell, value: (row) => Math.abs(row[key] - base(row)) };
 }
 
 const COSTS = [costColumn("self", "Self"), costColumn("total", "Total")];
@@ -96,36 +112,68 @@ export class TopTable {
   #head = h("tr");
   #body = h("tbody", { onkeydown: (event) => this.#press(event) });
   #end = h("p", { class: "table-end" });
-  element = h(
+  #scroller = h(
     "div",
     { class: "top scrolls" },
     h("table", { "aria-label": "Functions" }, h("thead", {}, this.#head), this.#body),
     this.#end,
   );
+  element = h("div", { class: "table-pane" }, this.#scroller);
   /** @type {(Costs & Origin)[]} */
   #rows = [];
   /** @type {TopReport | undefined} */
   #report;
   #arrangement = "";
   #watcher = new IntersectionObserver(
-    (entries) => entries.at(-1)?.isIntersecting && this.#extend(),
-    { root: this.element, rootMargin: "400px" },
+    (entries) => entries.at(-1)?.isIntersecting && this.#extend(PAGE),
+    { root: this.#scroller, rootMargin: "400px" },
   );
+
+  /** @type {Parameters} */
+  #parameters = {};
+  #wantsAll = false;
+  #loader;
+
+  /** @param {"top" | "diff"} name of its report */
+  constructor(name) {
+    this.#loader = new Loader(
+      this.element,
+      (/** @type {Parameters} */ parameters, signal) => fetchReport(name, parameters, signal),
+      (answer) => this.#show(answer, current()),
+    );
+  }
+
+  /** @param {Parameters} parameters */
+  update(parameters) {
+    const { search, sort } = current();
+    if (JSON.stringify(parameters) !== JSON.stringify(this.#parameters)) this.#wantsAll = false;
+    this.#parameters = parameters;
+    this.#wantsAll ||= Boolean(search) || !["", "self", "total"].includes(sort);
+    this.#loader.load({
+      ...parameters,
+      ...(this.#wantsAll ? { limit: 0 } : { limit: FIRST_ROWS, sort }),
+    });
+  }
 
   /**
    * @param {TopReport} report
    * @param {State} state
    */
-  show(report, state) {
+  #show(report, state) {
     const arrangement = JSON.stringify([
+      this.#parameters,
       state.sort,
       state.search,
       state.colour,
       document.documentElement.dataset.theme,
     ]);
     if (report !== this.#report || arrangement !== this.#arrangement) {
+      const top = arrangement === this.#arrangement ? this.#scroller.scrollTop : 0;
+      const count = top ? this.#body.rows.length + PAGE : PAGE;
       [this.#report, this.#arrangement] = [report, arrangement];
       this.#arrange(report, state);
+      this.#extend(count);
+      this.#scroller.scrollTop = top;
     }
     this.#mark(state.function);
   }
@@ -162,16 +210,21 @@ export class TopTable {
     show(this.#body);
     this.#rows = rows;
     this.#end.textContent = rows.length || !pattern ? "" : "No function matches the search.";
-    this.element.scrollTop = 0;
-    this.#extend();
   }
 
-  #extend() {
+  /** @param {number} count */
+  #extend(count) {
     const report = this.#report;
     const shown = this.#body.rows.length;
     this.#watcher.disconnect();
-    if (!report || shown >= this.#rows.length) return;
-    for (const row of this.#rows.slice(shown, shown + PAGE)) {
+    if (!report) return;
+    if (shown >= this.#rows.length) {
+      if (this.#wantsAll || report.rows.length === report.row_count) return;
+      this.#wantsAll = true;
+      this.update(this.#parameters);
+      return;
+    }
+    for (const row of this.#rows.slice(shown, shown + count)) {
       const onclick = () =>
         go({ function: current().function === row.function ? "" : row.function });
       const cells = (report.base ? CHANGES : COSTS).map((column) => column.cell(row, report));

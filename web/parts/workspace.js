@@ -1,6 +1,5 @@
 // The table and the flame graph side by side, for one selection or for a comparison.
 
-import { report } from "../core/api.js";
 import { h, icon, show } from "../core/dom.js";
 import { share } from "../core/format.js";
 import { UNNAMED } from "../core/names.js";
@@ -8,7 +7,6 @@ import { current, go } from "../core/state.js";
 import { FlamePanel } from "../flame/panel.js";
 import { callersPanel } from "./callers.js";
 import { dropdown, link, segments } from "./controls.js";
-import { Loader } from "./loader.js";
 import { notes, nothingHere } from "./notes.js";
 import { TopTable } from "./top.js";
 
@@ -25,7 +23,12 @@ function symbolsHint(tree) {
   const remedy = link({ view: "status" }, {}, "See how to add their symbols.");
   return (
     unnamed >= WORTH_NAMING &&
-    h("p", {}, `${share(unnamed, 1)} of this has frames without names. `, remedy)
+    h(
+      "p",
+      {},
+      `Frames without names are in ${tree.isPruned(0) ? "over " : ""}${share(unnamed, 1)} of this. `,
+      remedy,
+    )
   );
 }
 
@@ -79,31 +82,25 @@ export function workspace(isDiff) {
   ]);
 
   const remarks = h("div");
-  const flame = new FlamePanel((tree) => {
-    const summary = tree.report;
-    const isEmpty = summary.empty && (summary.base?.empty ?? true);
+  /** @param {Tree | undefined} tree */
+  function showRemarks(tree) {
+    const isEmpty = Boolean(tree?.report.empty && (tree.report.base?.empty ?? true));
     panes.hidden = isEmpty;
-    show(remarks, isEmpty ? nothingHere(summary) : notes(summary, symbolsHint(tree)));
     remarks.classList.toggle("fills", isEmpty);
-  });
-  const table = new TopTable();
-  const tablePane = h("div", { class: "table-pane" }, table.element);
+    show(
+      remarks,
+      tree && (isEmpty ? nothingHere(tree.report) : notes(tree.report, symbolsHint(tree))),
+    );
+  }
+  const flame = new FlamePanel(showRemarks);
+  const table = new TopTable(isDiff ? "diff" : "top");
+
   const callers = callersPanel();
   const panes = h(
     "div",
     { class: "panes" },
-    h("div", { class: "side" }, tablePane, callers.element),
+    h("div", { class: "side" }, table.element, callers.element),
     flame.element,
-  );
-  const rows = new Loader(
-    tablePane,
-    (/** @type {Parameters} */ parameters, signal) => {
-      panes.hidden = false; // so that its progress or failure shows
-      show(remarks);
-      remarks.classList.remove("fills");
-      return report(isDiff ? "diff" : "top", parameters, signal);
-    },
-    (answer) => table.show(answer, current()),
   );
 
   search.element.append(flame.matched);
@@ -144,7 +141,9 @@ export function workspace(isDiff) {
 
       const frames = { ...selection, granularity: state.granularity };
       const normalize = isDiff && !state.absolute;
-      rows.load({ ...frames, ...base, limit: 0, normalize: normalize ? "true" : "" });
+      // An empty result makes way for the next one's progress or failure.
+      if (panes.hidden) showRemarks(undefined);
+      table.update({ ...frames, ...base, normalize: normalize ? "true" : "" });
       flame.update({
         parameters: { ...frames, ...base, inverted: state.inverted && "true" },
         isDiff,

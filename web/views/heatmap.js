@@ -27,6 +27,7 @@ import { workspace } from "../parts/workspace.js";
 /** @import { Component } from "../core/state.js" */
 
 const LEVELS = 32;
+const MOST_SECONDS = 900; // that the server gives
 
 /** @param {number} heat from 0 to 1 */
 function heatColour(heat) {
@@ -153,8 +154,12 @@ export function heatmapView() {
     (/** @type {Parameters} */ parameters, signal) => report("heatmap", parameters, signal),
     (answer) => {
       const seconds = answer.columns.length;
+      const isCut = Number(answer.start) > Number(answer.from) && seconds === MOST_SECONDS;
+      const span = isCut
+        ? `The last ${plural(seconds / 60, "minute")} of the range`
+        : plural(seconds, "second");
       extent.textContent = seconds
-        ? `${plural(seconds, "second")}, in cells of ${1000 / answer.rows_per_column} ms`
+        ? `${span}, in cells of ${SECOND / answer.rows_per_column} ms`
         : "";
       map.show(answer);
     },
