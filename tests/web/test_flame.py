@@ -132,9 +132,9 @@ def test_the_theme_follows_the_system_until_it_is_switched(visit, fleet, scheme)
 def test_the_table_sorts_and_shows_callers_and_callees(visit, fleet):
     app = visit(fleet, view="profile", select=API)
     top = top_by_sql(app.db, OF_API)
-    assert [row[1] for row in app.rows(".top")] == sorted((v[0] for v in top.values()))[::-1]
+    assert [row[1] for row in app.rows(".top")] == sorted(v[0] for v in top.values())[::-1]
     app.page.locator("#sort-total").click()
-    assert [row[2] for row in app.rows(".top")] == sorted((v[1] for v in top.values()))[::-1]
+    assert [row[2] for row in app.rows(".top")] == sorted(v[1] for v in top.values())[::-1]
     app.page.locator("#sort-name").click()
     app.press("Enter")
     assert list(app.top()) == sorted(top, reverse=True)

@@ -149,6 +149,7 @@ def test_a_bad_selector_shows_the_servers_reason(visit, fleet):
     app = visit(fleet, view="profile", select='{a=~"("}')
     reason = fleet.get("/api/v1/top?select=%7Ba%3D~%22(%22%7D").json()["error"]
     expect(app.page.get_by_role("alert").first).to_contain_text(reason, ignore_case=True)
+    expect(app.page.get_by_role("button", name="Try again")).to_have_count(0)
     app.page.get_by_role("combobox", name="Selector").fill(API)
     app.press("Enter")
     expect(app.page.get_by_role("alert")).to_have_count(0)

@@ -68,7 +68,11 @@ function content(answer, name, mayFilter) {
       ...(mayFilter ? filterButtons(name) : []),
       close,
     ),
-    h("p", {}, `Self ${cost(own.self)} · Total ${cost(own.total)}`),
+    h(
+      "p",
+      {},
+      `${current().view === "compare" ? "In the comparison: self" : "Self"} ${cost(own.self)} · Total ${cost(own.total)}`,
+    ),
     own.file && h("p", { title: placeOf(own) }, placeOf(own)),
     h("div", { class: "scrolls" }, list("caller", "Callers"), list("callee", "Callees")),
   ];

@@ -1,6 +1,6 @@
 // Keeps a part of the page in step with one request, and shows its loading and failure.
 
-import { generation } from "../core/api.js";
+import { ApiError, generation } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { button } from "./controls.js";
 import { messageOf } from "./overlays.js";
@@ -55,6 +55,7 @@ export class Loader {
       this.render((this.value = value));
     } catch (error) {
       if (signal.aborted) return;
+      const isMistake = error instanceof ApiError && error.status === 400;
       const retry = button("Try again", () => {
         this.cancel();
         this.load(parameters);
@@ -63,7 +64,7 @@ export class Loader {
         "div",
         { class: "problem", role: "alert" },
         h("p", {}, messageOf(error)),
-        retry,
+        !isMistake && retry,
       );
       this.host.append(this.#problem);
     }
