@@ -47,24 +47,29 @@ def test_the_keyboard_walks_and_zooms(visit, fleet):
 
 
 def test_a_pruned_tree_gives_detail_on_zoom_and_exact_shares(visit, serve, db):
-    """The tree has 90,000 nodes, more than the page asks for. The light ones are under `rare`."""
-    stacks = {f"main;busy;a{n // 250};b{n % 250}": 5 for n in range(60_000)}
-    stacks |= {f"main;rare;c{n // 150};needle{n % 150}": 1 for n in range(30_000)}
-    db.load([cpu_profile(stacks)])
+    """The tree has 66,000 nodes, more than the page asks for. The light ones are under a function
+    whose name is too long for a URL."""
+    rare = "rare" * 600
+    lines = [f"main;busy;a{n // 250};b{n % 250} 5" for n in range(60_000)]
+    lines += [f"main;{rare};c{n // 150};needle{n % 150} 1" for n in range(6_000)]
+    db.run("import", "--period", "10ms", "-", stdin="\n".join(lines).encode())
     app = visit(serve(), view="profile", search="needle")
-    share = cpu_by_sql(db, "leaf LIKE 'needle%'") / cpu_by_sql(db)
-    assert app.text(".matched") == f"{share:.1%} · 5.00 min"
-    assert app.hover_frame(4, 0.9999).startswith("other")
+    share = db.value(
+        "SELECT 1.0 * sum(value * (leaf LIKE 'needle%')) / sum(value) "
+        "FROM samples JOIN stacks USING (stack_id)"
+    )
+    assert app.text(".matched") == f"{share:.1%} · 1.00 min"
+    assert app.hover_frame(4, 0.998).startswith("other")
 
     app.click_frame(2, 0.99)
-    assert app.hover_frame(4, 0.5).startswith("needle")
-    assert app.hover_frame(1, 0.5).startswith("main Total 55.0 min 100%")
-    app.click_frame(4, 0.5)
+    assert app.hover_frame(4, 0.51).startswith("needle")
+    assert any(request.method == "POST" for request in app.requests)
+    assert app.hover_frame(1, 0.5).startswith("main Total 51.0 min 100%")
+    app.click_frame(4, 0.51)
     assert app.open(**app.state).text(".place b").startswith("needle")
 
 
 def test_a_zoom_into_a_very_deep_stack(visit, serve, db):
-    """The names on its path are longer than a URL may be."""
     path = ";".join(f"a_function_with_a_long_name_{'x' * 100}_{n}" for n in range(400))
     db.load([cpu_profile({path: 1})])
     app = visit(serve(), view="profile", search="_399")  # which scrolls to the match
