@@ -3,6 +3,9 @@
 
 #include <inttypes.h>
 
+/* ClickHouse 18.16 does not read a column that only a lambda or USING mentions. */
+#define KEEP_COLUMN(name) " AND " name " = " name
+
 static bool has_time_bound(const struct source_filter *filter)
 {
     return filter->from != INT64_MIN || filter->to != INT64_MAX;
@@ -163,6 +166,8 @@ static void append_from(struct fleet_select *select, unsigned columns, bool grou
         add_chosen(statement, filter);
         buffer_append_string(sql, " AND series IN chosen");
     }
+    if (filter->pairs)
+        buffer_append_string(sql, KEEP_COLUMN("event_set"));
     if (filter->skip_shadowed)
         buffer_printf(sql, " AND NOT %s", select->shadowed);
     require_one_of(statement, PROFILE_ID, "wanted_profiles", &filter->profile_ids);
@@ -197,7 +202,7 @@ void fleet_select_profiles(struct fleet_select *select, bool grouped)
     if (!has_time_bound(filter))
         return;
     struct buffer *sql = &select->statement.sql;
-    buffer_append_string(sql, " AND (sample_count = 0 OR arrayExists(x -> 1");
+    buffer_append_string(sql, KEEP_COLUMN("time") " AND (sample_count = 0 OR arrayExists(x -> 1");
     append_range(sql, filter, "time + x", "time + x");
     buffer_append_string(sql, ", event_offset))");
 }

@@ -128,9 +128,9 @@ SELECT profile_id, resource_id, service_name, host_name, scope_name, kind, sampl
                thread_name) AS process_name,
        lower(hex(trace)) AS trace_id, lower(hex(span)) AS span_id,
        if(object = '', '{}', object) AS attributes,
-       concat('{', arrayStringConcat(arrayConcat(
-           arrayFilter((pair, name) -> NOT has(own_names, name), pairs, names), own_pairs), ','), '}')
-           AS labels
+       concat('{', arrayStringConcat(arrayFilter((pair, nth) -> nth = 1, arrayConcat(own_pairs, pairs),
+                                                 arrayEnumerateUniq(arrayConcat(own_names, names))),
+                                     ','), '}') AS labels
 FROM (SELECT * FROM @._bare_events ANY LEFT JOIN (SELECT * FROM @._objects) USING set_id);
 
 CREATE VIEW samples AS
