@@ -46,6 +46,9 @@ void fleet_select_events(struct fleet_select *select, unsigned columns, bool gro
 /* The same for the profiles that find_profiles gives. One may come in several rows. */
 void fleet_select_profiles(struct fleet_select *select, bool grouped);
 
+/* The same for the profiles that may pass, judged by their own columns alone. */
+void fleet_select_candidates(struct fleet_select *select);
+
 /* Runs it. If no series is chosen, there are no rows. */
 MUST_CHECK struct error *fleet_select_run(struct fleet_select *select,
                                           struct source_connection *connection,

@@ -1,5 +1,5 @@
 /* Loads the selected profiles as they were sent, a page at a time. The cursor is a slot (`last`)
- * and a sequence within it (`next`), so that a page never reads more than its slot. */
+ * and a sequence within it (`next`), so that a page reads only a few slots. */
 #include "clickhouse/connection.h"
 
 #include <inttypes.h>
@@ -13,7 +13,7 @@ struct page {
     const struct source_filter *filter;
     struct fleet_loader loader;
     struct arena arena;
-    uint64_t slot;
+    uint64_t first_slot, last_slot;
 
     size_t first_profile;         /* in the batch */
     u64_vector sequences, series; /* for each profile */
@@ -25,22 +25,30 @@ struct page {
     u64_vector locations; /* of all the stacks, each from its leaf */
 };
 
-/* Moves the cursor to the next slot that may have something. */
-static struct error *find_slot(struct page *page, struct source_cursor *cursor)
+/* Chooses the slots for the page: the rest of one that is begun, or else enough to fill it.
+ * `*is_last` says that no later slot has anything. */
+static struct error *choose_slots(struct page *page, const struct source_cursor *cursor,
+                                  bool *is_last)
 {
-    struct statement statement = statement_in(&page->arena);
-    const struct source_filter *filter = page->filter;
-    buffer_printf(&statement.sql,
-                  "SELECT min(slot), count() FROM _profiles WHERE slot > %" PRIu64
-                  " AND slot BETWEEN %" PRId64 " AND %" PRId64,
-                  cursor->last, MAX(filter->from / SLOT_TIME - 1, 0),
-                  MAX(filter->to / SLOT_TIME + 1, 0));
+    page->first_slot = page->last_slot = cursor->last;
+    *is_last = false;
+    if (cursor->next)
+        return NULL;
+
+    struct source_filter by_series = {page->filter->from, page->filter->to,
+                                      .series = page->filter->series};
+    struct fleet_select select = {statement_in(&page->arena), &by_series, .shadowed = NULL};
+    buffer_append_string(&select.statement.sql, "SELECT slot, count()");
+    fleet_select_candidates(&select);
+    buffer_printf(&select.statement.sql, " AND slot >= %" PRIu64 " GROUP BY slot ORDER BY slot",
+                  cursor->last);
     struct row_reader rows;
-    struct error *err = clickhouse_select(client_of(page->connection), &statement, &rows);
-    cursor->next = 0;
-    cursor->last = get_number(&rows, 4);
-    cursor->done = !get_u64(&rows);
-    return err;
+    struct error *err = fleet_select_run(&select, page->connection, &rows);
+    for (uint64_t profiles = 0; rows.rest.size && profiles < MAX_PROFILES;
+         profiles += get_u64(&rows))
+        page->last_slot = get_number(&rows, 4);
+    *is_last = !rows.rest.size;
+    return err ? err : row_reader_error(&rows);
 }
 
 static struct error *choose_profiles(struct page *page, struct source_cursor *cursor)
@@ -48,20 +56,25 @@ static struct error *choose_profiles(struct page *page, struct source_cursor *cu
     struct batch *batch = page->loader.batch;
     struct fleet_select select;
     struct row_reader rows;
-    struct error *err = fleet_select_init(&select, page->connection, &page->arena, page->filter);
-    if (err)
+    struct error *err;
+    bool is_last;
+    if ((err = choose_slots(page, cursor, &is_last)) ||
+        (err = fleet_select_init(&select, page->connection, &page->arena, page->filter)))
         return err;
-    buffer_append_string(&select.statement.sql, "SELECT DISTINCT sequence, series, time * dated, "
-                                                "duration, sent_id, sample_count, payload_size");
+    buffer_append_string(&select.statement.sql,
+                         "SELECT DISTINCT slot, sequence, series, time * dated, "
+                         "duration, sent_id, sample_count, payload_size");
     fleet_select_profiles(&select, false);
     buffer_printf(&select.statement.sql,
-                  " AND slot = %" PRIu64 " AND sequence >= %" PRIu64 " ORDER BY sequence LIMIT %d",
-                  page->slot = cursor->last, cursor->next, MAX_PROFILES);
+                  " AND slot BETWEEN %" PRIu64 " AND %" PRIu64 " AND sequence >= %" PRIu64
+                  " ORDER BY slot, sequence LIMIT %d",
+                  page->first_slot, page->last_slot, cursor->next, MAX_PROFILES);
     if ((err = fleet_select_run(&select, page->connection, &rows)))
         return err;
 
     for (uint64_t samples = 0, payloads = 0;
          rows.rest.size && samples < MAX_SAMPLES && payloads < MAX_PAYLOADS;) {
+        cursor->last = get_number(&rows, 4);
         if (!vector_push(&page->arena, &page->sequences, get_u64(&rows)) ||
             !vector_push(&page->arena, &page->series, get_u64(&rows)))
             return arena_error(&page->arena);
@@ -77,7 +90,8 @@ static struct error *choose_profiles(struct page *page, struct source_cursor *cu
     }
     if ((err = row_reader_error(&rows)) || rows.rest.size || page->sequences.count == MAX_PROFILES)
         return err;
-    return find_slot(page, cursor);
+    *cursor = (struct source_cursor){0, page->last_slot + 1, is_last};
+    return NULL;
 }
 
 static void restrict_to_page(struct statement *statement, const struct page *page)
@@ -85,14 +99,15 @@ static void restrict_to_page(struct statement *statement, const struct page *pag
     statement_ids(statement, "page", page->sequences.items, page->sequences.count);
     statement_ids(statement, "page_series", page->series.items, page->series.count);
     buffer_printf(&statement->sql,
-                  " AND slot = %" PRIu64 " AND series IN page_series AND sequence IN page",
-                  page->slot);
+                  " AND slot BETWEEN %" PRIu64 " AND %" PRIu64
+                  " AND series IN page_series AND sequence IN page ORDER BY slot, sequence",
+                  page->first_slot, page->last_slot);
 }
 
-/* Replies come in order of sequence, so `*number` only moves forward. */
+/* Replies come in the page's order, so `*number` only moves forward. */
 static struct profile *profile_of(struct page *page, uint64_t sequence, size_t *number)
 {
-    while (*number + 1 < page->sequences.count && page->sequences.items[*number] < sequence)
+    while (*number + 1 < page->sequences.count && page->sequences.items[*number] != sequence)
         ++*number;
     return &page->loader.batch->profiles.items[page->first_profile + *number];
 }
@@ -119,7 +134,6 @@ static struct error *load_headers(struct page *page)
     buffer_append_string(&statement.sql,
                          "SELECT sequence, payload FROM _profiles WHERE payload_size > 0");
     restrict_to_page(&statement, page);
-    buffer_append_string(&statement.sql, " ORDER BY sequence");
     err = clickhouse_select(client_of(page->connection), &statement, &rows);
     for (size_t number = 0; rows.rest.size;) {
         struct profile *profile = profile_of(page, get_u64(&rows), &number);
@@ -166,7 +180,7 @@ static struct error *load_events(struct page *page)
         " time + event_offset, trace_ids[event_link], span_ids[event_link]");
     fleet_select_events(&select, 2 * COLUMN_NUMBERS - 1, false);
     restrict_to_page(&select.statement, page);
-    buffer_append_string(&select.statement.sql, " ORDER BY sequence, event_number");
+    buffer_append_string(&select.statement.sql, ", event_number");
     if ((err = fleet_select_run(&select, page->connection, &rows)))
         return err;
 

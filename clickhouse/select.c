@@ -191,6 +191,11 @@ void fleet_select_events(struct fleet_select *select, unsigned columns, bool gro
     }
 }
 
+void fleet_select_candidates(struct fleet_select *select)
+{
+    append_from(select, 0, false);
+}
+
 void fleet_select_profiles(struct fleet_select *select, bool grouped)
 {
     const struct source_filter *filter = select->filter;

@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
@@ -57,18 +58,30 @@ class Daemon:
         with (self.folder / "log").open("ab") as log:
             self.process = subprocess.Popen(self.command, stdout=log, stderr=log, cwd=self.folder)
         deadline = time.monotonic() + 120
-        while True:
-            with socket.socket() as probe:
-                if not probe.connect_ex(("127.0.0.1", self.port)):
-                    return self
+        while not self.is_ready():
             assert self.process.poll() is None, (self.folder / "log").read_text()[-3000:]
             assert time.monotonic() < deadline, f"{self.command[0]} did not start"
             time.sleep(0.05)
+        return self
+
+    def is_ready(self):
+        with socket.socket() as probe:
+            return not probe.connect_ex(("127.0.0.1", self.port))
 
     def kill(self):
         if self.process:
             self.process.kill()
             self.process.wait()
+
+
+class Keeper(Daemon):
+    """ZooKeeper listens before it serves, and ClickHouse 18.16 crashes if it starts in between."""
+
+    def is_ready(self):
+        with suppress(OSError), socket.create_connection(("127.0.0.1", self.port), 5) as probe:
+            probe.sendall(b"srvr")
+            return b"Mode:" in probe.makefile("rb").read()
+        return False
 
 
 class Engine:
@@ -130,7 +143,7 @@ def cluster(folder):
         "tickTime=1000\nadmin.enableServer=false\nforceSync=no\n"
     )
     java = ["java", "-Xmx256m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", "/usr/share/java/zookeeper.jar"]
-    keeper = Daemon(folder / "keeper", port, *java, "org.apache.zookeeper.server.ZooKeeperServerMain", "zoo.cfg")
+    keeper = Keeper(folder / "keeper", port, *java, "org.apache.zookeeper.server.ZooKeeperServerMain", "zoo.cfg")
     shards = "".join(map(SHARD.format, tcp))
     servers = [
         _server(folder / f"shard{n}", tcp[n], CLUSTER.format(shards=shards, shard=n, keeper=port))
