@@ -1,7 +1,5 @@
 #include "server/exchange.h"
 
-#include "server/pipeline.h"
-
 #include <gnutls/gnutls.h>
 #include <gnutls/x509.h>
 
@@ -150,6 +148,5 @@ struct error *admit_request(struct exchange *exchange)
         return err;
     if (request->server->stopping && request->route->access != ACCESS_OPEN)
         return server_is_stopping();
-    return request->route->access == ACCESS_SEND ? pipeline_check_room(request->server->pipeline)
-                                                 : NULL;
+    return NULL;
 }

@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "server/activity.h"
+#include "server/pipeline.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -116,6 +117,17 @@ static struct error *open_body_file(struct exchange *exchange)
     return NULL;
 }
 
+static struct error *check_room(const struct exchange *exchange)
+{
+    struct http *http = exchange->http;
+    if (exchange->request.route->access != ACCESS_SEND)
+        return NULL;
+    if (http->bodies.used > http->server->backlog_limit &&
+        pool_has_backlog(&http->pools[ACCESS_SEND]))
+        return server_is_overloaded();
+    return pipeline_check_room(http->server->pipeline);
+}
+
 static struct error *expect_body(struct exchange *exchange)
 {
     struct error *err;
@@ -127,7 +139,7 @@ static struct error *expect_body(struct exchange *exchange)
         return error_wrap(err, "Content-Length");
     exchange->expected_size = (size_t)size;
     exchange->has_body |= size > 0;
-    if ((err = admit_request(exchange)))
+    if ((err = admit_request(exchange)) || (err = check_room(exchange)))
         return err;
 
     const struct route *route = request->route;

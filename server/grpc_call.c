@@ -222,6 +222,14 @@ static void submit(struct call *call, struct text message, grpc_compression_algo
     pipeline_submit(call->receiver->server->pipeline, &call->submission, on_stored);
 }
 
+static struct error *check_room(const struct receiver *receiver)
+{
+    const struct server *server = receiver->server;
+    if (receiver->messages.used > server->backlog_limit && pipeline_stats(server->pipeline).waiting)
+        return server_is_overloaded();
+    return pipeline_check_room(server->pipeline);
+}
+
 static struct error *take_message(struct call *call)
 {
     if (!call->message)
@@ -233,8 +241,13 @@ static struct error *take_message(struct call *call)
                                                  : LONGEST_HEALTH_REQUEST;
     if (slices->length > limit)
         return request_too_large(limit, "");
-    if (call->method == METHOD_EXPORT)
+    if (call->method == METHOD_EXPORT) {
+        /* Again, since a burst of calls is all admitted before any of it waits. */
+        struct error *err = check_room(call->receiver);
+        if (err)
+            return err;
         call->arena.budget = &call->receiver->messages;
+    }
     char *bytes = arena_alloc(&call->arena, slices->length);
     if (!bytes)
         return arena_error(&call->arena);
@@ -327,7 +340,7 @@ static struct error *admit(struct call *call)
                           tokens_rights(server->tokens, authorization), has_authorization)) ||
         (err = otlp_check_version(version, versions)))
         return err;
-    return pipeline_check_room(server->pipeline);
+    return check_room(call->receiver);
 }
 
 static void on_came(struct event *event, bool succeeded)

@@ -282,8 +282,7 @@ struct error *pipeline_check_room(struct pipeline *pipeline)
     if (pipeline->waiting_count < MOST_WAITING &&
         !(since && clock_monotonic() - since > LONGEST_WAIT))
         return NULL;
-    return error_new(ERROR_UNAVAILABLE,
-                     "profiles arrive faster than they can be stored; try again");
+    return server_is_overloaded();
 }
 
 static void on_wake(uv_async_t *wake)

@@ -84,6 +84,14 @@ struct error *pool_add(struct pool *pool, struct job *job)
                    : NULL;
 }
 
+bool pool_has_backlog(struct pool *pool)
+{
+    uv_mutex_lock(&pool->lock);
+    bool has_backlog = pool->queued > startable(pool);
+    uv_mutex_unlock(&pool->lock);
+    return has_backlog;
+}
+
 void pool_step_aside(struct pool *pool)
 {
     uv_mutex_lock(&pool->lock);

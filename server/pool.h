@@ -28,6 +28,7 @@ void pool_deinit(struct pool *pool);
 
 /* ERROR_UNAVAILABLE if too many wait already. */
 MUST_CHECK struct error *pool_add(struct pool *pool, struct job *job);
+bool pool_has_backlog(struct pool *pool);
 /* A job calls these around a wait for its client, during which it does not count as running. */
 void pool_step_aside(struct pool *pool);
 void pool_step_back(struct pool *pool);

@@ -40,6 +40,12 @@ struct life {
     unsigned ticks, quiet_ticks;
 };
 
+struct error *server_is_overloaded(void)
+{
+    return error_new(ERROR_UNAVAILABLE,
+                     "requests arrive faster than they can be served; try again");
+}
+
 struct error *server_is_stopping(void)
 {
     return error_new(ERROR_UNAVAILABLE, "the server is stopping; try again");
@@ -85,6 +91,7 @@ static void divide_memory(struct life *life)
     server->ingest_budget = &life->ingest;
     server->query_budget = &life->queries;
     server->max_request_size = (size_t)options_integer(server->options, OPTION_MAX_REQUEST_SIZE);
+    server->backlog_limit = memory / 8;
     server->receive_limit = MIN(server->max_request_size + memory / 16, memory / 3);
 }
 

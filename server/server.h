@@ -19,6 +19,7 @@ struct server {
     struct budget *ingest_budget;
     size_t max_request_size;
     size_t receive_limit; /* bytes that each port may hold of requests that are not yet stored */
+    size_t backlog_limit; /* past this many, a port adds no request to those that wait already */
     struct tokens *tokens;
     struct pipeline *pipeline;
     struct activity *activity;
@@ -36,7 +37,8 @@ MUST_CHECK struct error *server_take_reader(struct server *server, struct reader
 /* Ends its snapshot, if it has one. Accepts NULL. */
 void server_return_reader(struct server *server, struct reader *reader);
 
-/* The ERROR_UNAVAILABLE for work that shutdown cuts short. */
+/* The ERROR_UNAVAILABLE for a full queue, and for work that shutdown cuts short. */
+MUST_CHECK struct error *server_is_overloaded(void);
 MUST_CHECK struct error *server_is_stopping(void);
 
 /* For the server's lifecycle. */
