@@ -75,7 +75,6 @@ static struct error *find_candidates(struct plan *plan, uint64_t inner)
     if (err || (err = cache_load(cache, session->source)))
         return err;
 
-    struct numbering resources = {0};
     vector_each (id, &ids) {
         const struct series_entry *series =
             cache->series.items[numbering_find(&cache->series_ids, *id)];
@@ -87,13 +86,13 @@ static struct error *find_candidates(struct plan *plan, uint64_t inner)
         if (!holds)
             continue;
         struct candidate candidate = {
-            series, 1, numbering_add(&session->arena, &resources, series->resource), !inner, 0, 0};
+            series, 1, numbering_add(&session->arena, &plan->resources, series->resource),
+            !inner, 0, 0};
         if (candidate.resource == ID_ABSENT ||
             !vector_push(&session->arena, &plan->matching, series) ||
             !vector_push(&session->arena, &plan->candidates, candidate))
             return session_error(session);
     }
-    plan->resources = resources.ids.count;
     return NULL;
 }
 
@@ -334,7 +333,8 @@ static int64_t greatest_common_divisor(int64_t a, int64_t b)
 struct error *plan_average(struct plan *plan)
 {
     struct session *session = plan->session;
-    int64_t *snapshots = arena_array(&session->arena, plan->resources, sizeof(*snapshots));
+    int64_t *snapshots =
+        arena_array(&session->arena, plan->resources.ids.count, sizeof(*snapshots));
     if (!snapshots)
         return session_error(session);
     sum_vector sums;
@@ -350,7 +350,7 @@ struct error *plan_average(struct plan *plan)
         mean += llabs(sum->value) / MAX(snapshots[sum->group], 1) + 1;
     /* The margin is for negative values, which hide in the sums. */
     int64_t most = MAX(MIN((INT64_MAX >> 6) / mean, (int64_t)1 << 40), 1);
-    for (size_t i = 0; i < plan->resources && multiple < most; i++)
+    for (size_t i = 0; i < plan->resources.ids.count && multiple < most; i++)
         if (snapshots[i])
             multiple = saturating_multiply(
                 multiple, snapshots[i] / greatest_common_divisor(multiple, snapshots[i]));

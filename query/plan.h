@@ -35,9 +35,9 @@ struct plan {
 
     VECTOR(struct candidate) candidates; /* in the order first sent */
     VECTOR(struct member) members;
-    size_t resources;
-    uint64_t inner_matchers; /* a bit for each that the attributes of a sample could decide */
-    bool by_set;             /* members have sets */
+    struct numbering resources; /* of the series that pass the matchers */
+    uint64_t inner_matchers;    /* a bit for each that the attributes of a sample could decide */
+    bool by_set;                /* members have sets */
     enum kind kind;
     int64_t divisor; /* sums are this many times too large, so that means keep their fractions */
 

@@ -132,7 +132,8 @@ static bool may_be_shadowed(const struct plan *plan)
     const struct series_entry *first = plan->candidates.items[0].series;
     vector_each (series, &plan->found)
         if ((*series)->measure.kind == first->measure.kind &&
-            !text_equal((*series)->type.sample_type, first->type.sample_type))
+            !text_equal((*series)->type.sample_type, first->type.sample_type) &&
+            numbering_find(&plan->resources, (*series)->resource) != ID_ABSENT)
             return true;
     return plan->selection->profile_ids.count;
 }

@@ -4,8 +4,10 @@ import gzip
 import random
 from collections import Counter
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
+
 from support import answers, otlp, pprof
 from support.answers import Store, paths
 from support.model import (
@@ -43,7 +45,10 @@ def random_fleet(rng):
     between levels. Some are longer than one stored row, and so are some samples."""
 
     def location():
-        lines = [Line(f"f{rng.randrange(9)}", f"s{rng.randrange(3)}.c", rng.randrange(1, 4)) for _ in range(rng.choice([0, 1, 1, 1, 3]))]  # fmt: skip
+        lines = [
+            Line(f"f{rng.randrange(9)}", f"s{rng.randrange(3)}.c", rng.randrange(1, 4))
+            for _ in range(rng.choice([0, 1, 1, 1, 3]))
+        ]
         return Location(lines, rng.randrange(1, 9), Mapping(rng.choice(["app", "libx.so"])))
 
     locations, stacks = [location() for _ in range(25)], [[]]
@@ -146,7 +151,7 @@ def test_results_agree_with_a_naive_model(store, seed):
         )
         assert points == sums(((g, time // step), value) for g, time, value in grouped), options
 
-        calls = [(set(zip(n, n[1:], strict=False)), value) for n, _, _, value in selected]
+        calls = [(set(pairwise(n)), value) for n, _, _, value in selected]
         rows = store.ask("callers", function="f2", limit=0, **options)["rows"]
         for relation, side in (("caller", 0), ("callee", 1)):
             found = {row["function"]: row["total"] for row in rows if row["relation"] == relation}
@@ -183,7 +188,13 @@ def test_recursion_counts_once_and_inlined_frames_are_in_call_order(store):
     assert ticks(store.top(granularity="line"))["inner a.c:3"] == (0, 3)
 
     frames = {frame.pop("name"): frame for frame in store.ask("tree")["frames"]}
-    assert frames["inner"] == dict(file="a.c", line=3, frame_type="", binary="", inlined=True)
+    assert frames["inner"] == {
+        "file": "a.c",
+        "line": 3,
+        "frame_type": "",
+        "binary": "",
+        "inlined": True,
+    }
     assert frames["libz.so+0x1f40"]["frame_type"] == "native"
     (missing,) = store.ask("unsymbolized")["rows"]
     assert (missing["binary"], missing["total_percent"]) == ("/usr/lib/libz.so", 75)
@@ -330,7 +341,10 @@ def test_attributes_and_their_other_spelling(store):
 
     keys = [row["key"] for row in store.ask("attributes")["rows"]]
     assert keys == sorted([*pod, "service_name", "thread.name"])
-    assert store.ask("values", key="service_name")["rows"] == [{"value": "unknown"}, {"value": "web"}]
+    assert store.ask("values", key="service_name")["rows"] == [
+        {"value": "unknown"},
+        {"value": "web"},
+    ]
     assert store.groups("k8s_pod_name") == {"web-1": 3 * TICK, None: 4 * TICK}
     assert store.groups("process_name") == {"node": 3 * TICK, "gc": 4 * TICK}
     assert store.ask("top", by="k8s.pod.name")["rows"][1]["cores"] == pytest.approx(0.003)
@@ -403,7 +417,10 @@ def test_off_cpu_looks_past_the_scheduler(store):
 
 def test_frames_are_dropped_as_pprof_does(store):
     stacks = {"main;malloc(int);mmap": 1, "malloc;main;free;x": 2, "main;keep_me;y": 4}
-    rule = {"pprof.profile.drop_frames": "malloc|free|keep.*", "pprof.profile.keep_frames": "keep_me"}
+    rule = {
+        "pprof.profile.drop_frames": "malloc|free|keep.*",
+        "pprof.profile.keep_frames": "keep_me",
+    }
     broken = {"pprof.profile.drop_frames": "("}
     store.load([cpu_profile(stacks, attributes=rule), cpu_profile({"main;free": 8}, "plain")])
     store.load([cpu_profile({"z": 16}, "broken", attributes=broken)])
@@ -427,8 +444,17 @@ def test_diff(store):
         rows = store.ask("diff", **periods, **options)["rows"]
         return [(r["function"], r["self_change"] // TICK, r["significant"]) for r in rows]
 
-    assert changes() == [("b", 5900, True), ("a", 5100, False), ("gone", -1000, True), ("main", 0, False)]  # fmt: skip
-    assert [row[:2] for row in changes(normalize=True)[:3]] == [("gone", -2000), ("b", 1900), ("a", 100)]  # fmt: skip
+    assert changes() == [
+        ("b", 5900, True),
+        ("a", 5100, False),
+        ("gone", -1000, True),
+        ("main", 0, False),
+    ]
+    assert [row[:2] for row in changes(normalize=True)[:3]] == [
+        ("gone", -2000),
+        ("b", 1900),
+        ("a", 100),
+    ]
     assert "b grew by 9.50" in store.ask("diff", fail_over=9, **periods)["failure"]
     assert store.ask("diff", fail_over=10, **periods)["failure"] is None
     tree = store.ask("diff-tree", **periods)

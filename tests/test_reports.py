@@ -9,6 +9,7 @@ import subprocess
 import time
 
 import pytest
+
 from support import answers, product
 from support.corpus import CORPUS, needs_corpus
 from support.model import NOON, SECOND, Profile, Sample, assert_same, cpu_profile
@@ -47,7 +48,10 @@ def test_top_for_people_and_for_scripts(shop):
     ]
     assert table[3][0].startswith("'=cmd")
     assert rows(shop, "top", "--sort", "total")[0]["function"] == "main"
-    assert [row["relation"] for row in rows(shop, "top", "--function", "parse")] == ["caller", "self"]
+    assert [row["relation"] for row in rows(shop, "top", "--function", "parse")] == [
+        "caller",
+        "self",
+    ]
 
     nothing = shop.run("top", "--format", "json", "--select", "service_name=x")
     assert (nothing.json(), "its values are api, web" in nothing.stderr) == ([], True)
@@ -152,7 +156,9 @@ def test_the_engine_the_views_and_a_model_agree(db):
         selection, options = random_selection(rng)
         for name in ("focus", "ignore", "hide"):
             selection.pop(name, None), options.pop(name, None)
-        conditions = [f"{when} >= {selection.get('start', 0)} AND {when} < {selection.get('to', 2**62)}"]  # fmt: skip
+        conditions = [
+            f"{when} >= {selection.get('start', 0)} AND {when} < {selection.get('to', 2**62)}"
+        ]
         conditions += [f"trace_id = '{options['trace']}'"] if "trace" in options else []
         for key, operator, value in selection.get("matchers", []):
             label = f"""CAST(coalesce(labels ->> '$."{key}"', '') AS TEXT)"""
@@ -162,7 +168,9 @@ def test_the_engine_the_views_and_a_model_agree(db):
             views = connection.execute(VIEWS_TOP.format(" AND ".join(conditions))).fetchall()
 
         flags = [f"--{name.replace('start', 'from')}={value}" for name, value in options.items()]
-        found = {r["function"]: (r["self"], r["total"]) for r in rows(db, "top", "--limit=0", *flags)}
+        found = {
+            r["function"]: (r["self"], r["total"]) for r in rows(db, "top", "--limit=0", *flags)
+        }
         assert found == {name: (own, total) for name, own, total in views}, options
         assert found == answers.top_of(answers.events(profiles, **selection))
 
@@ -189,7 +197,7 @@ QUERIES = {
     "SELECT function, self_points FROM diff('service_name=web', 'service_name=api') LIMIT 1": [
         ("render", 75)
     ],
-    "SELECT leaf, value / 1e9 FROM folded('service_name=web') JOIN stacks USING (folded) ORDER BY 1": [
+    "SELECT leaf, value / 1e9 FROM folded('service_name=web') NATURAL JOIN stacks ORDER BY 1": [
         ("parse", 10),
         ("render", 30),
     ],

@@ -45,7 +45,9 @@ class Store:
         return {row["function"]: (row["self"], row["total"]) for row in rows}
 
     def groups(self, key, **options):
-        return {row[key]: row["total"] for row in self.ask("top", by=key, limit=0, **options)["rows"]}
+        return {
+            row[key]: row["total"] for row in self.ask("top", by=key, limit=0, **options)["rows"]
+        }
 
     def notes(self, report="top", **options):
         return "\n".join(self.ask(report, **options)["notes"])
@@ -104,7 +106,9 @@ def events(profiles, matchers=(), start=None, to=None, trace=None, **filters):
             labels = labels | profile.attributes | sample.attributes
             frames = frames_of(sample)
             found = {name: any(matches(filters[name], f) for f in frames) for name in filters}
-            shown = [f[0] for f in frames if "hide" not in filters or not matches(filters["hide"], f)]
+            shown = [
+                f[0] for f in frames if "hide" not in filters or not matches(filters["hide"], f)
+            ]
             if (
                 not all(holds(matcher, labels) for matcher in matchers)
                 or (trace and sample.trace_id.hex() != trace)
