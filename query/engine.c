@@ -204,6 +204,24 @@ void session_end(struct session *session)
     session->workplace = NULL;
 }
 
+static bool lacks_room(const struct budget *budget, size_t size)
+{
+    return budget && budget->used + size > budget->limit;
+}
+
+struct error *session_make_room(struct session *session, const sum_vector *stacks, size_t size)
+{
+    struct cache *cache = session->cache;
+    if (lacks_room(session->arena.budget, size))
+        tidy(session->query->engine, NULL, INT64_MAX);
+    if (!lacks_room(session->arena.budget, size))
+        return NULL;
+    size_t needed = 0;
+    vector_each (sum, stacks)
+        needed += numbering_find(&cache->stack_ids, sum->key) != ID_ABSENT;
+    return needed < cache->stacks.count / 2 ? cache_forget_stacks(cache) : NULL;
+}
+
 struct error *session_error(const struct session *session)
 {
     return arena_error(session->arena.failure ? &session->arena : session->query->arena);

@@ -6,8 +6,11 @@
 
 #include <stdlib.h>
 
-/* What a stack takes in the cache and in a schedule, with the bases that it brings along. */
-#define BYTES_PER_STACK 160
+/* What a stack takes in the cache and in a schedule; the same with the bases that it brings along
+ * if they are not selected anyway; and what it takes in a whole forest. */
+#define BYTES_PER_STACK 150
+#define BYTES_PER_LONE_STACK 400
+#define BYTES_PER_STACK_KEPT 250
 /* A piece of this size stays in the processor's cache. */
 #define NODES_PER_PIECE 16384
 
@@ -274,10 +277,15 @@ static int compare_sums(const void *a, const void *b)
 static struct error *follow_sums(struct walk *walk, sum_vector *sums, const rule_vector *rules)
 {
     struct session *session = walk->session;
-    size_t most = walk->visit ? budget_capacity(session->arena.budget) / 2 / BYTES_PER_STACK + 1024
-                              : SIZE_MAX;
+    size_t capacity = budget_capacity(session->arena.budget), most = SIZE_MAX;
+    if (walk->visit && sums->count > capacity / BYTES_PER_STACK)
+        most = capacity / BYTES_PER_LONE_STACK + 1;
     if (rules->count > 1 || sums->count > most)
         vector_sort(sums, compare_sums);
+    struct error *err = session_make_room(
+        session, sums, sums->count * (walk->visit ? BYTES_PER_STACK : BYTES_PER_STACK_KEPT));
+    if (err)
+        return err;
 
     uint32_t rule = UINT32_MAX;
     for (size_t first = 0, end; first < sums->count; first = end) {
@@ -286,7 +294,7 @@ static struct error *follow_sums(struct walk *walk, sum_vector *sums, const rule
              end < sums->count && end - first < most && sums->items[end].group == group;)
             end++;
         SCOPED(schedule_deinit) struct schedule schedule = {0};
-        struct error *err;
+        assert(group < rules->count);
         if ((group != rule && (err = apply_rule(walk, rules->items[rule = group]))) ||
             (sums->count > most && (err = cache_forget_stacks(session->cache))) ||
             (err = schedule_init(&schedule, session, sums->items + first, end - first)))

@@ -144,7 +144,7 @@ static struct error *finish_names(struct plan *plan, struct name_set *set, size_
     if (!vector_extend(plan->session->query->arena, &names->items,
                        limit ? MIN(limit, names->count) : names->count))
         return session_error(plan->session);
-    for (size_t i = 0; i < names->items.count; i++)
+    for (size_t i = 0; i < MIN(names->items.count, set->texts.count); i++)
         if (!session_keep(plan->session, set->texts.items[i], &names->items.items[i]))
             return session_error(plan->session);
     return plan_finish(plan, 0);

@@ -30,6 +30,8 @@ static void end(struct source_connection *connection)
 static void close_connection(struct source_connection *connection)
 {
     scan_memo_clear(&local_of(connection)->memo);
+    scan_memo_clear(&local_of(connection)->second_memo);
+    reader_close(local_of(connection)->second_reader);
     reader_close(local_of(connection)->reader);
     free(local_of(connection));
 }
@@ -320,6 +322,7 @@ static struct error *connect_local(struct source *source, struct source_connecti
         free(local);
         return err;
     }
+    local->path = origin->borrowed ? NULL : origin->path;
     local->base.methods = &methods;
     *connection = &local->base;
     return NULL;

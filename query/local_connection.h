@@ -8,6 +8,11 @@ struct local_connection {
     struct reader *reader;
     struct reader_versions versions; /* of the snapshot */
     struct scan_memo memo;
+
+    const char *path; /* NULL if the reader is borrowed */
+    /* For a second thread. It is opened when first needed. */
+    struct reader *second_reader;
+    struct scan_memo second_memo;
 };
 
 static inline struct local_connection *local_of(struct source_connection *connection)

@@ -186,8 +186,11 @@ struct error *plan_init(struct plan *plan, struct session *session,
                           summary,
                           .by_set = flags & PLAN_EVERY_SET,
                           .divisor = 1,
-                          .filter = {selection->from, selection->to, selection->trace_ids,
-                                     selection->span_ids, selection->profile_ids}};
+                          .filter = {.from = selection->from,
+                                     .to = selection->to,
+                                     .trace_ids = selection->trace_ids,
+                                     .span_ids = selection->span_ids,
+                                     .profile_ids = selection->profile_ids}};
     if (selection->matchers.count > MATCHERS_MAX)
         return error_new(ERROR_USAGE, "a selection takes at most %d matchers", MATCHERS_MAX);
 

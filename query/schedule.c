@@ -79,6 +79,8 @@ static struct edge *sort_by_depth(struct ordering *ordering)
     const struct stack_entry *stacks = ordering->cache->stacks.items;
     const u32_vector *met = &ordering->met;
     u32_vector next = {0};
+    if (!vector_extend(&ordering->arena, &next, 1))
+        return NULL;
     for (size_t i = 1; i < met->count; i++) {
         uint32_t kept = stacks[met->items[i]].kept;
         if (!vector_extend(&ordering->arena, &next, (size_t)kept + 2))

@@ -28,6 +28,11 @@ void session_pause(struct session *session);
 /* Takes a new one. */
 MUST_CHECK struct error *session_resume(struct session *session);
 
+/* Before work on these stacks: if the budget lacks `size` bytes, gives up what is cached for other
+ * selections. */
+MUST_CHECK struct error *session_make_room(struct session *session, const sum_vector *stacks,
+                                           size_t size);
+
 /* A new arena like the session's, for memory that can go sooner. */
 static inline struct arena session_arena(const struct session *session)
 {

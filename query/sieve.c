@@ -224,6 +224,7 @@ struct error *sieve_run(struct sieve *sieve, uint64_t first, uint64_t last)
                         .visit = visit_part,
                         .context = sieve,
                         .memo = sieve->memo,
+                        .half = sieve->half,
                         .outline_suffices = outline_suffices};
     if (filter->span_ids.count == 1)
         scan.span_id = filter->span_ids.items[0];

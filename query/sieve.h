@@ -26,6 +26,7 @@ struct sieve {
     const struct query *query; /* for progress */
     struct arena *arena;
     const struct source_filter *filter;
+    enum scan_half half;
     bool any_series; /* ignores the filter's series, and leaves `sifted.series` NULL */
     struct error *(*visit)(void *context, struct sifted *sifted, bool *stop);
     /* May be NULL. If true, the parts of whole profiles may come without their data. */

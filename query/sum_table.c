@@ -59,6 +59,17 @@ static void fetch_blocks(const struct sum_table *table, const uint64_t *keys,
     }
 }
 
+/* There must be room for a new one. */
+static inline struct sum_block *block_at(struct sum_table *table, uint64_t number, uint32_t group)
+{
+    uint32_t *slot = probe(table, number, group);
+    if (!*slot) {
+        table->blocks.items[table->blocks.count] = (struct sum_block){number, .group = group};
+        *slot = (uint32_t)++table->blocks.count;
+    }
+    return &table->blocks.items[*slot - 1];
+}
+
 bool sum_table_add(struct arena *arena, struct sum_table *table, const uint64_t *keys,
                    const uint32_t *groups, const int64_t *values, size_t count, int64_t weight)
 {
@@ -69,14 +80,21 @@ bool sum_table_add(struct arena *arena, struct sum_table *table, const uint64_t 
     for (size_t i = 0; i < count; i++) {
         if (groups[i] == SUM_SKIPPED)
             continue;
-        uint32_t *slot = probe(table, keys[i] / BLOCK_KEYS, groups[i]);
-        if (!*slot) {
-            table->blocks.items[table->blocks.count] =
-                (struct sum_block){.number = keys[i] / BLOCK_KEYS, .group = groups[i]};
-            *slot = (uint32_t)++table->blocks.count;
-        }
-        int64_t *sum = &table->blocks.items[*slot - 1].values[keys[i] % BLOCK_KEYS];
+        int64_t *sum =
+            &block_at(table, keys[i] / BLOCK_KEYS, groups[i])->values[keys[i] % BLOCK_KEYS];
         *sum = saturating_add(*sum, saturating_multiply(values[i], weight));
+    }
+    return true;
+}
+
+bool sum_table_absorb(struct arena *arena, struct sum_table *table, const struct sum_table *other)
+{
+    vector_each (from, &other->blocks) {
+        if (!reserve(arena, table, 1))
+            return false;
+        struct sum_block *to = block_at(table, from->number, from->group);
+        for (size_t i = 0; i < BLOCK_KEYS; i++)
+            to->values[i] = saturating_add(to->values[i], from->values[i]);
     }
     return true;
 }

@@ -19,6 +19,10 @@ MUST_CHECK bool sum_table_add(struct arena *arena, struct sum_table *table, cons
                               const uint32_t *groups, const int64_t *values, size_t count,
                               int64_t weight);
 
+/* Adds all of another table. False on failure. */
+MUST_CHECK bool sum_table_absorb(struct arena *arena, struct sum_table *table,
+                                 const struct sum_table *other);
+
 /* Appends the sums that are not 0. False on failure. */
 MUST_CHECK bool sum_table_list(const struct sum_table *table, struct arena *arena,
                                sum_vector *sums);

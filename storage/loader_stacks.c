@@ -145,7 +145,7 @@ struct error *loader_stack(struct loader *loader, uint64_t id, uint32_t *index)
     struct map *known = &loader->indices[ENTRY_STACK];
     if ((*index = id ? map_get(known, map_key(id, 0)) : 0) != MAP_ABSENT)
         return NULL;
-    struct stack stack;
+    struct stack stack = {0};
     struct error *err = loader_frames(loader, id, &stack.locations);
     if (err)
         return err;

@@ -332,11 +332,13 @@ static struct error *visit_epochs(struct scanner *scanner)
                    " AND id >= coalesce((SELECT max(id) FROM _windows WHERE id <= ?), 0) >> 11",
                    "iiii", scan->from, scan->to, scan->last_part, scan->first_part);
     struct error *err = NULL;
-    while (!err && !scanner->stop && rows_next(&rows))
-        err = scan->wants_series
-                  ? visit_series(scanner, rows_integer(&rows, 0), (uint64_t)rows_integer(&rows, 2))
-                  : visit_range(scanner, (uint64_t)rows_integer(&rows, 1),
-                                (uint64_t)rows_integer(&rows, 2), false);
+    while (!err && !scanner->stop && rows_next(&rows)) {
+        int64_t id = rows_integer(&rows, 0);
+        uint64_t first = (uint64_t)rows_integer(&rows, 1), last = (uint64_t)rows_integer(&rows, 2);
+        if (scan->half != (id % 2 ? SCAN_EVEN_HALF : SCAN_ODD_HALF))
+            err = scan->wants_series ? visit_series(scanner, id, last)
+                                     : visit_range(scanner, first, last, false);
+    }
     return err ? err : rows_finish(&rows);
 }
 

@@ -19,6 +19,13 @@ void scan_memo_check(struct scan_memo *memo, const struct reader_versions *versi
                      struct budget *budget);
 void scan_memo_clear(struct scan_memo *memo);
 
+/* Two scans can share the work: each takes every other epoch, and so whole profiles. */
+enum scan_half {
+    SCAN_BOTH_HALVES,
+    SCAN_EVEN_HALF,
+    SCAN_ODD_HALF,
+};
+
 /* Start from SCAN_ALL. A part that passes may hold samples that do not: the caller looks. */
 struct scan {
     int64_t from, to;       /* its window may have an event in [from, to); INT64_MAX is no bound */
@@ -40,6 +47,7 @@ struct scan {
      * has_times and profile_total. */
     struct scan_memo *memo;
     bool (*outline_suffices)(void *context, const struct window *window);
+    enum scan_half half; /* only without ids */
 };
 
 #define SCAN_ALL .from = INT64_MIN, .to = INT64_MAX, .last_part = INT64_MAX

@@ -7,13 +7,14 @@ import random
 import sqlite3
 import subprocess
 import time
+from itertools import chain
 
 import pytest
 
 from support import answers, product
 from support.corpus import CORPUS, needs_corpus
 from support.model import NOON, SECOND, Profile, Sample, assert_same, cpu_profile
-from test_queries import TICK, go_cpu, random_fleet, random_selection, seconds
+from test_queries import TICK, go_cpu, random_fleet, random_selection, seconds, sums
 
 EXTENSION = product.BINARY.with_name("profstore.so")
 LATER = NOON + 60 * SECOND
@@ -137,6 +138,51 @@ def test_delete(db, serve, served):
         assert server.request("POST", "/api/v1/delete?all").status == 401
     assert rows(db, "delete", "--all") == [{"profiles": 2, "samples": 2, "dry_run": False}]
     db.run("check")
+
+
+def test_a_store_of_many_parts(db, serve):
+    """Two threads share such a scan, and a server remembers the outlines of its parts."""
+    rng = random.Random(5)
+    names = [f"f{n}" for n in range(30)]
+
+    def request(second):
+        def sample():
+            stack = ";".join(["main", *rng.choices(names, k=4)])
+            return Sample(stack, [], [NOON + second * SECOND + rng.randrange(SECOND)])
+
+        settings = {"time": NOON + second * SECOND, "duration": SECOND}
+        return [
+            Profile([sample(), sample()], {"service.name": f"s{n}"}, **settings) for n in range(100)
+        ]
+
+    requests = [request(second) for second in range(50)]
+    db.load(*requests[:45])
+    store = answers.Store(serve())
+
+    def verify(profiles):
+        start = NOON + 2 * SECOND + SECOND // 2
+        selected = list(answers.events(profiles, start=start))
+        assert store.top(start=seconds(start)) == answers.top_of(selected)
+        timeline = store.ask("timeline", start=seconds(start), step="10s")
+        points = sums(((at - NOON) // (10 * SECOND), value) for _, _, at, value in selected)
+        assert (timeline["series"][0]["points"], timeline["notes"]) == ([*points.values()], [])
+
+    verify(chain(*requests[:45]))
+    store.load(*requests[45:])
+    verify(chain(*requests))
+    db.run("delete", "--select", "service_name=s0")
+    verify(chain(*(profiles[1:] for profiles in requests)))
+
+
+def test_more_stacks_than_the_budget_holds(db, serve):
+    """A top table then works in pieces, and a tree is refused with the cause."""
+    lines = [f"main;a{n % 41};b{n % 43};c{n % 97};d{n % 5};e{n % 7} 1" for n in range(130_000)]
+    db.run("import", "-", stdin="\n".join(lines).encode())
+    store = answers.Store(serve("--memory", "32MiB"))
+    selected = ((line[:-2].split(";"), None, None, 1) for line in lines)
+    assert store.top() == answers.top_of(selected)
+    assert "--memory" in store.refusal("tree")
+    assert store.ask("timeline", function="a0")["total"] == len(lines[::41])
 
 
 VIEWS_TOP = """
