@@ -29,9 +29,15 @@ static void *fail(struct arena *arena, enum arena_failure failure)
     return NULL;
 }
 
+/* What the job that the arena belongs to has taken. */
+static size_t job_size(const struct arena *arena)
+{
+    return arena->budget && arena->budget->is_one_job ? arena->budget->used : arena->size;
+}
+
 static bool charge(struct arena *arena, size_t size)
 {
-    if (size > SIZE_MAX / 4 || size + arena->size > budget_capacity(arena->budget))
+    if (size > SIZE_MAX / 4 || size + job_size(arena) > budget_capacity(arena->budget))
         return fail(arena, ARENA_BUDGET_TOO_SMALL);
     if (!budget_take(arena->budget, size))
         return fail(arena, ARENA_BUDGET_IN_USE);

@@ -9,6 +9,7 @@ struct budget {
     size_t limit;
     struct budget *parent; /* if set, is charged too: this budget is a share of it */
     atomic_size_t used;
+    bool is_one_job; /* all its users work together, so past its limit, waiting will not help */
 };
 
 /* Takes `size` bytes if the budget and its ancestors have them. Never waits. */

@@ -9,6 +9,7 @@
 #define MAX_IDLE_WORKPLACES 4
 
 struct workplace {
+    struct budget budget; /* for its cache, and for the query that it serves */
     struct source_connection *source;
     struct cache cache;
     struct source_state state; /* what the cache reflects */
@@ -47,6 +48,16 @@ struct error *engine_borrow(struct sqlite3 *connection, struct budget *budget,
     struct source *source;
     struct error *err = local_source_create(NULL, connection, &source);
     return err ? err : engine_create(source, budget, engine);
+}
+
+static struct workplace *create_workplace(const struct engine *engine)
+{
+    struct workplace *workplace = calloc(1, sizeof(*workplace));
+    /* The rest is for results, so that a query that is alone meets this limit first. */
+    if (workplace)
+        workplace->budget = (struct budget){budget_capacity(engine->budget) / 32 * 31,
+                                            engine->budget, .is_one_job = true};
+    return workplace;
 }
 
 static void destroy_workplaces(struct workplace *first)
@@ -132,16 +143,16 @@ struct error *query_progress(const struct query *query, const char *what, uint64
 struct error *session_begin(struct session *session, const struct query *query)
 {
     struct engine *engine = query->engine;
-    *session =
-        (struct session){.query = query, .arena = {query->arena->budget, .huge_pages = true}};
+    *session = (struct session){.query = query, .arena = {.huge_pages = true}};
 
     pthread_mutex_lock(&engine->lock);
     struct workplace *workplace = engine->idle;
     if (workplace)
         engine->idle = workplace->next;
     pthread_mutex_unlock(&engine->lock);
-    if (!workplace && !(workplace = calloc(1, sizeof(*workplace))))
+    if (!workplace && !(workplace = create_workplace(engine)))
         return error_no_memory();
+    session->arena.budget = engine->budget ? &workplace->budget : NULL;
     workplace->next = NULL;
     session->workplace = workplace;
 
@@ -159,7 +170,7 @@ struct error *session_begin(struct session *session, const struct query *query)
         workplace->state.symbols != session->state.symbols) {
         cache_deinit(cache);
         workplace->state = session->state;
-        if ((err = cache_init(cache, engine->budget)))
+        if ((err = cache_init(cache, session->arena.budget)))
             return err;
     }
     session->cache = cache;
@@ -204,17 +215,18 @@ void session_end(struct session *session)
     session->workplace = NULL;
 }
 
-static bool lacks_room(const struct budget *budget, size_t size)
+static bool lacks_room(const struct engine *engine, size_t size)
 {
-    return budget && budget->used + size > budget->limit;
+    return engine->budget && engine->budget->used + size > engine->budget->limit;
 }
 
 struct error *session_make_room(struct session *session, const sum_vector *stacks, size_t size)
 {
+    struct engine *engine = session->query->engine;
     struct cache *cache = session->cache;
-    if (lacks_room(session->arena.budget, size))
-        tidy(session->query->engine, NULL, INT64_MAX);
-    if (!lacks_room(session->arena.budget, size))
+    if (lacks_room(engine, size))
+        tidy(engine, NULL, INT64_MAX);
+    if (!lacks_room(engine, size))
         return NULL;
     size_t needed = 0;
     vector_each (sum, stacks)

@@ -42,7 +42,7 @@ void engine_disconnect(struct engine *engine);
 /* Who asks. It may serve several calls in turn. */
 struct query {
     struct engine *engine;
-    struct arena *arena; /* holds the results; working memory is charged to its budget */
+    struct arena *arena; /* holds the results; working memory is charged to the engine's budget */
 
     /* May be NULL. Called often, on the caller's thread, with what is being read ("samples",
      * "stacks") and how many so far. Returning false ends the query with ERROR_CANCELLED. */

@@ -21,7 +21,7 @@ struct error *query_export(const struct query *query, const struct query_options
 
     uint64_t profiles = 0;
     for (struct source_cursor cursor = {.done = !plan.spans.count}; !cursor.done;) {
-        SCOPED(arena_deinit) struct arena arena = {.budget = query->arena->budget};
+        SCOPED(arena_deinit) struct arena arena = {.budget = session.arena.budget};
         struct batch batch;
         if ((err = batch_init(&batch, &arena)) ||
             (err = session.source->methods->load_profiles(session.source, &plan.filter, symbolized,
