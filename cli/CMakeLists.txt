@@ -1,4 +1,3 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(profstore ${sources})
 profstore_link(profstore FOLDERS server PACKAGES libcurl)
-install(TARGETS profstore)

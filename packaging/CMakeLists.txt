@@ -4,6 +4,7 @@ include(GNUInstallDirs)
 install(TARGETS profstore)
 install(TARGETS profstore_extension LIBRARY DESTINATION lib/profstore)
 install(FILES profstore.service DESTINATION lib/systemd/system)
+install(FILES ../README.md TYPE DOC)
 install(DIRECTORY ../docs TYPE DOC)
 install(FILES ../config/profstore.ini ../config/collector.yaml
         DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples)
