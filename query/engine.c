@@ -86,6 +86,12 @@ void engine_release(struct engine **engine)
     engine_destroy(*engine);
 }
 
+/* With what its connection remembers, where there is a budget to tell. */
+static size_t size_of(const struct workplace *workplace)
+{
+    return MAX(workplace->cache.arena.size, workplace->budget.used);
+}
+
 /* Adds `returned`, which may be NULL, to the idle workplaces. Then destroys those that are past the
  * limits, or have been idle since before `oldest`. */
 static void tidy(struct engine *engine, struct workplace *returned, int64_t oldest)
@@ -102,7 +108,7 @@ static void tidy(struct engine *engine, struct workplace *returned, int64_t olde
     }
     for (link = &engine->idle; *link;) {
         struct workplace *workplace = *link;
-        size_t size = workplace->cache.arena.size;
+        size_t size = size_of(workplace);
         if (size <= room && kept < MAX_IDLE_WORKPLACES && workplace->idle_since >= oldest) {
             room -= size;
             kept++;

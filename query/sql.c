@@ -343,6 +343,14 @@ static void give_cell(sqlite3_context *context, enum column_type type, struct ce
         sqlite3_result_int64(context, cell.integer);
 }
 
+/* As NULL, it would make a condition such as `"from" > 5` quietly drop every row. */
+static void refuse_option(sqlite3_context *context, const char *name)
+{
+    char message[128];
+    snprintf(message, sizeof(message), "%s is an option, so it must be set with =", name);
+    sqlite3_result_error(context, message, -1);
+}
+
 static int give_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int column)
 {
     const struct function_cursor *cursor = (struct function_cursor *)base;
@@ -357,6 +365,8 @@ static int give_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int 
             give_text(context, id == OPTION_TYPE ? sheet->summary.type : sheet->summary.unit);
         else if (cursor->arguments[column])
             sqlite3_result_value(context, cursor->arguments[column]);
+        else
+            refuse_option(context, option_table[id].name);
     } else if (!strcmp(table->definition->columns[column], "labels")) {
         if (cursor->sheet_columns[column - 1] >= 0)
             give_json(context, sheet, cells);

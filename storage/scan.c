@@ -11,7 +11,7 @@
 /* Stepping over this many parts costs about as much as a seek. */
 #define NEAR 2
 
-#define MEMO_BYTES (8 * MIB)
+#define MEMO_BYTES (12 * MIB)
 
 struct outline {
     uint64_t id;
@@ -234,7 +234,8 @@ static struct error *index_epoch(struct database *db, struct epoch_memo *epoch)
                                   "WHERE (id - window_offset) >> 11 = ?",
                                   "i", epoch->id);
     struct arena *arena = &epoch->arena;
-    bool ok = vector_reserve(arena, &epoch->parts, 2048);
+    uint64_t most = epoch->last_part + 1 - ((uint64_t)epoch->id << 11);
+    bool ok = vector_reserve(arena, &epoch->parts, MIN(most, 8192));
     while (ok && rows_next(&rows)) {
         uint64_t series = (uint64_t)rows_integer(&rows, 0);
         if (!epoch->series.count || *vector_last(&epoch->series) != series)
@@ -248,6 +249,24 @@ static struct error *index_epoch(struct database *db, struct epoch_memo *epoch)
     return rows_finish(&rows);
 }
 
+/* Forgets the oldest epochs first, so that a scan of more than fits leaves the newest in place. */
+static void shrink(struct scan_memo *memo)
+{
+    for (;;) {
+        struct epoch_memo **oldest = NULL;
+        size_t size = 0;
+        for (struct epoch_memo **epoch = memo->epochs; epoch < memo->epochs + SCAN_MEMO_EPOCHS;
+             epoch++) {
+            size += *epoch ? (*epoch)->arena.size : 0;
+            if (*epoch && (!oldest || (*epoch)->id < (*oldest)->id))
+                oldest = epoch;
+        }
+        if (!oldest || size <= MIN(MEMO_BYTES, budget_capacity(memo->budget) / 20))
+            return;
+        forget_epoch(oldest);
+    }
+}
+
 static struct error *recall_epoch(struct database *db, struct scan_memo *memo, int64_t id,
                                   uint64_t last_part, struct epoch_memo **result)
 {
@@ -255,11 +274,7 @@ static struct error *recall_epoch(struct database *db, struct scan_memo *memo, i
     if ((*result = *epoch) && (*epoch)->id == id && (*epoch)->last_part == last_part)
         return NULL;
     forget_epoch(epoch);
-    size_t size = 0;
-    for (size_t i = 0; i < SCAN_MEMO_EPOCHS; i++)
-        size += memo->epochs[i] ? memo->epochs[i]->arena.size : 0;
-    if (size > MIN(MEMO_BYTES, budget_capacity(memo->budget) / 32))
-        scan_memo_clear(memo);
+    shrink(memo);
 
     struct arena arena = {.budget = memo->budget};
     if (!(*epoch = arena_alloc(&arena, sizeof(**epoch))))

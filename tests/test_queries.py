@@ -10,6 +10,7 @@ import pytest
 
 from support import answers, otlp, pprof
 from support.answers import Store, paths
+from support.generate import TYPES, Generator
 from support.model import (
     NOON,
     SECOND,
@@ -460,6 +461,36 @@ def test_diff(store):
     tree = store.ask("diff-tree", **periods)
     assert paths(tree)["main", "gone"] == (0, 0)
     assert paths(tree, "base_")["main", "gone"] == (1000 * TICK, 1000 * TICK)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_odd_profiles(store, seed):
+    """Negative and huge values, times at the ends of their range, and invalid UTF-8."""
+    profiles = Generator(seed).profiles(12)
+    for number, profile in enumerate(profiles):
+        profile.profile_id = bytes([number + 1]) * 16
+    store.load(profiles)
+    assert len(store.ask("profiles")["rows"]) == len(profiles)
+    assert sum(row["profiles"] for row in store.ask("types")["rows"]) == len(profiles)
+
+    for profile in profiles:
+        is_usual = profile.sample_type in TYPES[:3]
+        selection = {"profile": profile.profile_id.hex(), "unit": profile.sample_type[1] * is_usual}
+        is_tame = sum(abs(value) for sample in profile.samples for value in sample.values) < 2**53
+        for report, options in [
+            ("top", {"granularity": "line"}),
+            ("top", {"by": "main,process_name"}),
+            ("tree", {"nodes": 5, "inverted": True}),
+            ("timeline", {}),
+            ("heatmap", {}),
+            ("diff", {"base_to": NOON // SECOND, "normalize": True, "fail_over": 1}),
+        ]:
+            response = store.get(report, **selection, **options)
+            if response.status != 200:
+                assert "2^63" in response.json()["error"]
+                assert not (is_tame and is_usual)
+            elif is_tame and report != "heatmap" and is_usual:
+                assert response.json()["total"] == profile.total
 
 
 def test_bad_options_name_their_cause(store):

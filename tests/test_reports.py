@@ -256,6 +256,7 @@ def test_sql_functions(shop):
     for query, expected in QUERIES.items():
         assert [tuple(row.values()) for row in rows(shop, "sql", query)] == expected
     assert "top: select: expected" in shop.run("sql", "SELECT * FROM top('{')", status=2).stderr
+    assert "set with =" in shop.run("sql", 'SELECT * FROM top WHERE "from" > 5', status=2).stderr
 
 
 @pytest.mark.skipif(product.is_sanitized(), reason="stock programs cannot load a sanitized library")
