@@ -33,23 +33,19 @@ static int note_commit(void *context, sqlite3 *connection, const char *name, int
     return SQLITE_OK;
 }
 
-/* The timeout of sqlite3_busy_timeout would apply to each reader in turn. */
-static int wait_until(void *deadline, int attempts)
-{
-    (void)attempts;
-    if (clock_monotonic() >= *(const int64_t *)deadline)
-        return 0;
-    sqlite3_sleep(2);
-    return 1;
-}
-
+/* A busy handler would wait for a reader's lock, which one that starts again at once never leaves
+ * free. Each new attempt sees that the reader has moved on. */
 static struct error *checkpoint(struct space *space, int mode)
 {
     sqlite3 *connection = space->db->connection;
-    int frames, copied;
-    int64_t deadline = clock_monotonic() + WAIT_TIME;
-    sqlite3_busy_handler(connection, wait_until, &deadline);
-    int status = sqlite3_wal_checkpoint_v2(connection, "main", mode, &frames, &copied);
+    int status, frames, copied;
+    int64_t deadline = clock_monotonic() + (mode == SQLITE_CHECKPOINT_PASSIVE ? 0 : WAIT_TIME);
+    sqlite3_busy_timeout(connection, 0);
+    for (;; sqlite3_sleep(2)) {
+        status = sqlite3_wal_checkpoint_v2(connection, "main", mode, &frames, &copied);
+        if (status != SQLITE_BUSY || clock_monotonic() >= deadline)
+            break;
+    }
     struct error *err = status && status != SQLITE_BUSY ? database_error(space->db) : NULL;
     sqlite3_busy_timeout(connection, WAIT_TIME / MILLISECOND);
 
