@@ -106,7 +106,8 @@ struct error *run_report(const char *name, const struct options *options, struct
         (err = command_query(options, &engine, &query)) ||
         (err = report_sheet(&query, report, &read, &sheet)))
         return err;
-    sheet_tell_notes(&sheet, tell, NULL);
-    sheet_write(&sheet, (enum table_format)options_integer(options, OPTION_FORMAT), out);
+    enum table_format format = (enum table_format)options_integer(options, OPTION_FORMAT);
+    report_tell_notes(&sheet, &read, format, tell, NULL);
+    sheet_write(&sheet, format, out);
     return sheet.failure ? error_new(ERROR_FAILED, "%s", sheet.failure) : NULL;
 }

@@ -94,8 +94,7 @@ struct error *query_types(const struct query *query, const struct query_options 
         return err;
     /* The first loop puts the rows in the order first sent. */
     vector_each (candidate, &plan.candidates)
-        if (candidate->has_samples && candidate->profiles &&
-            (err = add_type(&session, candidate, NULL, &numbers, types)))
+        if (candidate->has_samples && (err = add_type(&session, candidate, NULL, &numbers, types)))
             return err;
     vector_each (span, &plan.spans) {
         struct candidate *candidate = &plan.candidates.items[numbering_find(&index, span->series)];
@@ -173,9 +172,8 @@ struct error *query_attributes(const struct query *query, const struct query_opt
         if (!add_keys(&set, member->set->labels))
             return session_error(&session);
     vector_each (candidate, &plan.candidates)
-        if (candidate->has_samples && candidate->profiles &&
-            (!add_keys(&set, candidate->series->level.labels) ||
-             !name_set_add(&set, TEXT("service_name"))))
+        if (candidate->has_samples && (!add_keys(&set, candidate->series->level.labels) ||
+                                       !name_set_add(&set, TEXT("service_name"))))
             return session_error(&session);
     return finish_names(&plan, &set, options->limit, keys);
 }

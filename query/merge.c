@@ -62,7 +62,7 @@ static struct error *choose_columns(struct merging *merging)
             column.unit = TEXT("nanoseconds");
         }
         struct text unit = plan->selection->unit;
-        bool wanted = candidate->has_samples && candidate->profiles &&
+        bool wanted = candidate->has_samples &&
                       (!unit.size || text_equal(unit, column.unit) ||
                        (!column.converted && text_equal(unit, series_unit(series))));
         struct hash key = hash_extend(hash_text(column.type), column.unit);

@@ -323,6 +323,8 @@ struct error *plan_survey(struct plan *plan)
         plan->spans.items[kept++] = *span;
     }
     plan->spans.count = kept;
+    vector_each (candidate, &plan->candidates)
+        candidate->has_samples &= candidate->profiles != 0;
     return NULL;
 }
 

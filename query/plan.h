@@ -10,7 +10,7 @@ struct candidate {
     const struct series_entry *series;
     int64_t weight;    /* turns its values into the summary's unit, times the plan's divisor */
     uint32_t resource; /* counts from 0 */
-    bool has_samples;  /* false if none of its samples passes the matchers */
+    bool has_samples;  /* false once it is known that none of its samples is selected */
     uint64_t profiles, shadowed; /* after plan_survey; the second are among the first */
 };
 

@@ -195,7 +195,7 @@ static struct error *drop_other_units(struct plan *plan, struct text unit)
     const struct series_entry *example = NULL;
     uint64_t count = 0;
     vector_each (candidate, &plan->candidates) {
-        if (!candidate->weight && candidate->has_samples && candidate->profiles) {
+        if (!candidate->weight && candidate->has_samples) {
             count += candidate->profiles;
             example = example ? example : candidate->series;
         }
@@ -237,13 +237,30 @@ static struct error *note_default(struct plan *plan, struct text chosen)
                      (int)others.size, others.data);
 }
 
+static bool measures_otherwise(const struct candidate *candidate, const void *other)
+{
+    const struct series_entry *a = candidate->series, *b = other;
+    return !text_equal(a->type.sample_type, b->type.sample_type) ||
+           !text_equal(a->type.sample_unit, b->type.sample_unit) ||
+           !a->measure.nanoseconds != !b->measure.nanoseconds || a->measure.kind != b->measure.kind;
+}
+
+/* A source may offer series that have nothing in the time range. They must not sway a choice. */
+static struct error *rule_out_absent(struct plan *plan)
+{
+    const struct candidate *first = find(plan, NULL, NULL);
+    bool is_bounded = plan->filter.from != INT64_MIN || plan->filter.to != INT64_MAX;
+    return first && is_bounded && find(plan, measures_otherwise, first->series) ? plan_survey(plan)
+                                                                                : NULL;
+}
+
 struct error *plan_choose_type(struct plan *plan)
 {
     const struct selection *selection = plan->selection;
     struct summary *summary = plan->summary;
-    struct error *err;
-    if (!find(plan, NULL, NULL))
-        return NULL;
+    struct error *err = rule_out_absent(plan);
+    if (err || !find(plan, NULL, NULL))
+        return err;
     if (!selection->type.size && !selection->exact_type) {
         struct text name = plan_default_type(plan);
         bool as_kind = find(plan, has_other_type, &name);

@@ -212,3 +212,19 @@ struct error *report_sheet(const struct query *query, const struct report *repor
         return error_new(ERROR_USAGE, "%s has no rows, so it comes only as JSON", report->name);
     return report->tabulate(query, options, sheet);
 }
+
+void report_tell_notes(const struct sheet *sheet, const struct query_options *options,
+                       enum table_format format, void (*tell)(void *context, const char *note),
+                       void *context)
+{
+    const struct summary *summary = &sheet->summary;
+    if (format != TABLE_ALIGNED && !options->selection.type.size && summary->unit.size &&
+        !summary->empty) {
+        char note[256];
+        snprintf(note, sizeof(note), "the values are %.*s, in %.*s",
+                 TEXT_ARGS(text_truncate(summary->type, 100)),
+                 TEXT_ARGS(text_truncate(summary->unit, 100)));
+        tell(context, note);
+    }
+    sheet_tell_notes(sheet, tell, context);
+}

@@ -57,9 +57,14 @@ const struct report *report_find(const char *name);
 MUST_CHECK struct error *report_read(const struct report *report, const struct options *given,
                                      struct query_options *options);
 
-/* The result as rows: see sheet_write and sheet_tell_notes. */
+/* The result as rows: see sheet_write. */
 MUST_CHECK struct error *report_sheet(const struct query *query, const struct report *report,
                                       const struct query_options *options, struct sheet *sheet);
+
+/* sheet_tell_notes. First it says which type was taken, where nothing else would. */
+void report_tell_notes(const struct sheet *sheet, const struct query_options *options,
+                       enum table_format format, void (*tell)(void *context, const char *note),
+                       void *context);
 
 /* Writes nothing if the query fails. The caller finishes the sink. */
 MUST_CHECK struct error *report_json(const struct query *query, const struct report *report,

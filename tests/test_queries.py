@@ -230,7 +230,10 @@ def go_cpu(counts, **settings):
 def test_each_profile_counts_by_its_own_period_and_siblings_once(store):
     counts, times = go_cpu({"work": 100})
     slow = cpu_profile({"work": 19}, "ebpf", period=SECOND // 19)
-    store.load([counts, slow], [times])
+    store.load([counts, slow])
+    store.groups("service_name")  # remembers the counts, whose sibling comes later
+    store.load([times])
+    assert store.groups("service_name")["go"] == SECOND
 
     answer = store.ask("top")
     assert (answer["type"], answer["unit"], answer["notes"]) == ("cpu", "nanoseconds", [])
@@ -277,6 +280,23 @@ def test_the_default_type(store):
     wanted = {"only": "odd", "plain": "first", "named": "second", "pprof": "last", "mixed": "cpu"}
     assert {s: store.ask("top", select=f"service_name={s}")["type"] for s in wanted} == wanted
     assert store.notes(select="service_name=plain") == "this is type first; there is also second"
+
+
+def test_type_and_unit_are_chosen_within_the_time_range(store):
+    def at(minute, **settings):
+        return cpu_profile({"a": 3}, time=NOON + minute * 60 * SECOND, **settings)
+
+    store.load([at(0), at(1, period=0), at(2, sample_type=("alloc_space", "bytes"))])
+    for minute, unit in enumerate(["nanoseconds", "count", "bytes"]):
+        window = {"start": NOON // SECOND + minute * 60, "to": NOON // SECOND + minute * 60 + 30}
+        answer = store.ask("top", **window)
+        assert (answer["unit"], answer["empty"]) == (unit, False)
+        assert [(t["unit"], t["default"]) for t in store.ask("types", **window)["rows"]] == [
+            (unit, True)
+        ]
+    assert "no sample is in that time range" in store.notes(
+        start=NOON // SECOND + 30, to=NOON // SECOND + 40
+    )
 
 
 def heap(counts, service, second):

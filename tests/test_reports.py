@@ -54,6 +54,8 @@ def test_top_for_people_and_for_scripts(shop):
         "self",
     ]
 
+    assert shop.run("top", "--format", "json").stderr == "the values are cpu, in nanoseconds\n"
+
     nothing = shop.run("top", "--format", "json", "--select", "service_name=x")
     assert (nothing.json(), "its values are api, web" in nothing.stderr) == ([], True)
     assert "expected a value" in shop.run("top", "--select", "a=", status=2).stderr

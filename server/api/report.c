@@ -28,7 +28,7 @@ static struct error *answer_report(struct request *request)
     if ((err = report_sheet(&query, report, &options, &sheet)))
         return err;
     enum table_format format = (enum table_format)options_integer(&given, OPTION_REPORT_FORMAT);
-    sheet_tell_notes(&sheet, api_note, request);
+    report_tell_notes(&sheet, &options, format, api_note, request);
     if (sheet.failure)
         reply_header(request, REPORT_FAILURE_HEADER, sheet.failure);
     sheet_write(&sheet, format, api_reply(request, format));
