@@ -8,12 +8,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* From this size on, an allocation has a block of its own, and so can be resized and released. */
-#ifdef __SANITIZE_ADDRESS__
-#define LARGE 0
-#else
-#define LARGE (16 * KIB)
-#endif
 #define HUGE_PAGE (2 * MIB)
 #define LARGEST_SHARED_BLOCK (256 * KIB)
 
@@ -83,9 +77,15 @@ static char *add_block(struct arena *arena, size_t size, bool cleared)
     return block->data;
 }
 
+/* A large allocation has a block of its own, and so can be resized and released. */
 static bool is_large(size_t size)
 {
-    return size + 1 > LARGE;
+#ifdef __SANITIZE_ADDRESS__
+    (void)size;
+    return true;
+#else
+    return size >= 16 * KIB;
+#endif
 }
 
 void arena_deinit(struct arena *arena)

@@ -7,7 +7,12 @@
 struct error *dictionary_init(struct dictionary *dictionary, struct catalog *catalog,
                               struct digest *digest)
 {
-    *dictionary = (struct dictionary){catalog, catalog->db, digest, digest->batch, {0}, {0}};
+    *dictionary = (struct dictionary){catalog, catalog->db, digest, digest->batch, .arena = {0}};
+    if (!(dictionary->appender = arena_alloc(&dictionary->arena, sizeof(*dictionary->appender))))
+        return error_no_memory();
+    dictionary->appender->db = catalog->db;
+    memset(dictionary->appender->rows, 0, sizeof(dictionary->appender->rows));
+
     for (enum entry_kind kind = 0; kind < ENTRY_KINDS; kind++) {
         dictionary->ids[kind] =
             arena_array(&dictionary->arena, digest->hashes[kind].count, sizeof(uint64_t));
@@ -41,13 +46,13 @@ static struct error *find_or_add(struct dictionary *dictionary, enum entry_kind 
 
 static struct error *write_string(struct dictionary *dictionary, struct text text, uint64_t id)
 {
-    SCOPED(arena_deinit) struct arena arena = {0};
-    bool is_clean = text_is_clean(text);
-    struct text shown = is_clean ? text : text_mend(&arena, text);
-    if (!shown.data)
-        return error_no_memory();
-    return database_run(dictionary->db, "INSERT INTO _strings VALUES (?, ?, ?)", "itB", id, shown,
-                        is_clean ? (struct text){0} : text);
+    struct cell row[] = {INTEGER_CELL(id), TEXT_CELL(text), NULL_CELL};
+    if (!text_is_clean(text)) {
+        row[2] = BLOB_CELL(text);
+        if (!(row[1].bytes = text_mend(&dictionary->arena, text)).data)
+            return error_no_memory();
+    }
+    return appender_add(dictionary->appender, APPEND_STRINGS, row);
 }
 
 /* For a string that is not in the batch's table. */
@@ -96,8 +101,9 @@ static struct error *write_function(struct dictionary *dictionary, const struct 
         (err = string_id(dictionary, function->system_name, &system_name)) ||
         (err = string_id(dictionary, function->filename, &filename)))
         return err;
-    return database_run(dictionary->db, "INSERT INTO _functions VALUES (?, ?, ?, ?, ?)", "iiiii",
-                        id, name, system_name, filename, function->start_line);
+    const struct cell row[] = {INTEGER_CELL(id), INTEGER_CELL(name), INTEGER_CELL(system_name),
+                               INTEGER_CELL(filename), INTEGER_CELL(function->start_line)};
+    return appender_add(dictionary->appender, APPEND_FUNCTIONS, row);
 }
 
 struct error *dictionary_lines(struct dictionary *dictionary, const struct location *location,
@@ -130,18 +136,18 @@ static struct error *write_location(struct dictionary *dictionary, const struct 
     if ((err = dictionary_id(dictionary, ENTRY_MAPPING, location->mapping, &mapping)) ||
         (err = set_id(dictionary, location->attributes, &set)))
         return err;
-    if (!location->lines.count)
-        return database_run(dictionary->db,
-                            "INSERT INTO _locations VALUES (?, NULL, NULL, NULL, NULL, ?, ?, ?)",
-                            "iiii", id, mapping, set, location->address);
-
-    struct stored_lines lines;
-    if ((err = dictionary_lines(dictionary, location, &lines)))
-        return err;
-    return database_run(dictionary->db, "INSERT INTO _locations VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                        "iiiiTiii", id, lines.function, location->lines.items[0].line,
-                        location->lines.items[0].column, lines.json, mapping, set,
-                        location->address);
+    struct cell row[] = {INTEGER_CELL(id), [5] = INTEGER_CELL(mapping), INTEGER_CELL(set),
+                         INTEGER_CELL(location->address)};
+    if (location->lines.count) {
+        struct stored_lines lines;
+        if ((err = dictionary_lines(dictionary, location, &lines)))
+            return err;
+        row[1] = INTEGER_CELL(lines.function);
+        row[2] = INTEGER_CELL(location->lines.items[0].line);
+        row[3] = INTEGER_CELL(location->lines.items[0].column);
+        row[4] = lines.json.size ? TEXT_CELL(lines.json) : NULL_CELL;
+    }
+    return appender_add(dictionary->appender, APPEND_LOCATIONS, row);
 }
 
 static struct error *write_scope(struct dictionary *dictionary, const struct scope *scope,

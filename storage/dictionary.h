@@ -2,6 +2,7 @@
  * that a known stack costs one look-up, and what no profile uses is never stored. */
 #pragma once
 
+#include "storage/appender.h"
 #include "storage/catalog.h"
 #include "storage/digest.h"
 
@@ -12,6 +13,7 @@ struct dictionary {
     const struct batch *batch;
     struct arena arena;
     uint64_t *ids[ENTRY_KINDS]; /* by index in the batch: the id plus 1, once it is known */
+    struct appender *appender;  /* the user flushes it */
 };
 
 MUST_CHECK struct error *dictionary_init(struct dictionary *dictionary, struct catalog *catalog,

@@ -65,7 +65,7 @@ struct error *dictionary_write_stack(struct dictionary *dictionary, uint32_t ind
     if (!frames.count)
         return write_empty_stack(dictionary);
 
-    /* For each frame: a hash, an id, and the id packed. */
+    /* For each frame: a hash and an id. */
     SCOPED(arena_deinit) struct arena arena = {0};
     struct hash usual[2 * 256];
     struct hash *hashes = frames.count <= ARRAY_SIZE(usual) / 2
@@ -74,7 +74,6 @@ struct error *dictionary_write_stack(struct dictionary *dictionary, uint32_t ind
     if (!hashes)
         return error_no_memory();
     uint64_t *locations = (uint64_t *)(hashes + frames.count);
-    char *middle = (char *)(locations + frames.count);
 
     struct id_table *beginnings = &dictionary->catalog->beginnings;
     hashes[0] = dictionary->digest->hashes[ENTRY_STACK].items[index];
@@ -99,11 +98,19 @@ struct error *dictionary_write_stack(struct dictionary *dictionary, uint32_t ind
         return err;
 
     unsigned width = packed_width(0, (int64_t)highest);
+    char *middle = arena_alloc(&dictionary->arena, (own - 1) * width);
+    if (!middle)
+        return error_no_memory();
     for (size_t i = 1; i < own; i++)
         packed_write(middle + (own - 1 - i) * width, width, (int64_t)locations[i]);
-    return database_run(dictionary->db, "INSERT INTO _stacks VALUES (?, ?, ?, ?, ?, ?)", "iiiibi",
-                        id, locations[0], id_slot_id(base), (frames.count - own) << 3 | width,
-                        (struct text){middle, (own - 1) * width}, leaf_name);
+    struct text packed = {middle, (own - 1) * width};
+    const struct cell row[] = {INTEGER_CELL(id),
+                               INTEGER_CELL(locations[0]),
+                               INTEGER_CELL(id_slot_id(base)),
+                               INTEGER_CELL((frames.count - own) << 3 | width),
+                               BLOB_CELL(packed),
+                               INTEGER_CELL(leaf_name)};
+    return appender_add(dictionary->appender, APPEND_STACKS, row);
 }
 
 static void expect_new_stack(const struct dictionary *dictionary, uint32_t index)

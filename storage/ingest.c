@@ -8,6 +8,7 @@
 void ingest_memory_clear(struct ingest_memory *memory)
 {
     arena_deinit(&memory->arena);
+    arena_deinit(&memory->rival_arena);
     *memory = (struct ingest_memory){0};
 }
 
@@ -147,7 +148,9 @@ static struct error *write_profile(struct ingest *ingest, struct dictionary *dic
         .profile_samples = profile->samples.count,
         .profile_total = digest->total,
     };
-    char identity[BATCH_MAX_ID_SIZE + sizeof(fingerprint)];
+    char *identity = arena_alloc(&dictionary->arena, profile->id.size + sizeof(fingerprint));
+    if (!identity)
+        return error_no_memory();
     assert(profile->id.size <= BATCH_MAX_ID_SIZE);
     if (profile->id.size)
         memcpy(identity, profile->id.data, profile->id.size);
@@ -157,7 +160,7 @@ static struct error *write_profile(struct ingest *ingest, struct dictionary *dic
     struct error *err;
     if ((err = dictionary_series(dictionary, profile, digest->series, &first.series)) ||
         (err = open_window(ingest, profile, dictionary->batch->revision, prefix)) ||
-        (err = ingest_siblings(ingest, first.series, &first.shadowed)) ||
+        (err = ingest_siblings(ingest, dictionary->appender, first.series, &first.shadowed)) ||
         (err = ingest_parts(ingest, dictionary, index,
                             (struct text){identity, profile->id.size + sizeof(fingerprint)},
                             &first)) ||
@@ -211,5 +214,6 @@ struct error *ingest_batch(struct ingest *ingest, struct digest *digest, size_t 
         if ((err = write_profile(ingest, &dictionary, *index)))
             return err;
     *stored = profiles.count;
-    return profiles.count ? note_sample_keys(ingest, digest) : NULL;
+    err = appender_flush(dictionary.appender);
+    return err || !profiles.count ? err : note_sample_keys(ingest, digest);
 }

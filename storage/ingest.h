@@ -7,8 +7,9 @@
 /* What the writer remembers having written, to save asking again. Zeroed is empty. It must be
  * cleared when a transaction is rolled back. */
 struct ingest_memory {
-    struct arena arena;
+    struct arena arena, rival_arena;
     struct map layouts, sample_keys;
+    struct map has_rival; /* by series */
     bool has_link_epoch;
     int64_t link_epoch, links_in_epoch;
 };
@@ -39,4 +40,5 @@ MUST_CHECK struct error *ingest_parts(struct ingest *ingest, struct dictionary *
                                       const struct part *first);
 
 /* Of the profile about to be written and its stored siblings, leaves only the best unshadowed. */
-MUST_CHECK struct error *ingest_siblings(struct ingest *ingest, uint64_t series, bool *shadowed);
+MUST_CHECK struct error *ingest_siblings(struct ingest *ingest, struct appender *appender,
+                                         uint64_t series, bool *shadowed);

@@ -161,12 +161,24 @@ static struct error *write_part(struct cutter *cutter, struct text identity, str
                     part->id_was_sent * PART_ID_WAS_SENT | part->has_payload * PART_HAS_PAYLOAD;
     if ((err = write_layout(ingest, part->layout)) || (err = write_links(cutter, part->id)))
         return err;
-    return database_run(
-        ingest->catalog->db, "INSERT INTO _parts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        "iiiiiiiiiiibb", part->id, part->id - ingest->window.first_part, part->series,
-        part->id - part->profile, flags, (int64_t)part->layout, unpacked->samples, unpacked->extras,
-        part->scale, is_first ? part->profile_total : 0,
-        is_first ? part->profile_samples - unpacked->samples : 0, identity, part->data);
+    struct text data = text_copy(&cutter->dictionary->arena, part->data);
+    if (!data.data)
+        return error_no_memory();
+    const struct cell row[] = {
+        INTEGER_CELL(part->id),
+        INTEGER_CELL(part->id - ingest->window.first_part),
+        INTEGER_CELL(part->series),
+        INTEGER_CELL(part->id - part->profile),
+        INTEGER_CELL(flags),
+        INTEGER_CELL(part->layout),
+        INTEGER_CELL(unpacked->samples),
+        INTEGER_CELL(unpacked->extras),
+        INTEGER_CELL(part->scale),
+        INTEGER_CELL(is_first ? part->profile_total : 0),
+        INTEGER_CELL(is_first ? part->profile_samples - unpacked->samples : 0),
+        BLOB_CELL(identity),
+        BLOB_CELL(data)};
+    return appender_add(cutter->dictionary->appender, APPEND_PARTS, row);
 }
 
 struct error *ingest_parts(struct ingest *ingest, struct dictionary *dictionary, size_t profile,

@@ -5,6 +5,7 @@
 
 #include "storage/schema.h"
 
+#define MAX_REMEMBERED 40000
 #define RIVALS                                                                                     \
     "_series own CROSS JOIN _series rival ON rival.resource_id = own.resource_id"                  \
     " AND rival.scope_id = own.scope_id AND rival.kind = own.kind"
@@ -27,14 +28,39 @@ static const char siblings[] =
     " AND part.id BETWEEN first AND last "
     "WHERE own.id = ?1 AND NOT part.flags & 2";
 
-struct error *ingest_siblings(struct ingest *ingest, uint64_t series, bool *shadowed)
+static void forget_rivals(struct ingest_memory *memory)
+{
+    arena_deinit(&memory->rival_arena);
+    memory->has_rival = (struct map){0};
+}
+
+static struct error *may_have_siblings(struct ingest *ingest, uint64_t series, bool *possible)
+{
+    struct ingest_memory *memory = ingest->memory;
+    int64_t found = map_get(&memory->has_rival, map_key(series, 0));
+    if (found == MAP_ABSENT) {
+        struct error *err = database_integer(ingest->catalog->db, &found, has_rival, "i", series);
+        if (err)
+            return err;
+        /* A series that is new may be the first rival of those that are remembered. */
+        bool is_new = series >= ingest->catalog->committed_id[ENTRY_SERIES];
+        if ((found && is_new) || memory->has_rival.count == MAX_REMEMBERED)
+            forget_rivals(memory);
+        if (!map_put(&memory->rival_arena, &memory->has_rival, map_key(series, 0), (uint32_t)found))
+            return error_no_memory();
+    }
+    *possible = found;
+    return NULL;
+}
+
+struct error *ingest_siblings(struct ingest *ingest, struct appender *appender, uint64_t series,
+                              bool *shadowed)
 {
     struct database *db = ingest->catalog->db;
     const struct window *window = &ingest->window;
-    int64_t possible;
-    *shadowed = false;
-    struct error *err = database_integer(db, &possible, has_rival, "i", series);
-    if (err || !possible)
+    bool possible = *shadowed = false;
+    struct error *err = may_have_siblings(ingest, series, &possible);
+    if (err || !possible || (err = appender_flush(appender)))
         return err;
 
     SCOPED(arena_deinit) struct arena arena = {0};

@@ -269,7 +269,9 @@ static struct error *name_locations(struct store *store, void *context)
             "iiiiTi", id, lines.function, location->lines.items[0].line,
             location->lines.items[0].column, lines.json, naming->quality);
     }
-    return err ? err : database_run(&store->db, "UPDATE _store SET symbols = symbols + 1", "");
+    if (err || (err = appender_flush(dictionary.appender)))
+        return err;
+    return database_run(&store->db, "UPDATE _store SET symbols = symbols + 1", "");
 }
 
 struct error *store_name_locations(struct store *store, struct batch *names,
