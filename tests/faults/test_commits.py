@@ -8,8 +8,8 @@ import pytest
 from shim import SYNC
 from workload import assert_holds, request, stored
 
-from support import otlp
-from support.product import Reply, wait_until
+from support import otlp, ports
+from support.product import Reply, free_address, wait_until
 
 AMPLE = 0.5  # seconds for a reply that is not waiting to arrive; too few could only hide a fault
 
@@ -76,3 +76,19 @@ def test_a_sender_that_gives_up_may_retry(held, shim, db):
     server.store(request(2))
 
     assert_holds(db, [0, 1, 2])
+
+
+def test_the_ports_open_only_once_the_store_is_ready(serve, shim):
+    addresses = free_address(), free_address()
+    shim.hold_syncs = 1
+    with ThreadPoolExecutor(1) as pool:
+        starting = pool.submit(serve, "--grpc", addresses[0], "--http", addresses[1], env=shim.env)
+        try:
+            wait_until(lambda: shim.syncs_held, "the store's first sync")
+            for address in addresses:
+                with pytest.raises(ConnectionRefusedError):
+                    ports.connect(address)
+        finally:
+            shim.hold_syncs = 0
+
+    starting.result().store(request(0))

@@ -4,6 +4,7 @@ import base64
 import itertools
 import random
 import re
+import resource
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -228,6 +229,20 @@ def test_a_disk_outage_under_load_clears_by_itself(serve, shim, db, disk_full):
     assert_holds(db, senders.acknowledged)
     assert_sound(db)
     assert 0 < len(re.findall("disk", server.log)) < 30, server.log
+
+
+def test_writes_that_the_kernel_itself_refuses(server, db):
+    unlimited = resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (MIB, unlimited[1]))
+    codes = [server.export(request(number)).code for number in range(60)]
+    assert set(codes) == {"OK", "UNAVAILABLE"}
+    assert_holds(db, [number for number, code in enumerate(codes) if code == "OK"])
+
+    resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, unlimited)
+
+    server.store(*map(request, range(60)))
+    assert_holds(db, range(60))
+    assert_sound(db)
 
 
 def test_the_wal_stays_bounded_with_readers_that_always_overlap(server, db):
