@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #define MAX_PROFILES 2000
+#define MAX_NODES 1000 /* that may give out one sequence */
 #define MAX_SAMPLES 20000
 #define MAX_PAYLOADS (16 * MIB)
 
@@ -15,8 +16,8 @@ struct page {
     struct arena arena;
     uint64_t first_slot, last_slot;
 
-    size_t first_profile;         /* in the batch */
-    u64_vector sequences, series; /* for each profile */
+    size_t first_profile;      /* in the batch */
+    u64_vector tokens, series; /* for each profile */
     bool has_payloads;
 
     VECTOR(struct sample) samples; /* of all the profiles, in the batch's arena */
@@ -62,20 +63,24 @@ static struct error *choose_profiles(struct page *page, struct source_cursor *cu
         (err = fleet_select_init(&select, page->connection, &page->arena, page->filter)))
         return err;
     buffer_append_string(&select.statement.sql,
-                         "SELECT DISTINCT slot, sequence, series, time * dated, "
+                         "SELECT DISTINCT slot, sequence, token, series, time * dated, "
                          "duration, sent_id, sample_count, payload_size");
     fleet_select_profiles(&select, false);
     buffer_printf(&select.statement.sql,
                   " AND slot BETWEEN %" PRIu64 " AND %" PRIu64 " AND sequence >= %" PRIu64
-                  " ORDER BY slot, sequence LIMIT %d",
-                  page->first_slot, page->last_slot, cursor->next, MAX_PROFILES);
+                  " ORDER BY slot, sequence, token LIMIT %d",
+                  page->first_slot, page->last_slot, cursor->next, MAX_PROFILES + MAX_NODES);
     if ((err = fleet_select_run(&select, page->connection, &rows)))
         return err;
 
-    for (uint64_t samples = 0, payloads = 0;
-         rows.rest.size && samples < MAX_SAMPLES && payloads < MAX_PAYLOADS;) {
-        cursor->last = get_number(&rows, 4);
-        if (!vector_push(&page->arena, &page->sequences, get_u64(&rows)) ||
+    for (uint64_t samples = 0, payloads = 0; rows.rest.size;) {
+        uint64_t slot = get_number(&rows, 4), sequence = get_u64(&rows);
+        /* The cursor cannot stand between two profiles of one sequence. */
+        if (sequence + 1 != cursor->next && (page->tokens.count >= MAX_PROFILES ||
+                                             samples >= MAX_SAMPLES || payloads >= MAX_PAYLOADS))
+            return NULL;
+        *cursor = (struct source_cursor){sequence + 1, slot, false};
+        if (!vector_push(&page->arena, &page->tokens, get_u64(&rows)) ||
             !vector_push(&page->arena, &page->series, get_u64(&rows)))
             return arena_error(&page->arena);
         struct profile profile = {.time = get_u64(&rows)};
@@ -86,28 +91,25 @@ static struct error *choose_profiles(struct page *page, struct source_cursor *cu
         samples += get_u64(&rows);
         payloads += get_u64(&rows);
         page->has_payloads = payloads;
-        cursor->next = *vector_last(&page->sequences) + 1;
     }
-    if ((err = row_reader_error(&rows)) || rows.rest.size || page->sequences.count == MAX_PROFILES)
-        return err;
     *cursor = (struct source_cursor){0, page->last_slot + 1, is_last};
-    return NULL;
+    return row_reader_error(&rows);
 }
 
 static void restrict_to_page(struct statement *statement, const struct page *page)
 {
-    statement_ids(statement, "page", page->sequences.items, page->sequences.count);
+    statement_ids(statement, "page", page->tokens.items, page->tokens.count);
     statement_ids(statement, "page_series", page->series.items, page->series.count);
     buffer_printf(&statement->sql,
                   " AND slot BETWEEN %" PRIu64 " AND %" PRIu64
-                  " AND series IN page_series AND sequence IN page ORDER BY slot, sequence",
+                  " AND series IN page_series AND token IN page ORDER BY slot, sequence, token",
                   page->first_slot, page->last_slot);
 }
 
 /* Replies come in the page's order, so `*number` only moves forward. */
-static struct profile *profile_of(struct page *page, uint64_t sequence, size_t *number)
+static struct profile *profile_of(struct page *page, uint64_t token, size_t *number)
 {
-    while (*number + 1 < page->sequences.count && page->sequences.items[*number] != sequence)
+    while (*number + 1 < page->tokens.count && page->tokens.items[*number] != token)
         ++*number;
     return &page->loader.batch->profiles.items[page->first_profile + *number];
 }
@@ -132,7 +134,7 @@ static struct error *load_headers(struct page *page)
     struct statement statement = statement_in(&page->arena);
     struct row_reader rows;
     buffer_append_string(&statement.sql,
-                         "SELECT sequence, payload FROM _profiles WHERE payload_size > 0");
+                         "SELECT token, payload FROM _profiles WHERE payload_size > 0");
     restrict_to_page(&statement, page);
     err = clickhouse_select(client_of(page->connection), &statement, &rows);
     for (size_t number = 0; rows.rest.size;) {
@@ -176,7 +178,7 @@ static struct error *load_events(struct page *page)
         return err;
     buffer_append_string(
         &select.statement.sql,
-        "SELECT sequence, toUInt64(sample_number), event_stack, event_set, flags, event_value,"
+        "SELECT token, toUInt64(sample_number), event_stack, event_set, flags, event_value,"
         " time + event_offset, trace_ids[event_link], span_ids[event_link]");
     fleet_select_events(&select, 2 * COLUMN_NUMBERS - 1, false);
     restrict_to_page(&select.statement, page);
@@ -268,9 +270,9 @@ struct error *fleet_load_profiles(struct source_connection *connection,
                         .arena.budget = connection->arena->budget,
                         .first_profile = batch->profiles.count};
     struct error *err = NULL;
-    while (!err && !cursor->done && !page.sequences.count)
+    while (!err && !cursor->done && !page.tokens.count)
         err = choose_profiles(&page, cursor);
-    if (!err && page.sequences.count && !(err = load_headers(&page)) && !(err = load_events(&page)))
+    if (!err && page.tokens.count && !(err = load_headers(&page)) && !(err = load_events(&page)))
         err = load_dictionary(&page);
     arena_deinit(&page.arena);
     return err;

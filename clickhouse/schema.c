@@ -42,7 +42,8 @@ static const struct {
     [TABLE_OF_SAMPLE_KEYS] = {"_sample_keys", "id", "id", 8192, "id UInt64, key String"},
     [TABLE_OF_PROFILES] =
         {"_profiles", "slot, series, fingerprint", "series", 128,
-         "slot UInt32, series UInt64, fingerprint FixedString(16), sent_id String, sequence UInt64,"
+         "slot UInt32, series UInt64, fingerprint FixedString(16), sent_id String, sequence "
+         "UInt64, token UInt64,"
          " arrival Int64, revision String, time Int64, dated UInt8, duration UInt64, earliest "
          "Int64,"
          " latest Int64, timestamps UInt8, sibling UInt64, sibling_rank UInt8, known_shadowed "

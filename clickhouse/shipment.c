@@ -2,8 +2,11 @@
 
 #include "storage/scan.h"
 
-/* What loaded profiles may take. Their hashes and rows take about twice as much again. */
-#define MAX_LOADED (16 * MIB)
+/* What loaded profiles and their events' rows may take. The rest takes about as much again. */
+#define MAX_LOADED (24 * MIB)
+#define EVENT_BYTES 37
+/* Every set's row repeats its attributes, so these have no bound of their own. */
+#define MAX_DICTIONARY_ROWS (8 * MIB)
 
 struct error *shipment_init(struct shipment *shipment, struct budget *budget, struct reader *reader,
                             struct id_table *shipped)
@@ -39,20 +42,11 @@ static struct error *hash_as_sent(struct shipment *shipment)
     return err;
 }
 
-/* What the store knows of a profile besides what was sent. */
-struct header {
-    struct window window;
-    struct hash fingerprint;
-    uint64_t id;
-    int64_t total;
-    bool shadowed;
-};
-
 struct loading {
     struct shipment *shipment;
     int64_t first_day;
     size_t limit;
-    VECTOR(struct header) headers;
+    size_t events;
     uint64_t next_part;
     bool more;
 };
@@ -63,20 +57,22 @@ static struct error *load_part(void *context, const struct part *part, bool *sto
     struct shipment *shipment = loading->shipment;
     int64_t day = part->window->arrival / DAY;
     bool is_first = part->id == part->profile;
-    if (is_first && loading->headers.count &&
-        (day != shipment->day || shipment->arena.size > loading->limit)) {
+    if (is_first && shipment->headers.count &&
+        (day != shipment->day ||
+         shipment->arena.size + loading->events * EVENT_BYTES > loading->limit)) {
         *stop = loading->more = true;
         return NULL;
     }
     loading->next_part = part->id + 1;
-    shipment->last_arrival = part->window->arrival;
+
     if (day < loading->first_day)
         return NULL;
 
     shipment->day = day;
-    struct header header = {*part->window, part->fingerprint, part->id, part->profile_total,
-                            part->shadowed};
-    if (is_first && !vector_push(&shipment->arena, &loading->headers, header))
+    loading->events += part->observations;
+    struct shipped_header header = {*part->window, part->fingerprint, part->id, part->profile_total,
+                                    part->shadowed};
+    if (is_first && !vector_push(&shipment->arena, &shipment->headers, header))
         return arena_error(&shipment->arena);
     return loader_part(shipment->loader, part);
 }
@@ -108,10 +104,9 @@ static uint32_t number_link(struct events *events, const struct batch *batch, ui
 static void add_events(struct shipment *shipment, struct events *events,
                        const struct sample *sample, int64_t origin)
 {
-    uint64_t stack = shipment_add_stack(shipment, sample->stack);
-    uint64_t set = shipment_add_set(shipment, sample->attributes);
+    uint64_t stack = shipment->digest.hashes[ENTRY_STACK].items[sample->stack].low;
+    uint64_t set = digest_set(&shipment->digest, sample->attributes, NULL).low;
     uint32_t link = number_link(events, &shipment->batch, sample->link);
-    shipment_add_sample_keys(shipment, sample->attributes);
 
     unsigned flags =
         (sample->values ? EVENT_HAS_VALUE : 0) | (sample->timestamps ? EVENT_HAS_TIME : 0);
@@ -146,7 +141,7 @@ static uint64_t slot_of(const struct window *window, const struct events *events
 }
 
 static void add_profile(struct shipment *shipment, const struct profile *profile,
-                        const struct header *header)
+                        const struct shipped_header *header)
 {
     SCOPED(arena_deinit) struct arena arena = {.budget = shipment->arena.budget};
     const struct window *window = &header->window;
@@ -159,7 +154,9 @@ static void add_profile(struct shipment *shipment, const struct profile *profile
         events.earliest = events.latest = window->time;
 
     uint64_t family, series = shipment_add_series(shipment, profile, &family);
-    const uint64_t sibling[] = {family, (uint64_t)window->time, window->duration, window->dated};
+    /* Profiles with no time are siblings only within a request, which their node has seen to. */
+    const uint64_t sibling[] = {family, (uint64_t)window->time, window->duration,
+                                window->dated ? 0 : header->id};
     /* Orders all profiles by arrival, and those of one commit as they were sent. */
     uint64_t sequence = (uint64_t)window->arrival + header->id;
 
@@ -171,6 +168,7 @@ static void add_profile(struct shipment *shipment, const struct profile *profile
     buffer_append(rows, &header->fingerprint, sizeof(header->fingerprint));
     put_text(rows, profile->id);
     put_u64(rows, sequence);
+    put_u64(rows, digest_key(header->fingerprint).low); /* two nodes may give out one sequence */
     put_u64(rows, (uint64_t)window->arrival);
     put_text(rows, text_of(revision_name(window->revision)));
     put_u64(rows, (uint64_t)window->time);
@@ -200,15 +198,13 @@ struct error *shipment_load_profiles(struct shipment *shipment, struct reader *r
                                      int64_t first_day, uint64_t *next_part, bool *more)
 {
     struct loading loading = {shipment, first_day,
-                              MIN(MAX_LOADED, budget_capacity(shipment->arena.budget) / 8),
+                              MIN(MAX_LOADED, budget_capacity(shipment->arena.budget) / 6),
                               .next_part = *next_part};
     struct scan scan = {SCAN_ALL, .first_part = *next_part, .visit = load_part,
                         .context = &loading};
     struct error *err;
     if ((err = scan_parts(reader, &scan)) || (err = hash_as_sent(shipment)))
         return err;
-    for (size_t i = 0; i < loading.headers.count; i++)
-        add_profile(shipment, &shipment->batch.profiles.items[i], &loading.headers.items[i]);
     *next_part = loading.next_part;
     *more = loading.more;
     return NULL;
@@ -227,13 +223,47 @@ struct error *shipment_load_names(struct shipment *shipment, const u64_vector *l
     return NULL;
 }
 
+/* Sends the rows of the tables before `end`, if they are more than `least` bytes. */
+static struct error *send_rows(struct shipment *shipment, struct clickhouse *client,
+                               enum fleet_table end, size_t least)
+{
+    size_t size = 0;
+    struct error *err = NULL;
+    for (enum fleet_table table = 0; table < end && !err; table++) {
+        err = buffer_error(&shipment->rows[table]);
+        size += shipment->rows[table].size;
+    }
+    for (enum fleet_table table = 0; table < end && !err && size > least; table++) {
+        err = clickhouse_insert(client, fleet_table_name(table), &shipment->rows[table]);
+        shipment->rows[table].size = 0;
+    }
+    return err;
+}
+
+static struct error *send_dictionary_of(struct shipment *shipment, struct clickhouse *client,
+                                        const struct profile *profile)
+{
+    vector_each (sample, &profile->samples) {
+        shipment_add_stack(shipment, sample->stack);
+        shipment_add_set(shipment, sample->attributes);
+        shipment_add_sample_keys(shipment, sample->attributes);
+        struct error *err = send_rows(shipment, client, TABLE_OF_PROFILES, MAX_DICTIONARY_ROWS);
+        if (err)
+            return err;
+    }
+    return NULL;
+}
+
 struct error *shipment_send(struct shipment *shipment, struct clickhouse *client)
 {
     struct error *err = NULL;
-    for (enum fleet_table table = 0; table < FLEET_TABLES && !err; table++)
-        err = buffer_error(&shipment->rows[table]);
-    for (enum fleet_table table = 0; table < FLEET_TABLES && !err; table++)
-        err = clickhouse_insert(client, fleet_table_name(table), &shipment->rows[table]);
+    for (size_t i = 0; i < shipment->headers.count && !err; i++) {
+        const struct profile *profile = &shipment->batch.profiles.items[i];
+        if (!(err = send_dictionary_of(shipment, client, profile)))
+            add_profile(shipment, profile, &shipment->headers.items[i]);
+    }
+    if (!err)
+        err = send_rows(shipment, client, FLEET_TABLES, 0);
     for (size_t i = 0; i < shipment->added.capacity && !err; i++)
         if (shipment->added.entries[i].used)
             id_table_put(shipment->shipped, id_slot(shipment->added.entries[i].key, 0, 1));

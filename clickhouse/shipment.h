@@ -7,12 +7,20 @@
 #include "storage/id_table.h"
 #include "storage/loader.h"
 
+/* What the store knows of a profile besides what was sent. */
+struct shipped_header {
+    struct window window;
+    struct hash fingerprint;
+    uint64_t id;
+    int64_t total;
+    bool shadowed;
+};
+
 struct shipment {
     struct arena arena;
     int64_t day; /* of arrival, counted from 1970 */
     struct buffer rows[FLEET_TABLES];
     size_t profiles, samples;
-    int64_t last_arrival;
 
     /* The dictionary rows that ClickHouse has for their day. Forgetting one only sends it again. */
     struct id_table *shipped;
@@ -21,6 +29,7 @@ struct shipment {
     struct batch batch;
     struct loader *loader;
     struct digest digest;
+    VECTOR(struct shipped_header) headers; /* for each profile of the batch */
 };
 
 MUST_CHECK struct error *shipment_init(struct shipment *shipment, struct budget *budget,

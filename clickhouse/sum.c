@@ -33,7 +33,7 @@ static void write_sums(struct fleet_select *select, const struct source_grouping
         buffer_append_string(
             sql, "sum(event_value * choice_weight), sum(toFloat64(event_value) * choice_weight)");
     else
-        buffer_printf(sql, "%s, toFloat64(0)", of_profiles ? "uniqExact(sequence)" : "count()");
+        buffer_printf(sql, "%s, toFloat64(0)", of_profiles ? "uniqExact(token)" : "count()");
 
     if (of_profiles)
         fleet_select_profiles(select, true);
@@ -96,7 +96,7 @@ static struct error *find_spans(struct source_connection *connection,
         "(x, before) -> x.1 > before, sorted,"
         " arrayPopBack(arrayPushFront(arrayMap(y -> y.1 + y.2, sorted), toInt64(0))))) AS numbers"
         " FROM (SELECT series, toUInt8(%s) AS is_shadowed, arraySort(groupUniqArray((time,"
-        " toInt64(least(duration, 4000000000000000000)), sequence, earliest, latest, timestamps))) "
+        " toInt64(least(duration, 4000000000000000000)), token, earliest, latest, timestamps))) "
         "AS sorted",
         select.shadowed);
     fleet_select_profiles(&select, false);

@@ -87,13 +87,13 @@ static int64_t first_day_kept(const struct shipper *shipper)
     return shipper->retention ? MAX(clock_unix() - shipper->retention, 0) / DAY : 0;
 }
 
-static struct error *ship(struct shipper *shipper, struct reader *reader, bool names, bool *more)
+static struct error *try_shipping(struct shipper *shipper, struct reader *reader,
+                                  struct budget *budget, bool names, bool *more)
 {
     struct shipping_cursor cursor = shipper->cursor;
     SCOPED(shipment_deinit) struct shipment shipment;
     u64_vector locations = {0};
-    struct error *err =
-        shipment_init(&shipment, shipper->server->query_budget, reader, &shipper->shipped);
+    struct error *err = shipment_init(&shipment, budget, reader, &shipper->shipped);
     if (err || (err = reader_begin(reader)))
         return err;
     if (!names)
@@ -110,6 +110,16 @@ static struct error *ship(struct shipper *shipper, struct reader *reader, bool n
     shipper->profiles += shipment.profiles;
     shipper->samples += shipment.samples;
     return move_cursor(shipper, cursor);
+}
+
+/* A profile that was accepted must not stop shipping for ever, however large its rows are. */
+static struct error *ship(struct shipper *shipper, struct reader *reader, bool names, bool *more)
+{
+    struct error *err = try_shipping(shipper, reader, shipper->server->query_budget, names, more);
+    if (!err || shipper->server->stopping)
+        return err;
+    error_destroy(err);
+    return try_shipping(shipper, reader, NULL, names, more);
 }
 
 static struct error *note_backlog(struct shipper *shipper, struct reader *reader)

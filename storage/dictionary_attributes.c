@@ -55,6 +55,18 @@ struct error *dictionary_write_attribute(struct dictionary *dictionary, uint32_t
                         type, shown, json, raw);
 }
 
+/* Adds to `size` no more than the value takes as JSON, and stops once that is too much to cache. */
+static size_t add_size(size_t size, struct text key, const struct value *value)
+{
+    size += key.size + 2;
+    if (value->type == VALUE_STRING || value->type == VALUE_BYTES)
+        return size + value->text.size;
+    bool has_members = value->type == VALUE_ARRAY || value->type == VALUE_MAP;
+    for (size_t i = 0; has_members && i < value->members.count && size <= MAX_CACHED_JSON; i++)
+        size = add_size(size, value->members.items[i].key, &value->members.items[i].value);
+    return size;
+}
+
 /* json_patch would delete a key whose value is null, and merge two maps rather than replace one. */
 static bool can_be_patched(const struct batch *batch, struct indices attributes)
 {
@@ -63,11 +75,7 @@ static bool can_be_patched(const struct batch *batch, struct indices attributes)
         const struct attribute *attribute = &batch->attributes.items[*index];
         struct text key = batch_string(batch, attribute->key);
         enum value_type type = attribute->value.type;
-        size += key.size + 8;
-        if (type == VALUE_STRING || type == VALUE_BYTES)
-            size += attribute->value.text.size;
-        else if (type == VALUE_ARRAY)
-            size += attribute->value.members.count;
+        size = add_size(size, key, &attribute->value);
         /* Two keys that differ may be mended into one. */
         if (type == VALUE_EMPTY || type == VALUE_MAP || size > MAX_CACHED_JSON ||
             !text_is_clean(key))

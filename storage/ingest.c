@@ -159,8 +159,8 @@ static struct error *write_profile(struct ingest *ingest, struct dictionary *dic
 
     struct error *err;
     if ((err = dictionary_series(dictionary, profile, digest->series, &first.series)) ||
+        (err = ingest_siblings(ingest, dictionary, profile, first.series, &first.shadowed)) ||
         (err = open_window(ingest, profile, dictionary->batch->revision, prefix)) ||
-        (err = ingest_siblings(ingest, dictionary->appender, first.series, &first.shadowed)) ||
         (err = ingest_parts(ingest, dictionary, index,
                             (struct text){identity, profile->id.size + sizeof(fingerprint)},
                             &first)) ||
@@ -205,6 +205,8 @@ struct error *ingest_batch(struct ingest *ingest, struct digest *digest, size_t 
 {
     SCOPED(dictionary_deinit) struct dictionary dictionary;
     u32_vector profiles = {0}, stacks = {0};
+    ingest->first_of_batch = ingest->catalog->next_id[ENTRY_PROFILE];
+    ingest->best_ranks = (struct map){0};
     struct error *err;
     if ((err = dictionary_init(&dictionary, ingest->catalog, digest)) ||
         (err = find_new(ingest, &dictionary, &profiles, &stacks)) ||

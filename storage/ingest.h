@@ -22,6 +22,10 @@ struct ingest {
     uint64_t store_identity;
     int64_t arrival;
 
+    /* Of the batch being written. */
+    uint64_t first_of_batch;
+    struct map best_ranks; /* among siblings; in its dictionary's arena */
+
     /* The window that the last profile joined, not yet written. Its `first_part` is 0 if none. */
     struct window window;
     char id_prefix[BATCH_MAX_ID_SIZE];
@@ -40,5 +44,6 @@ MUST_CHECK struct error *ingest_parts(struct ingest *ingest, struct dictionary *
                                       const struct part *first);
 
 /* Of the profile about to be written and its stored siblings, leaves only the best unshadowed. */
-MUST_CHECK struct error *ingest_siblings(struct ingest *ingest, struct appender *appender,
-                                         uint64_t series, bool *shadowed);
+MUST_CHECK struct error *ingest_siblings(struct ingest *ingest, struct dictionary *dictionary,
+                                         const struct profile *profile, uint64_t series,
+                                         bool *shadowed);

@@ -15,6 +15,9 @@
 
 /* How long a write may spend making room before it is refused. */
 #define ROOM_TIME (300 * MILLISECOND)
+/* Upkeep gets as much time as the writes before it took, so that it keeps up, but no more than
+ * this. */
+#define UPKEEP_TIME (200 * MILLISECOND)
 
 struct store {
     int descriptor; /* holds the lock */
@@ -25,6 +28,7 @@ struct store {
     struct space space;
     struct upkeep upkeep;
     struct store_stats stats;
+    int64_t time_writing; /* since the last upkeep */
 };
 
 /* A flock belongs to the file, under any name, and SQLite's own locks do not touch it. */
@@ -154,20 +158,31 @@ static struct error *try_commit(struct store *store, change_fn *change, void *co
     return NULL;
 }
 
-/* A transaction that adds to the store. At the size limit, it first tries to make room. */
-static struct error *commit(struct store *store, change_fn *change, void *context)
+static struct error *do_upkeep(struct store *store, int64_t time, bool *more)
+{
+    int64_t deadline = clock_monotonic() + time;
+    struct error *err;
+    do
+        err = upkeep_step(&store->upkeep, more);
+    while (!err && *more && clock_monotonic() < deadline);
+    *more = *more && !err;
+    return err;
+}
+
+/* A transaction that adds to the store. At the size limit, it first tries to make room; but if the
+ * change `can_split` and is large, it fails with TOO_LARGE, since its pieces will need less. */
+static struct error *commit(struct store *store, change_fn *change, void *context, bool can_split)
 {
     uint64_t refused = 0;
+    int64_t began = clock_thread();
     struct error *err = try_commit(store, change, context, &refused);
+    store->time_writing += clock_thread() - began;
     if (refused && store->space.max_file != UINT64_MAX) {
         error_destroy(err);
+        if (can_split && refused > store->space.max_file / 32)
+            return error_new(ERROR_TOO_LARGE, "too much for one commit");
         store->upkeep.wanted = MAX(store->upkeep.wanted, refused);
-        int64_t deadline = clock_monotonic() + ROOM_TIME;
-        bool worked;
-        do
-            err = upkeep_step(&store->upkeep, &worked);
-        while (!err && worked && clock_monotonic() < deadline);
-        if (!err)
+        if (!(err = do_upkeep(store, ROOM_TIME, &(bool){false})))
             err = try_commit(store, change, context, &refused);
     }
     store->stats.paused = refused;
@@ -193,29 +208,40 @@ static struct error *write_batches(struct store *store, void *context)
     return ingest_close_window(&ingest);
 }
 
-void store_write(struct store *store, struct store_write *const *writes, size_t count)
+static void fail_writes(struct store_write *const *writes, size_t count, struct error *err)
 {
-    struct error *err = commit(store, write_batches, &(struct writes){writes, count});
-    if (err && err->code == ERROR_TOO_LARGE && count > 1) {
-        /* Each may fit by itself. */
-        for (size_t i = 0; i < count; i++)
-            store_write(store, &writes[i], 1);
-    } else if (err) {
-        for (size_t i = 0; i < count; i++) {
-            writes[i]->stored = writes[i]->duplicates = 0;
-            writes[i]->error =
-                error_new(err->code == ERROR_TOO_LARGE ? err->code : ERROR_UNAVAILABLE,
-                          "cannot store the request: %s", err->message);
-        }
+    for (size_t i = 0; i < count; i++) {
+        writes[i]->stored = writes[i]->duplicates = 0;
+        writes[i]->error = error_new(err->code == ERROR_TOO_LARGE ? err->code : ERROR_UNAVAILABLE,
+                                     "cannot store the request: %s", err->message);
     }
     error_destroy(err);
 }
 
+void store_write(struct store *store, struct store_write *const *writes, size_t count)
+{
+    for (size_t done = 0, group = count; done < count;) {
+        group = MIN(group, count - done);
+        struct error *err =
+            commit(store, write_batches, &(struct writes){writes + done, group}, group > 1);
+        if (err && err->code == ERROR_TOO_LARGE && group > 1) {
+            error_destroy(err);
+            group /= 2;
+            continue;
+        }
+        /* What a retry may cure would stop the rest too. */
+        if (err && err->code != ERROR_TOO_LARGE)
+            group = count - done;
+        if (err)
+            fail_writes(writes + done, group, err);
+        done += group;
+    }
+}
+
 struct error *store_maintain(struct store *store, bool *more)
 {
-    struct error *err = upkeep_step(&store->upkeep, more);
-    if (err)
-        *more = false;
+    struct error *err = do_upkeep(store, MIN(store->time_writing, UPKEEP_TIME), more);
+    store->time_writing = 0;
     /* Senders may wait for the pause to end before they try again. */
     struct usage usage;
     if (!err && store->stats.paused && !(err = space_usage(&store->space, &usage))) {
@@ -279,7 +305,7 @@ struct error *store_name_locations(struct store *store, struct batch *names,
 {
     struct naming naming = {{.batch = names}, locations, quality};
     struct error *err = digest_dictionary(&naming.digest);
-    return err ? err : commit(store, name_locations, &naming);
+    return err ? err : commit(store, name_locations, &naming, false);
 }
 
 struct error *store_transact(struct store *store,

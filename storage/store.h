@@ -34,7 +34,7 @@ MUST_CHECK struct error *store_prepare(struct batch *batch, struct store_write *
  * is UNAVAILABLE, apart from TOO_LARGE for a batch that can never fit `max_size`. */
 void store_write(struct store *store, struct store_write *const *writes, size_t count);
 
-/* Does one short step of upkeep, if any is due: retention, collection, index merges, checkpoints.
+/* Does some upkeep, if any is due: retention, collection, index merges, checkpoints.
  * Call it after each write and every second or so. While it sets `*more`, call it again, in turn
  * with writes. */
 MUST_CHECK struct error *store_maintain(struct store *store, bool *more);

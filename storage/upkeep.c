@@ -78,12 +78,16 @@ static struct error *make_room(struct upkeep *upkeep, bool *worked)
         upkeep->is_shrinking |=
             usage.file > usage.used && usage.file + 2 * upkeep->wanted > 100 * percent;
         upkeep->wanted = 0;
+        upkeep->has_just_collected = false;
         return NULL;
     }
     upkeep->is_urgent = true;
-    if (upkeep->has_garbage)
+    /* Garbage may be all that is in the way. But expiry makes more all the time, so once is enough.
+     */
+    if (upkeep->has_garbage && !upkeep->has_just_collected)
         return NULL;
 
+    upkeep->has_just_collected = false;
     int64_t first, end = (int64_t)upkeep->catalog->next_id[ENTRY_PROFILE];
     if ((err = database_integer(upkeep->catalog->db, &first, "SELECT min(id) FROM _parts", "")) ||
         !first)
@@ -101,6 +105,7 @@ static struct error *merge(struct upkeep *upkeep, bool *worked)
 static struct error *end_collection(struct upkeep *upkeep)
 {
     upkeep->next_collection = clock_monotonic() + COLLECTION_REST * upkeep->collection_work;
+    upkeep->has_just_collected = upkeep->space->max_file != UINT64_MAX;
     struct usage usage;
     struct error *err = space_usage(upkeep->space, &usage);
     /* Under steady retention, new data soon fills the free pages. */
@@ -114,7 +119,7 @@ static struct error *collect(struct upkeep *upkeep, bool *worked)
     struct collector *collector = &upkeep->collector;
     struct error *err;
     if (!collector_is_running(collector)) {
-        if (!upkeep->has_garbage ||
+        if (!upkeep->has_garbage || upkeep->drop_below || upkeep->has_just_collected ||
             (!upkeep->is_urgent && clock_monotonic() < upkeep->next_collection))
             return NULL;
         if ((err = collector_start(collector)))
@@ -131,7 +136,8 @@ static struct error *collect(struct upkeep *upkeep, bool *worked)
 
 static struct error *shrink(struct upkeep *upkeep, bool *worked)
 {
-    if (!upkeep->is_shrinking)
+    if (!upkeep->is_shrinking || collector_is_running(&upkeep->collector) ||
+        (upkeep->has_garbage && upkeep->is_urgent))
         return NULL;
     bool done = false;
     struct error *err = space_shrink(upkeep->space, &done);
@@ -146,7 +152,8 @@ struct error *upkeep_step(struct upkeep *upkeep, bool *worked)
                                                                        collect, shrink};
     struct error *err = space_prepare(upkeep->space, 2 * upkeep->space->step_bytes);
     *worked = false;
-    for (size_t i = 0; i < ARRAY_SIZE(duties) && !err && !*worked; i++)
-        err = duties[i](upkeep, worked);
+    /* They take turns, so that none starves. One that does nothing may still make another due. */
+    for (size_t i = 0; i < 2 * ARRAY_SIZE(duties) && !err && !*worked; i++)
+        err = duties[upkeep->turn++ % ARRAY_SIZE(duties)](upkeep, worked);
     return err;
 }

@@ -12,10 +12,12 @@ struct upkeep {
     uint64_t pin;    /* see store_pin */
     uint64_t wanted; /* bytes that a refused write needed */
 
-    uint64_t drop_below; /* the size limit has doomed the profiles below this id */
-    bool has_garbage;    /* profiles were deleted since the last collection began */
-    bool is_urgent;      /* the space is wanted now */
+    uint64_t drop_below;     /* the size limit has doomed the profiles below this id */
+    bool has_garbage;        /* profiles were deleted since the last collection began */
+    bool is_urgent;          /* the space is wanted now */
+    bool has_just_collected; /* and the size has not been looked at since */
     bool is_shrinking;
+    size_t turn;
     int64_t next_expiry, next_collection, collection_work;
     uint64_t expired;
 };

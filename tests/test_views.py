@@ -369,6 +369,23 @@ def test_of_siblings_only_one_has_the_kind(db, arrival, direction):
         )
 
 
+def test_siblings_are_found_among_many_profiles_of_one_time(db):
+    def fleet(first_id, **kind):
+        ids = (n.to_bytes(16) for n in range(first_id, first_id + 2500))
+        return [cpu_profile(service=f"s{n % 900}", profile_id=id, **kind) for n, id in enumerate(ids)]
+
+    db.load(fleet(1), fleet(10_000, sample_type=("cpu", "nanoseconds")), fleet(20_000))
+    query = "SELECT sample_type, kind, count(*) FROM profiles GROUP BY 1, 2"
+    assert db.rows(query) == [("cpu", "cpu", 2500), ("samples", "other", 5000)]
+
+
+def test_profiles_with_no_time_are_siblings_only_within_a_request(db):
+    counts, time = cpu_profile(time=0), cpu_profile(time=0, sample_type=("cpu", "nanoseconds"))
+    db.load([counts], [time], [counts, time])
+    query = "SELECT sample_type, kind, count(*) FROM profiles GROUP BY 1, 2"
+    assert db.rows(query) == [("cpu", "cpu", 2), ("samples", "cpu", 1), ("samples", "other", 1)]
+
+
 def test_profiles_that_are_not_siblings_all_count(db):
     counts = typed(COUNT)
     others = [{"resource": {}}, {"scope": Scope("x")}, {"time": NOON + 1}, {"duration": 1}]

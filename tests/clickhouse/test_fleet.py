@@ -14,7 +14,7 @@ from fleet import shipping
 from support import otlp
 from support.answers import Store, paths
 from support.generate import Generator
-from support.model import NOON, SECOND, assert_same, cpu_profile
+from support.model import NOON, SECOND, Profile, Sample, assert_same, cpu_profile
 from support.native import profile_of
 from support.product import run, wait_until
 from test_queries import random_fleet, seconds
@@ -26,6 +26,11 @@ DAY = 86400 * SECOND
 def export(fleet, *args):
     data = run("export", *fleet.options(), "--format", "otlp", *args).data
     return [profile for request in otlp.unframe(data) for profile in otlp.decode(request)]
+
+
+def set_arrival(db, arrival):
+    with closing(sqlite3.connect(db.path, isolation_level=None)) as connection:
+        connection.execute("UPDATE _windows SET arrival = ?", [arrival])
 
 
 def answers(store):
@@ -90,6 +95,24 @@ def test_history_is_shipped_with_every_field(make_fleet, kind):
     fleet, profiles = make_fleet(kind), Generator(5).profiles(25)
     fleet.db(0).load(profiles)
     fleet.settle(fleet.node(0))
+    assert_same(export(fleet), profiles)
+
+
+def test_rows_far_larger_than_their_request_are_shipped(make_fleet):
+    fleet = make_fleet("single")
+    wide = [Sample("a", [1], attributes={"n": n, "large": "x" * 5000}) for n in range(2000)]
+    fleet.db(0).load([Profile(wide)], [Profile([Sample("b", [2] * 600_000)])])
+    fleet.settle(fleet.node(0, "--memory", "32MiB"))
+    assert fleet.rows("SELECT sum(total) FROM _profiles") == [(2000 + 1_200_000,)]
+    assert fleet.rows("SELECT uniqExact(id) FROM _sets") == [(2000,)]
+
+
+def test_profiles_of_two_nodes_may_have_one_sequence(make_fleet):
+    fleet, profiles = make_fleet("single"), [cpu_profile({name: 1}, name) for name in "ab"]
+    for number, profile in enumerate(profiles):
+        set_arrival(fleet.db(number).load([profile]), NOON)
+        fleet.settle(fleet.node(number))
+    assert fleet.rows("SELECT uniqExact(sequence) FROM _profiles") == [(1,)]
     assert_same(export(fleet), profiles)
 
 
@@ -162,9 +185,7 @@ def test_names_from_one_node_reach_the_fleet(make_fleet, tmp_path):
 @pytest.mark.parametrize("kind", ["cluster", "current"])
 def test_retention_drops_old_days_with_their_dictionary(make_fleet, kind):
     fleet = make_fleet(kind)
-    db = fleet.db(0).load([cpu_profile({"main;old": 1})])
-    with closing(sqlite3.connect(db.path, isolation_level=None)) as connection:
-        connection.execute("UPDATE _windows SET arrival = arrival - ?", [10 * DAY])
+    set_arrival(fleet.db(0).load([cpu_profile({"main;old": 1})]), time.time_ns() - 10 * DAY)
     with fleet.node(0) as node:
         node.store([cpu_profile({"main;new": 1})])
         fleet.settle(node)
