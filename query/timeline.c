@@ -126,6 +126,7 @@ static struct error *average_buckets(struct plan *plan, struct source_grouping g
         *slot = (*slot == MAP_ABSENT ? 0 : *slot) + (uint32_t)count->value;
     }
     vector_each (sum, sums) {
+        assert(sum->group < cells.ids.count);
         uint64_t cell = cells.ids.items[sum->group];
         uint32_t count = map_get(&snapshots, map_key(sum->key, (uint32_t)cell));
         sum->value = divide_rounding(sum->value, count == MAP_ABSENT ? 1 : count);
@@ -165,6 +166,7 @@ static struct error *add_series(struct plan *plan, const struct query_options *o
         if (!*index && !vector_push(&session->arena, &ranked, first))
             return session_error(session);
         *index = *index ? *index : (uint32_t)ranked.count;
+        assert(*index <= ranked.count && ranked.items);
         ranked.items[*index - 1].series.total += sum->value;
     }
     if (ranked.count)

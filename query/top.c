@@ -158,6 +158,7 @@ static struct error *rank_symbols(const struct tally *tally, const struct naming
         if (!amounts.self && !amounts.total)
             continue;
         uint32_t symbol = symbol_of(naming, frame);
+        assert(symbol < ranking->rows.count);
         struct ranked *row = &ranking->rows.items[symbol];
         int order = compare_amounts(amounts, row->of_frame, false);
         if (order < 0 || (!order && naming_compare_frames(naming, frame, row->frame) < 0)) {
@@ -206,6 +207,7 @@ static struct error *rank_groups(struct plan *plan, struct counting *counting,
     if (!vector_extend(&plan->session->arena, &ranking->rows, groups))
         return session_error(plan->session);
     vector_each (sum, &sums) {
+        assert(sum->group < ranking->rows.count);
         struct ranked *row = &ranking->rows.items[sum->group];
         row->values = &values.items[sum->group * keys->count];
         row->amounts.total = row->amounts.self += sum->value;

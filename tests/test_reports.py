@@ -142,6 +142,7 @@ def test_delete(db, serve, served):
     db.run("check")
 
 
+@pytest.mark.threaded
 def test_a_store_of_many_parts(db, serve):
     """Two threads share such a scan, and a server remembers the outlines of its parts."""
     rng = random.Random(5)
