@@ -282,6 +282,21 @@ def test_the_default_type(store):
     assert store.notes(select="service_name=plain") == "this is type first; there is also second"
 
 
+def test_a_merged_pprof_is_filtered_and_averaged(store):
+    inlined = Location([Line("inner"), Line("noise"), Line("outer")])
+    stack = [Location([Line("noise")]), inlined, Location([Line("main")])]
+    samples = [Sample(stack, [100], [], {"pool": "a"}), Sample("main;idle", [7])]
+    store.load([replace(heap(None, "api", second), samples=samples) for second in range(3)])
+
+    data = store.get("export", format="pprof", hide="noise", ignore="idle").body
+    merged = pprof.Profile.FromString(gzip.decompress(data))
+    names = {function.id: merged.string_table[function.name] for function in merged.function}
+    lines = {each.id: [names[line.function_id] for line in each.line] for each in merged.location}
+    (sample,) = merged.sample
+    assert [lines[each] for each in sample.location_id] == [["inner", "outer"], ["main"]]
+    assert (list(sample.value), merged.string_table[sample.label[0].str]) == ([100], "a")
+
+
 def test_type_and_unit_are_chosen_within_the_time_range(store):
     def at(minute, **settings):
         return cpu_profile({"a": 3}, time=NOON + minute * 60 * SECOND, **settings)
