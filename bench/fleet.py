@@ -41,7 +41,9 @@ def weigh(url: str, database: str, samples: int) -> None:
     for table in ask(url, f"SELECT DISTINCT table {tables}").split():
         ask(url, f"OPTIMIZE TABLE {database}.{table} FINAL")
     for name, condition in [("profiles", "="), ("the dictionary", "!=")]:
-        size = int(ask(url, f"SELECT sum(bytes_on_disk) {tables} AND table {condition} '_profiles'"))
+        size = int(
+            ask(url, f"SELECT sum(bytes_on_disk) {tables} AND table {condition} '_profiles'")
+        )
         print(f"| bytes a sample: {name} | {size / samples:.1f} |")
 
 
@@ -50,7 +52,8 @@ def time_query(server: Server, store: Store, name: str, report: str, **options: 
         server.answer(report, options | {"from": store.seconds.start - repeat - 1})
 
     first = seconds_of(lambda: answer(-1))
-    print(f"| {name}, ms: first, then again | {first * 1e3:,.0f}, {median_seconds(answer) * 1e3:,.0f} |")
+    again = median_seconds(answer)
+    print(f"| {name}, ms: first, then again | {first * 1e3:,.0f}, {again * 1e3:,.0f} |")
 
 
 def main() -> None:
@@ -59,7 +62,14 @@ def main() -> None:
     url, database = parser.parse_args().url, f"profstore_bench_{os.getpid()}"
     with tempfile.TemporaryDirectory() as folder:
         store, requests = Store(Path(folder) / "store"), Path(folder) / "hosts.otlp"
-        run(BINARY.with_name("profstore-bench"), "generate", "--seconds", "420", "--output", requests)
+        run(
+            BINARY.with_name("profstore-bench"),
+            "generate",
+            "--seconds",
+            "420",
+            "--output",
+            requests,
+        )
         store.run("import", requests)
         samples = store.count_samples()
         print(f"| ClickHouse {ask(url, 'SELECT version()')}, {samples:,} samples | |\n|---|---|")

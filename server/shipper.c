@@ -243,7 +243,7 @@ static struct failure last_failure(struct shipper *shipper)
 static double lag_seconds(const struct shipper *shipper)
 {
     int64_t oldest = shipper->oldest_unshipped;
-    return oldest ? (double)(MAX(clock_unix() - oldest, 0) / MILLISECOND) / 1000 : 0;
+    return oldest ? (double)MAX(clock_unix() - oldest, 0) / SECOND : 0;
 }
 
 static void write_status(void *state, struct json *json)

@@ -223,7 +223,7 @@ struct error *runs_add(struct runs *runs, const struct id_table *table)
 {
     SCOPED(arena_deinit) struct arena arena = {0};
     slot_vector slots = {0};
-    if (!vector_reserve(&arena, &slots, table->count) ||
+    if (!(slots.items = arena_alloc(&arena, table->count * sizeof(*slots.items))) ||
         !vector_reserve(&runs->arena, &runs->list, 1))
         return database_end(runs->db, error_no_memory());
     uint64_t bits = 1;

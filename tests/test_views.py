@@ -372,7 +372,9 @@ def test_of_siblings_only_one_has_the_kind(db, arrival, direction):
 def test_siblings_are_found_among_many_profiles_of_one_time(db):
     def fleet(first_id, **kind):
         ids = (n.to_bytes(16) for n in range(first_id, first_id + 2500))
-        return [cpu_profile(service=f"s{n % 900}", profile_id=id, **kind) for n, id in enumerate(ids)]
+        return [
+            cpu_profile(service=f"s{n % 900}", profile_id=id, **kind) for n, id in enumerate(ids)
+        ]
 
     db.load(fleet(1), fleet(10_000, sample_type=("cpu", "nanoseconds")), fleet(20_000))
     query = "SELECT sample_type, kind, count(*) FROM profiles GROUP BY 1, 2"

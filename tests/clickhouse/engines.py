@@ -109,16 +109,23 @@ class Engine:
     def run(self, query, database="default", number=0):
         url = f"http://127.0.0.1:{self.servers[number].port}/?database={database}"
         try:
-            with build_opener(ProxyHandler({})).open(Request(url, query.encode()), timeout=120) as reply:
+            with build_opener(ProxyHandler({})).open(
+                Request(url, query.encode()), timeout=120
+            ) as reply:
                 return reply.read()
         except HTTPError as error:
             raise AssertionError(error.read().decode(errors="replace")[:2000]) from None
 
     def rows(self, query, database="default", number=0):
-        reply = json.loads(self.run(f"{query} FORMAT JSONCompact", database, number).decode(errors="replace"))
+        reply = json.loads(
+            self.run(f"{query} FORMAT JSONCompact", database, number).decode(errors="replace")
+        )
         is_number = ["Int" in column["type"] for column in reply["meta"]]
         return [
-            tuple(int(v) if number and v is not None else v for v, number in zip(row, is_number, strict=True))
+            tuple(
+                int(v) if number and v is not None else v
+                for v, number in zip(row, is_number, strict=True)
+            )
             for row in reply["data"]
         ]
 
@@ -126,7 +133,15 @@ class Engine:
 def _server(folder, tcp, cluster=""):
     folder.mkdir(parents=True)
     http, interserver = free_ports(2)
-    config = CONFIG.format(http=http, tcp=tcp, interserver=interserver, folder=folder, cluster=cluster, password=PASSWORD, rights=RIGHTS)
+    config = CONFIG.format(
+        http=http,
+        tcp=tcp,
+        interserver=interserver,
+        folder=folder,
+        cluster=cluster,
+        password=PASSWORD,
+        rights=RIGHTS,
+    )
     (folder / "config.xml").write_text(config)
     return Daemon(folder, http, "/usr/sbin/clickhouse-server", f"--config-file={folder}/config.xml")
 
@@ -142,8 +157,17 @@ def cluster(folder):
         f"dataDir={folder}/keeper\nclientPort={port}\nclientPortAddress=127.0.0.1\n"
         "tickTime=1000\nadmin.enableServer=false\nforceSync=no\n"
     )
-    java = ["java", "-Xmx256m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", "/usr/share/java/zookeeper.jar"]
-    keeper = Keeper(folder / "keeper", port, *java, "org.apache.zookeeper.server.ZooKeeperServerMain", "zoo.cfg")
+    java = [
+        "java",
+        "-Xmx256m",
+        "-XX:TieredStopAtLevel=1",
+        "-XX:+UseSerialGC",
+        "-cp",
+        "/usr/share/java/zookeeper.jar",
+    ]
+    keeper = Keeper(
+        folder / "keeper", port, *java, "org.apache.zookeeper.server.ZooKeeperServerMain", "zoo.cfg"
+    )
     shards = "".join(map(SHARD.format, tcp))
     servers = [
         _server(folder / f"shard{n}", tcp[n], CLUSTER.format(shards=shards, shard=n, keeper=port))

@@ -2,7 +2,6 @@
 
 from support.product import Database, wait_until
 
-
 SHIPPED = """SELECT count(*) FROM _shipping
     WHERE next_part >= coalesce((SELECT max(id) + 1 FROM _parts), 0)
     AND symbols >= coalesce((SELECT max(naming) FROM _location_symbols), 0)"""

@@ -1,6 +1,7 @@
 """The query engine's own tests, with ClickHouse as its source."""
 
 import pytest
+
 from support.answers import Store
 from test_queries import *  # noqa: F403
 

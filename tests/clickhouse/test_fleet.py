@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import pytest
 from engines import PASSWORD
+
 from fleet import shipping
 from support import otlp
 from support.answers import Store, paths
@@ -80,7 +81,9 @@ def test_nodes_and_shards_are_killed_under_load(make_fleet, server):
     assert fleet.rows("SELECT count() FROM _profiles")[0][0] > len(requests)
     assert fleet.rows("SELECT count() FROM profiles") == [(len(requests),)]
     for number in range(2):
-        assert fleet.engine.rows("SELECT count() FROM _profiles_local", fleet.database, number) != [(0,)]
+        assert fleet.engine.rows("SELECT count() FROM _profiles_local", fleet.database, number) != [
+            (0,)
+        ]
     assert answers(Store(nodes[1])) == answers(Store(server))
     assert_same(export(fleet), server.db.export())
     window = ["--from", seconds(NOON + 9 * SECOND), "--to", seconds(NOON + 30 * SECOND)]
@@ -131,7 +134,8 @@ def test_views_agree_with_sqlite(make_fleet, kind):
     node = fleet.node()
     node.store(random_fleet(random.Random(3)))
     fleet.settle(node)
-    header = "profile_id, service_name, host_name, scope_name, kind, sample_type, sample_unit, time_unix_nano"
+    header = "profile_id, service_name, host_name, scope_name, kind, sample_type, sample_unit"
+    header += ", time_unix_nano"
     own = "value, value_ns, process_name, thread_name, trace_id, span_id, attributes, labels"
     for query in [
         "SELECT service_name, host_name, attributes FROM resources",
