@@ -86,6 +86,8 @@ def server(tmp_path_factory):
     with Server(db, "--allow-host", "127.0.0.1", env=settings) as server:
         for sdk in SDKS:
             run_until_stored(server, sdk)
+    # After the restart, no upload is still on its way in.
+    with Server(db, "--allow-host", "127.0.0.1", env=settings) as server:
         yield server
 
 

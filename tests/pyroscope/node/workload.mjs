@@ -28,4 +28,5 @@ while (!process.stdin.readableEnded) {
   kept = [...kept.slice(-4), new Array(100_000).fill(0)];
   await setImmediate();
 }
-await Pyroscope.stop();
+// Pyroscope.stop() throws if it comes just as an upload is due.
+process.exit(0);
