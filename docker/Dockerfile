@@ -1,7 +1,7 @@
 # From the top of the checkout: docker build -f docker/Dockerfile -t profstore .
 
 # Debian 12, or an image made from it.
-ARG BASE=docker.io/library/debian:12-slim
+ARG BASE=debian:12-slim
 
 FROM ${BASE} AS build
 ARG DEBIAN_FRONTEND=noninteractive
