@@ -97,8 +97,6 @@ def test_recipe(store, title):
 
 @pytest.mark.parametrize("page", ["README.md", "docs/sql.md"])
 def test_queries_on_other_pages_find_something(store, page):
-    if not (ROOT / page).exists():
-        pytest.skip(f"there is no {page}")
     queries = re.findall(r"^```sql\n([^`]+)```$", (ROOT / page).read_text(), re.MULTILINE)
 
     assert queries

@@ -160,15 +160,28 @@ def _unordered(attributes):
 
 def assert_same(found, expected):
     """Both hold the same profiles equally often, in any order."""
-    found_ids, expected_ids = list(map(identity, found)), list(map(identity, expected))
+    numbers, by_object = {}, {}
+
+    def number(location):
+        """Real stacks share their locations, so each is looked at once."""
+        if id(location) not in by_object:
+            by_object[id(location)] = numbers.setdefault(identity(location), len(numbers))
+        return by_object[id(location)]
+
+    def key(profile):
+        stacks = tuple(tuple(map(number, sample.stack)) for sample in profile.samples)
+        samples = [replace(sample, stack=[]) for sample in profile.samples]
+        return stacks, identity(replace(profile, samples=samples))
+
+    found_ids, expected_ids = list(map(key, found)), list(map(key, expected))
     if Counter(found_ids) == Counter(expected_ids):
         return
     # Narrow the difference down, so that pytest shows something short enough to read.
     counts = len(found), len(expected)
     assert counts[0] == counts[1]
     common = set(found_ids) & set(expected_ids)
-    extra = [p for p, key in zip(found, found_ids, strict=True) if key not in common]
-    missing = [p for p, key in zip(expected, expected_ids, strict=True) if key not in common]
+    extra = [p for p, its in zip(found, found_ids, strict=True) if its not in common]
+    missing = [p for p, its in zip(expected, expected_ids, strict=True) if its not in common]
     for got, wanted in zip(extra, missing, strict=False):
         assert identity(replace(got, samples=[])) == identity(replace(wanted, samples=[]))
         for got_sample, wanted_sample in zip_longest(got.samples, wanted.samples):
