@@ -201,7 +201,7 @@ static int64_t deadline_of(const struct exchange *exchange)
 {
     const struct http *http = exchange->http;
     const struct budget *queries = http->server->query_budget;
-    if (exchange->is_queued && !exchange->is_suspended && queries->used > queries->limit / 4 * 3)
+    if (exchange->is_queued && !exchange->is_suspended && queries->used > queries->limit / 2)
         return exchange->deadline - MAX(http->client_timeout - STALLED_AFTER, 0);
     return exchange->deadline;
 }

@@ -87,7 +87,7 @@ static void divide_memory(struct life *life)
     life->memory.limit = memory;
     server->memory = &life->memory;
     life->ingest = (struct budget){.limit = memory / 3 * 2, .parent = &life->memory};
-    life->queries = (struct budget){.limit = memory / 2, .parent = &life->memory};
+    life->queries = (struct budget){.limit = memory / 4 * 3, .parent = &life->memory};
     server->ingest_budget = &life->ingest;
     server->query_budget = &life->queries;
     server->max_request_size = (size_t)options_integer(server->options, OPTION_MAX_REQUEST_SIZE);

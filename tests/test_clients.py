@@ -138,7 +138,7 @@ def test_clients_that_do_not_read_lose_their_memory_when_it_is_short(serve):
     server = serve("--memory", "64MiB", "--client-timeout", "1h", "--sql-timeout", "1h")
     query = "/api/v1/sql?query=" + quote("SELECT length(randomblob(3000000))")
     with ExitStack() as stack:
-        for _ in range(12):  # at over 2 MiB each, more than the 21 MiB for queries
+        for _ in range(12):  # at over 2 MiB each, more than half of the 32 MiB for queries
             stack.enter_context(begin(server, "GET", ENDLESS_ROWS)).recv(12)
 
         wait_until(lambda: memory(server, "queries") <= 16 * MIB)
