@@ -143,7 +143,7 @@ def cuts(trace, acknowledged, count, folder):
 
 
 def test_power_cuts(recording, tmp_path):
-    count = 100 if LONG else 24
+    count = 400 if LONG else 24
 
     for db, acknowledged in cuts(*recording, count, tmp_path / "after"):
         with Server(db) as server:

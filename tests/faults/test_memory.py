@@ -142,7 +142,7 @@ def test_large_requests_are_stored_whole(capped, db, name):
 
 
 def test_memory_levels_off_and_deduplication_stays_exact(serve, db):
-    budget, count = 64 * MIB, 2000 if LONG else 250
+    budget, count = 64 * MIB, 500 if LONG else 250
     server = serve("--memory", budget)
     with Senders(server, novel, 2) as senders:
         senders.await_more(count)

@@ -247,7 +247,7 @@ def test_writes_that_the_kernel_itself_refuses(server, db):
 
 def test_the_wal_stays_bounded_with_readers_that_always_overlap(server, db):
     wal = Path(f"{db.path}-wal")
-    padding, count = MIB // 2, 2000 if LONG else 400
+    padding, count = MIB // 2, 2000 if LONG else 600
     with ExitStack() as stack:
         readers = [stack.enter_context(db.connect()) for _ in range(2)]
         seen = stack.enter_context(watching(lambda: wal.stat().st_size))
