@@ -47,7 +47,8 @@ struct error *catalog_init(struct catalog *catalog, struct database *db, size_t 
         .beginnings.max_bytes = memory / 5 * 2,
         .cache.max_bytes = memory / 5 * 2,
         /* Working them out again takes about 200 bytes each for a moment. */
-        .max_recent = MIN(MIN(MAX_RECENT_AT_FIRST, memory / 200), step_bytes / RUN_ENTRY_BYTES),
+        .max_recent = MIN(MAX_RECENT_AT_FIRST, memory / 200),
+        .max_run = step_bytes / RUN_ENTRY_BYTES,
         .runs = {.db = db,
                  .filter_bytes = memory / 8,
                  .step_entries = MIN(64 * KIB, step_bytes / RUN_ENTRY_BYTES / 2)},
@@ -176,28 +177,58 @@ struct error *catalog_note_deletion(struct catalog *catalog)
     return save_ranges(catalog, catalog->in_runs);
 }
 
-struct error *catalog_flush(struct catalog *catalog)
+static bool is_below(const void *limits, struct id_slot slot)
+{
+    return id_slot_id(slot) < ((const uint64_t *)limits)[id_slot_tag(slot)];
+}
+
+/* Chooses the oldest of the recent entries, about as many as one step may write. */
+static bool choose_for_run(const struct catalog *catalog, struct arena *arena,
+                           uint64_t limits[ENTRY_KINDS], slot_vector *slots)
+{
+    const struct id_table *recent = &catalog->recent;
+    uint64_t pieces = recent->count / catalog->max_run + 1;
+    for (enum entry_kind kind = 0; kind < ENTRY_KINDS; kind++) {
+        uint64_t waiting = catalog->next_id[kind] - catalog->in_runs[kind];
+        limits[kind] = catalog->in_runs[kind] + (waiting + pieces - 1) / pieces;
+    }
+    /* In the order of their table, the slots would pile up in the cache while that is smaller. */
+    for (size_t i = 0; i < recent->capacity; i++) {
+        struct id_slot slot = recent->slots[i * 40503 & (recent->capacity - 1)];
+        if (slot.rest && is_below(limits, slot) && !vector_push(arena, slots, slot))
+            return false;
+    }
+    return true;
+}
+
+struct error *catalog_flush(struct catalog *catalog, bool can_wait)
 {
     size_t limit = MIN(catalog->max_recent, catalog->runs.list.count ? MAX_RECENT : SIZE_MAX);
+    if (can_wait)
+        limit = catalog->max_recent + catalog->max_recent / 2;
     /* A little early, so that the next commit need not double the table. */
     if (catalog->recent.count < limit - limit / 16)
         return NULL;
 
+    SCOPED(arena_deinit) struct arena arena = {0};
+    slot_vector slots = {0};
+    uint64_t limits[ENTRY_KINDS];
     struct error *err;
-    if ((err = database_begin(catalog->db)) || (err = save_ranges(catalog, catalog->next_id)))
+    if (!choose_for_run(catalog, &arena, limits, &slots))
+        return error_no_memory();
+    if ((err = database_begin(catalog->db)) || (err = save_ranges(catalog, limits)))
         return database_end(catalog->db, err);
-    if ((err = runs_add(&catalog->runs, &catalog->recent)))
+    if ((err = runs_add(&catalog->runs, &slots)))
         return err;
 
-    memcpy(catalog->in_runs, catalog->next_id, sizeof(catalog->in_runs));
-    /* The slots come in the order of their table, which would pile up in a smaller one. */
-    size_t capacity = catalog->recent.capacity;
-    for (size_t i = 0; i < capacity; i++) {
-        struct id_slot slot = catalog->recent.slots[i * 40503 % capacity];
-        if (slot.rest && id_slot_tag(slot) != ENTRY_PROFILE)
-            id_table_put(&catalog->cache, slot);
-    }
-    id_table_clear(&catalog->recent);
+    memcpy(catalog->in_runs, limits, sizeof(limits));
+    vector_each (slot, &slots)
+        if (id_slot_tag(*slot) != ENTRY_PROFILE)
+            id_table_put(&catalog->cache, *slot);
+    if (slots.count == catalog->recent.count)
+        id_table_clear(&catalog->recent);
+    else
+        id_table_purge(&catalog->recent, is_below, limits);
     return NULL;
 }
 

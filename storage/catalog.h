@@ -23,7 +23,7 @@ struct catalog {
     uint64_t in_runs[ENTRY_KINDS]; /* the ids below this are */
 
     struct id_table recent, cache;
-    size_t max_recent;
+    size_t max_recent, max_run; /* the latter is for a new run */
     struct runs runs;
     bool has_deleted; /* so that an entry in a run may have lost its row */
 
@@ -74,8 +74,9 @@ MUST_CHECK struct error *catalog_end(struct catalog *catalog, struct error *err)
  */
 MUST_CHECK struct error *catalog_note_deletion(struct catalog *catalog);
 
-/* Writes `recent` as a run, if it is full, in a transaction of its own. */
-MUST_CHECK struct error *catalog_flush(struct catalog *catalog);
+/* Writes `recent` as a run, if it is full, in a transaction of its own. `can_wait` puts that off
+ * for as long as memory allows. */
+MUST_CHECK struct error *catalog_flush(struct catalog *catalog, bool can_wait);
 /* One step of runs_step. */
 MUST_CHECK struct error *catalog_step(struct catalog *catalog, bool *worked);
 /* Ends the collection, finished or not, and forgets what it deleted. */

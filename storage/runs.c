@@ -10,8 +10,6 @@
 #define FILTER_BITS_AN_ENTRY 12
 #define STORED_TAG_BITS 4
 
-typedef VECTOR(struct id_slot) slot_vector;
-
 static uint64_t bucket_of(const struct run *run, uint64_t key)
 {
     return key >> (64 - run->bits);
@@ -219,24 +217,19 @@ static struct run plan_run(struct runs *runs, uint64_t entries, unsigned width)
     return run;
 }
 
-struct error *runs_add(struct runs *runs, const struct id_table *table)
+struct error *runs_add(struct runs *runs, const slot_vector *slots)
 {
-    SCOPED(arena_deinit) struct arena arena = {0};
-    slot_vector slots = {0};
-    if (!(slots.items = arena_alloc(&arena, table->count * sizeof(*slots.items))) ||
-        !vector_reserve(&runs->arena, &runs->list, 1))
+    if (!slots->count)
+        return database_end(runs->db, NULL);
+    if (!vector_reserve(&runs->arena, &runs->list, 1))
         return database_end(runs->db, error_no_memory());
     uint64_t bits = 1;
-    for (size_t i = 0; i < table->capacity; i++) {
-        if (table->slots[i].rest) {
-            slots.items[slots.count++] = table->slots[i];
-            bits |= id_and_tag(table->slots[i]);
-        }
-    }
+    vector_each (slot, slots)
+        bits |= id_and_tag(*slot);
 
-    struct run run = plan_run(runs, slots.count, 8 - (unsigned)__builtin_clzll(bits) / 8);
-    run.entries = slots.count;
-    struct error *err = write_buckets(runs, &run, 0, (size_t)1 << run.bits, &slots);
+    struct run run = plan_run(runs, slots->count, 8 - (unsigned)__builtin_clzll(bits) / 8);
+    run.entries = slots->count;
+    struct error *err = write_buckets(runs, &run, 0, (size_t)1 << run.bits, slots);
     if ((err = database_end(runs->db, err ? err : save_run(runs, &run, run.entries))))
         drop_filter(runs, &run);
     else

@@ -7,6 +7,8 @@
 #include "storage/database.h"
 #include "storage/id_table.h"
 
+typedef VECTOR(struct id_slot) slot_vector;
+
 struct run {
     int64_t id;
     unsigned bits;  /* it has 2^bits buckets */
@@ -42,8 +44,8 @@ MUST_CHECK struct error *runs_find(struct runs *runs, struct hash hash,
                                    struct error *(*found)(void *, struct id_slot, bool *stop),
                                    void *context);
 
-/* Writes the table as a new run, and ends the transaction that the caller began. */
-MUST_CHECK struct error *runs_add(struct runs *runs, const struct id_table *table);
+/* Writes the slots as a new run, and ends the transaction that the caller began. */
+MUST_CHECK struct error *runs_add(struct runs *runs, const slot_vector *slots);
 
 /* Has later steps rewrite every run without the entries that they are told are dead. */
 void runs_mark_stale(struct runs *runs, bool stale);

@@ -138,7 +138,8 @@ static struct error *try_commit(struct store *store, change_fn *change, void *co
     struct error *err;
     uint64_t growth = 0;
     if ((err = space_prepare(&store->space, MAX(*refused, store->space.step_bytes))) ||
-        (err = catalog_flush(&store->catalog))) {
+        (err = space_usage(&store->space, &before)) ||
+        (err = catalog_flush(&store->catalog, upkeep_is_short_of_room(&store->upkeep, before)))) {
         *refused = 0;
         return err;
     }

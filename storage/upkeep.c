@@ -57,6 +57,11 @@ static struct error *expire(struct upkeep *upkeep, bool *worked)
     return err;
 }
 
+bool upkeep_is_short_of_room(const struct upkeep *upkeep, struct usage usage)
+{
+    return usage.used + 2 * upkeep->wanted > upkeep->space->max_file / 100 * HIGH_WATER;
+}
+
 /* What a profile frees is known only after a collection. So this dooms a share of the oldest, and
  * looks again once their garbage is gone. */
 static struct error *make_room(struct upkeep *upkeep, bool *worked)
@@ -74,7 +79,7 @@ static struct error *make_room(struct upkeep *upkeep, bool *worked)
     if ((err = space_usage(upkeep->space, &usage)))
         return err;
     uint64_t needed = usage.used + 2 * upkeep->wanted;
-    if (needed <= HIGH_WATER * percent) {
+    if (!upkeep_is_short_of_room(upkeep, usage)) {
         upkeep->is_shrinking |=
             usage.file > usage.used && usage.file + 2 * upkeep->wanted > 100 * percent;
         upkeep->wanted = 0;
@@ -82,8 +87,7 @@ static struct error *make_room(struct upkeep *upkeep, bool *worked)
         return NULL;
     }
     upkeep->is_urgent = true;
-    /* Garbage may be all that is in the way. But expiry makes more all the time, so once is enough.
-     */
+    /* Garbage may be all that is in the way; but expiry always makes more, so one try must do. */
     if (upkeep->has_garbage && !upkeep->has_just_collected)
         return NULL;
 

@@ -26,5 +26,7 @@ MUST_CHECK struct error *upkeep_init(struct upkeep *upkeep, struct catalog *cata
                                      struct space *space, int64_t retention);
 /* Has the next steps give back the space of profiles that were just deleted. */
 MUST_CHECK struct error *upkeep_reclaim(struct upkeep *upkeep);
+/* Whether the store is so near its size limit that the oldest profiles are due to go. */
+bool upkeep_is_short_of_room(const struct upkeep *upkeep, struct usage usage);
 /* Sets `*worked` if a step was due. */
 MUST_CHECK struct error *upkeep_step(struct upkeep *upkeep, bool *worked);

@@ -64,7 +64,7 @@ static void finds_exactly_what_was_committed(void **state)
     int restarts_within_a_merge = 0;
     for (int round = 0; round < 400; round++) {
         add_some(&catalog, ids, &seed, round % 7);
-        succeed(catalog_flush(&catalog));
+        succeed(catalog_flush(&catalog, round % 100 > 80));
         for (int step = 0; step < 2; step++)
             succeed(catalog_step(&catalog, &(bool){false}));
         /* These entries have no rows to recover them from, so a restart waits for a flush. */
