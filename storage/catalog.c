@@ -50,7 +50,7 @@ struct error *catalog_init(struct catalog *catalog, struct database *db, size_t 
         .max_recent = MIN(MAX_RECENT_AT_FIRST, memory / 200),
         .max_run = step_bytes / RUN_ENTRY_BYTES,
         .runs = {.db = db,
-                 .filter_bytes = memory / 8,
+                 .filter_bytes = memory / 6,
                  .step_entries = MIN(64 * KIB, step_bytes / RUN_ENTRY_BYTES / 2)},
     };
     struct error *err = load_ranges(catalog);

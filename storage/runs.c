@@ -71,12 +71,17 @@ uint64_t runs_entries(const struct runs *runs)
     return entries;
 }
 
-/* Past the allowance, filters get thinner and then vanish. Look-ups only slow down. */
-static void give_filter(struct runs *runs, struct run *run, uint64_t entries, uint64_t all_entries)
+/* A miss costs one read for each run that has no filter, whatever its size. So a run may take only
+ * most of what is left, and one too large for that goes without, leaving it to the smaller ones. */
+static void give_filter(struct runs *runs, struct run *run, uint64_t entries)
 {
-    uint64_t bits = MIN(FILTER_BITS_AN_ENTRY, 8 * runs->filter_bytes / (all_entries + 1));
+    size_t left = runs->filter_bytes;
+    vector_each (other, &runs->list)
+        if (other->filter && !other->is_merging)
+            left -= MIN(left, other->filter_words * sizeof(uint64_t));
+    uint64_t bits = MIN(FILTER_BITS_AN_ENTRY, 8 * (left / 3 * 2) / (entries + 1));
     run->filter_words = entries * bits / 64 + 1;
-    if (bits >= 3)
+    if (bits >= 4)
         run->filter = arena_array(&runs->arena, run->filter_words, sizeof(uint64_t));
 }
 
@@ -100,7 +105,7 @@ struct error *runs_load(struct runs *runs)
             return error_no_memory();
     }
     vector_each (run, &runs->list)
-        give_filter(runs, run, run->entries, runs_entries(runs));
+        give_filter(runs, run, run->entries);
     return rows_finish(&rows);
 }
 
@@ -213,7 +218,7 @@ static struct run plan_run(struct runs *runs, uint64_t entries, unsigned width)
         run.id = MAX(run.id, other->id + 1);
     while (entries >> run.bits >= BUCKET_ENTRIES)
         run.bits++;
-    give_filter(runs, &run, entries, MAX(entries, runs_entries(runs)));
+    give_filter(runs, &run, entries);
     return run;
 }
 

@@ -1,6 +1,7 @@
 """delete, check and backup."""
 
 import sqlite3
+import subprocess
 from contextlib import closing
 from dataclasses import replace
 
@@ -8,7 +9,7 @@ import pytest
 
 from support.generate import Generator
 from support.model import NOON, SECOND, assert_same, cpu_profile
-from support.product import Database, wait_until
+from support.product import BINARY, Database, wait_until
 from support.senders import Senders
 
 # They share their stacks' roots, and all the rest of the dictionary.
@@ -154,3 +155,13 @@ def test_a_backup_overwrites_nothing(db, tmp_path):
 
     assert notes.read_text() == "mine"
     assert_same(db.export(), FLEET)
+
+
+def test_a_size_limit_that_a_store_is_under_costs_it_nothing(db, serve):
+    generate = [BINARY.with_name("profstore-bench"), "generate", "--seconds", "100"]
+    db.run("import", "-", stdin=subprocess.check_output(generate))
+    before = db.count("profiles")
+    server = serve("--max-size", int(db.path.stat().st_size / 0.8))
+    server.store(*([profile] for profile in FLEET))
+    server.stop()
+    assert db.count("profiles") == before + len(FLEET)
