@@ -26,7 +26,9 @@ static struct error *load_ranges(struct catalog *catalog)
     }
     int64_t deletions;
     err = database_integer(catalog->db, &deletions, "SELECT deletions FROM _store", "");
-    catalog->has_deleted = deletions;
+    if (deletions)
+        memcpy(catalog->maybe_gone, catalog->next_id, sizeof(catalog->next_id));
+    catalog->maybe_gone[ENTRY_PROFILE] = UINT64_MAX;
     return err;
 }
 
@@ -123,7 +125,7 @@ static struct error *consider_from_run(void *context, struct id_slot slot, bool 
     struct catalog *catalog = search->catalog;
     struct error *err = NULL;
     int64_t exists = 1;
-    if (catalog->has_deleted)
+    if (id_slot_id(slot) < catalog->maybe_gone[search->kind])
         err = database_integer(catalog->db, &exists, entry_tables[search->kind].exists, "i",
                                id_slot_id(slot));
     if (!err && exists)
@@ -173,7 +175,7 @@ struct error *catalog_end(struct catalog *catalog, struct error *err)
 
 struct error *catalog_note_deletion(struct catalog *catalog)
 {
-    catalog->has_deleted = true;
+
     return save_ranges(catalog, catalog->in_runs);
 }
 
@@ -243,6 +245,8 @@ void catalog_end_collection(struct catalog *catalog)
     id_table_purge(&catalog->recent, is_dead_entry, collection);
     id_table_purge(&catalog->cache, is_dead_entry, collection);
     id_table_purge(&catalog->beginnings, is_dead_stack, collection);
+    for (enum entry_kind kind = ENTRY_PROFILE + 1; kind < ENTRY_KINDS; kind++)
+        catalog->maybe_gone[kind] = collection->limit[kind];
     runs_mark_stale(&catalog->runs, false);
     marks_clear(&collection->live);
     collection->is_running = false;

@@ -25,7 +25,7 @@ struct catalog {
     struct id_table recent, cache;
     size_t max_recent, max_run; /* the latter is for a new run */
     struct runs runs;
-    bool has_deleted; /* so that an entry in a run may have lost its row */
+    uint64_t maybe_gone[ENTRY_KINDS]; /* below this id, an entry in a run may have lost its row */
 
     /* From the hash of a stack's beginning to a stack that has it, tagged with how many bases lie
      * behind that one. Only a cache: a miss costs space, never exactness. */

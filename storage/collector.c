@@ -2,8 +2,9 @@
 
 #include "storage/scan.h"
 
-#define PARTS_A_STEP 2000
-#define ROWS_A_STEP 20000
+/* A step holds up acknowledgements, for a few milliseconds. */
+#define PARTS_A_STEP 1000
+#define ROWS_A_STEP 8000
 /* What a row of each table may take, with its index entries, beyond its overflow pages. */
 #define ROW_BYTES 64
 

@@ -90,25 +90,6 @@ static void drop_filter(struct runs *runs, struct run *run)
     arena_release(&runs->arena, run->filter, run->filter_words * sizeof(uint64_t));
 }
 
-struct error *runs_load(struct runs *runs)
-{
-    SCOPED(rows_deinit)
-    struct rows rows = rows_start(runs->db, "SELECT id, bits, width, entries FROM _runs", "");
-    while (rows_next(&rows)) {
-        struct run run = {.id = rows_integer(&rows, 0),
-                          .bits = (unsigned)rows_integer(&rows, 1),
-                          .width = (unsigned)rows_integer(&rows, 2),
-                          .entries = (uint64_t)rows_integer(&rows, 3)};
-        if (run.bits < MIN_BITS || run.bits > 32 || run.width > 6)
-            return database_damaged("run", (uint64_t)run.id);
-        if (!vector_push(&runs->arena, &runs->list, run))
-            return error_no_memory();
-    }
-    vector_each (run, &runs->list)
-        give_filter(runs, run, run->entries);
-    return rows_finish(&rows);
-}
-
 void runs_deinit(struct runs *runs)
 {
     arena_deinit(&runs->arena);
@@ -117,8 +98,7 @@ void runs_deinit(struct runs *runs)
 static bool may_hold(const struct run *run, uint64_t key)
 {
     uint64_t bits = filter_bits(key);
-    return !run->filter || bucket_of(run, key) >= run->filtered ||
-           (*filter_word(run, key) & bits) == bits;
+    return !run->filter || (*filter_word(run, key) & bits) == bits;
 }
 
 struct error *runs_find(struct runs *runs, struct hash hash,
@@ -213,7 +193,7 @@ static struct error *save_run(struct runs *runs, const struct run *run, uint64_t
 /* An empty run with room for `entries`. */
 static struct run plan_run(struct runs *runs, uint64_t entries, unsigned width)
 {
-    struct run run = {.id = 1, .bits = MIN_BITS, .width = width, .filtered = UINT64_MAX};
+    struct run run = {.id = 1, .bits = MIN_BITS, .width = width};
     vector_each (other, &runs->list)
         run.id = MAX(run.id, other->id + 1);
     while (entries >> run.bits >= BUCKET_ENTRIES)
@@ -260,12 +240,34 @@ static struct error *fill_filter(struct runs *runs, struct run *run)
 {
     SCOPED(arena_deinit) struct arena arena = {0};
     slot_vector slots = {0};
-    /* Only reading, so a step can be long. Until it is done, every miss costs a read. */
-    uint64_t end = MIN(run->filtered + 8192, (uint64_t)1 << run->bits);
-    struct error *err = read_buckets(runs, run, run->filtered, end, &arena, &slots);
-    if (!err) {
+    struct error *err = NULL;
+    for (uint64_t first = 0; run->filter && !(first >> run->bits) && !err; first += 1 << MIN_BITS) {
+        slots.count = 0;
+        err = read_buckets(runs, run, first, first + (1 << MIN_BITS), &arena, &slots);
         filter_add(run, &slots);
-        run->filtered = end;
+    }
+    return err;
+}
+
+struct error *runs_load(struct runs *runs)
+{
+    SCOPED(rows_deinit)
+    struct rows rows = rows_start(runs->db, "SELECT id, bits, width, entries FROM _runs", "");
+    while (rows_next(&rows)) {
+        struct run run = {.id = rows_integer(&rows, 0),
+                          .bits = (unsigned)rows_integer(&rows, 1),
+                          .width = (unsigned)rows_integer(&rows, 2),
+                          .entries = (uint64_t)rows_integer(&rows, 3)};
+        if (run.bits < MIN_BITS || run.bits > 32 || run.width > 6)
+            return database_damaged("run", (uint64_t)run.id);
+        if (!vector_push(&runs->arena, &runs->list, run))
+            return error_no_memory();
+    }
+    struct error *err = rows_finish(&rows);
+    vector_each (run, &runs->list) {
+        give_filter(runs, run, run->entries);
+        if (!err)
+            err = fill_filter(runs, run);
     }
     return err;
 }
@@ -363,12 +365,6 @@ static struct error *move_slice(struct runs *runs, bool (*is_dead)(const void *,
 struct error *runs_step(struct runs *runs, bool (*is_dead)(const void *, struct id_slot),
                         const void *context, bool *worked)
 {
-    vector_each (run, &runs->list) {
-        if (run->filter && !(run->filtered >> run->bits)) {
-            *worked = true;
-            return fill_filter(runs, run);
-        }
-    }
     if (!runs->merge.output) {
         if (!vector_reserve(&runs->arena, &runs->list, 1))
             return error_no_memory();

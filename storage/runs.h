@@ -16,9 +16,9 @@ struct run {
     uint64_t entries;
     uint64_t *filter;
     size_t filter_words;
-    uint64_t filtered; /* the buckets below this are in the filter */
-    bool is_merging;   /* a source of the merge in progress */
-    bool is_stale;     /* to be rewritten without its dead entries */
+
+    bool is_merging; /* a source of the merge in progress */
+    bool is_stale;   /* to be rewritten without its dead entries */
 };
 
 struct runs {
@@ -34,6 +34,7 @@ struct runs {
     } merge;
 };
 
+/* Reads every run that gets a filter, so `filter_bytes` also bounds its time. */
 MUST_CHECK struct error *runs_load(struct runs *runs);
 void runs_deinit(struct runs *runs);
 uint64_t runs_entries(const struct runs *runs);
@@ -51,6 +52,6 @@ MUST_CHECK struct error *runs_add(struct runs *runs, const slot_vector *slots);
 void runs_mark_stale(struct runs *runs, bool stale);
 bool runs_are_stale(const struct runs *runs);
 
-/* Fills a filter or merges, a little, in a transaction of its own. Sets `*worked` if it did. */
+/* Merges a little, in a transaction of its own. Sets `*worked` if it did. */
 MUST_CHECK struct error *runs_step(struct runs *runs, bool (*is_dead)(const void *, struct id_slot),
                                    const void *context, bool *worked);

@@ -15,8 +15,7 @@
 
 /* How long a write may spend making room before it is refused. */
 #define ROOM_TIME (300 * MILLISECOND)
-/* Upkeep gets as much time as the writes before it took, so that it keeps up, but no more than
- * this. */
+/* So that it keeps up, upkeep gets a quarter of the time that the writes took, up to this. */
 #define UPKEEP_TIME (200 * MILLISECOND)
 
 struct store {
@@ -241,7 +240,7 @@ void store_write(struct store *store, struct store_write *const *writes, size_t 
 
 struct error *store_maintain(struct store *store, bool *more)
 {
-    struct error *err = do_upkeep(store, MIN(store->time_writing, UPKEEP_TIME), more);
+    struct error *err = do_upkeep(store, MIN(store->time_writing / 4, UPKEEP_TIME), more);
     store->time_writing = 0;
     /* Senders may wait for the pause to end before they try again. */
     struct usage usage;

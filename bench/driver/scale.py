@@ -139,7 +139,12 @@ def _ingest(bench: Bench, store: Store, history: History) -> tuple[float, int]:
 
 
 def _latency(bench: Bench, store: Store, rate: float, start: int) -> None:
-    live = _period(bench, start, int(bench.size.latency_seconds * rate / REQUESTS_A_SECOND))
+    seconds = int(bench.size.latency_seconds * rate / REQUESTS_A_SECOND)
+    warming, live = (
+        _period(bench, start, seconds // 4),
+        _period(bench, start + seconds // 4, seconds),
+    )
+    warming.encoded("gzip")
     live.encoded("gzip")
     before = store.count_samples(f"time_unix_nano < {start}000000000")
     question: dict[str, object] = {"select": store.selector}
@@ -153,6 +158,7 @@ def _latency(bench: Bench, store: Store, rate: float, start: int) -> None:
 
     limit = f"{int(store.disk_bytes() / 0.91)}B"  # dropping starts at 90% of the limit
     with Server(store, "--max-size", limit) as server, ThreadPoolExecutor() as pool:
+        warming.send(server)  # the first seconds after a start have a row of their own
         asking = pool.submit(ask, server)
         try:
             sent = live.send(server, "--rate", rate, "--in-flight", 64)
