@@ -14,6 +14,10 @@ from driver.process import ROOT, Argument, Failure
 from driver.product import Server, Store
 from driver.report import figure, milliseconds
 
+# The largest store is past the defaults: as one tree, and as one pprof or folded profile.
+QUERY_LIMITS = ["--memory", "2GiB"]
+IMPORT_LIMITS = ["--memory", "8GiB", "--max-request-size", "2047MiB"]
+
 GROWTH_LIMIT = 15  # for ten times the data: sorting and colder caches cost a little more
 COOKBOOK_SECONDS = 900  # how far back its queries look
 FORMATS = ("otlp", "otlp-json", "pprof", "folded")
@@ -63,7 +67,7 @@ def _import(form: str) -> Job:
 
     def job(subject: Subject) -> float:
         store = Store(subject.bench.scratch())
-        spent = store.run("import", subject.exported(form)).cpu_seconds
+        spent = store.run("import", *IMPORT_LIMITS, subject.exported(form)).cpu_seconds
         subject.exported(form).unlink()
         store.remove()
         return spent
@@ -113,7 +117,7 @@ def _requests(*requests: tuple[str, dict[str, Argument]]) -> Job:
     """The first that a new server is asked."""
 
     def job(subject: Subject) -> float:
-        with Server(subject.store) as server:
+        with Server(subject.store, *QUERY_LIMITS) as server:
             began = server.cpu_seconds()
             for path, parameters in requests:
                 server.get(path, {key: subject.fill_in(text) for key, text in parameters.items()})
