@@ -24,4 +24,3 @@ void log_limited(struct log_limit *limit, enum log_level level, const char *form
 
 #define log_info(...) log_limited(NULL, LOG_LEVEL_INFO, __VA_ARGS__)
 #define log_warning(...) log_limited(NULL, LOG_LEVEL_WARNING, __VA_ARGS__)
-#define log_error(...) log_limited(NULL, LOG_LEVEL_ERROR, __VA_ARGS__)

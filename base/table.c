@@ -350,11 +350,6 @@ void table_count(struct table *table, int64_t count)
     add_formatted(table, count, format_integer);
 }
 
-void table_size(struct table *table, int64_t bytes)
-{
-    add_formatted(table, bytes, format_size);
-}
-
 void table_duration(struct table *table, int64_t duration)
 {
     add_formatted(table, duration, format_duration);

@@ -59,7 +59,6 @@ void table_integer_as(struct table *table, int64_t number, const char *shown);
 void table_double_as(struct table *table, double number, const char *shown);
 /* The same, shown as base/units.h formats them. */
 void table_count(struct table *table, int64_t count);
-void table_size(struct table *table, int64_t bytes);
 void table_duration(struct table *table, int64_t duration);
 void table_time(struct table *table, int64_t time);
 /* From 0 to 100. */

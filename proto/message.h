@@ -79,11 +79,8 @@ MUST_CHECK struct error *message_transcode_json(struct arena *arena,
                                                 const struct field_rule *rules, struct text json,
                                                 void (*other_name)(void *context, struct text name),
                                                 void *context, struct text *binary);
-/* Leaves out fields that have their default value. */
-void message_write_json(const ProtobufCMessage *message, const struct field_rule *rules,
-                        struct json *json);
-/* The same for a message as this folder encodes it: the entries of a repeated field are adjacent.
- */
+/* Leaves out fields that have their default value. `data` is a message as this folder encodes it:
+ * the entries of a repeated field are adjacent. */
 void message_write_encoded_json(const ProtobufCMessageDescriptor *type,
                                 const struct field_rule *rules, struct text data,
                                 struct json *json);

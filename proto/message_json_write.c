@@ -144,15 +144,3 @@ void message_write_encoded_json(const ProtobufCMessageDescriptor *type,
     }
     json_end_object(json);
 }
-
-void message_write_json(const ProtobufCMessage *message, const struct field_rule *rules,
-                        struct json *json)
-{
-    SCOPED(arena_deinit) struct arena arena = {0};
-    struct text data;
-    struct error *err = message_pack(&arena, message, &data);
-    if (err)
-        sink_fail(json->sink, err);
-    else
-        message_write_encoded_json(message->descriptor, rules, data, json);
-}

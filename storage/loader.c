@@ -20,11 +20,6 @@ struct error *loader_create(struct reader *reader, struct batch *batch, bool sym
     return vector_extend(batch->arena, &(*loader)->sets, 1) ? NULL : arena_error(batch->arena);
 }
 
-void loader_use_reader(struct loader *loader, struct reader *reader)
-{
-    loader->reader = reader;
-}
-
 /* The row being loaded. Its accessors do nothing after a failure, which the row then holds. */
 struct row {
     struct loader *loader;

@@ -14,8 +14,6 @@ struct loader;
  * that were found for them later. */
 MUST_CHECK struct error *loader_create(struct reader *reader, struct batch *batch, bool symbolized,
                                        struct loader **loader);
-/* Carries on with another reader of the same store. */
-void loader_use_reader(struct loader *loader, struct reader *reader);
 
 /* For any kind that has a table in the batch. */
 MUST_CHECK struct error *loader_entry(struct loader *loader, enum entry_kind kind, uint64_t id,
