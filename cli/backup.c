@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "storage/reader.h"
+#include "storage/read/reader.h"
 
 static struct error *backup(const struct options *options, struct sink *out)
 {

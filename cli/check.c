@@ -1,6 +1,6 @@
 #include "base/table.h"
 #include "cli/command.h"
-#include "storage/reader.h"
+#include "storage/read/reader.h"
 
 struct findings {
     struct sink *out;

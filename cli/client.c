@@ -1,7 +1,7 @@
 #include "cli/client.h"
 
 #include "cli/command.h"
-#include "proto/otlp.h"
+#include "proto/otlp/otlp.h"
 #include "server/holder.h"
 
 #include <curl/curl.h>

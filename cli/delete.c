@@ -1,5 +1,5 @@
 #include "cli/selection.h"
-#include "query/deletion.h"
+#include "query/reports/deletion.h"
 
 /* `store` is NULL in a dry run. */
 static struct error *delete_here(const struct options *options, struct store *store,

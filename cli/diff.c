@@ -1,5 +1,5 @@
 #include "cli/selection.h"
-#include "query/report.h"
+#include "query/output/report.h"
 
 static struct error *run(const struct options *options, struct sink *out)
 {

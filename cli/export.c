@@ -2,7 +2,7 @@
 
 #include "cli/client.h"
 #include "cli/selection.h"
-#include "query/formats.h"
+#include "query/export/formats.h"
 
 static struct error *ask_server(struct client *client, const struct options *options,
                                 struct sink *out)

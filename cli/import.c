@@ -2,8 +2,8 @@
 
 #include "base/units.h"
 #include "cli/submit.h"
-#include "proto/importer.h"
-#include "query/formats.h"
+#include "proto/import/importer.h"
+#include "query/export/formats.h"
 
 struct import {
     const struct options *options;

@@ -2,7 +2,7 @@
 
 #include "base/units.h"
 #include "clickhouse/source.h"
-#include "query/report.h"
+#include "query/output/report.h"
 
 static bool proceed(void *context, const char *what, uint64_t count)
 {

@@ -3,7 +3,7 @@
 
 #include "cli/client.h"
 #include "cli/command.h"
-#include "query/results.h"
+#include "query/engine/results.h"
 
 /* Opens the engine on --db, for a query in the options' arena that shows its progress and stops on
  * Ctrl-C. The command should set `stops_itself`. `*engine` is the caller's to release. */
@@ -25,7 +25,7 @@ MUST_CHECK struct error *forward_report(struct client *client, const char *path,
                                         const struct report *report, const struct options *options,
                                         struct sink *out);
 
-/* Prints a report of query/report.h in --format, from --server or else from --db. A diff whose gate
+/* Prints a report of query/output/report.h in --format, from --server or else from --db. A diff whose gate
  * fails is printed, and is then an error. */
 MUST_CHECK struct error *run_report(const char *name, const struct options *options,
                                     struct sink *out);

@@ -2,7 +2,7 @@
 
 #include "base/units.h"
 #include "cli/command.h"
-#include "proto/otlp.h"
+#include "proto/otlp/otlp.h"
 #include "server/otlp_http.h"
 #include "symbols/symbolizer.h"
 

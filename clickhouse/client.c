@@ -1,6 +1,6 @@
 #include "clickhouse/client.h"
 
-#include "proto/compression.h"
+#include "proto/compression/compression.h"
 
 #include <curl/curl.h>
 

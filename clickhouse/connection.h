@@ -2,7 +2,7 @@
 #pragma once
 
 #include "clickhouse/schema.h"
-#include "query/source.h"
+#include "query/source/source.h"
 
 struct fleet_connection {
     struct source_connection base;

@@ -1,7 +1,7 @@
 /* Reads dictionary entries back from ClickHouse. */
 #include "clickhouse/connection.h"
 
-#include "proto/pprof.h"
+#include "proto/pprof/pprof.h"
 
 #define IDS_A_REQUEST 50000
 

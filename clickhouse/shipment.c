@@ -1,6 +1,6 @@
 #include "clickhouse/shipment.h"
 
-#include "storage/scan.h"
+#include "storage/read/scan.h"
 
 /* What loaded profiles and their events' rows may take. The rest takes about as much again. */
 #define MAX_LOADED (24 * MIB)

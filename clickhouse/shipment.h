@@ -3,9 +3,9 @@
 #pragma once
 
 #include "clickhouse/schema.h"
-#include "storage/digest.h"
-#include "storage/id_table.h"
-#include "storage/loader.h"
+#include "model/digest.h"
+#include "storage/hash_index/id_table.h"
+#include "storage/read/batch_reader.h"
 
 /* What the store knows of a profile besides what was sent. */
 struct shipped_header {

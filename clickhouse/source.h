@@ -1,7 +1,7 @@
 /* The query engine's second source: the whole fleet, as ClickHouse has it. */
 #pragma once
 
-#include "query/engine.h"
+#include "query/engine/engine.h"
 
 struct options;
 struct budget;

@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "server/metrics.h"
-#include "storage/meaning.h"
+#include "model/meaning.h"
 
 #include <inttypes.h>
 #include <pthread.h>

@@ -1,5 +1,5 @@
 /* POST /api/v1/delete. Each step takes one turn of the writer, so that ingest goes on. */
-#include "query/deletion.h"
+#include "query/reports/deletion.h"
 #include "server/engine.h"
 #include "server/pipeline.h"
 

@@ -1,7 +1,7 @@
 /* The server's one query engine, whose caches every route shares. */
 #pragma once
 
-#include "query/engine.h"
+#include "query/engine/engine.h"
 #include "server/route.h"
 
 struct engine *server_engine(const struct server *server);

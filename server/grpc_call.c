@@ -2,7 +2,7 @@
  * does the pipeline. */
 #include "server/grpc_call.h"
 
-#include "proto/otlp.h"
+#include "proto/otlp/otlp.h"
 #include "proto/schema/health.pb-c.h"
 #include "server/activity.h"
 #include "server/tokens.h"

@@ -1,6 +1,6 @@
 #include "server/otlp_http.h"
 
-#include "proto/otlp.h"
+#include "proto/otlp/otlp.h"
 #include "server/pipeline.h"
 #include "server/route.h"
 

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/list.h"
-#include "proto/compression.h"
+#include "proto/compression/compression.h"
 #include "storage/store.h"
 
 struct pipeline;

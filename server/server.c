@@ -7,7 +7,7 @@
 #include "server/grpc.h"
 #include "server/http.h"
 #include "server/service.h"
-#include "storage/sql.h"
+#include "storage/read/user_sql.h"
 
 #include <malloc.h>
 #include <signal.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/options.h"
-#include "storage/reader.h"
+#include "storage/read/reader.h"
 
 #include <stdatomic.h>
 

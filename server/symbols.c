@@ -1,5 +1,5 @@
 /* The symbolizer in a server: its background job, and its routes. */
-#include "query/sheet.h"
+#include "query/output/result_table.h"
 #include "server/api/api.h"
 #include "server/endpoints.h"
 #include "server/engine.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/table.h"
-#include "query/report.h"
+#include "query/output/report.h"
 #include "symbols/advice.h"
 
 #define MISSING_SYMBOLS_PATH "/api/v1/symbols/missing"

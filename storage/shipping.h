@@ -1,7 +1,7 @@
 /* The durable cursor of shipping to ClickHouse. */
 #pragma once
 
-#include "storage/database.h"
+#include "storage/sqlite/database.h"
 
 /* Zeroed in a store that has never shipped. */
 struct shipping_cursor {

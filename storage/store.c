@@ -1,10 +1,10 @@
 #include "storage/store.h"
 
-#include "storage/deletion.h"
-#include "storage/ingest.h"
-#include "storage/recover.h"
-#include "storage/schema.h"
-#include "storage/upkeep.h"
+#include "storage/upkeep/deletion.h"
+#include "storage/write/ingest.h"
+#include "storage/hash_index/rebuild.h"
+#include "storage/format/schema.h"
+#include "storage/upkeep/upkeep.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
  * the functions that take a `struct store`. Readers (reader.h) never wait for it. */
 #pragma once
 
-#include "proto/batch.h"
+#include "model/batch.h"
 
 struct store_options {
     const char *path;

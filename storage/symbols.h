@@ -1,7 +1,7 @@
 /* The symbolizer's tables (symbols.sql). Functions that change them run inside store_transact. */
 #pragma once
 
-#include "storage/database.h"
+#include "storage/sqlite/database.h"
 
 /* Its texts are terminated, and empty where the table has NULL. */
 struct symbol_file {

@@ -1,7 +1,7 @@
 /* Why a binary's frames have no names, and what would give them some. */
 #pragma once
 
-#include "storage/reader.h"
+#include "storage/read/reader.h"
 
 /* How a command names the store. */
 struct store_address {

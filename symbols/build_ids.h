@@ -1,7 +1,7 @@
 /* What identifies a binary. Profiles and ELF files are matched by these, never by name. */
 #pragma once
 
-#include "proto/batch.h"
+#include "model/batch.h"
 
 #define GNU_ID_SIZE 129
 #define GO_ID_SIZE 129

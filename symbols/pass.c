@@ -4,7 +4,7 @@
 #include "symbols/pass.h"
 
 #include "base/log.h"
-#include "storage/loader.h"
+#include "storage/read/batch_reader.h"
 #include "symbols/inventory.h"
 #include "symbols/record.h"
 

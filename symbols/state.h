@@ -1,7 +1,7 @@
 /* What the symbolizer's parts share. */
 #pragma once
 
-#include "storage/reader.h"
+#include "storage/read/reader.h"
 #include "storage/symbols.h"
 #include "symbols/symbolizer.h"
 

@@ -85,7 +85,7 @@ class Bench:
     def collector(self) -> Path:
         say("Building the Collector, unless it is cached")
         return Path(
-            run(ROOT / "tests/interop/collector/build", "clickhouse").output.decode().strip()
+            run(ROOT / "tests/suites/interop/collector/build", "clickhouse").output.decode().strip()
         )
 
     def discarding_cpu(self, workload: Workload, transport: Transport = USUAL_TRANSPORT) -> float:

@@ -1,6 +1,6 @@
 /* The engine's SQL functions for stock SQLite: `.load /usr/local/lib/profstore/profstore`. */
 #include "query/extension/host_sqlite.h"
-#include "query/sql.h"
+#include "query/output/table_functions.h"
 
 /* The oldest that reads the schema. */
 #define OLDEST_SQLITE 3040000

@@ -1,5 +1,5 @@
 /* /api/v1/export: a selection as a file. /api/v1/pprof: the same in the manner of Go's servers. */
-#include "query/formats.h"
+#include "query/export/formats.h"
 #include "server/api/api.h"
 #include "server/engine.h"
 

@@ -1,6 +1,6 @@
 /* /api/v1/NAME for each of the engine's reports. */
-#include "query/report.h"
-#include "query/sheet.h"
+#include "query/output/report.h"
+#include "query/output/result_table.h"
 #include "server/api/api.h"
 #include "server/engine.h"
 

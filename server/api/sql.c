@@ -1,9 +1,9 @@
 /* /api/v1/sql: one read-only statement, within the server's limits. */
-#include "query/sql.h"
+#include "query/output/table_functions.h"
 #include "base/units.h"
 #include "server/api/api.h"
 #include "server/engine.h"
-#include "storage/sql.h"
+#include "storage/read/user_sql.h"
 
 /* A caller may ask for less than the server's limit. Zero is none, for either. */
 static int64_t lower_limit(int64_t ours, int64_t theirs)

@@ -1,8 +1,8 @@
 #include "server/pyroscope/ingest.h"
 
 #include "base/units.h"
-#include "proto/compression.h"
-#include "proto/message.h"
+#include "proto/compression/compression.h"
+#include "proto/protobuf/message.h"
 #include "proto/schema/pyroscope.pb-c.h"
 #include "server/pyroscope/multipart.h"
 #include "server/pyroscope/spelling.h"

@@ -1,7 +1,7 @@
 /* What POST /ingest takes: a pprof, bare or in a form, or folded stacks. */
 #pragma once
 
-#include "proto/batch.h"
+#include "model/batch.h"
 
 /* Its query parameters. Each is empty if it was not given. */
 struct ingest_call {

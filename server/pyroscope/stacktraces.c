@@ -1,7 +1,7 @@
 /* The calls that merge the selected stacks: into a flame graph, a diff of two, or a pprof. */
-#include "proto/pprof.h"
+#include "proto/pprof/pprof.h"
 #include "proto/schema/pprof.pb-c.h"
-#include "query/export.h"
+#include "query/export/export.h"
 #include "server/engine.h"
 #include "server/pyroscope/flame_graph.h"
 #include "server/pyroscope/handlers.h"

@@ -4,7 +4,7 @@
  * Those of CPU, wall and off-CPU time stand for a whole kind, however each profiler counts it. */
 #pragma once
 
-#include "query/results.h"
+#include "query/engine/results.h"
 
 /* The profile attribute that keeps the name. */
 #define NAME_ATTRIBUTE "__name__"

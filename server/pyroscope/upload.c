@@ -1,8 +1,8 @@
 #include "server/pyroscope/upload.h"
 
-#include "proto/compression.h"
-#include "proto/folded.h"
-#include "proto/pprof.h"
+#include "proto/compression/compression.h"
+#include "proto/folded/folded.h"
+#include "proto/pprof/pprof.h"
 #include "server/pyroscope/spelling.h"
 #include "server/pyroscope/type_id.h"
 

@@ -1,7 +1,7 @@
 /* What Push and /ingest share: labelled profiles on their way into a batch. */
 #pragma once
 
-#include "proto/origin.h"
+#include "model/origin.h"
 
 /* Each profile repeats its labels, so these bound the work that a small request can ask for. */
 #define UPLOAD_MAX_LABELS 256

@@ -1,7 +1,7 @@
 /* The catalog against an array that knows every id, through flushes, merges, rollbacks and
  * restarts, with so little memory that nearly everything is on disk. */
-#include "storage/catalog.h"
-#include "storage/schema.h"
+#include "storage/hash_index/hash_index.h"
+#include "storage/format/schema.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,4 +1,4 @@
-#include "storage/packed.h"
+#include "storage/format/packed.h"
 
 #include <inttypes.h>
 #include <setjmp.h>

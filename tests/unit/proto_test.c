@@ -5,8 +5,8 @@
 
 #include <cmocka.h>
 
-#include "proto/folded.h"
-#include "proto/pprof.h"
+#include "proto/folded/folded.h"
+#include "proto/pprof/pprof.h"
 
 #include <math.h>
 

@@ -1,0 +1,1 @@
+profstore_library(model FOLDERS base PACKAGES nettle)

@@ -1,0 +1,47 @@
+/* What is derived from untidy senders' data. The views and the query engine agree because the
+ * writer stores what these functions return. */
+#pragma once
+
+#include "model/batch.h"
+
+enum kind {
+    KIND_OTHER,
+    KIND_CPU,
+    KIND_WALL,
+    KIND_OFF_CPU,
+    KIND_LOCK,
+    KIND_ALLOC,
+    KIND_INUSE,
+    KIND_COUNT,
+};
+
+/* "cpu", "off_cpu" and so on. */
+const char *kind_name(enum kind kind);
+
+/* What a profile's values measure. */
+struct measure {
+    enum kind kind;
+    int64_t nanoseconds; /* the time that a value of 1 stands for, or 0 if that is unknown */
+    int rank; /* of siblings of one kind, the highest counts: time or bytes, then counts */
+};
+
+struct measure measure_of(const struct batch *batch, const struct profile *profile);
+
+/* Derived names are cut to this many bytes. They are as sent, so they need mending. */
+#define MEANING_MAX_NAME 1024
+
+/* Never empty. `room` may be used to hold it. */
+struct text service_name_of(const struct batch *batch, struct indices resource, char room[32]);
+/* These are empty if the attributes do not say. */
+struct text host_name_of(const struct batch *batch, struct indices resource);
+struct text executable_name_of(const struct batch *batch, struct indices attributes);
+struct text thread_name_of(const struct batch *batch, struct indices attributes);
+
+struct text binary_name_of(const struct batch *batch, const struct mapping *mapping);
+
+/* The string that names a line's function: its name, else its system name. */
+uint32_t function_name_of(const struct batch *batch, const struct location *location, size_t line);
+/* Appends the mended name of the frame that is line `line` of a location (0 if it has none): the
+ * function's name, else its system name, else `binary+0xADDRESS`. */
+void frame_name_append(struct buffer *name, const struct batch *batch,
+                       const struct location *location, size_t line);

@@ -1,0 +1,408 @@
+/* An entry's id is its index in the batch plus 1, except for mappings, whose order matters. Only
+ * the entries that a sample reaches are written. */
+#include "proto/pprof/pprof.h"
+
+#include "proto/protobuf/message.h"
+#include "proto/pprof/keys.h"
+#include "proto/schema/pprof.pb-c.h"
+#include "proto/protobuf/wire.h"
+
+struct used_mapping {
+    uint32_t index;
+    bool is_library;
+    uint64_t memory_start;
+    unsigned details; /* that any of its locations has */
+};
+
+struct writer {
+    struct arena *arena;
+    const struct batch *batch;
+    struct buffer out, string_table;
+    bool failed;
+    struct map strings;
+
+    VECTOR(const struct profile *) columns; /* the first profile of each type */
+    uint32_t *column_of;                    /* by profile */
+    VECTOR(const struct sample *) rows;     /* the first sample with each stack and attributes */
+    VECTOR(int64_t) values;                 /* a row after another */
+
+    bool *location_is_used, *function_is_used;
+    uint32_t *mapping_ids;
+    u64_vector location_ids;
+    VECTOR(Pprof__Label) labels;
+};
+
+static bool check(struct writer *writer, bool ok)
+{
+    writer->failed |= !ok;
+    return ok;
+}
+
+static int64_t add_text(struct writer *writer, struct text text)
+{
+    uint32_t *slot = map_slot(writer->arena, &writer->strings, hash_text(text));
+    if (!check(writer, slot))
+        return 0;
+    if (*slot == MAP_ABSENT) {
+        *slot = (uint32_t)writer->strings.count - 1;
+        wire_append_bytes(&writer->string_table, PPROF_STRING, text);
+    }
+    return *slot;
+}
+
+static int64_t add_string(struct writer *writer, uint32_t index)
+{
+    return add_text(writer, batch_string(writer->batch, index));
+}
+
+static int64_t add_found(struct writer *writer, struct indices attributes, const char *key)
+{
+    return add_text(writer, batch_find_string(writer->batch, attributes, key));
+}
+
+static int64_t add_value(struct writer *writer, const struct value *value)
+{
+    if (value->type == VALUE_STRING)
+        return add_text(writer, value->text);
+    struct text text = value_to_text(writer->arena, value);
+    return check(writer, text.data) ? add_text(writer, text) : 0;
+}
+
+static struct indices scope_attributes(const struct writer *writer)
+{
+    const struct batch *batch = writer->batch;
+    return batch->scopes.items[batch->profiles.items[0].scope].attributes;
+}
+
+/* Where each column was in the pprof that it came from; NULL unless that is known for all. */
+static const struct value_member *original_order(struct writer *writer)
+{
+    size_t count = writer->columns.count;
+    const struct value *order =
+        batch_find(writer->batch, scope_attributes(writer), KEY_SAMPLE_TYPE_ORDER);
+    bool *is_taken = arena_array(writer->arena, count, sizeof(*is_taken));
+    if (!check(writer, is_taken) || !order || order->type != VALUE_ARRAY ||
+        order->members.count != count)
+        return NULL;
+    vector_each (member, &order->members) {
+        const struct value *place = &member->value;
+        if (place->type != VALUE_INT || (uint64_t)place->integer >= count ||
+            is_taken[place->integer])
+            return NULL;
+        is_taken[place->integer] = true;
+    }
+    return order->members.items;
+}
+
+static bool choose_columns(struct writer *writer)
+{
+    const struct batch *batch = writer->batch;
+    struct map by_type = {0};
+    for (size_t i = 0; i < batch->profiles.count; i++) {
+        const struct profile *profile = &batch->profiles.items[i];
+        struct hash type = map_key((uint64_t)add_string(writer, profile->sample_type.type),
+                                   (uint64_t)add_string(writer, profile->sample_type.unit));
+        uint32_t *slot = map_slot(writer->arena, &by_type, type);
+        if (!slot ||
+            (*slot == MAP_ABSENT && !vector_push(writer->arena, &writer->columns, profile)))
+            return false;
+        if (*slot == MAP_ABSENT)
+            *slot = (uint32_t)writer->columns.count - 1;
+        writer->column_of[i] = *slot;
+    }
+
+    const struct value_member *order = original_order(writer);
+    for (size_t i = batch->profiles.count; order && i--;) {
+        writer->column_of[i] = (uint32_t)order[writer->column_of[i]].value.integer;
+        writer->columns.items[writer->column_of[i]] = &batch->profiles.items[i];
+    }
+    return true;
+}
+
+static bool sum_rows(struct writer *writer)
+{
+    const struct batch *batch = writer->batch;
+    struct arena *arena = writer->arena;
+    size_t width = writer->columns.count;
+    struct map by_identity = {0};
+    if (!map_reserve(arena, &by_identity, batch->profiles.items[0].samples.count))
+        return false;
+    for (size_t i = 0; i < batch->profiles.count; i++) {
+        vector_each (sample, &batch->profiles.items[i].samples) {
+            struct indices attributes = sample->attributes;
+            struct hash identity =
+                hash_bytes(attributes.items, attributes.count * sizeof(uint32_t), 0);
+            identity.low += sample->stack;
+            uint32_t *row = map_slot(arena, &by_identity, identity);
+            if (!row)
+                return false;
+            if (*row == MAP_ABSENT) {
+                *row = (uint32_t)writer->rows.count;
+                if (!vector_push(arena, &writer->rows, sample) ||
+                    !vector_extend(arena, &writer->values, writer->rows.count * width))
+                    return false;
+            }
+            int64_t *cell = &writer->values.items[*row * width + writer->column_of[i]];
+            *cell = saturating_add(*cell, sample_sum(sample));
+        }
+    }
+    map_clear(arena, &by_identity);
+    return true;
+}
+
+static void add_label(struct writer *writer, const struct attribute *attribute,
+                      const struct value *value)
+{
+    Pprof__Label label = PPROF__LABEL__INIT;
+    label.key = add_string(writer, attribute->key);
+    struct text unit = batch_string(writer->batch, attribute->unit);
+    /* pprof takes a 0 without a unit for no label at all. */
+    if (value->type == VALUE_INT && (value->integer || unit.size)) {
+        label.num = value->integer;
+        label.num_unit = add_text(writer, unit);
+    } else {
+        label.str = add_value(writer, value);
+    }
+    if (label.key || label.str || label.num || label.num_unit)
+        check(writer, vector_push(writer->arena, &writer->labels, label));
+}
+
+static void write_samples(struct writer *writer)
+{
+    const struct batch *batch = writer->batch;
+    VECTOR(Pprof__Label *) labels = {0};
+    for (size_t row = 0; row < writer->rows.count && !writer->failed; row++) {
+        const struct sample *sample = writer->rows.items[row];
+        writer->location_ids.count = writer->labels.count = labels.count = 0;
+        vector_each (index, &batch->stacks.items[sample->stack].locations) {
+            writer->location_is_used[*index] = true;
+            check(writer, vector_push(writer->arena, &writer->location_ids, *index + 1));
+        }
+        vector_each (index, &sample->attributes) {
+            const struct attribute *attribute = &batch->attributes.items[*index];
+            if (attribute->value.type != VALUE_ARRAY)
+                add_label(writer, attribute, &attribute->value);
+            else
+                vector_each (member, &attribute->value.members)
+                    add_label(writer, attribute, &member->value);
+        }
+        vector_each (label, &writer->labels)
+            check(writer, vector_push(writer->arena, &labels, label));
+
+        Pprof__Sample message = PPROF__SAMPLE__INIT;
+        message.location_id = writer->location_ids.items;
+        message.n_location_id = writer->location_ids.count;
+        message.value = &writer->values.items[row * writer->columns.count];
+        message.n_value = writer->columns.count;
+        message.label = labels.items;
+        message.n_label = labels.count;
+        message_append(&writer->out, PPROF_SAMPLE, &message.base);
+    }
+}
+
+static void write_mapping(struct writer *writer, const struct used_mapping *used, uint32_t id)
+{
+    static const char *const build_ids[] = {KEY_BUILD_ID "gnu", KEY_BUILD_ID "go",
+                                            KEY_BUILD_ID "htlhash", KEY_BUILD_ID "profiling"};
+    const struct mapping *mapping = &writer->batch->mappings.items[used->index];
+    Pprof__Mapping message = PPROF__MAPPING__INIT;
+    message.id = writer->mapping_ids[used->index] = id;
+    message.memory_start = mapping->memory_start;
+    message.memory_limit = mapping->memory_limit;
+    message.file_offset = mapping->file_offset;
+    message.filename = add_string(writer, mapping->filename);
+    for (size_t i = 0; i < ARRAY_SIZE(build_ids) && !message.build_id; i++)
+        message.build_id = add_found(writer, mapping->attributes, build_ids[i]);
+
+    bool is_stated = false;
+    unsigned stated = 0;
+    for (enum detail detail = 0; detail < DETAIL_COUNT; detail++) {
+        const struct value *flag =
+            batch_find(writer->batch, mapping->attributes, pprof_detail_keys[detail]);
+        is_stated |= flag != NULL;
+        stated |= (unsigned)value_is_true(flag) << detail;
+    }
+    /* Without its flags, pprof would look for the binary, to name what has names already. */
+    unsigned details = is_stated ? stated : used->details;
+    message.has_functions = details >> DETAIL_FUNCTIONS & 1;
+    message.has_filenames = details >> DETAIL_FILENAMES & 1;
+    message.has_line_numbers = details >> DETAIL_LINE_NUMBERS & 1;
+    message.has_inline_frames = details >> DETAIL_INLINE_FRAMES & 1;
+    message_append(&writer->out, PPROF_MAPPING, &message.base);
+}
+
+/* pprof takes the first mapping for the main program. */
+static int compare_mappings(const void *first, const void *second)
+{
+    const struct used_mapping *a = first, *b = second;
+    if (a->is_library != b->is_library)
+        return a->is_library - b->is_library;
+    if (a->memory_start != b->memory_start)
+        return a->memory_start < b->memory_start ? -1 : 1;
+    return (a->index > b->index) - (a->index < b->index);
+}
+
+static bool is_library(struct text path)
+{
+    struct text name = text_basename(path);
+    return !name.size || name.data[0] == '[' || text_is(name, "vmlinux") ||
+           text_ends_with(name, ".so") || memmem(name.data, name.size, ".so.", 4);
+}
+
+static void write_mappings(struct writer *writer)
+{
+    const struct batch *batch = writer->batch;
+    VECTOR(struct used_mapping) used = {0};
+    for (size_t i = 0; i < batch->locations.count; i++) {
+        const struct location *location = &batch->locations.items[i];
+        const struct mapping *mapping = &batch->mappings.items[location->mapping];
+        struct text path = batch_string(batch, mapping->filename);
+        if (!writer->location_is_used[i] ||
+            !(mapping->memory_start || mapping->memory_limit || mapping->file_offset || path.size ||
+              mapping->attributes.count))
+            continue;
+        uint32_t *place = &writer->mapping_ids[location->mapping];
+        if (!*place) {
+            struct used_mapping entry = {location->mapping, is_library(path), mapping->memory_start,
+                                         0};
+            if (!check(writer, vector_push(writer->arena, &used, entry)))
+                return;
+            *place = (uint32_t)used.count;
+        }
+        used.items[*place - 1].details |= pprof_details_of(batch, location);
+    }
+    vector_sort(&used, compare_mappings);
+    for (uint32_t i = 0; i < used.count; i++)
+        write_mapping(writer, &used.items[i], i + 1);
+}
+
+static void write_locations(struct writer *writer)
+{
+    const struct batch *batch = writer->batch;
+    VECTOR(Pprof__Line) lines = {0};
+    VECTOR(Pprof__Line *) pointers = {0};
+    for (size_t i = 0; i < batch->locations.count; i++) {
+        const struct location *location = &batch->locations.items[i];
+        if (!writer->location_is_used[i] ||
+            !check(writer, vector_reserve(writer->arena, &lines, location->lines.count) &&
+                               vector_reserve(writer->arena, &pointers, location->lines.count)))
+            continue;
+        Pprof__Location message = PPROF__LOCATION__INIT;
+        message.id = i + 1;
+        message.mapping_id = writer->mapping_ids[location->mapping];
+        message.address = location->address;
+        message.is_folded = value_is_true(batch_find(batch, location->attributes, KEY_IS_FOLDED));
+        message.line = pointers.items;
+        vector_each (line, &location->lines) {
+            Pprof__Line *written = &lines.items[message.n_line];
+            pprof__line__init(written);
+            written->function_id = line->function + 1;
+            written->line = line->line;
+            written->column = line->column;
+            message.line[message.n_line++] = written;
+            writer->function_is_used[line->function] = true;
+        }
+        message_append(&writer->out, PPROF_LOCATION, &message.base);
+    }
+}
+
+static void write_functions(struct writer *writer)
+{
+    for (size_t i = 0; i < writer->batch->functions.count; i++) {
+        const struct function *function = &writer->batch->functions.items[i];
+        if (!writer->function_is_used[i])
+            continue;
+        Pprof__Function message = PPROF__FUNCTION__INIT;
+        message.id = i + 1;
+        message.name = add_string(writer, function->name);
+        message.system_name = add_string(writer, function->system_name);
+        message.filename = add_string(writer, function->filename);
+        message.start_line = function->start_line;
+        message_append(&writer->out, PPROF_FUNCTION, &message.base);
+    }
+}
+
+static Pprof__ValueType value_type_of(struct writer *writer, struct value_kind kind)
+{
+    Pprof__ValueType message = PPROF__VALUE_TYPE__INIT;
+    message.type = add_string(writer, kind.type);
+    message.unit = add_string(writer, kind.unit);
+    return message;
+}
+
+static void write_comments(struct writer *writer, struct indices attributes,
+                           Pprof__Profile *message)
+{
+    const struct value *value = batch_find(writer->batch, attributes, PPROF_COMMENT);
+    VECTOR(int64_t) comments = {0};
+    if (value && value->type == VALUE_ARRAY)
+        vector_each (member, &value->members)
+            check(writer, vector_push(writer->arena, &comments, add_value(writer, &member->value)));
+    else if (value)
+        check(writer, vector_push(writer->arena, &comments, add_value(writer, value)));
+
+    /* The Collector's translator numbers them instead. */
+    vector_each (index, &attributes) {
+        const struct attribute *numbered = &writer->batch->attributes.items[*index];
+        if (text_starts_with(batch_string(writer->batch, numbered->key), PPROF_COMMENT "."))
+            check(writer,
+                  vector_push(writer->arena, &comments, add_value(writer, &numbered->value)));
+    }
+    message->comment = comments.items;
+    message->n_comment = comments.count;
+}
+
+static void write_header(struct writer *writer)
+{
+    enum {
+        SAMPLE_TYPE = 1
+    };
+    const struct batch *batch = writer->batch;
+    const struct profile *first = &batch->profiles.items[0];
+    Pprof__Profile message = PPROF__PROFILE__INIT;
+    struct text usual = batch_find_string(batch, scope_attributes(writer), KEY_DEFAULT_SAMPLE_TYPE);
+    vector_each (column, &writer->columns) {
+        Pprof__ValueType type = value_type_of(writer, (*column)->sample_type);
+        message_append(&writer->out, SAMPLE_TYPE, &type.base);
+        if (text_equal(usual, batch_string(batch, (*column)->sample_type.type)))
+            message.default_sample_type = type.type;
+    }
+
+    Pprof__ValueType period_type = value_type_of(writer, first->period_type);
+    message.period_type = period_type.type || period_type.unit ? &period_type : NULL;
+    message.period = first->period;
+    message.time_nanos = (int64_t)first->time;
+    message.duration_nanos = (int64_t)first->duration;
+    message.drop_frames = add_found(writer, first->attributes, KEY_DROP_FRAMES);
+    message.keep_frames = add_found(writer, first->attributes, KEY_KEEP_FRAMES);
+    message.doc_url = add_found(writer, first->attributes, KEY_DOC_URL);
+    write_comments(writer, first->attributes, &message);
+    message_append(&writer->out, 0, &message.base);
+}
+
+struct error *pprof_encode(struct arena *arena, const struct batch *batch, struct text *data)
+{
+    struct writer writer = {
+        .arena = arena,
+        .batch = batch,
+        .out.arena = arena,
+        .string_table.arena = arena,
+        .column_of = arena_array(arena, batch->profiles.count, sizeof(uint32_t)),
+        .location_is_used = arena_array(arena, batch->locations.count, sizeof(bool)),
+        .function_is_used = arena_array(arena, batch->functions.count, sizeof(bool)),
+        .mapping_ids = arena_array(arena, batch->mappings.count, sizeof(uint32_t)),
+    };
+    add_text(&writer, TEXT(""));
+    if (check(&writer, writer.column_of && writer.location_is_used && writer.function_is_used &&
+                           writer.mapping_ids) &&
+        batch->profiles.count && check(&writer, choose_columns(&writer) && sum_rows(&writer))) {
+        write_header(&writer);
+        write_samples(&writer);
+        write_mappings(&writer);
+        write_locations(&writer);
+        write_functions(&writer);
+    }
+    buffer_append(&writer.out, writer.string_table.data, writer.string_table.size);
+    *data = buffer_text(&writer.out);
+    return writer.failed || writer.string_table.failed || !data->data ? arena_error(arena) : NULL;
+}

@@ -1,0 +1,449 @@
+/* Turns JSON into a message's binary encoding as yajl parses it, guided by the descriptors. */
+#include "base/unicode.h"
+#include "proto/otlp/any_value.h"
+#include "proto/protobuf/message_json.h"
+
+#include <endian.h>
+#include <math.h>
+#include <nettle/base64.h>
+#include <setjmp.h>
+#include <stdlib.h>
+#include <yajl/yajl_parse.h>
+
+/* A level of a value takes up to four of JSON, and the rest of a request takes a few more. */
+#define MAX_DEPTH (4 * VALUE_MAX_DEPTH + 16)
+
+/* An object or an array that is open. */
+struct level {
+    const ProtobufCMessageDescriptor *type; /* of an object, unless it is being skipped */
+    const ProtobufCFieldDescriptor *field;  /* of the values that come next; NULL skips them */
+    const struct field_rule *rule;
+    bool is_array;
+    size_t start; /* of its contents in the output, if they follow a length; else 0 */
+};
+
+struct reader {
+    const ProtobufCMessageDescriptor *type;
+    const struct field_rule *rules;
+    void (*other_name)(void *context, struct text name);
+    void *context;
+    struct buffer out;
+    struct error *error;
+    jmp_buf no_memory;
+    size_t depth;
+    struct level levels[MAX_DEPTH + 1]; /* the first stands for what is outside the root */
+};
+
+/* Notes that a value does not suit its field. Parsing goes on, for the sake of `other_name`. */
+static int mismatch(struct reader *reader, const char *wanted)
+{
+    if (reader->error)
+        return true;
+    struct buffer path = {.arena = reader->out.arena};
+    for (size_t i = 1; i <= reader->depth; i++) {
+        char room[JSON_NAME_SIZE];
+        if (reader->levels[i].is_array)
+            continue;
+        buffer_append_string(&path, path.size ? "." : "");
+        buffer_append_text(&path, json_name_of(reader->levels[i].field, room));
+    }
+    struct text name = path.size ? buffer_text(&path) : TEXT("the JSON");
+    reader->error = error_new(ERROR_INVALID, "%.*s must be %s", TEXT_ARGS(name), wanted);
+    return true;
+}
+
+static const char *describe(const struct level *level)
+{
+    static const char *const forms[] = {
+        [BYTES_BASE64] = "a string in base64",
+        [BYTES_TEXT] = "a string",
+        [BYTES_HEX] = "a string of hexadecimal digits",
+    };
+    const ProtobufCFieldDescriptor *field = level->field;
+    if (field->label == PROTOBUF_C_LABEL_REPEATED && !level->is_array)
+        return "an array";
+    if (type_of(field, level->rule))
+        return "an object";
+    if (wire_type_of(field) == WIRE_BYTES)
+        return forms[level->rule->form];
+    if (field->type == PROTOBUF_C_TYPE_BOOL)
+        return "true or false";
+    if (field->type == PROTOBUF_C_TYPE_DOUBLE || field->type == PROTOBUF_C_TYPE_FLOAT)
+        return "a number";
+    struct integer_kind kind = integer_kind_of(field);
+    if (kind.is_signed)
+        return kind.is_wide ? "a 64-bit integer" : "a 32-bit integer";
+    return kind.is_wide ? "an unsigned 64-bit integer" : "an unsigned 32-bit integer";
+}
+
+static struct level *top(struct reader *reader)
+{
+    return &reader->levels[reader->depth];
+}
+
+/* Refuses the value at hand, unless it is being skipped. */
+static int unsuitable(struct reader *reader)
+{
+    if (!reader->depth)
+        return mismatch(reader, "an object");
+    return !top(reader)->field || mismatch(reader, describe(top(reader)));
+}
+
+/* Whether one value of a field may come now. */
+static bool takes_value(const struct level *level)
+{
+    return level->field && level->is_array == (level->field->label == PROTOBUF_C_LABEL_REPEATED);
+}
+
+/* Starts a field whose length is not known yet. Most lengths take one byte. */
+static size_t open_field(struct reader *reader, const ProtobufCFieldDescriptor *field)
+{
+    wire_append_tag(&reader->out, field->id, WIRE_BYTES);
+    wire_append_varint(&reader->out, 0);
+    return reader->out.size;
+}
+
+static void close_field(struct reader *reader, size_t start)
+{
+    struct buffer *out = &reader->out;
+    size_t size = out->size - start;
+    wire_append_varint(out, size);
+    if (out->failed)
+        return;
+    char length[10];
+    size_t length_size = out->size - start - size;
+    memcpy(length, out->data + start + size, length_size);
+    if (length_size > 1)
+        memmove(out->data + start - 1 + length_size, out->data + start, size);
+    memcpy(out->data + start - 1, length, length_size);
+    out->size--;
+}
+
+static int push(struct reader *reader, struct level level)
+{
+    if (reader->depth == MAX_DEPTH) {
+        error_destroy(reader->error);
+        reader->error = value_too_deep();
+        return false;
+    }
+    reader->levels[++reader->depth] = level;
+    return !reader->out.failed;
+}
+
+static int on_object(void *context)
+{
+    struct reader *reader = context;
+    struct level *level = top(reader), inner = {.type = reader->depth ? NULL : reader->type};
+    if (takes_value(level) && (inner.type = type_of(level->field, level->rule)))
+        inner.start = open_field(reader, level->field);
+    else if (reader->depth)
+        unsuitable(reader);
+    return push(reader, inner);
+}
+
+static int on_array(void *context)
+{
+    struct reader *reader = context;
+    struct level *level = top(reader), inner = {.is_array = true};
+    if (level->field && level->field->label == PROTOBUF_C_LABEL_REPEATED && !level->is_array) {
+        inner.field = level->field;
+        inner.rule = level->rule;
+        if (wire_type_of(level->field) != WIRE_BYTES)
+            inner.start = open_field(reader, level->field);
+    } else {
+        unsuitable(reader);
+    }
+    return push(reader, inner);
+}
+
+static int on_end(void *context)
+{
+    struct reader *reader = context;
+    if (top(reader)->start)
+        close_field(reader, top(reader)->start);
+    reader->depth--;
+    return !reader->out.failed;
+}
+
+static const ProtobufCFieldDescriptor *find_field(const ProtobufCMessageDescriptor *type,
+                                                  struct text name)
+{
+    for (unsigned i = 0; name.size && i < type->n_fields; i++) {
+        const ProtobufCFieldDescriptor *field = &type->fields[i];
+        char room[JSON_NAME_SIZE];
+        if (field->name[0] == name.data[0] &&
+            (text_equal(name, json_name_of(field, room)) || text_is(name, field->name)))
+            return field;
+    }
+    return NULL;
+}
+
+static int on_key(void *context, const unsigned char *data, size_t size)
+{
+    struct reader *reader = context;
+    struct level *level = top(reader);
+    struct text name = {(const char *)data, size};
+    if (!level->type)
+        return true;
+    level->field = find_field(level->type, name);
+    if (!level->field && reader->other_name)
+        reader->other_name(reader->context, name);
+    for (const struct field_rule *rule = reader->rules; !level->field && rule && rule->name; rule++)
+        if (rule->old_name && text_is(name, rule->old_name))
+            level->field = find_field(level->type, text_of(rule->name));
+    level->rule = level->field ? rule_of(reader->rules, level->field) : NULL;
+    return true;
+}
+
+/* Writes a scalar from its bits. */
+static int put_scalar(struct reader *reader, uint64_t bits)
+{
+    const struct level *level = top(reader);
+    enum wire_type type = wire_type_of(level->field);
+    if (!level->is_array)
+        wire_append_tag(&reader->out, level->field->id, type);
+    if (type == WIRE_VARINT)
+        wire_append_varint(&reader->out, bits);
+    else
+        buffer_append(&reader->out, &(uint64_t){htole64(bits)}, type == WIRE_FIXED64 ? 8 : 4);
+    return !reader->out.failed;
+}
+
+static bool parse_real(struct text text, double *number)
+{
+    char digits[512], *end;
+    if (!text.size || text.size >= sizeof(digits))
+        return false;
+    *(char *)mempcpy(digits, text.data, text.size) = '\0';
+    *number = strtod(digits, &end);
+    return end == digits + text.size;
+}
+
+static bool parse_integer(struct text text, __int128 *number)
+{
+    bool is_negative = text.size && text.data[0] == '-';
+    size_t at = is_negative;
+    for (*number = 0; at < text.size && at < 30 && (unsigned)(text.data[at] - '0') < 10; at++)
+        *number = *number * 10 + (text.data[at] - '0');
+    *number = is_negative ? -*number : *number;
+    if (at == text.size)
+        return at > is_negative;
+
+    /* Such as 1e3 or 5.0, while that is exact. */
+    double real;
+    if (!parse_real(text, &real) || !(fabs(real) <= 0x1p53) || real != trunc(real))
+        return false;
+    *number = (int64_t)real;
+    return true;
+}
+
+static int put_number(struct reader *reader, struct text text)
+{
+    const ProtobufCFieldDescriptor *field = top(reader)->field;
+    if (field->type == PROTOBUF_C_TYPE_DOUBLE || field->type == PROTOBUF_C_TYPE_FLOAT) {
+        union {
+            double real;
+            float single;
+            uint64_t bits;
+            uint32_t low_bits;
+        } number;
+        if (!parse_real(text, &number.real))
+            return unsuitable(reader);
+        if (field->type == PROTOBUF_C_TYPE_DOUBLE)
+            return put_scalar(reader, number.bits);
+        number.single = (float)number.real;
+        return put_scalar(reader, number.low_bits);
+    }
+
+    struct integer_kind kind = integer_kind_of(field);
+    __int128 number, end = (__int128)1 << ((kind.is_wide ? 64 : 32) - kind.is_signed);
+    if (field->type == PROTOBUF_C_TYPE_BOOL || wire_type_of(field) == WIRE_BYTES ||
+        !parse_integer(text, &number) || number >= end || number < (kind.is_signed ? -end : 0))
+        return unsuitable(reader);
+    if (kind.is_zigzag)
+        number = number < 0 ? -2 * number - 1 : 2 * number;
+    return put_scalar(reader, (uint64_t)number);
+}
+
+/* In either alphabet, padded or not. */
+static bool decode_base64(struct text text, char *bytes, size_t *size)
+{
+    struct base64_decode_ctx state;
+    if (memchr(text.data, '-', text.size) || memchr(text.data, '_', text.size))
+        base64url_decode_init(&state);
+    else
+        base64_decode_init(&state);
+    return base64_decode_update(&state, size, (uint8_t *)bytes, text.size, text.data) &&
+           (base64_decode_final(&state) || text.size % 4 > 1);
+}
+
+static int put_bytes(struct reader *reader, struct text text)
+{
+    const struct level *level = top(reader);
+    if (level->rule->form == BYTES_TEXT) {
+        wire_append_bytes(&reader->out, level->field->id, text);
+        return !reader->out.failed;
+    }
+    size_t start = open_field(reader, level->field), size = text.size / 2;
+    char *bytes = buffer_extend(&reader->out, BASE64_DECODE_LENGTH(text.size));
+    if (!bytes)
+        return false;
+    /* Generic encoders write ids in base64. Ids of 8 and 16 bytes then end in padding. */
+    bool is_hex = level->rule->form == BYTES_HEX && !text_ends_with(text, "=");
+    bool is_valid = is_hex ? text_from_hex(text, bytes) : decode_base64(text, bytes, &size);
+    reader->out.size = start + (is_valid ? size : 0);
+    close_field(reader, start);
+    return is_valid ? !reader->out.failed : unsuitable(reader);
+}
+
+static int on_string(void *context, const unsigned char *data, size_t size)
+{
+    struct reader *reader = context;
+    const struct level *level = top(reader);
+    struct text text = {(const char *)data, size};
+    if (!takes_value(level) || type_of(level->field, level->rule))
+        return unsuitable(reader);
+    if (wire_type_of(level->field) == WIRE_BYTES)
+        return put_bytes(reader, text);
+    if (level->field->type == PROTOBUF_C_TYPE_ENUM) {
+        const ProtobufCEnumDescriptor *names = level->field->descriptor;
+        for (unsigned i = 0; i < names->n_values; i++)
+            if (text_is(text, names->values[i].name))
+                return put_scalar(reader, (uint64_t)names->values[i].value);
+    }
+    return put_number(reader, text);
+}
+
+static int on_number(void *context, const char *data, size_t size)
+{
+    struct reader *reader = context;
+    if (!takes_value(top(reader)))
+        return unsuitable(reader);
+    return put_number(reader, (struct text){data, size});
+}
+
+static int on_boolean(void *context, int value)
+{
+    struct reader *reader = context;
+    if (!takes_value(top(reader)) || top(reader)->field->type != PROTOBUF_C_TYPE_BOOL)
+        return unsuitable(reader);
+    return put_scalar(reader, value != 0);
+}
+
+static int on_null(void *context)
+{
+    struct reader *reader = context;
+    return (reader->depth && !top(reader)->is_array) || unsuitable(reader);
+}
+
+static struct error *syntax_error(yajl_handle parser, struct text json, size_t offset)
+{
+    size_t line = 1, line_start = 0;
+    for (size_t at = 0; at + 1 < MIN(offset, json.size); at++)
+        if (json.data[at] == '\n')
+            line++, line_start = at + 1;
+    unsigned char *message = yajl_get_error(parser, false, NULL, 0);
+    struct text cause = text_of((const char *)message);
+    text_cut(&cause, ':');
+    cause = text_trim(cause);
+    cause.size -= text_ends_with(cause, ".");
+    struct error *err =
+        line > 1 ? error_new(ERROR_INVALID, "invalid JSON at its line %zu, column %zu: %.*s", line,
+                             offset - line_start, TEXT_ARGS(cause))
+                 : error_new(ERROR_INVALID, "invalid JSON at column %zu: %.*s", offset,
+                             TEXT_ARGS(cause));
+    yajl_free_error(parser, message);
+    return err;
+}
+
+/* yajl uses what it allocates without checking it. So its memory comes from the arena, behind its
+ * size, and a failure jumps out of the parser. */
+struct parser_block {
+    size_t size;
+    char data[];
+};
+
+static void *parser_resize(void *context, void *memory, size_t size)
+{
+    struct reader *reader = context;
+    struct parser_block *block = memory ? CONTAINER_OF(memory, struct parser_block, data) : NULL;
+    size += sizeof(*block);
+    if (!(block = arena_resize(reader->out.arena, block, block ? block->size : 0, size)))
+        longjmp(reader->no_memory, 1);
+    block->size = size;
+    return block->data;
+}
+
+static void *parser_allocate(void *reader, size_t size)
+{
+    return parser_resize(reader, NULL, size);
+}
+
+static void parser_free(void *context, void *memory)
+{
+    struct reader *reader = context;
+    struct parser_block *block = memory ? CONTAINER_OF(memory, struct parser_block, data) : NULL;
+    arena_release(reader->out.arena, block, block ? block->size : 0);
+}
+
+static void parse(struct reader *reader, struct text json)
+{
+    static const yajl_callbacks callbacks = {
+        .yajl_null = on_null,
+        .yajl_boolean = on_boolean,
+        .yajl_number = on_number,
+        .yajl_string = on_string,
+        .yajl_start_map = on_object,
+        .yajl_map_key = on_key,
+        .yajl_end_map = on_end,
+        .yajl_start_array = on_array,
+        .yajl_end_array = on_end,
+    };
+    if (setjmp(reader->no_memory)) {
+        error_destroy(reader->error);
+        reader->error = arena_error(reader->out.arena);
+        return;
+    }
+    yajl_alloc_funcs memory = {parser_allocate, parser_resize, parser_free, reader};
+    yajl_handle parser = yajl_alloc(&callbacks, &memory, reader);
+    yajl_config(parser, yajl_dont_validate_strings, true);
+
+    yajl_status status = yajl_parse(parser, (const unsigned char *)json.data, json.size);
+    size_t offset = status == yajl_status_ok ? json.size : yajl_get_bytes_consumed(parser);
+    if (status == yajl_status_ok)
+        status = yajl_complete_parse(parser);
+    if (status == yajl_status_error && !reader->error)
+        reader->error = syntax_error(parser, json, offset);
+    yajl_free(parser);
+}
+
+struct error *message_transcode_json(struct arena *arena, const ProtobufCMessageDescriptor *type,
+                                     const struct field_rule *rules, struct text json,
+                                     void (*other_name)(void *context, struct text name),
+                                     void *context, struct text *binary)
+{
+    struct reader reader = {.type = type,
+                            .rules = rules,
+                            .other_name = other_name,
+                            .context = context,
+                            .out.arena = arena};
+    parse(&reader, without_byte_order_mark(json));
+    if (reader.error || reader.out.failed)
+        return reader.error ? reader.error : buffer_error(&reader.out);
+
+    binary->size = reader.out.size;
+    binary->data = arena_resize(arena, reader.out.data, reader.out.capacity, reader.out.size);
+    return binary->data ? NULL : arena_error(arena);
+}
+
+struct error *message_read_json(struct arena *arena, const ProtobufCMessageDescriptor *type,
+                                const struct field_rule *rules, struct text json, void *message)
+{
+    struct text binary = {0};
+    struct error *err = message_transcode_json(arena, type, rules, json, NULL, NULL, &binary);
+    if (err)
+        return err;
+    err = message_unpack(arena, type, binary, message);
+    arena_release(arena, (void *)binary.data, binary.size);
+    return err;
+}

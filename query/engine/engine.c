@@ -1,0 +1,246 @@
+/* Queries share nothing while they run. Each takes a workplace, the one with the fullest cache
+ * first, and puts it back for the next. */
+#include "query/local/local.h"
+#include "query/engine/session.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#define MAX_IDLE_WORKPLACES 4
+
+struct workplace {
+    struct budget budget; /* for its cache, and for the query that it serves */
+    struct source_connection *source;
+    struct cache cache;
+    struct source_state state; /* what the cache reflects */
+    bool reading;
+    int64_t idle_since;
+    struct workplace *next;
+};
+
+struct engine {
+    struct source *source;
+    struct budget *budget;
+    pthread_mutex_t lock;
+    struct workplace *idle; /* the largest cache first */
+};
+
+struct error *engine_create(struct source *source, struct budget *budget, struct engine **engine)
+{
+    if (!(*engine = malloc(sizeof(**engine)))) {
+        source->destroy(source);
+        return error_no_memory();
+    }
+    **engine = (struct engine){source, budget, PTHREAD_MUTEX_INITIALIZER, NULL};
+    return NULL;
+}
+
+struct error *engine_open(const char *path, struct budget *budget, struct engine **engine)
+{
+    struct source *source;
+    struct error *err = local_source_create(path, NULL, &source);
+    return err ? err : engine_create(source, budget, engine);
+}
+
+struct error *engine_borrow(struct sqlite3 *connection, struct budget *budget,
+                            struct engine **engine)
+{
+    struct source *source;
+    struct error *err = local_source_create(NULL, connection, &source);
+    return err ? err : engine_create(source, budget, engine);
+}
+
+static struct workplace *create_workplace(const struct engine *engine)
+{
+    struct workplace *workplace = calloc(1, sizeof(*workplace));
+    /* The rest is for results, so that a query that is alone meets this limit first. */
+    if (workplace)
+        workplace->budget = (struct budget){budget_capacity(engine->budget) / 32 * 31,
+                                            engine->budget, .is_one_job = true};
+    return workplace;
+}
+
+static void destroy_workplaces(struct workplace *first)
+{
+    for (struct workplace *next; first; first = next) {
+        next = first->next;
+        if (first->source)
+            first->source->methods->close(first->source);
+        cache_deinit(&first->cache);
+        free(first);
+    }
+}
+
+void engine_destroy(struct engine *engine)
+{
+    if (!engine)
+        return;
+    destroy_workplaces(engine->idle);
+    engine->source->destroy(engine->source);
+    pthread_mutex_destroy(&engine->lock);
+    free(engine);
+}
+
+void engine_release(struct engine **engine)
+{
+    engine_destroy(*engine);
+}
+
+/* With what its connection remembers, where there is a budget to tell. */
+static size_t size_of(const struct workplace *workplace)
+{
+    return MAX(workplace->cache.arena.size, workplace->budget.used);
+}
+
+/* Adds `returned`, which may be NULL, to the idle workplaces. Then destroys those that are past the
+ * limits, or have been idle since before `oldest`. */
+static void tidy(struct engine *engine, struct workplace *returned, int64_t oldest)
+{
+    struct workplace *unwanted = NULL, **link;
+    size_t room = budget_capacity(engine->budget) / 3, kept = 0;
+    pthread_mutex_lock(&engine->lock);
+    if (returned) {
+        size_t size = returned->cache.arena.size;
+        for (link = &engine->idle; *link && (*link)->cache.arena.size > size;)
+            link = &(*link)->next;
+        returned->next = *link;
+        *link = returned;
+    }
+    for (link = &engine->idle; *link;) {
+        struct workplace *workplace = *link;
+        size_t size = size_of(workplace);
+        if (size <= room && kept < MAX_IDLE_WORKPLACES && workplace->idle_since >= oldest) {
+            room -= size;
+            kept++;
+            link = &workplace->next;
+        } else {
+            *link = workplace->next;
+            workplace->next = unwanted;
+            unwanted = workplace;
+        }
+    }
+    pthread_mutex_unlock(&engine->lock);
+    destroy_workplaces(unwanted);
+}
+
+void engine_trim(struct engine *engine, int64_t idle)
+{
+    tidy(engine, NULL, clock_monotonic() - idle);
+}
+
+void engine_disconnect(struct engine *engine)
+{
+    pthread_mutex_lock(&engine->lock);
+    for (struct workplace *workplace = engine->idle; workplace; workplace = workplace->next) {
+        if (workplace->source)
+            workplace->source->methods->close(workplace->source);
+        workplace->source = NULL;
+    }
+    pthread_mutex_unlock(&engine->lock);
+}
+
+struct error *query_progress(const struct query *query, const char *what, uint64_t count)
+{
+    if (query->proceed && !query->proceed(query->context, what, count))
+        return error_new(ERROR_CANCELLED, "the query was cancelled");
+    return NULL;
+}
+
+struct error *session_begin(struct session *session, const struct query *query)
+{
+    struct engine *engine = query->engine;
+    *session = (struct session){.query = query, .arena = {.huge_pages = true}};
+
+    pthread_mutex_lock(&engine->lock);
+    struct workplace *workplace = engine->idle;
+    if (workplace)
+        engine->idle = workplace->next;
+    pthread_mutex_unlock(&engine->lock);
+    if (!workplace && !(workplace = create_workplace(engine)))
+        return error_no_memory();
+    session->arena.budget = engine->budget ? &workplace->budget : NULL;
+    workplace->next = NULL;
+    session->workplace = workplace;
+
+    struct error *err;
+    if (!workplace->source && (err = engine->source->connect(engine->source, &workplace->source)))
+        return err;
+    session->source = workplace->source;
+    session->source->query = query;
+    session->source->arena = &session->arena;
+    if ((err = session_resume(session)))
+        return err;
+
+    struct cache *cache = &workplace->cache;
+    if (!cache->arena.size || workplace->state.identity != session->state.identity ||
+        workplace->state.symbols != session->state.symbols) {
+        cache_deinit(cache);
+        workplace->state = session->state;
+        if ((err = cache_init(cache, session->arena.budget)))
+            return err;
+    }
+    session->cache = cache;
+    return NULL;
+}
+
+struct error *session_resume(struct session *session)
+{
+    session->state = (struct source_state){0};
+    session->workplace->reading = true;
+    return session->source->methods->begin(session->source, &session->state);
+}
+
+void session_pause(struct session *session)
+{
+    if (session->workplace->reading)
+        session->source->methods->end(session->source);
+    session->workplace->reading = false;
+}
+
+/* An id without an entry may be deleted from the store before the next query comes to load it. */
+static bool is_reusable(const struct cache *cache)
+{
+    return cache && !cache->incomplete && !cache->arena.failure &&
+           cache->series.count == cache->series_ids.ids.count &&
+           cache->sets.count == cache->set_ids.ids.count &&
+           cache->stacks.count == cache->stack_ids.ids.count;
+}
+
+void session_end(struct session *session)
+{
+    struct workplace *workplace = session->workplace;
+    if (!workplace)
+        return;
+    session_pause(session);
+    arena_deinit(&session->arena);
+    workplace->idle_since = clock_monotonic();
+    if (is_reusable(session->cache))
+        tidy(session->query->engine, workplace, INT64_MIN);
+    else
+        destroy_workplaces(workplace);
+    session->workplace = NULL;
+}
+
+static bool lacks_room(const struct engine *engine, size_t size)
+{
+    return engine->budget && engine->budget->used + size > engine->budget->limit;
+}
+
+struct error *session_make_room(struct session *session, const sum_vector *stacks, size_t size)
+{
+    struct engine *engine = session->query->engine;
+    struct cache *cache = session->cache;
+    if (lacks_room(engine, size))
+        tidy(engine, NULL, INT64_MAX);
+    if (!lacks_room(engine, size))
+        return NULL;
+    size_t needed = 0;
+    vector_each (sum, stacks)
+        needed += numbering_find(&cache->stack_ids, sum->key) != ID_ABSENT;
+    return needed < cache->stacks.count / 2 ? cache_forget_stacks(cache) : NULL;
+}
+
+struct error *session_error(const struct session *session)
+{
+    return arena_error(session->arena.failure ? &session->arena : session->query->arena);
+}

@@ -1,0 +1,239 @@
+/* The engine's results, as plain data in the query's arena. All text is valid UTF-8 and terminated.
+ * A selection that matches nothing is no error: the result is empty, and a note says what is there.
+ */
+#pragma once
+
+#include "query/engine/engine.h"
+#include "query/selection/options.h"
+
+/* What every result says about itself. */
+struct summary {
+    struct text type; /* the kind or sample type; empty where every type is covered */
+    struct text unit; /* of all values: "nanoseconds", "bytes", "count" or as sent */
+    bool averaged;    /* the profiles are snapshots, so values are means over time */
+    bool empty;       /* nothing matched */
+    int64_t total;
+    uint64_t profiles; /* of the chosen series in the time range */
+    int64_t from, to;  /* the time that these cover, within the selection's; 0 if there are none */
+    VECTOR(const char *) notes; /* sentences for the user, in lower case with no full stop */
+};
+
+/* A function, a file or a line. Of the frames that it stands for, the heaviest fills the rest. */
+struct frame {
+    struct text name;
+    struct text file, binary;
+    struct text type; /* profile.frame.type: "jvm", "kernel" and so on */
+    int64_t line;
+    bool inlined;
+};
+
+struct top_row {
+    struct frame frame;        /* without `by` */
+    const struct text *values; /* with `by`: one for each, empty where it is missing */
+    int64_t self, total;       /* the same with `by` */
+};
+
+typedef VECTOR(struct top_row) top_row_vector;
+
+struct top {
+    struct summary summary;
+    top_row_vector rows; /* the heaviest first */
+    size_t row_count;    /* before the limit */
+};
+
+/* Reads by, limit, sort and granularity. The cost of each service is `by` service_name. */
+MUST_CHECK struct error *query_top(const struct query *query, const struct query_options *options,
+                                   struct top *top);
+
+struct callers {
+    struct summary summary;
+    struct top_row function;
+    /* `total` is what passes through that call; a recursive one counts once. */
+    top_row_vector callers, callees;
+};
+
+/* Reads function, limit and granularity. */
+MUST_CHECK struct error *query_callers(const struct query *query,
+                                       const struct query_options *options,
+                                       struct callers *callers);
+
+enum side {
+    SIDE_MAIN,
+    SIDE_BASE, /* zero except in a diff */
+    SIDE_COUNT,
+};
+
+/* The first two frames of every tree. */
+#define TREE_FRAME_ROOT 0  /* "total" */
+#define TREE_FRAME_OTHER 1 /* "other": a leaf that stands for the pruned children of its parent */
+
+struct tree_node {
+    uint32_t frame;
+    uint32_t parent, depth; /* 0 for the root */
+    int64_t self[SIDE_COUNT], total[SIDE_COUNT];
+};
+
+/* A node's total is its self and its children's totals. */
+struct tree {
+    struct summary summary, base;
+    VECTOR(struct frame) frames;
+    VECTOR(struct tree_node) nodes; /* in preorder from the root; siblings by name, "other" last */
+};
+
+/* Reads inverted, nodes and granularity. With `function`, that is the root's only child, and below
+ * it are its callees, or if `inverted` its callers. With `root`, the nodes on that path hold only
+ * what passes through all of it. */
+MUST_CHECK struct error *query_tree(const struct query *query, const struct query_options *options,
+                                    struct tree *tree);
+/* The same with a base. It keeps the nodes that are heavy on either side, and scales nothing. */
+MUST_CHECK struct error *query_diff_tree(const struct query *query,
+                                         const struct query_options *options, struct tree *tree);
+
+struct diff_row {
+    struct frame frame;
+    const struct text *values;
+    int64_t self[SIDE_COUNT], total[SIDE_COUNT]; /* the base is scaled if `normalize` */
+    /* The change in its share of the whole, and how much of one sampling could explain. */
+    double self_points, total_points;
+    double self_noise, total_noise;
+};
+
+struct diff {
+    struct summary summary, base;
+    VECTOR(struct diff_row) rows; /* the largest change first */
+    size_t row_count;             /* before the limit */
+    const char *failure;          /* why the gate failed, or NULL */
+};
+
+/* Reads what query_top does, and base, normalize and fail_over. */
+MUST_CHECK struct error *query_diff(const struct query *query, const struct query_options *options,
+                                    struct diff *diff);
+
+#define TIMELINE_MAX_BUCKETS 100000
+
+struct timeline_series {
+    const struct text *values; /* one for each of `by`, empty where it is missing */
+    bool other;                /* it stands for all the series past the limit */
+    int64_t total;
+    int64_t *points; /* one for each bucket */
+};
+
+/* Bucket i is [start + i * step, start + (i + 1) * step). */
+struct timeline {
+    struct summary summary;
+    int64_t start, step;
+    size_t buckets;
+    bool timestamps;                       /* some events have their own, so a heat map has cells */
+    VECTOR(struct timeline_series) series; /* the heaviest first */
+};
+
+/* Reads by, limit, step and origin. With `function`, it counts the stacks that have it. */
+MUST_CHECK struct error *query_timeline(const struct query *query,
+                                        const struct query_options *options,
+                                        struct timeline *timeline);
+
+#define HEATMAP_ROWS 50
+#define HEATMAP_MAX_COLUMNS 900
+
+/* The events that have timestamps, in at most the last HEATMAP_MAX_COLUMNS seconds that have any.
+ * Column c is the second from start + c * SECOND, and its cells are cells[c * HEATMAP_ROWS] on. */
+struct heatmap {
+    struct summary summary;
+    int64_t start;
+    size_t columns;
+    int64_t *cells;
+};
+
+/* Reads function. */
+MUST_CHECK struct error *query_heatmap(const struct query *query,
+                                       const struct query_options *options,
+                                       struct heatmap *heatmap);
+
+/* The results below cover every type unless the selection names one, and obey `limit`. */
+
+struct type_row {
+    struct profile_type type;
+    struct text name; /* what `type` selects it by: its kind if it counts for one, else its own */
+    struct text kind;
+    struct text unit; /* of a report on `name` */
+    bool timed;       /* its values can be had as nanoseconds */
+    bool averaged;
+    bool is_default; /* a report with no type takes `name` */
+    uint64_t profiles;
+    int64_t from, to;
+};
+
+struct types {
+    struct summary summary; /* its `from` and `to` are the oldest and newest time */
+    VECTOR(struct type_row) rows;
+};
+
+MUST_CHECK struct error *query_types(const struct query *query, const struct query_options *options,
+                                     struct types *types);
+
+struct names {
+    struct summary summary;
+    text_vector items; /* sorted */
+    size_t count;      /* before the limit */
+};
+
+/* The keys of attributes at any level, and service_name. */
+MUST_CHECK struct error *query_attributes(const struct query *query,
+                                          const struct query_options *options, struct names *keys);
+/* The values of `key`. */
+MUST_CHECK struct error *query_values(const struct query *query,
+                                      const struct query_options *options, struct names *values);
+
+struct label_set {
+    struct profile_type type;
+    struct text kind;
+    bool timed;
+    struct labels labels; /* those of `by` that it has, under those keys; all, without `by` */
+};
+
+struct label_sets {
+    struct summary summary;
+    VECTOR(struct label_set) rows; /* distinct, in no order */
+};
+
+MUST_CHECK struct error *query_label_sets(const struct query *query,
+                                          const struct query_options *options,
+                                          struct label_sets *sets);
+
+struct profile_row {
+    struct text id; /* hex */
+    struct text service_name, host_name, kind;
+    struct profile_type type;
+    int64_t time, duration;
+    uint64_t samples;     /* of the whole profile */
+    int64_t total;        /* the same, in the sample unit */
+    int64_t nanoseconds;  /* the time that a value of 1 stands for, or 0 */
+    struct text comments; /* a line each */
+    struct text doc_url;
+};
+
+struct profiles {
+    struct summary summary;
+    VECTOR(struct profile_row) rows; /* the newest first; `summary.profiles` before the limit */
+};
+
+/* The profiles that have a selected sample. */
+MUST_CHECK struct error *query_profiles(const struct query *query,
+                                        const struct query_options *options,
+                                        struct profiles *profiles);
+
+struct binary_row {
+    struct text name;     /* the mapping's file name */
+    struct text build_id; /* GNU, else Go, else htlhash; may be empty */
+    int64_t self, total;  /* of samples with an unnamed frame of it: as the leaf, and anywhere */
+};
+
+struct binaries {
+    struct summary summary;
+    VECTOR(struct binary_row) rows; /* by total */
+};
+
+/* The binaries whose frames have no names. Like a report, it takes one type. */
+MUST_CHECK struct error *query_unsymbolized(const struct query *query,
+                                            const struct query_options *options,
+                                            struct binaries *binaries);

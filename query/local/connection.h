@@ -1,0 +1,37 @@
+/* What the files of the local source share. */
+#pragma once
+
+#include "query/local/part_filter.h"
+
+struct local_connection {
+    struct source_connection base;
+    struct reader *reader;
+    struct reader_versions versions; /* of the snapshot */
+    struct scan_memo memo;
+
+    const char *path; /* NULL if the reader is borrowed */
+    /* For a second thread. It is opened when first needed. */
+    struct reader *second_reader;
+    struct scan_memo second_memo;
+};
+
+static inline struct local_connection *local_of(struct source_connection *connection)
+{
+    return CONTAINER_OF(connection, struct local_connection, base);
+}
+
+/* Prepares a sieve in `arena`, and runs it over all parts. */
+MUST_CHECK struct error *local_sift(struct source_connection *connection, struct arena *arena,
+                                    struct sieve *sieve);
+
+/* The methods of struct source_methods that have files of their own. */
+MUST_CHECK struct error *local_sum(struct source_connection *connection,
+                                   const struct source_filter *filter,
+                                   const struct source_grouping *grouping, sum_vector *sums,
+                                   span_vector *spans);
+MUST_CHECK struct error *local_load_profiles(struct source_connection *connection,
+                                             const struct source_filter *filter, bool symbolized,
+                                             struct source_cursor *cursor, struct batch *batch);
+
+/* Marks the locations that the loader gave later names, as pprof expects. */
+MUST_CHECK struct error *local_note_names(struct loader *loader, struct batch *batch);

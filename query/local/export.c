@@ -1,0 +1,147 @@
+/* Loads the selected profiles of a store as they were sent, a few megabytes at a time. */
+#include "query/local/connection.h"
+
+/* Of one batch. With their stacks and names, as many samples encode to about 4 MB. */
+#define MAX_SAMPLES 50000
+#define MAX_PROFILES 10000
+#define BUDGET_PER_SAMPLE 8192
+/* Only original payloads make a batch this large. */
+#define MAX_BYTES (32 * MIB)
+
+struct exporting {
+    struct sieve sieve;
+    struct batch *batch;
+    struct loader *loader;
+    u64_vector profiles;
+    u64_vector stacks; /* of their samples */
+    size_t max_samples;
+    bool stopped;
+
+    uint64_t profile, last_loaded; /* the one being loaded, and the latest of its parts */
+    VECTOR(bool) passes;           /* for each of its samples so far, but for their timestamps */
+};
+
+static struct error *choose_profile(void *context, struct sifted *sifted, bool *stop)
+{
+    struct exporting *export = context;
+    uint64_t profile = sifted->part->profile;
+    struct arena *arena = export->sieve.arena;
+    bool is_new = !export->profiles.count || *vector_last(&export->profiles) != profile;
+    if (is_new && !sifted_has_any(sifted, export->sieve.filter))
+        return NULL;
+    if (is_new && !sieve_is_unordered(&export->sieve) &&
+        (export->stacks.count >= export->max_samples || export->profiles.count == MAX_PROFILES)) {
+        *stop = export->stopped = true;
+        return NULL;
+    }
+    if ((is_new && !vector_push(arena, &export->profiles, profile)) ||
+        !vector_reserve(arena, &export->stacks, PART_MAX_SAMPLES))
+        return arena_error(arena);
+    if (!sieve_is_unordered(&export->sieve)) {
+        part_stacks(sifted->part, export->stacks.items + export->stacks.count);
+        export->stacks.count += sifted->part->samples;
+    }
+    return NULL;
+}
+
+static struct error *load_part(void *context, const struct part *part, bool *stop)
+{
+    struct exporting *export = context;
+    const struct sifted *sifted = &export->sieve.sifted;
+    if ((*stop = part->profile != export->profile))
+        return NULL;
+    export->last_loaded = part->id;
+    struct error *err;
+    bool passes;
+    if ((err = sieve_sift(&export->sieve, part, &passes)) ||
+        (err = loader_part(export->loader, part)))
+        return err;
+
+    if (!vector_reserve(export->sieve.arena, &export->passes, part->samples))
+        return arena_error(export->sieve.arena);
+    for (size_t i = 0; i < part->samples; i++) {
+        bool kept = passes && (sifted->whole_profile || sifted->groups[i] != SIEVE_DROPPED);
+        if (!i && part->continued && export->passes.count)
+            *vector_last(&export->passes) |= kept;
+        else
+            export->passes.items[export->passes.count++] = kept;
+    }
+    return NULL;
+}
+
+/* The loader's arrays are this batch's alone, so they can be thinned in place. */
+static void keep_events_in_range(const struct source_filter *filter, struct sample *sample)
+{
+    uint64_t *timestamps = (uint64_t *)sample->timestamps;
+    int64_t *values = (int64_t *)sample->values;
+    size_t kept = 0;
+    for (size_t i = 0; i < sample->observations; i++) {
+        if (!filter_has_time(filter, (int64_t)timestamps[i]))
+            continue;
+        if (values)
+            values[kept] = values[i];
+        timestamps[kept++] = timestamps[i];
+    }
+    sample->observations = kept;
+}
+
+static struct error *load_profile(struct exporting *export, uint64_t id, uint64_t last_part)
+{
+    export->profile = id;
+    export->passes.count = 0;
+    struct scan scan = {INT64_MIN, INT64_MAX, id, last_part, .visit = load_part, .context = export};
+    struct error *err = scan_parts(export->sieve.reader, &scan);
+    if (err)
+        return err;
+
+    struct profile *profile = vector_last(&export->batch->profiles);
+    struct sample *samples = (struct sample *)profile->samples.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < MIN(profile->samples.count, export->passes.count); i++) {
+        if (samples[i].timestamps)
+            keep_events_in_range(export->sieve.filter, &samples[i]);
+        if (export->passes.items[i] && samples[i].observations)
+            samples[kept++] = samples[i];
+    }
+    profile->samples.count = kept;
+    return NULL;
+}
+
+struct error *local_load_profiles(struct source_connection *connection,
+                                  const struct source_filter *filter, bool symbolized,
+                                  struct source_cursor *cursor, struct batch *batch)
+{
+    struct local_connection *local = local_of(connection);
+    if (!cursor->last)
+        cursor->last = local->versions.last_part; /* an export ends, however fast data arrives */
+
+    SCOPED(arena_deinit) struct arena arena = {.budget = connection->arena->budget};
+    struct exporting export = {
+        {local->reader, &local->memo, connection->query, &arena, filter, .visit = choose_profile,
+         .context = &export},
+        .batch = batch,
+        .max_samples = MIN(budget_capacity(arena.budget) / BUDGET_PER_SAMPLE + 1, MAX_SAMPLES)};
+    struct error *err;
+    if ((err = loader_create(local->reader, batch, symbolized && local->versions.symbols,
+                             &export.loader)) ||
+        (err = sieve_prepare(&export.sieve)) ||
+        (err = sieve_run(&export.sieve, cursor->next, cursor->last)) ||
+        (err = loader_expect_stacks(export.loader, &export.stacks)))
+        return err;
+
+    vector_sort(&export.profiles, compare_u64);
+    cursor->done = !export.stopped;
+    size_t full = batch->arena->size + MIN(budget_capacity(arena.budget) / 8, MAX_BYTES);
+    vector_each (profile, &export.profiles) {
+        if (*profile < cursor->next)
+            continue; /* it was found through several ids */
+        if (batch->arena->size > full) {
+            cursor->done = false;
+            break;
+        }
+        if ((err = load_profile(&export, *profile, cursor->last)))
+            return err;
+        cursor->next = export.last_loaded + 1;
+    }
+    return symbolized ? local_note_names(export.loader, batch) : NULL;
+}

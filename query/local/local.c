@@ -1,0 +1,348 @@
+#include "query/local/local.h"
+
+#include "base/sort.h"
+#include "proto/pprof/pprof.h"
+#include "query/engine/engine.h"
+#include "query/local/connection.h"
+
+#include <stdlib.h>
+
+#define STACKS_BETWEEN_PROGRESS 16384
+
+static struct error *begin(struct source_connection *connection, struct source_state *state)
+{
+    struct local_connection *local = local_of(connection);
+    struct error *err;
+    if ((err = reader_begin(local->reader)) ||
+        (err = reader_versions(local->reader, &local->versions)))
+        return err;
+    scan_memo_check(&local->memo, &local->versions, connection->arena->budget);
+    state->identity = local->versions.identity;
+    state->symbols = local->versions.symbols;
+    return NULL;
+}
+
+static void end(struct source_connection *connection)
+{
+    reader_end(local_of(connection)->reader);
+}
+
+static void close_connection(struct source_connection *connection)
+{
+    scan_memo_clear(&local_of(connection)->memo);
+    scan_memo_clear(&local_of(connection)->second_memo);
+    reader_close(local_of(connection)->second_reader);
+    reader_close(local_of(connection)->reader);
+    free(local_of(connection));
+}
+
+struct error *local_sift(struct source_connection *connection, struct arena *arena,
+                         struct sieve *sieve)
+{
+    sieve->reader = local_of(connection)->reader;
+    sieve->memo = &local_of(connection)->memo;
+    sieve->query = connection->query;
+    sieve->arena = arena;
+    struct error *err = sieve_prepare(sieve);
+    return err ? err : sieve_run(sieve, 0, INT64_MAX);
+}
+
+static struct error *find_extent(struct source_connection *connection, int64_t *earliest,
+                                 int64_t *latest)
+{
+    struct reader_summary summary = {0};
+    struct error *err = reader_summarize(local_of(connection)->reader, &summary);
+    *earliest = summary.earliest;
+    *latest = summary.latest;
+    return err;
+}
+
+struct series_search {
+    struct arena *arena;
+    struct numbering found;
+};
+
+static struct error *note_series(void *context, uint64_t series, bool *wanted)
+{
+    struct series_search *search = context;
+    *wanted = false;
+    return numbering_add(search->arena, &search->found, series) == ID_ABSENT
+               ? arena_error(search->arena)
+               : NULL;
+}
+
+static struct error *note_series_of_part(void *context, struct sifted *sifted, bool *stop)
+{
+    return note_series(context, sifted->part->series, stop);
+}
+
+static struct error *find_series(struct source_connection *connection,
+                                 const struct source_filter *filter, u64_vector *series)
+{
+    struct series_search search = {.arena = connection->arena};
+    struct error *err;
+    if (filter->trace_ids.count || filter->span_ids.count || filter->profile_ids.count) {
+        struct sieve sieve = {
+            .filter = filter, .any_series = true, .visit = note_series_of_part, .context = &search};
+        err = local_sift(connection, connection->arena, &sieve);
+    } else {
+        struct scan scan = {filter->from,
+                            filter->to,
+                            .last_part = INT64_MAX,
+                            .wants_series = note_series,
+                            .memo = &local_of(connection)->memo,
+                            .context = &search};
+        err = scan_parts(local_of(connection)->reader, &scan);
+    }
+    *series = search.found.ids;
+    vector_sort(series, compare_u64);
+    return err;
+}
+
+struct key_search {
+    struct arena *arena;
+    text_vector *keys;
+};
+
+static struct error *note_key(void *context, struct text key)
+{
+    struct key_search *search = context;
+    struct text copy = text_mend(search->arena, key);
+    return copy.data && vector_push(search->arena, search->keys, copy) ? NULL
+                                                                       : arena_error(search->arena);
+}
+
+static struct error *find_sample_keys(struct source_connection *connection, text_vector *keys,
+                                      bool *complete)
+{
+    struct key_search search = {connection->arena, keys};
+    return reader_sample_keys(local_of(connection)->reader, note_key, &search, complete);
+}
+
+struct pair_search {
+    const struct source_filter *filter;
+    struct arena *arena, scratch;
+    struct map seen;
+    choice_vector *pairs;
+};
+
+static struct error *note_pairs(void *context, struct sifted *sifted, bool *stop)
+{
+    (void)stop;
+    struct pair_search *search = context;
+    const struct part *part = sifted->part;
+    uint64_t sets[PART_MAX_SAMPLES], previous = UINT64_MAX;
+    part_attribute_sets(part, sets);
+    for (size_t i = 0; i < (sifted->cut ? part->observations : part->samples); i++) {
+        size_t sample = sifted->cut ? sifted->owners[i] : i;
+        if (sets[sample] == previous ||
+            (!sifted->whole_profile && sifted->groups[sample] == SIEVE_DROPPED) ||
+            (sifted->cut && !filter_has_time(search->filter, sifted->times[i])))
+            continue;
+        previous = sets[sample];
+        uint32_t *slot = map_slot(&search->scratch, &search->seen, map_key(part->series, previous));
+        if (!slot)
+            return arena_error(&search->scratch);
+        struct source_choice pair = {.series = part->series, .set = previous};
+        if (*slot == MAP_ABSENT && !vector_push(search->arena, search->pairs, pair))
+            return arena_error(search->arena);
+        *slot = 0;
+    }
+    return NULL;
+}
+
+static struct error *find_pairs(struct source_connection *connection,
+                                const struct source_filter *filter, choice_vector *pairs)
+{
+    struct pair_search search = {
+        filter, connection->arena, {.budget = connection->arena->budget}, .pairs = pairs};
+    struct sieve sieve = {.filter = filter, .visit = note_pairs, .context = &search};
+    struct error *err = local_sift(connection, &search.scratch, &sieve);
+    arena_deinit(&search.scratch);
+    return err;
+}
+
+struct profile_search {
+    const struct source_filter *filter;
+    struct arena *arena;
+    struct numbering later; /* profiles that are reported after the scan */
+    bool unordered;
+    uint64_t last;
+    struct error *(*visit)(void *, const struct source_profile *);
+    void *context;
+};
+
+static struct error *report_profile(void *context, const struct part *part, bool *stop)
+{
+    struct profile_search *search = context;
+    struct source_profile profile = {.key = part->profile,
+                                     .series = part->series,
+                                     .id = part->profile_id,
+                                     .time = part->window->time,
+                                     .duration = part->window->duration,
+                                     .samples = part->profile_samples,
+                                     .total = part->profile_total,
+                                     .shadowed = part->shadowed};
+    *stop = false;
+    return search->visit(search->context, &profile);
+}
+
+static struct error *note_profile(void *context, struct sifted *sifted, bool *stop)
+{
+    struct profile_search *search = context;
+    const struct part *part = sifted->part;
+    if (part->profile == search->last || !sifted_has_any(sifted, search->filter))
+        return NULL;
+    search->last = part->profile;
+    if (part->id == part->profile && !search->unordered)
+        return report_profile(search, part, stop);
+    return numbering_add(search->arena, &search->later, part->profile) == ID_ABSENT
+               ? arena_error(search->arena)
+               : NULL;
+}
+
+static struct error *find_profiles(struct source_connection *connection,
+                                   const struct source_filter *filter,
+                                   struct error *(*visit)(void *, const struct source_profile *),
+                                   void *context)
+{
+    SCOPED(arena_deinit) struct arena arena = {.budget = connection->arena->budget};
+    struct profile_search search = {filter, &arena, .last = UINT64_MAX, .visit = visit,
+                                    .context = context};
+    struct sieve sieve = {.filter = filter, .visit = note_profile, .context = &search};
+    search.unordered = sieve_is_unordered(&sieve);
+    struct error *err = local_sift(connection, &arena, &sieve);
+    /* Only its first part knows about the whole of a profile. */
+    for (size_t i = 0; !err && i < search.later.ids.count; i++) {
+        uint64_t id = search.later.ids.items[i];
+        struct scan scan = {INT64_MIN,         INT64_MAX, id, id, .visit = report_profile,
+                            .context = &search};
+        err = scan_parts(local_of(connection)->reader, &scan);
+    }
+    return err;
+}
+
+static struct error *load_series(struct source_connection *connection, const u64_vector *ids,
+                                 struct batch *batch, struct series *series)
+{
+    struct loader *loader;
+    struct error *err = loader_create(local_of(connection)->reader, batch, true, &loader);
+    for (size_t i = 0; !err && i < ids->count; i++)
+        err = loader_series(loader, ids->items[i], &series[i]);
+    return err;
+}
+
+static struct error *load_sets(struct source_connection *connection, const u64_vector *ids,
+                               struct batch *batch, struct indices *attributes)
+{
+    struct loader *loader;
+    struct error *err = loader_create(local_of(connection)->reader, batch, true, &loader);
+    for (size_t i = 0; !err && i < ids->count; i++)
+        err = loader_attribute_set(loader, ids->items[i], &attributes[i]);
+    return err;
+}
+
+static bool was_named(void *loader, uint32_t location)
+{
+    return loader_is_symbolized(loader, location);
+}
+
+struct error *local_note_names(struct loader *loader, struct batch *batch)
+{
+    return pprof_note_names(batch, was_named, loader);
+}
+
+static struct error *load_locations(struct source_connection *connection, const u64_vector *ids,
+                                    struct batch *batch, uint32_t *indices)
+{
+    const struct local_connection *local = local_of(connection);
+    bool has_names = local->versions.symbols;
+    struct loader *loader;
+    struct error *err;
+    if ((err = loader_create(local->reader, batch, has_names, &loader)) ||
+        (err = loader_locations(loader, ids->items, ids->count, indices)))
+        return err;
+    return has_names ? local_note_names(loader, batch) : NULL;
+}
+
+static struct error *load_stacks(struct source_connection *connection, const u64_vector *ids,
+                                 struct error *(*visit)(void *, uint64_t, const struct stack_row *),
+                                 void *context)
+{
+    SCOPED(arena_deinit) struct arena arena = {.budget = connection->arena->budget};
+    u64_vector sorted = *ids;
+    if (!(sorted.items = arena_copy(&arena, ids->items, ids->count * sizeof(*ids->items))) ||
+        !sort_by_leading_u64(&arena, sorted.items, sorted.count, sizeof(*sorted.items)))
+        return arena_error(&arena);
+
+    struct error *err = NULL;
+    for (size_t done = 0; !err && done < sorted.count; done++) {
+        uint64_t id = sorted.items[sorted.count - 1 - done];
+        struct stack_row row;
+        if (done % STACKS_BETWEEN_PROGRESS == 0)
+            err = query_progress(connection->query, "stacks", done);
+        if (!err && !(err = reader_stack(local_of(connection)->reader, id, &row)))
+            err = visit(context, id, &row);
+    }
+    return err;
+}
+
+static const struct source_methods methods = {
+    .begin = begin,
+    .end = end,
+    .close = close_connection,
+    .find_extent = find_extent,
+    .find_series = find_series,
+    .find_sample_keys = find_sample_keys,
+    .find_pairs = find_pairs,
+    .find_profiles = find_profiles,
+    .sum = local_sum,
+    .load_series = load_series,
+    .load_sets = load_sets,
+    .load_locations = load_locations,
+    .load_stacks = load_stacks,
+    .load_profiles = local_load_profiles,
+};
+
+struct local_source {
+    struct source base;
+    struct sqlite3 *borrowed;
+    char path[];
+};
+
+static struct error *connect_local(struct source *source, struct source_connection **connection)
+{
+    const struct local_source *origin = CONTAINER_OF(source, struct local_source, base);
+    struct local_connection *local = calloc(1, sizeof(*local));
+    if (!local)
+        return error_no_memory();
+    struct error *err = origin->borrowed ? reader_borrow(origin->borrowed, &local->reader)
+                                         : reader_open(origin->path, &local->reader);
+    if (err) {
+        free(local);
+        return err;
+    }
+    local->path = origin->borrowed ? NULL : origin->path;
+    local->base.methods = &methods;
+    *connection = &local->base;
+    return NULL;
+}
+
+static void destroy_local(struct source *source)
+{
+    free(CONTAINER_OF(source, struct local_source, base));
+}
+
+struct error *local_source_create(const char *path, struct sqlite3 *connection,
+                                  struct source **source)
+{
+    size_t size = path ? strlen(path) + 1 : 0;
+    struct local_source *local = malloc(sizeof(*local) + size);
+    if (!local)
+        return error_no_memory();
+    *local = (struct local_source){{connect_local, destroy_local}, path ? NULL : connection};
+    if (path)
+        memcpy(local->path, path, size);
+    *source = &local->base;
+    return NULL;
+}

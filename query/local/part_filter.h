@@ -1,0 +1,54 @@
+/* Applies a source_filter to the parts of a store's file. */
+#pragma once
+
+#include "query/source/numbering.h"
+#include "query/source/source.h"
+#include "storage/read/scan.h"
+
+#define SIEVE_DROPPED UINT32_MAX
+
+/* What passes of one part. */
+struct sifted {
+    const struct part *part;
+    const struct source_choice *series;
+    bool is_new_profile; /* the first part seen of a profile that passes the times and ids */
+    bool whole_profile;  /* every event of the profile passes, and `groups` is not set */
+    bool cut;            /* some events may be out of range; `times` and `owners` are set */
+    uint32_t groups[PART_MAX_SAMPLES]; /* of each sample, or SIEVE_DROPPED */
+    int64_t times[PART_MAX_OBSERVATIONS];
+    uint64_t owners[PART_MAX_OBSERVATIONS];
+};
+
+/* Set the first block, and zero the rest. */
+struct sieve {
+    struct reader *reader;
+    struct scan_memo *memo;
+    const struct query *query; /* for progress */
+    struct arena *arena;
+    const struct source_filter *filter;
+    enum scan_half half;
+    bool any_series; /* ignores the filter's series, and leaves `sifted.series` NULL */
+    struct error *(*visit)(void *context, struct sifted *sifted, bool *stop);
+    /* May be NULL. If true, the parts of whole profiles may come without their data. */
+    bool (*totals_suffice)(void *context, const struct window *window);
+    void *context;
+
+    struct numbering series, stacks, parts_seen, profiles_seen;
+    struct map pairs, ids;
+    uint64_t last_profile, samples, parts;
+    struct sifted sifted;
+};
+
+/* Indexes the filter. */
+MUST_CHECK struct error *sieve_prepare(struct sieve *sieve);
+
+/* Visits the parts from id `first` to `last` that have an event which passes the times and ids, or
+ * whose profile is empty. They come in order, unless sieve_is_unordered. */
+MUST_CHECK struct error *sieve_run(struct sieve *sieve, uint64_t first, uint64_t last);
+bool sieve_is_unordered(const struct sieve *sieve);
+
+/* Fills `sieve->sifted` for any part of a chosen series, and says whether sieve_run would visit. */
+MUST_CHECK struct error *sieve_sift(struct sieve *sieve, const struct part *part, bool *passes);
+
+/* Whether any event passes all of the filter, or the profile is empty and passes. */
+bool sifted_has_any(const struct sifted *sifted, const struct source_filter *filter);

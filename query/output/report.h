@@ -1,0 +1,71 @@
+/* Results by name, in the one form that the command line, the API and SQL share.
+ *
+ *     const struct report *report = report_find("top");
+ *     ... fill a struct options that accepts `report->options` ...
+ *     if ((err = report_read(report, &given, &options)) ||
+ *         (err = report_json(&query, report, &options, sink)))
+ *
+ * Every answer is an object with the summary's fields: type, unit, averaged, empty, total,
+ * profiles, from, to (Unix nanoseconds, as strings, since they are past 2^53) and notes. A diff has
+ * those of its base under "base". docs/queries.md lists the rest:
+ *
+ *   top         rows: [{function, self, total, self_percent, total_percent, file, line, frame_type,
+ *               binary}], row_count; with `by`: [{ATTRIBUTE: value or null..., self, total,
+ *               total_percent, cores}]
+ *   callers     rows: [{relation: "caller" | "self" | "callee", function, self, total, ...}]
+ *   diff        rows: [{function, base_self, self, self_change, self_points, base_total, total,
+ *               total_change, total_points, significant}], row_count, failure
+ *   tree        frames: [{name, file, line, frame_type, binary, inlined}], where 0 is the root and
+ * 1 is "other"; nodes: {depth: [], frame: [], self: [], total: []}, in preorder diff-tree   the
+ * same, and nodes.base_self and nodes.base_total timeline    start (a string), step, buckets,
+ * timestamps, by: [], series: [{values: [], other, total, points: []}] heatmap     start (a
+ * string), step, rows_per_column, columns: [[value of each cell]] folded      rows: [{folded,
+ * value}] types       rows: [{name, kind, unit, sample_type, sample_unit, period_type, period_unit,
+ *               default, profiles, from, to}]
+ *   attributes  rows: [{key}]
+ *   values      rows: [{value}]
+ *   profiles    rows: [{profile_id, time, duration, service_name, host_name, kind, sample_type,
+ *               sample_unit, samples, total, total_ns, comments, doc_url}]
+ *   unsymbolized  rows: [{binary, build_id, self, total, total_percent}]
+ */
+#pragma once
+
+#include "query/output/tabulate.h"
+
+/* For an option_set that adds to a report's. */
+#define TOP_OPTIONS OPTION_BY, OPTION_LIMIT, OPTION_SORT, OPTION_GRANULARITY, OPTION_RAW_NAMES
+#define DIFF_OPTIONS TOP_OPTIONS, OPTION_NORMALIZE, OPTION_FAIL_OVER
+
+/* With rows alone, a reply says in this header why the gate of a diff failed. */
+#define REPORT_FAILURE_HEADER "Profstore-Failure"
+
+struct report {
+    const char *name;
+    struct option_set options;
+    size_t limit;          /* by default */
+    tabulate_fn *tabulate; /* NULL for a heat map */
+    /* Runs the query, and writes its JSON object. NULL if that is the sheet's. */
+    struct error *(*write)(const struct query *, const struct query_options *, struct json *);
+};
+
+/* Ends with a NULL name. */
+extern const struct report report_table[];
+
+/* NULL if there is none. */
+const struct report *report_find(const char *name);
+/* query_options_read, over this report's defaults. */
+MUST_CHECK struct error *report_read(const struct report *report, const struct options *given,
+                                     struct query_options *options);
+
+/* The result as rows: see sheet_write. */
+MUST_CHECK struct error *report_sheet(const struct query *query, const struct report *report,
+                                      const struct query_options *options, struct sheet *sheet);
+
+/* sheet_tell_notes. First it says which type was taken, where nothing else would. */
+void report_tell_notes(const struct sheet *sheet, const struct query_options *options,
+                       enum table_format format, void (*tell)(void *context, const char *note),
+                       void *context);
+
+/* Writes nothing if the query fails. The caller finishes the sink. */
+MUST_CHECK struct error *report_json(const struct query *query, const struct report *report,
+                                     const struct query_options *options, struct sink *sink);

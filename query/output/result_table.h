@@ -1,0 +1,78 @@
+/* A result as rows and columns, which tables, CSV, JSON and SQL all show. */
+#pragma once
+
+#include "base/table.h"
+#include "query/engine/results.h"
+
+/* Decides how people see a number. Scripts get it as it is. */
+enum column_type {
+    COLUMN_TEXT,
+    COLUMN_GROUP, /* the value of an attribute that is grouped by; null where it is missing */
+    COLUMN_BOOLEAN,
+    COLUMN_INTEGER,
+    COLUMN_COUNT,
+    COLUMN_VALUE,  /* in the summary's unit */
+    COLUMN_CHANGE, /* the same, with a sign */
+    COLUMN_TIME,
+    COLUMN_DURATION,
+    /* These hold `real`. */
+    COLUMN_PERCENT,
+    COLUMN_POINTS,
+    COLUMN_NUMBER,
+};
+
+struct sheet_column {
+    const char *name;
+    enum column_type type;
+    /* Where it stands in a table for people, from 1 to SHEET_LAST_POSITION; 0 leaves it out. */
+    int position;
+};
+
+#define SHEET_LAST_POSITION 15
+
+struct cell {
+    bool is_set;
+    union {
+        struct text text;
+        int64_t integer;
+        double real;
+    };
+};
+
+/* Set `arena`, and zero the rest. After a failed allocation, adding does nothing. */
+struct sheet {
+    struct arena *arena;
+    struct summary summary, base; /* the second's `type` has no data unless this is a diff */
+    VECTOR(struct sheet_column) columns;
+    VECTOR(struct cell) cells; /* row by row */
+    size_t row_count;          /* before the limit, if that is more */
+    const char *failure;       /* of a diff's gate */
+    bool failed;
+};
+
+/* The list ends with a NULL name. Names and texts are not copied. */
+void sheet_columns(struct sheet *sheet, const struct sheet_column *columns);
+void sheet_null(struct sheet *sheet);
+/* Empty is null. */
+void sheet_text(struct sheet *sheet, struct text text);
+void sheet_integer(struct sheet *sheet, int64_t number);
+void sheet_real(struct sheet *sheet, double number);
+MUST_CHECK struct error *sheet_error(const struct sheet *sheet);
+
+static inline size_t sheet_rows(const struct sheet *sheet)
+{
+    return sheet->columns.count ? sheet->cells.count / sheet->columns.count : 0;
+}
+
+/* Writes the rows, and for people a heading that says what they are about. */
+void sheet_write(const struct sheet *sheet, enum table_format format, struct sink *sink);
+/* Calls `tell` for each note, those of the base too. */
+void sheet_tell_notes(const struct sheet *sheet, void (*tell)(void *context, const char *note),
+                      void *context);
+
+/* These write members of an object. */
+void sheet_write_members(const struct sheet *sheet, struct json *json);
+void summary_write_members(const struct summary *summary, const struct summary *base,
+                           struct json *json);
+/* As a string, since nanoseconds are past what JavaScript's numbers hold. */
+void json_time(struct json *json, int64_t time);

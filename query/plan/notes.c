@@ -1,0 +1,191 @@
+/* What a result tells its reader: why it is empty, and why it may count something twice. */
+#include "base/units.h"
+#include "query/plan/plan.h"
+
+#define MAX_EXAMPLES 12
+
+/* The first few, in order, of some distinct texts. */
+struct examples {
+    struct text items[MAX_EXAMPLES + 1];
+    size_t count;
+};
+
+static void examples_add(struct examples *examples, struct text text)
+{
+    size_t at = 0;
+    while (at < examples->count && text_compare(examples->items[at], text) < 0)
+        at++;
+    if (!text.size || at > MAX_EXAMPLES ||
+        (at < examples->count && text_equal(examples->items[at], text)))
+        return;
+    examples->count = MIN(examples->count + 1, MAX_EXAMPLES + 1);
+    memmove(&examples->items[at + 1], &examples->items[at],
+            (examples->count - at - 1) * sizeof(text));
+    examples->items[at] = text;
+}
+
+static const char *examples_text(struct plan *plan, const struct examples *examples)
+{
+    struct buffer list = {.arena = &plan->session->arena};
+    for (size_t i = 0; i < MIN(examples->count, MAX_EXAMPLES); i++)
+        buffer_printf(&list, "%s%.*s", i ? ", " : "",
+                      TEXT_ARGS(text_truncate(examples->items[i], 64)));
+    buffer_append_string(&list, examples->count > MAX_EXAMPLES ? " and more" : "");
+    const char *text = buffer_text(&list).data;
+    return text ? text : "";
+}
+
+static struct error *explain_range(struct plan *plan)
+{
+    const struct selection *selection = plan->selection;
+    struct source_connection *source = plan->session->source;
+    int64_t earliest, latest;
+    struct error *err = source->methods->find_extent(source, &earliest, &latest);
+    if (err)
+        return err;
+    if (!earliest && !latest)
+        return plan_note(plan, "nothing matches: the store is empty");
+    bool by_id = selection_has_ids(selection);
+    bool by_time = selection->from != INT64_MIN || selection->to != INT64_MAX;
+    return plan_note(plan, "nothing matches: no sample %s%s%s; the store has data from %s to %s",
+                     by_id ? "has that id" : "", by_id == by_time ? " and " : "",
+                     by_time || !by_id ? "is in that time range" : "", format_time(earliest).text,
+                     format_time(latest).text);
+}
+
+/* Looks at every label in range, those of samples too, for a matcher that none of them passes. */
+static struct error *explain_matchers(struct plan *plan)
+{
+    static const char *const operators[] = {"=", "!=", "=~", "!~"};
+    struct selection all = *plan->selection;
+    all.matchers.count = 0;
+    all.type.size = 0;
+    all.exact_type = NULL;
+    struct error *err;
+    for (size_t i = 0; i < plan->selection->matchers.count; i++) {
+        const struct matcher *matcher = &plan->selection->matchers.items[i];
+        struct text key = matcher->key;
+        struct plan wide;
+        struct summary unused;
+        if ((err = plan_init(&wide, plan->session, &all, &(text_vector){&key, 1, 1}, 0, &unused)))
+            return err;
+
+        struct examples values = {0}, keys = {0}, services = {0};
+        bool holds = false;
+        for (size_t m = 0; !holds && m < wide.members.count; m++) {
+            const struct member *member = &wide.members.items[m];
+            const struct label_level *level = &member->candidate->series->level;
+            struct text value = member_value(member, key);
+            if ((err = plan_test(plan, i, value, &holds)))
+                return err;
+            examples_add(&values, value);
+            examples_add(&services, level->service_name);
+            vector_each (label, &level->labels)
+                examples_add(&keys, label->key);
+        }
+        if (holds)
+            continue;
+        if (values.count)
+            return plan_note(plan, "nothing matches %.*s%s\"%.*s\"; its values are %s",
+                             TEXT_ARGS(key), operators[matcher->op],
+                             TEXT_ARGS(text_truncate(matcher->value, 80)),
+                             examples_text(plan, &values));
+        return plan_note(plan,
+                         "nothing matches: no profile has %.*s; there is %s%sservice_name, "
+                         "which is %s",
+                         TEXT_ARGS(text_truncate(key, 80)), examples_text(plan, &keys),
+                         keys.count ? ", and " : "", examples_text(plan, &services));
+    }
+    return plan_note(plan, "nothing matches: each matcher holds for some samples, but none of "
+                           "this type passes them all");
+}
+
+static struct error *explain_type(struct plan *plan)
+{
+    struct examples types = {0}, kinds = {0};
+    vector_each (series, &plan->matching) {
+        examples_add(&types, (*series)->type.sample_type);
+        if ((*series)->measure.kind != KIND_OTHER)
+            examples_add(&kinds, text_of(kind_name((*series)->measure.kind)));
+    }
+    struct text unit = plan->selection->unit;
+    return plan_note(plan, "nothing matches type %.*s%s%.*s; the sample types are %s%s%s",
+                     TEXT_ARGS(text_truncate(plan->summary->type, 80)), unit.size ? " in " : "",
+                     TEXT_ARGS(text_truncate(unit, 80)), examples_text(plan, &types),
+                     kinds.count ? ", and the kinds " : "", examples_text(plan, &kinds));
+}
+
+struct error *plan_explain_emptiness(struct plan *plan)
+{
+    const struct selection *selection = plan->selection;
+    if (!plan->found.count)
+        return explain_range(plan);
+    if (plan->matching.count && !plan->candidates.count)
+        return explain_type(plan);
+    if (plan->members.count && !plan->summary->profiles)
+        return explain_range(plan);
+    if (!plan->members.count && selection->matchers.count)
+        return explain_matchers(plan);
+    bool by_frame = selection_filters_frames(selection) || plan->filter.stacks;
+    uint64_t count = plan->summary->profiles;
+    return plan_note(plan, "nothing matches: %s profile%s selected, but %s",
+                     format_integer((int64_t)count).text, count == 1 ? " is" : "s are",
+                     by_frame ? "no stack has the frames asked for" : "no sample has a value");
+}
+
+struct error *plan_note_missing(struct plan *plan, struct text function)
+{
+    return plan_note(plan,
+                     "no selected stack has \"%.*s\" there; names must be exactly as top "
+                     "shows them",
+                     TEXT_ARGS(text_truncate(function, 200)));
+}
+
+struct interval {
+    const struct candidate *candidate;
+    int64_t start, end, duration;
+};
+
+static int compare_intervals(const void *a, const void *b)
+{
+    const struct interval *x = a, *y = b;
+    if (x->candidate->resource != y->candidate->resource)
+        return x->candidate->resource < y->candidate->resource ? -1 : 1;
+    return (x->start > y->start) - (x->start < y->start);
+}
+
+struct error *plan_note_overlaps(struct plan *plan)
+{
+    struct session *session = plan->session;
+    struct numbering index = {0};
+    VECTOR(struct interval) intervals = {0};
+    struct error *err = plan_index_candidates(plan, &index);
+    if (err)
+        return err;
+    vector_each (span, &plan->spans) {
+        struct interval interval = {&plan->candidates.items[numbering_find(&index, span->series)],
+                                    span->start, span->end, span->duration};
+        if (interval.candidate->has_samples && !vector_push(&session->arena, &intervals, interval))
+            return session_error(session);
+    }
+    vector_sort(&intervals, compare_intervals);
+
+    /* Senders' windows overlap a little, so a run must hold a twentieth more than its length. */
+    for (size_t i = 0; i < intervals.count;) {
+        struct interval run = intervals.items[i++];
+        for (; i < intervals.count && intervals.items[i].start < run.end &&
+               intervals.items[i].candidate->resource == run.candidate->resource;
+             i++) {
+            run.end = MAX(run.end, intervals.items[i].end);
+            run.duration = saturating_add(run.duration, intervals.items[i].duration);
+        }
+        __int128 length = (__int128)run.end - run.start;
+        if (run.duration > length + length / 20)
+            return plan_note(plan,
+                             "profiles of %.*s overlap in time from %s on, so some work may "
+                             "count twice (cumulative dumps, or two profilers on one process)",
+                             TEXT_ARGS(run.candidate->series->level.service_name),
+                             format_time(run.start).text);
+    }
+    return NULL;
+}

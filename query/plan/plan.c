@@ -1,0 +1,420 @@
+#include "query/plan/plan.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+
+struct error *plan_note(struct plan *plan, const char *format, ...)
+{
+    char message[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof(message), format, arguments);
+    va_end(arguments);
+    struct arena *arena = plan->session->query->arena;
+    const char *note = text_mend(arena, text_of(message)).data;
+    return note && vector_push(arena, &plan->summary->notes, note) ? NULL : arena_error(arena);
+}
+
+struct error *plan_test(struct plan *plan, size_t matcher, struct text value, bool *holds)
+{
+    return matcher_test_in(&plan->session->arena, &plan->regexes[matcher],
+                           &plan->selection->matchers.items[matcher], value, holds);
+}
+
+/* Tests the matchers whose bits are set in `which`. */
+static struct error *test_all(struct plan *plan, uint64_t which, const struct label_level *series,
+                              const struct label_level *set, bool *holds)
+{
+    const struct matchers *matchers = &plan->selection->matchers;
+    struct error *err = NULL;
+    *holds = true;
+    for (size_t i = 0; !err && *holds && i < matchers->count; i++)
+        if (which >> i & 1)
+            err = plan_test(plan, i, label_value(series, set, matchers->items[i].key), holds);
+    return err;
+}
+
+static bool depends_on_any(struct text key, const text_vector *sample_keys, bool complete)
+{
+    if (!complete)
+        return label_depends_on(key, key);
+    vector_each (sample_key, sample_keys)
+        if (label_depends_on(key, *sample_key))
+            return true;
+    return false;
+}
+
+/* Sets a bit for each matcher that a sample's attributes could decide. */
+static struct error *find_inner_matchers(struct plan *plan, const text_vector *keys,
+                                         uint64_t *inner)
+{
+    const struct matchers *matchers = &plan->selection->matchers;
+    struct source_connection *source = plan->session->source;
+    text_vector sample_keys = {0};
+    bool complete = true;
+    *inner = 0;
+    if (!matchers->count && !(keys && keys->count))
+        return NULL;
+    struct error *err = source->methods->find_sample_keys(source, &sample_keys, &complete);
+    for (size_t i = 0; i < matchers->count; i++)
+        *inner |= (uint64_t)depends_on_any(matchers->items[i].key, &sample_keys, complete) << i;
+    for (size_t i = 0; keys && i < keys->count; i++)
+        plan->by_set |= depends_on_any(keys->items[i], &sample_keys, complete);
+    return err;
+}
+
+static struct error *find_candidates(struct plan *plan, uint64_t inner)
+{
+    struct session *session = plan->session;
+    struct cache *cache = session->cache;
+    u64_vector ids = {0};
+    uint32_t number;
+    struct error *err = session->source->methods->find_series(session->source, &plan->filter, &ids);
+    for (size_t i = 0; !err && i < ids.count; i++)
+        err = cache_add(cache, &cache->series_ids, ids.items[i], &number);
+    if (err || (err = cache_load(cache, session->source)))
+        return err;
+
+    vector_each (id, &ids) {
+        const struct series_entry *series =
+            cache->series.items[numbering_find(&cache->series_ids, *id)];
+        bool holds;
+        if (!vector_push(&session->arena, &plan->found, series))
+            return session_error(session);
+        if ((err = test_all(plan, ~inner, &series->level, NULL, &holds)))
+            return err;
+        if (!holds)
+            continue;
+        struct candidate candidate = {
+            series, 1, numbering_add(&session->arena, &plan->resources, series->resource),
+            !inner, 0, 0};
+        if (candidate.resource == ID_ABSENT ||
+            !vector_push(&session->arena, &plan->matching, series) ||
+            !vector_push(&session->arena, &plan->candidates, candidate))
+            return session_error(session);
+    }
+    return NULL;
+}
+
+void plan_retain(struct plan *plan, bool (*keep)(const struct candidate *, const void *),
+                 const void *context)
+{
+    size_t kept = 0;
+    vector_each (candidate, &plan->candidates)
+        if (keep(candidate, context))
+            plan->candidates.items[kept++] = *candidate;
+    plan->candidates.count = kept;
+}
+
+struct error *plan_index_candidates(struct plan *plan, struct numbering *index)
+{
+    vector_each (candidate, &plan->candidates)
+        if (numbering_add(&plan->session->arena, index, candidate->series->id) == ID_ABSENT)
+            return session_error(plan->session);
+    return NULL;
+}
+
+static const struct label_level *cached_set(const struct cache *cache, uint64_t id)
+{
+    return cache->sets.items[numbering_find(&cache->set_ids, id)];
+}
+
+/* Finds the pairs of a candidate and an attribute set that pass the inner matchers. */
+static struct error *find_pairs(struct plan *plan, uint64_t inner, choice_vector *pairs)
+{
+    struct session *session = plan->session;
+    struct cache *cache = session->cache;
+    struct numbering index = {0};
+    uint32_t number;
+    struct error *err;
+    if ((err = plan_refresh(plan)) || (err = plan_index_candidates(plan, &index)) ||
+        (err = session->source->methods->find_pairs(session->source, &plan->filter, pairs)))
+        return err;
+    for (size_t i = 0; !err && i < pairs->count; i++)
+        err = cache_add(cache, &cache->set_ids, pairs->items[i].set, &number);
+    if (err || (err = cache_load(cache, session->source)))
+        return err;
+
+    size_t kept = 0;
+    vector_each (pair, pairs) {
+        struct candidate *candidate = &plan->candidates.items[numbering_find(&index, pair->series)];
+        bool holds;
+        if ((err = test_all(plan, inner, &candidate->series->level, cached_set(cache, pair->set),
+                            &holds)))
+            return err;
+        candidate->has_samples |= holds;
+        if (holds)
+            pairs->items[kept++] = *pair;
+    }
+    pairs->count = kept;
+    return NULL;
+}
+
+static struct error *make_members(struct plan *plan, const choice_vector *pairs)
+{
+    struct session *session = plan->session;
+    if (!vector_reserve(&session->arena, &plan->members,
+                        plan->by_set ? pairs->count : plan->candidates.count))
+        return session_error(session);
+    if (!plan->by_set) {
+        vector_each (candidate, &plan->candidates)
+            plan->members.items[plan->members.count++] = (struct member){.candidate = candidate};
+        return NULL;
+    }
+    struct numbering index = {0};
+    struct error *err = plan_index_candidates(plan, &index);
+    if (err)
+        return err;
+    vector_each (pair, pairs) {
+        uint32_t number = numbering_find(&index, pair->series);
+        if (number != ID_ABSENT)
+            plan->members.items[plan->members.count++] =
+                (struct member){&plan->candidates.items[number],
+                                cached_set(session->cache, pair->set), pair->set, 0};
+    }
+    plan->filter.pairs = &plan->pairs;
+    return NULL;
+}
+
+struct error *plan_init(struct plan *plan, struct session *session,
+                        const struct selection *selection, const text_vector *keys, unsigned flags,
+                        struct summary *summary)
+{
+    *summary = (struct summary){.type = TEXT(""), .unit = TEXT("")};
+    *plan = (struct plan){session,
+                          selection,
+                          summary,
+                          .by_set = flags & PLAN_EVERY_SET,
+                          .divisor = 1,
+                          .filter = {.from = selection->from,
+                                     .to = selection->to,
+                                     .trace_ids = selection->trace_ids,
+                                     .span_ids = selection->span_ids,
+                                     .profile_ids = selection->profile_ids}};
+    if (selection->matchers.count > MATCHERS_MAX)
+        return error_new(ERROR_USAGE, "a selection takes at most %d matchers", MATCHERS_MAX);
+
+    struct error *err;
+    if ((err = find_inner_matchers(plan, keys, &plan->inner_matchers)))
+        return err;
+    uint64_t inner = flags & PLAN_WHOLE_PROFILES ? 0 : plan->inner_matchers;
+    plan->by_set |= inner != 0;
+    choice_vector pairs = {0};
+    if ((err = find_candidates(plan, inner)) || (err = plan_match_type(plan)) ||
+        (plan->by_set && plan->candidates.count && (err = find_pairs(plan, inner, &pairs))) ||
+        ((flags & PLAN_ONE_TYPE) && (err = plan_choose_type(plan))) ||
+        (err = make_members(plan, &pairs)))
+        return err;
+    return summary->averaged ? plan_average(plan) : NULL;
+}
+
+struct error *plan_refresh(struct plan *plan)
+{
+    struct arena *arena = &plan->session->arena;
+    choice_vector *series = &plan->filter.series;
+    series->count = plan->pairs.count = 0;
+    if (!vector_reserve(arena, series, plan->candidates.count) ||
+        !vector_reserve(arena, &plan->pairs, plan->by_set ? plan->members.count : 0))
+        return arena_error(arena);
+    vector_each (candidate, &plan->candidates)
+        series->items[series->count++] =
+            (struct source_choice){.series = candidate->series->id, .weight = candidate->weight};
+    vector_each (member, &plan->members) {
+        if (plan->by_set)
+            plan->pairs.items[plan->pairs.count++] = (struct source_choice){
+                member->candidate->series->id, member->set_id, 0, member->group};
+        else
+            series->items[member->candidate - plan->candidates.items].group = member->group;
+    }
+    return NULL;
+}
+
+/* Asks the source, with the filter as it stands. The spans come with the first answer. */
+static struct error *ask(struct plan *plan, const struct source_grouping *grouping,
+                         sum_vector *sums)
+{
+    struct source_connection *source = plan->session->source;
+    span_vector *spans = plan->has_spans ? NULL : &plan->spans;
+    if (spans)
+        *spans = (span_vector){0};
+    if (sums)
+        *sums = (sum_vector){0};
+    plan->has_spans = true;
+    if (!plan->filter.series.count || (!sums && !spans))
+        return NULL;
+    return source->methods->sum(source, &plan->filter, grouping, sums, spans);
+}
+
+static struct error *check_magnitude(const sum_vector *sums)
+{
+    __int128 magnitude = 0;
+    vector_each (sum, sums)
+        magnitude += sum->value < 0 ? -(__int128)sum->value : sum->value;
+    if (magnitude >= INT64_MAX)
+        return error_new(ERROR_TOO_LARGE, "the selected values add up to more than 2^63; select "
+                                          "less, or count in another unit");
+    return NULL;
+}
+
+struct error *plan_sum(struct plan *plan, const struct source_grouping *grouping, sum_vector *sums)
+{
+    struct error *err;
+    if ((err = plan_refresh(plan)) || (err = ask(plan, grouping, sums)))
+        return err;
+    vector_each (sum, sums)
+        plan->found_events |= sum->value != 0;
+    return check_magnitude(sums);
+}
+
+struct error *plan_sum_resources(struct plan *plan, const struct source_grouping *grouping,
+                                 sum_vector *sums)
+{
+    struct error *err = plan_refresh(plan);
+    if (err)
+        return err;
+    for (size_t i = 0; i < plan->candidates.count; i++)
+        plan->filter.series.items[i].group = plan->candidates.items[i].resource;
+    struct source_filter filter = plan->filter;
+    plan->filter.pairs = NULL;
+    plan->filter.stacks = NULL;
+    err = ask(plan, grouping, sums);
+    plan->filter = filter;
+    return err ? err : check_magnitude(sums);
+}
+
+struct error *plan_visit_profiles(struct plan *plan,
+                                  struct error *(*visit)(void *, const struct source_profile *),
+                                  void *context)
+{
+    struct source_connection *source = plan->session->source;
+    struct error *err = plan_refresh(plan);
+    if (err || !plan->members.count)
+        return err;
+    return source->methods->find_profiles(source, &plan->filter, visit, context);
+}
+
+void plan_extent(const struct plan *plan, int64_t *from, int64_t *to)
+{
+    *from = INT64_MAX, *to = INT64_MIN;
+    vector_each (span, &plan->spans) {
+        *from = MIN(*from, MIN(span->start, span->earliest));
+        *to = MAX(*to, MAX(span->end, saturating_add(span->latest, 1)));
+    }
+    *from = plan->spans.count ? MAX(*from, plan->selection->from) : 0;
+    *to = plan->spans.count ? MIN(*to, plan->selection->to) : 0;
+}
+
+struct error *plan_survey(struct plan *plan)
+{
+    struct numbering index = {0};
+    struct error *err;
+    if ((err = plan_refresh(plan)) || (err = ask(plan, &(struct source_grouping){0}, NULL)) ||
+        (err = plan_index_candidates(plan, &index)))
+        return err;
+    vector_each (candidate, &plan->candidates)
+        candidate->profiles = candidate->shadowed = 0;
+    size_t kept = 0;
+    vector_each (span, &plan->spans) {
+        uint32_t number = numbering_find(&index, span->series);
+        if (number == ID_ABSENT || (span->shadowed && plan->filter.skip_shadowed))
+            continue; /* it was dropped after the spans were found */
+        plan->candidates.items[number].profiles += span->profiles;
+        plan->candidates.items[number].shadowed += span->shadowed ? span->profiles : 0;
+        plan->spans.items[kept++] = *span;
+    }
+    plan->spans.count = kept;
+    vector_each (candidate, &plan->candidates)
+        candidate->has_samples &= candidate->profiles != 0;
+    return NULL;
+}
+
+static int64_t greatest_common_divisor(int64_t a, int64_t b)
+{
+    return b ? greatest_common_divisor(b, a % b) : a;
+}
+
+/* Each resource's values are multiplied by divisor / its number of snapshots. That is exact with a
+ * common multiple of those numbers, and else off by parts in a billion or so. */
+struct error *plan_average(struct plan *plan)
+{
+    struct session *session = plan->session;
+    int64_t *snapshots =
+        arena_array(&session->arena, plan->resources.ids.count, sizeof(*snapshots));
+    if (!snapshots)
+        return session_error(session);
+    sum_vector sums;
+    struct error *err;
+    if ((err = plan_sum_resources(plan, &(struct source_grouping){0}, &sums)) ||
+        (err = plan_survey(plan)))
+        return err;
+
+    vector_each (candidate, &plan->candidates)
+        snapshots[candidate->resource] += (int64_t)candidate->profiles;
+    int64_t mean = 1, multiple = 1;
+    vector_each (sum, &sums)
+        mean += llabs(sum->value) / MAX(snapshots[sum->group], 1) + 1;
+    /* The margin is for negative values, which hide in the sums. */
+    int64_t most = MAX(MIN((INT64_MAX >> 6) / mean, (int64_t)1 << 40), 1);
+    for (size_t i = 0; i < plan->resources.ids.count && multiple < most; i++)
+        if (snapshots[i])
+            multiple = saturating_multiply(
+                multiple, snapshots[i] / greatest_common_divisor(multiple, snapshots[i]));
+    plan->divisor = MIN(multiple, most);
+    vector_each (candidate, &plan->candidates) {
+        int64_t count = MAX(snapshots[candidate->resource], 1);
+        if (count > plan->divisor)
+            return error_new(ERROR_TOO_LARGE, "the selected values are too large to average");
+        candidate->weight =
+            saturating_multiply(candidate->weight, (plan->divisor + count / 2) / count);
+    }
+    return NULL;
+}
+
+struct error *plan_group(struct plan *plan, const text_vector *keys, text_vector *values,
+                         size_t *groups)
+{
+    struct session *session = plan->session;
+    struct map numbers = {0};
+    *values = (text_vector){0};
+    *groups = 0;
+    vector_each (member, &plan->members) {
+        struct hash hash = {0};
+        vector_each (key, keys)
+            hash = hash_extend(hash, member_value(member, *key));
+        uint32_t *slot = map_slot(&session->arena, &numbers, hash);
+        if (!slot)
+            return session_error(session);
+        if (*slot == MAP_ABSENT) {
+            *slot = (uint32_t)(*groups)++;
+            vector_each (key, keys) {
+                struct text kept;
+                if (!session_keep(session, member_value(member, *key), &kept) ||
+                    !vector_push(session->query->arena, values, kept))
+                    return session_error(session);
+            }
+        }
+        member->group = *slot;
+    }
+    return NULL;
+}
+
+struct error *plan_finish(struct plan *plan, int64_t sum)
+{
+    struct summary *summary = plan->summary;
+    struct error *err = plan_survey(plan);
+    if (err)
+        return err;
+    vector_each (span, &plan->spans)
+        summary->profiles += span->profiles;
+    plan_extent(plan, &summary->from, &summary->to);
+    summary->total = plan_value(plan, sum);
+    summary->empty = !plan->found_events;
+
+    if (summary->empty)
+        err = plan_explain_emptiness(plan);
+    else if (summary->unit.size && !summary->averaged)
+        err = plan_note_overlaps(plan);
+    if (!err && plan->session->state.note)
+        err = plan_note(plan, "%s", plan->session->state.note);
+    return err;
+}

@@ -1,0 +1,34 @@
+/* Deleting a selection, for the command and for the server's route. */
+#pragma once
+
+#include "base/table.h"
+#include "query/engine/results.h"
+
+#define DELETION_OPTIONS                                                                           \
+    OPTION_SELECT, OPTION_TYPE, OPTION_FROM, OPTION_TO, OPTION_PROFILE, OPTION_DRY_RUN, OPTION_ALL
+
+struct store;
+
+/* Set the first block, and zero the rest. */
+struct removal {
+    const struct query *query; /* its engine is from engine_open */
+    const struct options *given;
+
+    struct summary summary;
+    u64_vector profiles; /* for store_delete */
+    uint64_t samples;
+    size_t done; /* of the profiles */
+};
+
+/* ERROR_USAGE if the options select everything without saying "all". */
+MUST_CHECK struct error *removal_check(const struct options *given);
+/* Finds the profiles. One is in a time range if its own time is. */
+MUST_CHECK struct error *removal_plan(struct removal *removal);
+
+/* False once all are deleted, and in a dry run. */
+bool removal_has_more(const struct removal *removal);
+/* Deletes some more, in one short commit. Takes the struct removal, and fits pipeline_run. */
+MUST_CHECK struct error *removal_step(struct store *store, void *removal);
+
+/* Says what was deleted, or would be. */
+void removal_write(const struct removal *removal, enum table_format format, struct sink *sink);

@@ -1,0 +1,367 @@
+/* What a selection holds: its types, attributes, and profiles. */
+#include "query/export/export.h"
+#include "query/stacks/stack_tree.h"
+
+#include <stdlib.h>
+
+/* Plans over every type. It leaves the plan surveyed, with only the members that have a profile. */
+static struct error *take_stock(struct plan *plan, struct session *session,
+                                const struct query_options *options, const text_vector *keys,
+                                unsigned flags, struct summary *summary)
+{
+    struct error *err;
+    if ((err = plan_init(plan, session, &options->selection, keys, flags, summary)) ||
+        (err = plan_survey(plan)))
+        return err;
+    size_t kept = 0;
+    vector_each (member, &plan->members)
+        if (member->candidate->profiles)
+            plan->members.items[kept++] = *member;
+    plan->members.count = kept;
+    plan->found_events = kept;
+    return NULL;
+}
+
+static struct hash hash_of_type(const struct profile_type *type)
+{
+    struct hash hash = hash_extend(hash_text(type->sample_type), type->sample_unit);
+    return hash_extend(hash_extend(hash, type->period_type), type->period_unit);
+}
+
+static bool keep_type(struct session *session, const struct profile_type *type,
+                      struct profile_type *kept)
+{
+    return session_keep(session, type->sample_type, &kept->sample_type) &&
+           session_keep(session, type->sample_unit, &kept->sample_unit) &&
+           session_keep(session, type->period_type, &kept->period_type) &&
+           session_keep(session, type->period_unit, &kept->period_unit);
+}
+
+/* As in the views: a series whose siblings count in its place has no kind. */
+static struct text kind_of(const struct candidate *candidate)
+{
+    bool shadowed = candidate->shadowed == candidate->profiles;
+    return text_of(kind_name(shadowed ? KIND_OTHER : candidate->series->measure.kind));
+}
+
+static struct error *add_type(struct session *session, const struct candidate *candidate,
+                              const struct source_span *span, struct map *numbers,
+                              struct types *types)
+{
+    const struct series_entry *series = candidate->series;
+    uint32_t *slot = map_slot(&session->arena, numbers, hash_of_type(&series->type));
+    if (!slot)
+        return session_error(session);
+    if (*slot == MAP_ABSENT) {
+        struct type_row row = {.kind = TEXT("other"),
+                               .averaged = series_is_snapshot(series),
+                               .from = INT64_MAX,
+                               .to = INT64_MIN};
+        *slot = (uint32_t)types->rows.count;
+        if (!keep_type(session, &series->type, &row.type) ||
+            !session_keep(session, series_unit(series), &row.unit))
+            return session_error(session);
+        row.name = row.type.sample_type;
+        if (!vector_push(session->query->arena, &types->rows, row))
+            return session_error(session);
+    }
+    struct type_row *row = &types->rows.items[*slot];
+    row->timed |= series->measure.nanoseconds != 0;
+    if (!span)
+        return NULL;
+    if (!span->shadowed && series->measure.kind != KIND_OTHER)
+        row->name = row->kind = text_of(kind_name(series->measure.kind));
+    if (series->measure.nanoseconds && (!span->shadowed || !series_counts_ticks(series)))
+        row->unit = TEXT("nanoseconds");
+    row->profiles += span->profiles;
+    row->from = MIN(row->from, MIN(span->start, span->earliest));
+    row->to = MAX(row->to, MAX(span->end, saturating_add(span->latest, 1)));
+    return NULL;
+}
+
+struct error *query_types(const struct query *query, const struct query_options *options,
+                          struct types *types)
+{
+    *types = (struct types){0};
+    SCOPED(session_end) struct session session;
+    struct plan plan;
+    struct numbering index = {0};
+    struct map numbers = {0};
+    struct error *err;
+    if ((err = session_begin(&session, query)) ||
+        (err = take_stock(&plan, &session, options, NULL, 0, &types->summary)) ||
+        (err = plan_index_candidates(&plan, &index)))
+        return err;
+    /* The first loop puts the rows in the order first sent. */
+    vector_each (candidate, &plan.candidates)
+        if (candidate->has_samples && (err = add_type(&session, candidate, NULL, &numbers, types)))
+            return err;
+    vector_each (span, &plan.spans) {
+        struct candidate *candidate = &plan.candidates.items[numbering_find(&index, span->series)];
+        if (candidate->has_samples && (err = add_type(&session, candidate, span, &numbers, types)))
+            return err;
+    }
+
+    struct text usual = plan_default_type(&plan);
+    bool is_a_name = false;
+    vector_each (row, &types->rows)
+        is_a_name |= row->is_default = text_equal(row->name, usual);
+    vector_each (row, &types->rows)
+        row->is_default |= !is_a_name && text_equal(row->type.sample_type, usual);
+    return plan_finish(&plan, 0);
+}
+
+struct name_set {
+    struct session *session;
+    struct map seen;
+    text_vector texts;
+};
+
+/* False on failure. */
+static bool name_set_add(struct name_set *set, struct text text)
+{
+    struct arena *arena = &set->session->arena;
+    if (!text.size)
+        return true;
+    uint32_t *slot = map_slot(arena, &set->seen, hash_text(text));
+    if (!slot || (*slot == MAP_ABSENT && !vector_push(arena, &set->texts, text)))
+        return false;
+    *slot = 0;
+    return true;
+}
+
+static int compare_texts(const void *a, const void *b)
+{
+    return text_compare(*(const struct text *)a, *(const struct text *)b);
+}
+
+static struct error *finish_names(struct plan *plan, struct name_set *set, size_t limit,
+                                  struct names *names)
+{
+    vector_sort(&set->texts, compare_texts);
+    names->count = set->texts.count;
+    if (!vector_extend(plan->session->query->arena, &names->items,
+                       limit ? MIN(limit, names->count) : names->count))
+        return session_error(plan->session);
+    for (size_t i = 0; i < MIN(names->items.count, set->texts.count); i++)
+        if (!session_keep(plan->session, set->texts.items[i], &names->items.items[i]))
+            return session_error(plan->session);
+    return plan_finish(plan, 0);
+}
+
+static bool add_keys(struct name_set *set, struct labels labels)
+{
+    vector_each (label, &labels)
+        if (!name_set_add(set, label->key))
+            return false;
+    return true;
+}
+
+struct error *query_attributes(const struct query *query, const struct query_options *options,
+                               struct names *keys)
+{
+    *keys = (struct names){0};
+    SCOPED(session_end) struct session session;
+    struct plan plan;
+    struct name_set set = {.session = &session};
+    struct error *err;
+    if ((err = session_begin(&session, query)) ||
+        (err = take_stock(&plan, &session, options, NULL, PLAN_EVERY_SET, &keys->summary)))
+        return err;
+    vector_each (member, &plan.members)
+        if (!add_keys(&set, member->set->labels))
+            return session_error(&session);
+    vector_each (candidate, &plan.candidates)
+        if (candidate->has_samples && (!add_keys(&set, candidate->series->level.labels) ||
+                                       !name_set_add(&set, TEXT("service_name"))))
+            return session_error(&session);
+    return finish_names(&plan, &set, options->limit, keys);
+}
+
+struct error *query_values(const struct query *query, const struct query_options *options,
+                           struct names *values)
+{
+    *values = (struct names){0};
+    struct text key = options->key;
+    if (!key.size)
+        return error_new(ERROR_USAGE, "name the key of the attribute whose values are wanted");
+    SCOPED(session_end) struct session session;
+    struct plan plan;
+    struct name_set set = {.session = &session};
+    struct error *err;
+    if ((err = session_begin(&session, query)) ||
+        (err =
+             take_stock(&plan, &session, options, &(text_vector){&key, 1, 1}, 0, &values->summary)))
+        return err;
+    vector_each (member, &plan.members)
+        if (!name_set_add(&set, member_value(member, key)))
+            return session_error(&session);
+    return finish_names(&plan, &set, options->limit, values);
+}
+
+/* In `arena`, pointing into the cache. */
+static struct error *labels_of(struct arena *arena, const struct member *member,
+                               const text_vector *keys, struct labels *labels)
+{
+    const struct label_level *series = &member->candidate->series->level;
+    struct label *items = arena_array(arena, keys->count + 1, sizeof(*items));
+    struct labels chosen = {items, 0};
+    if (!items)
+        return arena_error(arena);
+    vector_each (key, keys)
+        if ((items[chosen.count] = (struct label){*key, member_value(member, *key)}).value.size)
+            chosen.count++;
+    *labels = (struct labels){0};
+    struct error *err = NULL;
+    if (!keys->count) {
+        items[chosen.count++] = (struct label){TEXT("service_name"), series->service_name};
+        err = labels_merge(arena, series->labels, member->set->labels, labels);
+    }
+    return err ? err : labels_merge(arena, *labels, chosen, labels);
+}
+
+static struct error *add_label_set(struct session *session, const struct member *member,
+                                   const text_vector *keys, struct map *seen,
+                                   struct label_sets *sets)
+{
+    SCOPED(arena_deinit) struct arena scratch = {.budget = session->arena.budget};
+    const struct series_entry *series = member->candidate->series;
+    struct label_set row = {.kind = kind_of(member->candidate),
+                            .timed = series->measure.nanoseconds};
+    struct error *err = labels_of(&scratch, member, keys, &row.labels);
+    if (err)
+        return err;
+    struct hash hash = hash_extend(hash_of_type(&series->type), row.kind);
+    hash.low += row.timed;
+    vector_each (label, &row.labels)
+        hash = hash_extend(hash_extend(hash, label->key), label->value);
+    if (map_get(seen, hash) != MAP_ABSENT)
+        return NULL;
+
+    struct arena *arena = session->query->arena;
+    struct label *kept = arena_array(arena, row.labels.count, sizeof(*kept));
+    bool ok = kept && map_put(&session->arena, seen, hash, 0) &&
+              keep_type(session, &series->type, &row.type);
+    for (size_t i = 0; ok && i < row.labels.count; i++)
+        ok = session_keep(session, row.labels.items[i].key, &kept[i].key) &&
+             session_keep(session, row.labels.items[i].value, &kept[i].value);
+    row.labels.items = kept;
+    return ok && vector_push(arena, &sets->rows, row) ? NULL : session_error(session);
+}
+
+struct error *query_label_sets(const struct query *query, const struct query_options *options,
+                               struct label_sets *sets)
+{
+    *sets = (struct label_sets){0};
+    SCOPED(session_end) struct session session;
+    struct plan plan;
+    struct map seen = {0};
+    struct error *err;
+    if ((err = session_begin(&session, query)) ||
+        (err = take_stock(&plan, &session, options, &options->by,
+                          options->by.count ? 0 : PLAN_EVERY_SET, &sets->summary)))
+        return err;
+    vector_each (member, &plan.members)
+        if ((!options->limit || sets->rows.count < options->limit) &&
+            (err = add_label_set(&session, member, &options->by, &seen, sets)))
+            return err;
+    return plan_finish(&plan, 0);
+}
+
+struct listed {
+    struct source_profile profile; /* its id is the one below */
+    uint8_t id_size, id[39];
+    struct text long_id;
+};
+
+struct listing {
+    struct session *session;
+    size_t limit;
+    uint64_t count;
+    VECTOR(struct listed) newest;
+};
+
+static struct text id_of(const struct listed *listed)
+{
+    return listed->long_id.size ? listed->long_id
+                                : (struct text){(const char *)listed->id, listed->id_size};
+}
+
+static int compare_listed(const void *a, const void *b)
+{
+    const struct listed *x = a, *y = b;
+    if (x->profile.time != y->profile.time)
+        return x->profile.time > y->profile.time ? -1 : 1;
+    return text_compare(id_of(x), id_of(y));
+}
+
+static void keep_newest(struct listing *listing)
+{
+    vector_sort(&listing->newest, compare_listed);
+    if (listing->limit)
+        listing->newest.count = MIN(listing->newest.count, listing->limit);
+}
+
+static struct error *list_profile(void *context, const struct source_profile *profile)
+{
+    struct listing *listing = context;
+    struct arena *arena = &listing->session->arena;
+    struct listed listed = {.profile = *profile};
+    if (profile->id.size <= sizeof(listed.id))
+        memcpy(listed.id, profile->id.data, listed.id_size = (uint8_t)profile->id.size);
+    else if (!(listed.long_id = text_copy(arena, profile->id)).data)
+        return arena_error(arena);
+    listing->count++;
+    if (listing->limit && listing->newest.count / 2 > listing->limit)
+        keep_newest(listing);
+    return vector_push(arena, &listing->newest, listed) ? NULL : arena_error(arena);
+}
+
+static bool describe_profile(struct session *session, const struct listed *listed,
+                             struct profile_row *row)
+{
+    const struct source_profile *profile = &listed->profile;
+    const struct cache *cache = session->cache;
+    const struct series_entry *series =
+        cache->series.items[numbering_find(&cache->series_ids, profile->series)];
+    const struct text *url = labels_find(series->level.labels, TEXT("pprof.profile.doc_url"));
+    *row = (struct profile_row){
+        .id = text_to_hex(session->query->arena, id_of(listed)),
+        .kind = text_of(kind_name(profile->shadowed ? KIND_OTHER : series->measure.kind)),
+        .time = profile->time,
+        .duration = saturate(profile->duration),
+        .samples = profile->samples,
+        .total = profile->total,
+        .nanoseconds = profile->shadowed ? 0 : series->measure.nanoseconds};
+    return row->id.data && keep_type(session, &series->type, &row->type) &&
+           session_keep(session, series->level.service_name, &row->service_name) &&
+           session_keep(session, series->host_name, &row->host_name) &&
+           session_keep(session, series->comments, &row->comments) &&
+           session_keep(session, url ? *url : TEXT(""), &row->doc_url);
+}
+
+struct error *query_profiles(const struct query *query, const struct query_options *options,
+                             struct profiles *profiles)
+{
+    *profiles = (struct profiles){0};
+    SCOPED(session_end) struct session session;
+    struct plan plan;
+    struct naming naming = naming_for(&session, options);
+    struct listing listing = {.session = &session, .limit = options->limit};
+    struct error *err;
+    if ((err = session_begin(&session, query)) ||
+        (err = plan_init(&plan, &session, &options->selection, NULL, 0, &profiles->summary)) ||
+        (err = forest_filter_plan(&plan, &naming, (struct text){0})) ||
+        (err = plan_visit_profiles(&plan, list_profile, &listing)))
+        return err;
+    keep_newest(&listing);
+    if (!vector_extend(query->arena, &profiles->rows, listing.newest.count))
+        return session_error(&session);
+    for (size_t i = 0; i < listing.newest.count; i++)
+        if (!describe_profile(&session, &listing.newest.items[i], &profiles->rows.items[i]))
+            return session_error(&session);
+    plan.found_events = listing.count;
+    err = plan_finish(&plan, 0);
+    profiles->summary.profiles = listing.count;
+    return err;
+}

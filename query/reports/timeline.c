@@ -1,0 +1,299 @@
+/* Sums over time: timelines, and heat maps of what happens within each second. */
+#include "base/units.h"
+#include "query/stacks/stack_tree.h"
+#include "query/reports/top.h"
+
+#include <stdlib.h>
+
+/* A timeline whose step is not given has at most about this many buckets. */
+#define USUAL_BUCKETS 200
+
+static int64_t floor_divide(int64_t number, int64_t divisor)
+{
+    return number / divisor - (number % divisor < 0);
+}
+
+static int64_t bucket_at(int64_t time, int64_t origin, int64_t step)
+{
+    return floor_divide(saturate((__int128)time - origin), step);
+}
+
+/* A profile with no timestamps counts at its start, so shorter buckets would make a comb. */
+static struct error *choose_step(struct plan *plan, int64_t *step)
+{
+    static const int64_t steps[] = {10 * MILLISECOND,
+                                    20 * MILLISECOND,
+                                    50 * MILLISECOND,
+                                    100 * MILLISECOND,
+                                    200 * MILLISECOND,
+                                    500 * MILLISECOND,
+                                    SECOND,
+                                    2 * SECOND,
+                                    5 * SECOND,
+                                    10 * SECOND,
+                                    15 * SECOND,
+                                    30 * SECOND,
+                                    MINUTE,
+                                    2 * MINUTE,
+                                    5 * MINUTE,
+                                    10 * MINUTE,
+                                    15 * MINUTE,
+                                    30 * MINUTE,
+                                    HOUR,
+                                    2 * HOUR,
+                                    3 * HOUR,
+                                    6 * HOUR,
+                                    12 * HOUR,
+                                    DAY};
+    struct error *err = plan_survey(plan);
+    const struct selection *selection = plan->selection;
+    int64_t from, to;
+    plan_extent(plan, &from, &to);
+    from = selection->from != INT64_MIN ? selection->from : from;
+    to = selection->to != INT64_MAX ? selection->to : to;
+    int64_t least = saturate(((__int128)to - from) / USUAL_BUCKETS);
+
+    __int128 durations = 0, profiles = 0;
+    vector_each (span, &plan->spans) {
+        durations += span->timestamps ? 0 : span->duration;
+        profiles += span->timestamps ? 0 : span->profiles;
+    }
+    /* Ten seconds may be measured as 10.01. */
+    int64_t duration = profiles ? (int64_t)(durations / profiles) : 0;
+    least = MAX(least, duration - duration / 20);
+
+    *step = saturating_multiply(least / DAY + 1, DAY);
+    for (size_t i = ARRAY_SIZE(steps); i-- && steps[i] >= least;)
+        *step = steps[i];
+    return err;
+}
+
+/* Spans the range that was asked for, or else the data. */
+static struct error *lay_out(const struct plan *plan, const struct query_options *options,
+                             struct timeline *timeline, int64_t *first)
+{
+    const struct selection *selection = plan->selection;
+    int64_t step = timeline->step, from, to;
+    plan_extent(plan, &from, &to);
+    const int64_t ranges[][2] = {{selection->from != INT64_MIN ? selection->from : from,
+                                  selection->to != INT64_MAX ? selection->to : to},
+                                 {from, to}};
+    bool bounded = selection->from != INT64_MIN && selection->to != INT64_MAX;
+    for (size_t i = plan->spans.count || bounded ? 0 : 1; i < ARRAY_SIZE(ranges); i++) {
+        *first = bucket_at(ranges[i][0], options->origin, step);
+        __int128 count =
+            ranges[i][0] < ranges[i][1]
+                ? (__int128)bucket_at(ranges[i][1] - 1, options->origin, step) - *first + 1
+                : 0;
+        if (count <= TIMELINE_MAX_BUCKETS) {
+            timeline->start = saturate((__int128)*first * step + options->origin);
+            timeline->buckets = (size_t)count;
+            return NULL;
+        }
+    }
+    return error_new(ERROR_USAGE,
+                     "a step of %s makes more than %s buckets; take a longer one, or "
+                     "a shorter time range",
+                     format_duration(step).text, format_integer(TIMELINE_MAX_BUCKETS).text);
+}
+
+/* Sums snapshots as each resource's mean within each bucket. The plan's divisor does not apply. */
+static struct error *average_buckets(struct plan *plan, struct source_grouping grouping,
+                                     sum_vector *sums)
+{
+    struct session *session = plan->session;
+    struct numbering cells = {0}; /* of a group and a resource */
+    vector_each (member, &plan->members) {
+        uint64_t cell = (uint64_t)member->group << 32 | member->candidate->resource;
+        if ((member->group = numbering_add(&session->arena, &cells, cell)) == ID_ABSENT)
+            return session_error(session);
+    }
+    vector_each (candidate, &plan->candidates)
+        candidate->weight = series_weight(candidate->series, plan->summary->unit);
+
+    sum_vector counts;
+    struct map snapshots = {0};
+    struct error *err;
+    if ((err = plan_sum(plan, &grouping, sums)))
+        return err;
+    grouping.quantity = SOURCE_PROFILES;
+    if ((err = plan_sum_resources(plan, &grouping, &counts)))
+        return err;
+    vector_each (count, &counts) {
+        uint32_t *slot = map_slot(&session->arena, &snapshots, map_key(count->key, count->group));
+        if (!slot)
+            return session_error(session);
+        *slot = (*slot == MAP_ABSENT ? 0 : *slot) + (uint32_t)count->value;
+    }
+    vector_each (sum, sums) {
+        assert(sum->group < cells.ids.count);
+        uint64_t cell = cells.ids.items[sum->group];
+        uint32_t count = map_get(&snapshots, map_key(sum->key, (uint32_t)cell));
+        sum->value = divide_rounding(sum->value, count == MAP_ABSENT ? 1 : count);
+        sum->group = (uint32_t)(cell >> 32);
+    }
+    return NULL;
+}
+
+struct ranked_series {
+    struct timeline_series series;
+    uint32_t group;
+};
+
+static int compare_series(const void *a, const void *b, void *keys)
+{
+    const struct timeline_series *x = a, *y = b;
+    if (llabs(x->total) != llabs(y->total))
+        return llabs(x->total) > llabs(y->total) ? -1 : 1;
+    return top_compare_names(TEXT(""), TEXT(""), x->values, y->values, *(const size_t *)keys);
+}
+
+/* Adds a series for each group with values, up to the limit. `of_group` gets the index of each. */
+static struct error *add_series(struct plan *plan, const struct query_options *options,
+                                const text_vector *values, const sum_vector *sums,
+                                struct timeline *timeline, u32_vector *of_group)
+{
+    struct session *session = plan->session;
+    struct arena *arena = session->query->arena;
+    size_t keys = options->by.count;
+    VECTOR(struct ranked_series) ranked = {0};
+    vector_each (sum, sums) {
+        uint32_t *index = &of_group->items[sum->group];
+        struct ranked_series first = {{.values = keys ? &values->items[sum->group * keys] : NULL},
+                                      sum->group};
+        if (!sum->value)
+            continue;
+        if (!*index && !vector_push(&session->arena, &ranked, first))
+            return session_error(session);
+        *index = *index ? *index : (uint32_t)ranked.count;
+        assert(*index <= ranked.count && ranked.items);
+        ranked.items[*index - 1].series.total += sum->value;
+    }
+    if (ranked.count)
+        qsort_r(ranked.items, ranked.count, sizeof(*ranked.items), compare_series, &keys);
+
+    memset(of_group->items, 0xff, of_group->count * sizeof(*of_group->items));
+    for (size_t i = 0; i < ranked.count; i++) {
+        struct timeline_series series = ranked.items[i].series;
+        if (options->limit && i > options->limit) {
+            vector_last(&timeline->series)->total += series.total;
+        } else {
+            series.other = options->limit && i == options->limit;
+            struct text *none = series.other ? arena_array(arena, keys, sizeof(*none)) : NULL;
+            for (size_t key = 0; none && key < keys; key++)
+                none[key] = TEXT("");
+            series.values = series.other ? none : series.values;
+            series.points = arena_array(arena, timeline->buckets, sizeof(*series.points));
+            if (!series.points || (series.other && !none) ||
+                !vector_push(arena, &timeline->series, series))
+                return arena_error(arena);
+        }
+        of_group->items[ranked.items[i].group] = (uint32_t)timeline->series.count - 1;
+    }
+    return NULL;
+}
+
+static struct error *start(struct session *session, const struct query_options *options,
+                           const text_vector *keys, struct plan *plan, struct summary *summary)
+{
+    struct naming naming = naming_for(session, options);
+    struct error *err = plan_init(plan, session, &options->selection, keys, PLAN_ONE_TYPE, summary);
+    return err ? err : forest_filter_plan(plan, &naming, options->function);
+}
+
+struct error *query_timeline(const struct query *query, const struct query_options *options,
+                             struct timeline *timeline)
+{
+    *timeline = (struct timeline){.step = options->step};
+    SCOPED(session_end) struct session session;
+    struct plan plan;
+    text_vector values;
+    size_t groups;
+    struct error *err;
+    if ((err = session_begin(&session, query)) ||
+        (err = start(&session, options, &options->by, &plan, &timeline->summary)) ||
+        (err = plan_group(&plan, &options->by, &values, &groups)) ||
+        (timeline->step <= 0 && (err = choose_step(&plan, &timeline->step))))
+        return err;
+
+    struct source_grouping by_time = {.origin = options->origin, .step = timeline->step};
+    bool averaged = timeline->summary.averaged;
+    u32_vector of_group = {0};
+    sum_vector sums;
+    int64_t first = 0, total = 0;
+    if (!vector_extend(&session.arena, &of_group, groups + 1))
+        return session_error(&session);
+    if ((err = plan_sum(&plan, averaged ? &(struct source_grouping){0} : &by_time, &sums)) ||
+        (err = plan_survey(&plan)) || (err = lay_out(&plan, options, timeline, &first)) ||
+        (err = add_series(&plan, options, &values, &sums, timeline, &of_group)) ||
+        (averaged && (err = average_buckets(&plan, by_time, &sums))))
+        return err;
+
+    vector_each (sum, &sums) {
+        uint64_t bucket = sum->key - (uint64_t)first;
+        if (of_group.items[sum->group] != UINT32_MAX && bucket < timeline->buckets)
+            timeline->series.items[of_group.items[sum->group]].points[bucket] += sum->value;
+    }
+    vector_each (series, &timeline->series) {
+        total += series->total;
+        series->total = plan_value(&plan, series->total);
+    }
+    vector_each (span, &plan.spans)
+        timeline->timestamps |= span->timestamps;
+    return plan_finish(&plan, total);
+}
+
+struct error *query_heatmap(const struct query *query, const struct query_options *options,
+                            struct heatmap *heatmap)
+{
+    *heatmap = (struct heatmap){0};
+    SCOPED(session_end) struct session session;
+    struct plan plan;
+    struct error *err;
+    if ((err = session_begin(&session, query)) ||
+        (err = start(&session, options, NULL, &plan, &heatmap->summary)) ||
+        (err = plan_survey(&plan)))
+        return err;
+
+    int64_t earliest = INT64_MAX, latest = INT64_MIN;
+    vector_each (span, &plan.spans) {
+        earliest = span->timestamps ? MIN(earliest, span->earliest) : earliest;
+        latest = span->timestamps ? MAX(latest, span->latest) : latest;
+    }
+    earliest = MAX(earliest, plan.filter.from);
+    latest = MIN(latest, saturating_add(plan.filter.to, -1));
+    if (earliest > latest) {
+        const u64_vector *stacks = plan.filter.stacks;
+        plan.found_events = plan.spans.count && plan.members.count && (!stacks || stacks->count);
+        if ((err = plan_finish(&plan, 0)) || heatmap->summary.empty)
+            return err;
+        return plan_note(&plan, "these events have no timestamps of their own");
+    }
+
+    int64_t first = floor_divide(earliest, SECOND), last = floor_divide(latest, SECOND);
+    if (last - first >= HEATMAP_MAX_COLUMNS) {
+        first = last - HEATMAP_MAX_COLUMNS + 1;
+        if ((err = plan_note(&plan, "the heat map shows only the last %d minutes",
+                             HEATMAP_MAX_COLUMNS / 60)))
+            return err;
+    }
+    heatmap->start = saturating_multiply(first, SECOND);
+    heatmap->columns = (size_t)(last - first + 1);
+    size_t cells = heatmap->columns * HEATMAP_ROWS;
+    if (!(heatmap->cells = arena_array(query->arena, cells, sizeof(*heatmap->cells))))
+        return arena_error(query->arena);
+
+    plan.filter.from = MAX(plan.filter.from, heatmap->start);
+    plan.filter.timed_only = true;
+    struct source_grouping by_time = {.origin = heatmap->start, .step = SECOND / HEATMAP_ROWS};
+    sum_vector sums;
+    int64_t total = 0;
+    if ((err = plan_sum(&plan, &by_time, &sums)))
+        return err;
+    vector_each (sum, &sums) {
+        total += sum->value;
+        if (sum->key < cells)
+            heatmap->cells[sum->key] += plan_value(&plan, sum->value);
+    }
+    return plan_finish(&plan, total);
+}

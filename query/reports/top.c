@@ -1,0 +1,310 @@
+/* Sums by symbol or by attribute: top tables, callers and callees, and binaries without names. */
+#include "query/reports/top.h"
+
+#include "query/stacks/stack_tree.h"
+
+#include <stdlib.h>
+
+struct amounts {
+    int64_t self, total;
+};
+
+/* Amounts by frame, of which each symbol's are then added up. */
+struct tally {
+    VECTOR(struct amounts) of_frame;
+    u32_vector covered; /* for each symbol, the end of the last node that counted in its total */
+};
+
+struct counting {
+    struct naming naming;
+    struct tally all, callers, callees;
+    struct text function; /* if set, its callers and callees are counted too */
+    int64_t total;
+};
+
+static bool tally_start_piece(struct tally *tally, const struct naming *naming)
+{
+    struct arena *arena = &naming->session->arena;
+    tally->covered.count = 0;
+    return vector_extend(arena, &tally->of_frame, naming->of_frame.count) &&
+           vector_extend(arena, &tally->covered, naming->names.count);
+}
+
+/* Counts a node's total for `frame`, unless a node above it was counted for the same symbol. */
+static void tally_total(struct tally *tally, const struct naming *naming,
+                        const struct forest *forest, uint32_t node, uint32_t frame)
+{
+    uint32_t *covered = &tally->covered.items[symbol_of(naming, frame)];
+    if (node >= *covered) {
+        *covered = forest->nodes.items[node].end;
+        tally->of_frame.items[frame].total += forest_total(forest, node);
+    }
+}
+
+static struct error *count_calls(struct counting *counting, const struct forest *forest)
+{
+    const struct naming *naming = &counting->naming;
+    if (!tally_start_piece(&counting->callers, naming) ||
+        !tally_start_piece(&counting->callees, naming))
+        return session_error(naming->session);
+    uint32_t function = naming_find(naming, counting->function);
+    for (uint32_t node = 1; node < forest->nodes.count; node++) {
+        uint32_t frame = forest->nodes.items[node].frame, parent = forest->nodes.items[node].parent;
+        uint32_t caller = forest->nodes.items[parent].frame;
+        if (parent && symbol_of(naming, frame) == function)
+            tally_total(&counting->callers, naming, forest, node, caller);
+        if (parent && symbol_of(naming, caller) == function)
+            tally_total(&counting->callees, naming, forest, node, frame);
+    }
+    return NULL;
+}
+
+static struct error *count_piece(void *context, const struct forest *forest)
+{
+    struct counting *counting = context;
+    if (!tally_start_piece(&counting->all, &counting->naming))
+        return session_error(counting->naming.session);
+    counting->total += forest_total(forest, 0);
+    for (uint32_t node = 1; node < forest->nodes.count; node++) {
+        uint32_t frame = forest->nodes.items[node].frame;
+        counting->all.of_frame.items[frame].self += forest_self(forest, node);
+        tally_total(&counting->all, &counting->naming, forest, node, frame);
+    }
+    return counting->function.size ? count_calls(counting, forest) : NULL;
+}
+
+/* A row before it is described: only those within the limit are. */
+struct ranked {
+    struct amounts amounts;
+    struct amounts of_frame;
+    uint32_t frame; /* the symbol's heaviest */
+    struct text name;
+    const struct text *values;
+};
+
+struct ranking {
+    VECTOR(struct ranked) rows;
+    bool by_total;
+    size_t keys;
+    size_t limit, count; /* of rows: the most that are kept, and how many there were */
+};
+
+static int compare_amounts(struct amounts a, struct amounts b, bool by_total)
+{
+    int64_t pairs[][2] = {{llabs(a.self), llabs(b.self)}, {llabs(a.total), llabs(b.total)}};
+    for (int i = 0; i < 2; i++)
+        if (pairs[i ^ by_total][0] != pairs[i ^ by_total][1])
+            return pairs[i ^ by_total][0] > pairs[i ^ by_total][1] ? -1 : 1;
+    return 0;
+}
+
+int top_compare_names(struct text a, struct text b, const struct text *a_values,
+                      const struct text *b_values, size_t count)
+{
+    int order = count ? 0 : text_compare(a, b);
+    for (size_t i = 0; !order && i < count; i++)
+        order = a_values[i].size && b_values[i].size ? text_compare(a_values[i], b_values[i])
+                                                     : !a_values[i].size - !b_values[i].size;
+    return order;
+}
+
+static int compare_ranked(const void *a, const void *b, void *context)
+{
+    const struct ranked *x = a, *y = b;
+    const struct ranking *ranking = context;
+    int order = compare_amounts(x->amounts, y->amounts, ranking->by_total);
+    return order ? order : top_compare_names(x->name, y->name, x->values, y->values, ranking->keys);
+}
+
+static void sort_and_cut(struct ranking *ranking, size_t count)
+{
+    if (count)
+        qsort_r(ranking->rows.items, count, sizeof(*ranking->rows.items), compare_ranked, ranking);
+    ranking->rows.count = ranking->limit ? MIN(count, ranking->limit) : count;
+}
+
+/* Divides, drops the empty rows, and keeps the first in order. Once enough are known, most of the
+ * others take one comparison. */
+static void rank(struct ranking *ranking, const struct plan *plan)
+{
+    struct ranked *rows = ranking->rows.items;
+    size_t all = ranking->rows.count, kept = 0, limit = ranking->limit;
+    bool has_bar = false;
+    for (size_t i = 0; i < all; i++) {
+        struct ranked row = rows[i];
+        row.amounts = (struct amounts){plan_value(plan, row.amounts.self),
+                                       plan_value(plan, row.amounts.total)};
+        if (!row.amounts.self && !row.amounts.total)
+            continue;
+        ranking->count++;
+        if (!has_bar || compare_ranked(&row, &rows[limit - 1], ranking) < 0)
+            rows[kept++] = row;
+        if (limit && kept / 2 > limit) {
+            sort_and_cut(ranking, kept);
+            kept = limit;
+            has_bar = true;
+        }
+    }
+    sort_and_cut(ranking, kept);
+}
+
+static struct error *rank_symbols(const struct tally *tally, const struct naming *naming,
+                                  const struct plan *plan, struct ranking *ranking)
+{
+    if (!vector_extend(&plan->session->arena, &ranking->rows, naming->names.count))
+        return session_error(plan->session);
+    for (uint32_t frame = 0; frame < tally->of_frame.count; frame++) {
+        struct amounts amounts = tally->of_frame.items[frame];
+        if (!amounts.self && !amounts.total)
+            continue;
+        uint32_t symbol = symbol_of(naming, frame);
+        assert(symbol < ranking->rows.count);
+        struct ranked *row = &ranking->rows.items[symbol];
+        int order = compare_amounts(amounts, row->of_frame, false);
+        if (order < 0 || (!order && naming_compare_frames(naming, frame, row->frame) < 0)) {
+            row->frame = frame;
+            row->of_frame = amounts;
+        }
+        row->name = naming->names.items[symbol];
+        row->amounts.self += amounts.self;
+        row->amounts.total += amounts.total;
+    }
+    rank(ranking, plan);
+    return NULL;
+}
+
+static struct error *describe(const struct naming *naming, const struct ranked *ranked,
+                              struct top_row *row)
+{
+    *row = (struct top_row){frame_named(TEXT("")), ranked->values, ranked->amounts.self,
+                            ranked->amounts.total};
+    return ranked->values ? NULL : naming_describe(naming, ranked->frame, &row->frame);
+}
+
+static struct error *describe_all(const struct naming *naming, const struct ranking *ranking,
+                                  top_row_vector *rows)
+{
+    size_t count = ranking->rows.count;
+    if (!vector_extend(naming->session->query->arena, rows, count))
+        return session_error(naming->session);
+    struct error *err = NULL;
+    for (size_t i = 0; !err && i < count; i++)
+        err = describe(naming, &ranking->rows.items[i], &rows->items[i]);
+    return err;
+}
+
+static struct error *rank_groups(struct plan *plan, struct counting *counting,
+                                 const text_vector *keys, struct ranking *ranking)
+{
+    text_vector values;
+    size_t groups;
+    sum_vector sums;
+    struct error *err;
+    if ((err = forest_filter_plan(plan, &counting->naming, (struct text){0})) ||
+        (err = plan_group(plan, keys, &values, &groups)) ||
+        (err = plan_sum(plan, &(struct source_grouping){0}, &sums)))
+        return err;
+    if (!vector_extend(&plan->session->arena, &ranking->rows, groups))
+        return session_error(plan->session);
+    vector_each (sum, &sums) {
+        assert(sum->group < ranking->rows.count);
+        struct ranked *row = &ranking->rows.items[sum->group];
+        row->values = &values.items[sum->group * keys->count];
+        row->amounts.total = row->amounts.self += sum->value;
+        counting->total += sum->value;
+    }
+    rank(ranking, plan);
+    return NULL;
+}
+
+struct error *top_of_plan(struct plan *plan, const struct query_options *options, struct top *top)
+{
+    struct counting counting = {.naming = naming_for(plan->session, options)};
+    struct ranking ranking = {
+        .by_total = options->sort_by_total, .keys = options->by.count, .limit = options->limit};
+    struct error *err;
+    if (options->by.count)
+        err = rank_groups(plan, &counting, &options->by, &ranking);
+    else if (!(err = forest_grow_pieces(plan, &counting.naming, count_piece, &counting)))
+        err = rank_symbols(&counting.all, &counting.naming, plan, &ranking);
+    if (err || (err = describe_all(&counting.naming, &ranking, &top->rows)))
+        return err;
+    top->row_count = ranking.count;
+    return plan_finish(plan, counting.total);
+}
+
+struct error *query_top(const struct query *query, const struct query_options *options,
+                        struct top *top)
+{
+    SCOPED(session_end) struct session session;
+    struct plan plan;
+    struct error *err;
+    *top = (struct top){0};
+    if ((err = session_begin(&session, query)) ||
+        (err = plan_init(&plan, &session, &options->selection, &options->by, PLAN_ONE_TYPE,
+                         &top->summary)))
+        return err;
+    return top_of_plan(&plan, options, top);
+}
+
+struct error *query_callers(const struct query *query, const struct query_options *options,
+                            struct callers *result)
+{
+    *result = (struct callers){0};
+    if (!options->function.size)
+        return error_new(ERROR_USAGE, "name the function whose callers are wanted");
+    SCOPED(session_end) struct session session;
+    struct plan plan;
+    struct counting counting = {naming_for(&session, options), .function = options->function};
+    struct naming *naming = &counting.naming;
+    struct ranking all = {0}, callers = {.limit = options->limit}, callees = callers;
+    struct error *err;
+    if ((err = session_begin(&session, query)) ||
+        (err = plan_init(&plan, &session, &options->selection, NULL, PLAN_ONE_TYPE,
+                         &result->summary)) ||
+        (err = forest_grow_pieces(&plan, naming, count_piece, &counting)) ||
+        (err = rank_symbols(&counting.all, naming, &plan, &all)) ||
+        (err = rank_symbols(&counting.callers, naming, &plan, &callers)) ||
+        (err = rank_symbols(&counting.callees, naming, &plan, &callees)) ||
+        (err = describe_all(naming, &callers, &result->callers)) ||
+        (err = describe_all(naming, &callees, &result->callees)) ||
+        (err = plan_finish(&plan, counting.total)))
+        return err;
+
+    vector_each (row, &all.rows)
+        if (text_equal(row->name, options->function))
+            return describe(naming, row, &result->function);
+    result->function.frame = frame_named(text_mend(query->arena, options->function));
+    if (!result->function.frame.name.data)
+        return arena_error(query->arena);
+    return result->summary.empty ? NULL : plan_note_missing(&plan, options->function);
+}
+
+struct error *query_unsymbolized(const struct query *query, const struct query_options *options,
+                                 struct binaries *binaries)
+{
+    *binaries = (struct binaries){0};
+    SCOPED(session_end) struct session session;
+    struct plan plan;
+    struct counting counting = {.naming = {&session, .granularity = GRANULARITY_BINARY}};
+    struct ranking ranking = {.by_total = true};
+    struct error *err;
+    if ((err = session_begin(&session, query)) ||
+        (err = plan_init(&plan, &session, &options->selection, NULL, PLAN_ONE_TYPE,
+                         &binaries->summary)) ||
+        (err = forest_grow_pieces(&plan, &counting.naming, count_piece, &counting)) ||
+        (err = rank_symbols(&counting.all, &counting.naming, &plan, &ranking)))
+        return err;
+
+    vector_each (ranked, &ranking.rows) {
+        const struct frame_entry *frame = &session.cache->frames.items[ranked->frame];
+        struct binary_row row = {.self = ranked->amounts.self, .total = ranked->amounts.total};
+        if (frame->named || (options->limit && binaries->rows.count == options->limit))
+            continue;
+        if (!session_keep(&session, cache_string(session.cache, frame->binary), &row.name) ||
+            !session_keep(&session, cache_string(session.cache, frame->build_id), &row.build_id) ||
+            !vector_push(query->arena, &binaries->rows, row))
+            return session_error(&session);
+    }
+    return plan_finish(&plan, counting.total);
+}

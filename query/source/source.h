@@ -1,0 +1,168 @@
+/* Where the engine's data comes from: a store's file (local.h), or a database that many nodes feed.
+ *
+ * A source filters and sums, and knows nothing of matchers, types, snapshots or names. Its ids are
+ * opaque and never change their meaning, so the engine caches what it has loaded. Id 0 is the empty
+ * stack and the empty attribute set, and is never asked about.
+ *
+ * A series is all that profiles have in common (storage/read/batch_reader.h). An event is one observation of a
+ * sample; its time is its timestamp, else its profile's time. */
+#pragma once
+
+#include "query/selection/options.h"
+#include "storage/read/batch_reader.h"
+
+struct query;
+
+struct source_choice {
+    uint64_t series;
+    uint64_t set;   /* only in `pairs` */
+    int64_t weight; /* multiplies each value; only in `series` */
+    uint32_t group; /* what its sums are filed under */
+};
+
+typedef VECTOR(struct source_choice) choice_vector;
+
+/* Which events count. All parts must hold. */
+struct source_filter {
+    int64_t from, to; /* INT64_MIN and INT64_MAX are no bound */
+    text_vector trace_ids, span_ids,
+        profile_ids; /* bytes; any one of each list that is not empty */
+
+    choice_vector series;
+    bool skip_shadowed; /* leaves out profiles whose sibling measures the same (storage/format/part.h) */
+    bool timed_only;    /* leaves out events that have no timestamp */
+    /* If set, only samples of these series with these attribute sets, under the pair's group. */
+    const choice_vector *pairs;
+    /* If set, only samples with these stacks. */
+    const u64_vector *stacks;
+};
+
+static inline bool filter_has_time(const struct source_filter *filter, int64_t time)
+{
+    return time >= filter->from && (time < filter->to || filter->to == INT64_MAX);
+}
+
+enum source_quantity {
+    SOURCE_VALUES, /* each event's value, times its series' weight */
+    SOURCE_EVENTS, /* 1 for each event */
+    /* 1 for each profile that `spans` would count, at its own time, under its series' group */
+    SOURCE_PROFILES,
+};
+
+/* How sums are filed, besides by group. */
+struct source_grouping {
+    enum source_quantity quantity;
+    bool by_stack;
+    /* If `step` is not 0, by bucket: floor((time - origin) / step). Never with `by_stack`. */
+    int64_t origin, step;
+};
+
+/* A group and key may come in more than one row, in any order. A sum of 0 may be left out. */
+struct source_sum {
+    uint64_t key; /* the stack, or the bucket as a signed number, or 0 */
+    int64_t value;
+    uint32_t group;
+};
+
+/* Profiles of one series whose times [time, time + duration) touch or overlap. The engine finds
+ * overlaps from these, so merging across a gap only hides some. */
+struct source_span {
+    uint64_t series;
+    bool shadowed;
+    bool timestamps; /* some of their events have one */
+    uint64_t profiles;
+    int64_t start, end;
+    int64_t duration;         /* the sum of theirs */
+    int64_t earliest, latest; /* bounds on their events, both inclusive */
+};
+
+typedef VECTOR(struct source_sum) sum_vector;
+typedef VECTOR(struct source_span) span_vector;
+
+struct source_profile {
+    uint64_t key; /* in a store's file, the id for store_delete */
+    uint64_t series;
+    struct text id; /* bytes, until the visit returns */
+    int64_t time;
+    uint64_t duration;
+    uint64_t samples;
+    int64_t total;
+    bool shadowed;
+};
+
+/* How far an export has come. Zeroed at first. */
+struct source_cursor {
+    uint64_t next, last; /* the source's own */
+    bool done;
+};
+
+struct source_state {
+    uint64_t identity; /* of the data: if it changes, so may the meaning of ids */
+    uint64_t symbols;  /* changes when locations get names */
+    const char *note;  /* for every result, such as how far shipping lags; or NULL */
+};
+
+/* One thread uses a connection at a time. An implementation embeds this in its own struct. */
+struct source_connection {
+    const struct source_methods *methods;
+    /* Set by the engine before `begin`. Results go into `arena`; long work calls query_progress. */
+    const struct query *query;
+    struct arena *arena;
+};
+
+struct source_methods {
+    /* The calls between these two see one state of the data, as far as the source can offer it. */
+    struct error *(*begin)(struct source_connection *, struct source_state *state);
+    void (*end)(struct source_connection *);
+    void (*close)(struct source_connection *);
+
+    /* The earliest and latest event of all. Both 0 if there is none. */
+    struct error *(*find_extent)(struct source_connection *, int64_t *earliest, int64_t *latest);
+    /* The series that may have events that pass the filter's times and ids, each once, in the order
+     * in which they were first sent. The rest of the filter is not set. */
+    struct error *(*find_series)(struct source_connection *, const struct source_filter *,
+                                 u64_vector *series);
+    /* At least every key that an attribute of a sample has, mended, unless there are too many: then
+     * `*complete` is false. */
+    struct error *(*find_sample_keys)(struct source_connection *, text_vector *keys,
+                                      bool *complete);
+    /* The distinct series and attribute sets of the samples that pass. */
+    struct error *(*find_pairs)(struct source_connection *, const struct source_filter *,
+                                choice_vector *pairs);
+    /* The profiles that have an event that passes. Where nothing but time selects within profiles,
+     * also those without samples whose time is in range. In any order. */
+    struct error *(*find_profiles)(struct source_connection *, const struct source_filter *,
+                                   struct error *(*visit)(void *, const struct source_profile *),
+                                   void *context);
+
+    /* Fills `sums` and `spans`, which are empty or NULL. The spans cover the profiles that
+     * find_profiles would give if the filter had no `pairs` and no `stacks`. */
+    struct error *(*sum)(struct source_connection *, const struct source_filter *,
+                         const struct source_grouping *, sum_vector *sums, span_vector *spans);
+
+    /* These add entries to a batch from batch_init, and fill one result for each of the ids. */
+    struct error *(*load_series)(struct source_connection *, const u64_vector *ids, struct batch *,
+                                 struct series *series);
+    struct error *(*load_sets)(struct source_connection *, const u64_vector *ids, struct batch *,
+                               struct indices *attributes);
+    /* With the names that were found later. */
+    struct error *(*load_locations)(struct source_connection *, const u64_vector *ids,
+                                    struct batch *, uint32_t *indices);
+    /* Visits each stack once, in any order. A row may have no base and hold all of its frames. */
+    struct error *(*load_stacks)(struct source_connection *, const u64_vector *ids,
+                                 struct error *(*visit)(void *, uint64_t id,
+                                                        const struct stack_row *),
+                                 void *context);
+    /* Adds the profiles that find_profiles would give, as they were sent but with only the events
+     * that pass, until the batch holds a few megabytes. The engine ends and begins again between
+     * calls. */
+    struct error *(*load_profiles)(struct source_connection *, const struct source_filter *,
+                                   bool symbolized, struct source_cursor *, struct batch *);
+};
+
+/* An implementation embeds this in its own struct. */
+struct source {
+    /* Callable from any thread. */
+    struct error *(*connect)(struct source *, struct source_connection **connection);
+    void (*destroy)(struct source *);
+};

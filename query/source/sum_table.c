@@ -1,0 +1,118 @@
+#include "query/source/sum_table.h"
+
+#define BLOCK_KEYS 8
+
+struct sum_block {
+    uint64_t number; /* its keys, divided by BLOCK_KEYS */
+    uint32_t group;
+    int64_t values[BLOCK_KEYS];
+};
+
+static size_t home_of(const struct sum_table *table, uint64_t number, uint32_t group)
+{
+    uint64_t spread = number * 0x9e3779b97f4a7c15 + group * 0xd6e8feb86659fd93;
+    return (spread >> 32) * table->capacity >> 32;
+}
+
+static uint32_t *probe(const struct sum_table *table, uint64_t number, uint32_t group)
+{
+    for (size_t at = home_of(table, number, group);; at = (at + 1) & (table->capacity - 1)) {
+        uint32_t *slot = &table->slots[at];
+        if (!*slot)
+            return slot;
+        const struct sum_block *block = &table->blocks.items[*slot - 1];
+        if (block->number == number && block->group == group)
+            return slot;
+    }
+}
+
+static bool reserve(struct arena *arena, struct sum_table *table, size_t more)
+{
+    if (!vector_reserve(arena, &table->blocks, more))
+        return false;
+    if (table->blocks.count + more < table->capacity / 3)
+        return true;
+    size_t capacity = MAX(table->capacity * 2, 4 * PART_MAX_OBSERVATIONS);
+    uint32_t *slots = arena_array(arena, capacity, sizeof(*slots));
+    if (!slots)
+        return false;
+    arena_release(arena, table->slots, table->capacity * sizeof(*slots));
+    table->slots = slots;
+    table->capacity = capacity;
+    for (size_t i = 0; i < table->blocks.count; i++) {
+        size_t at = home_of(table, table->blocks.items[i].number, table->blocks.items[i].group);
+        while (slots[at])
+            at = (at + 1) & (capacity - 1);
+        slots[at] = (uint32_t)i + 1;
+    }
+    return true;
+}
+
+static void fetch_blocks(const struct sum_table *table, const uint64_t *keys,
+                         const uint32_t *groups, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint32_t slot = table->slots[home_of(table, keys[i] / BLOCK_KEYS, groups[i])];
+        const struct sum_block *block = &table->blocks.items[slot - (slot != 0)];
+        prefetch(block);
+        prefetch(&block->values[keys[i] % BLOCK_KEYS]);
+    }
+}
+
+/* There must be room for a new one. */
+static inline struct sum_block *block_at(struct sum_table *table, uint64_t number, uint32_t group)
+{
+    uint32_t *slot = probe(table, number, group);
+    if (!*slot) {
+        table->blocks.items[table->blocks.count] = (struct sum_block){number, .group = group};
+        *slot = (uint32_t)++table->blocks.count;
+    }
+    return &table->blocks.items[*slot - 1];
+}
+
+bool sum_table_add(struct arena *arena, struct sum_table *table, const uint64_t *keys,
+                   const uint32_t *groups, const int64_t *values, size_t count, int64_t weight)
+{
+    if (!reserve(arena, table, count))
+        return false;
+    if (table->blocks.count * sizeof(struct sum_block) > MIB / 4)
+        fetch_blocks(table, keys, groups, count);
+    for (size_t i = 0; i < count; i++) {
+        if (groups[i] == SUM_SKIPPED)
+            continue;
+        int64_t *sum =
+            &block_at(table, keys[i] / BLOCK_KEYS, groups[i])->values[keys[i] % BLOCK_KEYS];
+        *sum = saturating_add(*sum, saturating_multiply(values[i], weight));
+    }
+    return true;
+}
+
+bool sum_table_absorb(struct arena *arena, struct sum_table *table, const struct sum_table *other)
+{
+    vector_each (from, &other->blocks) {
+        if (!reserve(arena, table, 1))
+            return false;
+        struct sum_block *to = block_at(table, from->number, from->group);
+        for (size_t i = 0; i < BLOCK_KEYS; i++)
+            to->values[i] = saturating_add(to->values[i], from->values[i]);
+    }
+    return true;
+}
+
+bool sum_table_list(const struct sum_table *table, struct arena *arena, sum_vector *sums)
+{
+    size_t count = 0;
+    vector_each (block, &table->blocks)
+        for (size_t i = 0; i < BLOCK_KEYS; i++)
+            count += block->values[i] != 0;
+    if (!vector_reserve(arena, sums, count + 1))
+        return false;
+    vector_each (block, &table->blocks) {
+        for (size_t i = 0; i < BLOCK_KEYS; i++) {
+            sums->items[sums->count] =
+                (struct source_sum){block->number * BLOCK_KEYS + i, block->values[i], block->group};
+            sums->count += block->values[i] != 0;
+        }
+    }
+    return true;
+}

@@ -1,0 +1,121 @@
+#include "query/stacks/frame_filter.h"
+
+#include "query/engine/names.h"
+
+static struct error *compile(struct frame_filter *filter, const char *what, struct text pattern,
+                             enum regex_anchoring anchoring, struct regex **regex)
+{
+    *regex = NULL;
+    if (!pattern.size)
+        return NULL;
+    struct arena *arena = &filter->naming->session->arena;
+    return error_wrap(regex_compile(arena, pattern, anchoring, regex), "%s", what);
+}
+
+struct error *frame_filter_init(struct frame_filter *filter, struct naming *naming,
+                                const struct selection *selection, struct text function,
+                                bool off_cpu)
+{
+    *filter = (struct frame_filter){naming, .function = function, .off_cpu = off_cpu};
+    struct error *err;
+    if ((err = compile(filter, "focus", selection->focus, REGEX_ANYWHERE, &filter->focus)) ||
+        (err = compile(filter, "ignore", selection->ignore, REGEX_ANYWHERE, &filter->ignore)) ||
+        (err = compile(filter, "search", selection->search, REGEX_ANYWHERE, &filter->search)))
+        return err;
+    return compile(filter, "hide", selection->hide, REGEX_ANYWHERE, &filter->hide);
+}
+
+struct error *frame_filter_set_rule(struct frame_filter *filter, struct drop_rule rule)
+{
+    if (filter->drop || rule.drop.size)
+        filter->of_frame.count = 0;
+    filter->drop = NULL;
+    struct error *err = compile(filter, "keep_frames", rule.keep, REGEX_WHOLE, &filter->keep);
+    return err ? err : compile(filter, "drop_frames", rule.drop, REGEX_WHOLE, &filter->drop);
+}
+
+struct error *frame_filter_extend(struct frame_filter *filter)
+{
+    struct session *session = filter->naming->session;
+    if (!vector_extend(&session->arena, &filter->of_frame, session->cache->frames.count) ||
+        !vector_extend(&session->arena, &filter->of_string, session->cache->strings.count))
+        return session_error(session);
+    return naming_extend(filter->naming);
+}
+
+static struct error *match(struct regex *regex, struct text text, enum frame_flag flag,
+                           uint8_t *flags)
+{
+    bool matched = false;
+    struct error *err = regex ? regex_match(regex, text, &matched) : NULL;
+    *flags |= matched ? flag : 0;
+    return err;
+}
+
+static struct error *match_string(struct frame_filter *filter, uint32_t string, uint8_t *flags)
+{
+    uint8_t *known = &filter->of_string.items[string];
+    struct error *err;
+    if (string && !*known) {
+        struct text text = cache_string(filter->naming->session->cache, string);
+        *known = FRAME_KNOWN;
+        if ((err = match(filter->focus, text, FRAME_FOCUSED, known)) ||
+            (err = match(filter->ignore, text, FRAME_IGNORED, known)) ||
+            (err = match(filter->hide, text, FRAME_HIDDEN, known)))
+            return err;
+    }
+    *flags |= *known;
+    return NULL;
+}
+
+static struct error *match_rule(struct frame_filter *filter, struct text name, uint8_t *flags)
+{
+    uint8_t dropped = 0, kept = 0;
+    name = name_without_arguments(name);
+    struct error *err = match(filter->drop, name, FRAME_DROPPED, &dropped);
+    if (!err && dropped)
+        err = match(filter->keep, name, FRAME_DROPPED, &kept);
+    *flags |= dropped & ~kept;
+    return err;
+}
+
+struct error *frame_filter_meet(struct frame_filter *filter, uint32_t frame)
+{
+    struct naming *naming = filter->naming;
+    const struct cache *cache = naming->session->cache;
+    const struct frame_entry *entry = &cache->frames.items[frame];
+    uint8_t flags = FRAME_KNOWN;
+    struct error *err = naming_meet(naming, frame);
+    if (filter->focus || filter->ignore || filter->hide) {
+        const uint32_t strings[] = {entry->name, entry->stable_name, entry->file, entry->binary};
+        for (size_t i = 0; !err && i < ARRAY_SIZE(strings); i++)
+            err = match_string(filter, strings[i], &flags);
+    }
+    if (!err && filter->drop && entry->named)
+        err = match_rule(filter, cache_string(cache, entry->name), &flags);
+    if (err)
+        return err;
+    struct text shown = naming->names.items[symbol_of(naming, frame)];
+    if (!(flags & FRAME_HIDDEN) && (err = match(filter->search, shown, FRAME_FOUND, &flags)))
+        return err;
+
+    /* A program may have a schedule() of its own. */
+    if (filter->off_cpu && name_is_scheduler(cache_string(cache, entry->name)) &&
+        (!entry->type || text_is(cache_string(cache, entry->type), "kernel")))
+        flags |= FRAME_SCHEDULER;
+    if (filter->function.size && !(flags & FRAME_HIDDEN) && text_equal(shown, filter->function))
+        flags |= FRAME_WANTED;
+    filter->of_frame.items[frame] = flags;
+    return NULL;
+}
+
+struct error *frame_filter_meet_all(struct frame_filter *filter)
+{
+    struct error *err = NULL;
+    if (filter->focus || filter->ignore || filter->hide || filter->search || filter->drop)
+        return NULL;
+    for (uint32_t frame = 0; !err && frame < filter->of_frame.count; frame++)
+        if (!filter->of_frame.items[frame])
+            err = frame_filter_meet(filter, frame);
+    return err;
+}

@@ -1,0 +1,44 @@
+/* What a selection's filters say about each frame, by pprof's rules. */
+#pragma once
+
+#include "query/stacks/naming.h"
+#include "query/selection/regex.h"
+
+enum frame_flag {
+    FRAME_KNOWN = 1 << 0, /* the others were worked out */
+    FRAME_FOCUSED = 1 << 1,
+    FRAME_IGNORED = 1 << 2,
+    FRAME_HIDDEN = 1 << 3,
+    FRAME_DROPPED = 1 << 4, /* by the profile's drop_frames: it goes, with all that it calls */
+    FRAME_SCHEDULER = 1 << 5,
+    FRAME_WANTED = 1 << 6, /* it is the function asked for */
+    FRAME_FOUND = 1 << 7,  /* by the search */
+};
+
+/* pprof.profile.drop_frames and keep_frames. Zeroed drops nothing. */
+struct drop_rule {
+    struct text drop, keep;
+};
+
+struct frame_filter {
+    struct naming *naming;
+    struct regex *focus, *ignore, *hide, *search, *drop, *keep;
+    struct text function;
+    bool off_cpu;
+    VECTOR(uint8_t) of_frame, of_string; /* flags */
+};
+
+/* `function` may be empty. */
+MUST_CHECK struct error *frame_filter_init(struct frame_filter *filter, struct naming *naming,
+                                           const struct selection *selection, struct text function,
+                                           bool off_cpu);
+/* Starts over with this rule. ERROR_USAGE if it is no regular expression; then nothing is dropped.
+ */
+MUST_CHECK struct error *frame_filter_set_rule(struct frame_filter *filter, struct drop_rule rule);
+/* Makes room for the frames that the cache has by now. */
+MUST_CHECK struct error *frame_filter_extend(struct frame_filter *filter);
+/* The same as frame_filter_meet for every frame, unless that would take regular expressions. For
+ * a large selection, that is faster than meeting them in no order. */
+MUST_CHECK struct error *frame_filter_meet_all(struct frame_filter *filter);
+/* Works out a frame's flags in `of_frame`, and gives it its symbol. */
+MUST_CHECK struct error *frame_filter_meet(struct frame_filter *filter, uint32_t frame);

@@ -1,0 +1,47 @@
+/* The selected stacks, filtered, as a tree of frames with values.
+ *
+ * It has the shape in which the stacks are stored, so it takes a node only for each frame that a
+ * stack does not share with its base, and siblings may be the same function. That is enough for
+ * sums (top.c), and trees are merged from it only as far as they are shown (tree_merge.h).
+ *
+ * Nodes are in preorder, and node 0 is the root. The nodes below node n are those up to its `end`,
+ * so that its total is a difference of two running sums. */
+#pragma once
+
+#include "query/stacks/frame_filter.h"
+#include "query/plan/plan.h"
+
+struct forest_node {
+    uint32_t frame; /* in the cache; the root has none */
+    uint32_t parent, end;
+};
+
+struct forest {
+    VECTOR(struct forest_node) nodes;
+    VECTOR(int64_t) before; /* for each node and one more, the self values of all earlier ones */
+};
+
+static inline int64_t forest_self(const struct forest *forest, uint32_t node)
+{
+    return forest->before.items[node + 1] - forest->before.items[node];
+}
+
+static inline int64_t forest_total(const struct forest *forest, uint32_t node)
+{
+    return forest->before.items[forest->nodes.items[node].end] - forest->before.items[node];
+}
+
+/* Grows the forest of a plan's samples, in the session's arena. */
+MUST_CHECK struct error *forest_grow(struct plan *plan, struct naming *naming,
+                                     struct forest *forest);
+
+/* The same in pieces, for sums that can be added up: the stacks of each are forgotten after its
+ * visit, if memory is short. Each frame of a piece has a symbol in `naming`. */
+MUST_CHECK struct error *forest_grow_pieces(struct plan *plan, struct naming *naming,
+                                            struct error *(*visit)(void *, const struct forest *),
+                                            void *context);
+
+/* For results that do not tell frames apart: limits the plan to the stacks that pass the
+ * selection's filters, and have `function` unless that is empty. */
+MUST_CHECK struct error *forest_filter_plan(struct plan *plan, struct naming *naming,
+                                            struct text function);

@@ -1,0 +1,49 @@
+/* Merges forests into a call tree, one node at a time, so that what is pruned is never merged.
+ *
+ * A branch is a node of the merged tree: the places in the forests that have its path of symbols.
+ * Expanding it moves each place on, to its children or in an inverted tree to its parent, and sorts
+ * those into new branches by symbol. */
+#pragma once
+
+#include "query/stacks/stack_tree.h"
+
+struct branch {
+    uint32_t symbol;
+    uint32_t first, count; /* its places */
+    int64_t total[SIDE_COUNT];
+};
+
+struct place {
+    uint32_t node : 31, side : 1;
+    uint32_t frame;
+    int64_t value;
+};
+
+/* Set the first block, and zero the rest. */
+struct branches {
+    struct naming *naming;
+    const struct forest *forests[SIDE_COUNT]; /* the base's may be NULL */
+    bool inverted;
+
+    VECTOR(struct branch) list; /* the caller may reorder it, and take from its end */
+    VECTOR(struct place) places, moved;
+    u32_vector of_symbol;
+    VECTOR(uint64_t) of_frame;
+};
+
+/* Appends the root's children to the list, and says what has no frames. With a `function` other
+ * than ID_ABSENT, that symbol is the only child, wherever stacks first reach it. */
+MUST_CHECK struct error *branches_start(struct branches *branches, uint32_t function,
+                                        int64_t self[SIDE_COUNT]);
+/* Appends a branch's children, and says what ends in it. This uses up its places. */
+MUST_CHECK struct error *branches_expand(struct branches *branches, struct branch branch,
+                                         int64_t self[SIDE_COUNT]);
+/* Sorts the list from `first` on by name. */
+void branches_sort(struct branches *branches, size_t first);
+/* The frame that weighs the most in a branch that was not expanded. */
+uint32_t branches_heaviest_frame(struct branches *branches, struct branch branch);
+
+static inline struct text branch_name(const struct branches *branches, const struct branch *branch)
+{
+    return branches->naming->names.items[branch->symbol];
+}

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "storage/hash_index/hash_index.h"
+
+/* Works out again, from their rows, the hashes of the entries that are in no run. */
+MUST_CHECK struct error *recover_catalog(struct catalog *catalog);

@@ -1,0 +1,74 @@
+/* A read-only connection to a store, in this process or another. One thread uses it at a time.
+ * Scans (scan.h) and loaders (batch_reader.h) read through it, between reader_begin and reader_end. */
+#pragma once
+
+#include "base/text.h"
+
+struct reader;
+struct database;
+struct sqlite3;
+
+/* ERROR_NOT_FOUND if there is no such file. */
+MUST_CHECK struct error *reader_open(const char *path, struct reader **reader);
+/* Reads through a connection that the caller owns, such as that of an SQL function. */
+MUST_CHECK struct error *reader_borrow(struct sqlite3 *connection, struct reader **reader);
+/* Accepts NULL. */
+void reader_close(struct reader *reader);
+
+/* Between these two, all reads see one snapshot. A snapshot keeps the WAL from being emptied, so it
+ * should not wait for a client. reader_end may be called at any time. */
+MUST_CHECK struct error *reader_begin(struct reader *reader);
+void reader_end(struct reader *reader);
+
+/* For SQL of the caller's own (database.h). */
+struct database *reader_database(struct reader *reader);
+
+/* Ids are never reused, and a dictionary entry never changes, so what was read of it may be cached
+ * for ever. These counters, as of the snapshot, tell when anything else has changed. */
+struct reader_versions {
+    uint64_t symbols;   /* locations were named */
+    uint64_t deletions; /* profiles were deleted */
+    uint64_t siblings;  /* a stored profile became `shadowed` */
+    uint64_t last_part; /* profiles were added */
+    uint64_t identity;  /* random, and fixed when the store is made */
+};
+
+MUST_CHECK struct error *reader_versions(struct reader *reader, struct reader_versions *versions);
+
+/* A stack as it is stored. From the root, its frames are the first `kept` of the stack `base`, then
+ * `own`. The base has a smaller id, and frame `kept - 1` is one of the base's own. Two stacks with
+ * the same beginning usually share it, but need not. Stack 0 is empty. */
+struct stack_row {
+    uint64_t base;
+    size_t kept;
+    const uint64_t *own; /* location ids, valid until the next call; the last is the leaf */
+    size_t own_count;
+};
+
+/* Several times faster when ids come in descending order, close together. */
+MUST_CHECK struct error *reader_stack(struct reader *reader, uint64_t id, struct stack_row *row);
+
+/* Visits every key that a sample's attributes have ever had, as sent. If there were too many to
+ * list, `*complete` is false, and any key may be one. */
+MUST_CHECK struct error *reader_sample_keys(struct reader *reader,
+                                            struct error *(*visit)(void *context, struct text key),
+                                            void *context, bool *complete);
+
+/* What `profstore status` shows. It takes no time to speak of, whatever the size. */
+struct reader_summary {
+    uint64_t file_bytes, wal_bytes, unused_bytes; /* the last are within the file */
+    uint64_t disk_free_bytes;
+    uint64_t profiles, samples, resources;
+    int64_t earliest, latest; /* event times; these four are 0 in an empty store */
+    int64_t first_arrival, last_arrival;
+};
+
+MUST_CHECK struct error *reader_summarize(struct reader *reader, struct reader_summary *summary);
+
+/* Writes a consistent, synced copy to a new file, while the store is in use. */
+MUST_CHECK struct error *reader_backup(struct reader *reader, const char *destination);
+
+/* Verifies the file and every reference in it. Calls `report` for each fault that it finds. */
+MUST_CHECK struct error *reader_check(struct reader *reader,
+                                      void (*report)(void *context, const char *fault),
+                                      void *context);

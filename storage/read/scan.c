@@ -1,0 +1,422 @@
+#include "storage/read/scan.h"
+
+#include "base/sort.h"
+#include "storage/format/layout.h"
+#include "storage/format/schema.h"
+
+#define SELECT_PARTS                                                                               \
+    "SELECT id, window_offset, series_id, profile_offset, flags, layout_id, samples, extras,"      \
+    " scale, total, later_samples, identity, data FROM _parts "
+
+/* Stepping over this many parts costs about as much as a seek. */
+#define NEAR 2
+
+#define MEMO_BYTES (12 * MIB)
+
+struct outline {
+    uint64_t id;
+    uint32_t series; /* among its epoch's */
+    uint32_t window; /* the same, plus 1; while it is 0, the rest is unknown */
+    int64_t profile_total;
+    uint32_t profile_offset;
+    uint8_t samples;
+    bool shadowed, has_times;
+};
+
+struct epoch_memo {
+    struct arena arena; /* also holds this */
+    int64_t id;
+    uint64_t last_part;
+    u64_vector series;
+    VECTOR(struct outline) parts; /* by id */
+    VECTOR(struct window) windows;
+    bool *wanted; /* for each series, in the current scan */
+};
+
+struct scanner {
+    struct database *db;
+    const struct scan *scan;
+    struct window window; /* of the last part */
+    struct rows parts;
+    uint64_t position; /* the part that `parts` is on */
+    bool stop;
+    struct epoch_memo *epoch;
+    struct outline *outline; /* if set, is filled from the next part that is read */
+};
+
+static void scanner_deinit(struct scanner *scanner)
+{
+    rows_deinit(&scanner->parts);
+}
+
+static struct error *load_window(struct scanner *scanner, uint64_t id)
+{
+    if (scanner->window.first_part == id)
+        return NULL;
+    SCOPED(rows_deinit)
+    struct rows rows = rows_start(scanner->db,
+                                  "SELECT last_part, time, duration, dated, earliest, latest,"
+                                  " arrival, revision FROM _windows WHERE id = ?",
+                                  "i", id);
+    if (!rows_next(&rows) || (uint64_t)rows_integer(&rows, 7) >= REVISION_COUNT) {
+        struct error *err = rows_finish(&rows);
+        return err ? err : database_damaged("window", id);
+    }
+    scanner->window = (struct window){.first_part = id,
+                                      .last_part = (uint64_t)rows_integer(&rows, 0),
+                                      .time = rows_integer(&rows, 1),
+                                      .duration = (uint64_t)rows_integer(&rows, 2),
+                                      .dated = rows_integer(&rows, 3),
+                                      .earliest = rows_integer(&rows, 4),
+                                      .latest = rows_integer(&rows, 5),
+                                      .arrival = rows_integer(&rows, 6),
+                                      .revision = (enum revision)rows_integer(&rows, 7)};
+    return NULL;
+}
+
+/* Checks enough that unpacking stays within the data. */
+static struct error *read_part(struct scanner *scanner, struct part *part)
+{
+    struct rows *rows = &scanner->parts;
+    int64_t flags = rows_integer(rows, 4);
+    uint64_t extras = (uint64_t)rows_integer(rows, 7);
+    struct text identity = rows_text(rows, 11);
+    *part = (struct part){
+        .id = scanner->position,
+        .profile = scanner->position - (uint64_t)rows_integer(rows, 3),
+        .series = (uint64_t)rows_integer(rows, 2),
+        .window = &scanner->window,
+        .id_was_sent = flags & PART_ID_WAS_SENT,
+        .shadowed = flags & PART_SHADOWED,
+        .continued = flags & PART_CONTINUED,
+        .has_payload = flags & PART_HAS_PAYLOAD,
+        .layout = (uint32_t)rows_integer(rows, 5),
+        .samples = (size_t)rows_integer(rows, 6),
+        .scale = rows_integer(rows, 8),
+        .data = rows_text(rows, 12),
+    };
+    if (rows->error)
+        return rows_finish(rows);
+    struct layout layout = layout_of(part->layout);
+    if (part->samples > PART_MAX_SAMPLES || extras > PART_MAX_OBSERVATIONS - part->samples ||
+        (!part->samples && (extras || part->continued)) || identity.size < sizeof(struct hash) ||
+        part->data.size !=
+            part->samples * layout_sample_size(layout) + extras * layout_extra_size(layout))
+        return database_damaged("part", part->id);
+
+    part->observations = part->samples + extras;
+    part->has_values = layout.has_values;
+    part->has_times = layout.time;
+    part->has_links = layout.link;
+    size_t prefix = identity.size - sizeof(struct hash);
+    part->profile_id = (struct text){identity.data, part->id_was_sent ? prefix : PROFILE_ID_SIZE};
+    memcpy(&part->fingerprint, identity.data + prefix, sizeof(struct hash));
+    if (part->id == part->profile) {
+        part->profile_total = rows_integer(rows, 9);
+        part->profile_samples = part->samples + (uint64_t)rows_integer(rows, 10);
+    }
+    return NULL;
+}
+
+/* Moves to the first part from `id` on. False if there is none. */
+static bool seek(struct scanner *scanner, uint64_t id)
+{
+    struct rows *rows = &scanner->parts;
+    if (!rows->statement || id - scanner->position > NEAR) {
+        rows_deinit(rows);
+        *rows = rows_start(scanner->db, SELECT_PARTS "WHERE id >= ?", "i", id);
+        scanner->position = 0;
+    }
+    while (scanner->position < id) {
+        if (!rows_next(rows))
+            return false;
+        scanner->position = (uint64_t)rows_integer(rows, 0);
+    }
+    return true;
+}
+
+static bool overlaps(const struct scan *scan, int64_t earliest, int64_t latest)
+{
+    return latest >= scan->from && (earliest < scan->to || scan->to == INT64_MAX);
+}
+
+static struct error *fill_outline(struct epoch_memo *epoch, struct outline *outline,
+                                  const struct part *part)
+{
+    const struct window *window = part->window;
+    if ((!epoch->windows.count || vector_last(&epoch->windows)->first_part != window->first_part) &&
+        !vector_push(&epoch->arena, &epoch->windows, *window))
+        return arena_error(&epoch->arena);
+    *outline = (struct outline){part->id,
+                                outline->series,
+                                (uint32_t)epoch->windows.count,
+                                part->profile_total,
+                                (uint32_t)(part->id - part->profile),
+                                (uint8_t)part->samples,
+                                part->shadowed,
+                                part->has_times};
+    return NULL;
+}
+
+/* Visits the parts from `first` to `last` that pass. */
+static struct error *visit_range(struct scanner *scanner, uint64_t first, uint64_t last,
+                                 bool ask_series)
+{
+    const struct scan *scan = scanner->scan;
+    struct error *err = NULL;
+    last = MIN(last, scan->last_part);
+    for (uint64_t id = MAX(MAX(first, scan->first_part), 1);
+         !err && !scanner->stop && id <= last && seek(scanner, id) && scanner->position <= last;) {
+        id = scanner->position + 1;
+        if ((err = load_window(scanner,
+                               scanner->position - (uint64_t)rows_integer(&scanner->parts, 1))))
+            return err;
+        if (!overlaps(scan, scanner->window.earliest, scanner->window.latest)) {
+            id = MAX(id, scanner->window.last_part + 1);
+            continue;
+        }
+        struct part part;
+        if ((err = read_part(scanner, &part)) ||
+            (scanner->outline && (err = fill_outline(scanner->epoch, scanner->outline, &part))))
+            return err;
+        bool wanted = !scan->profile_id.size || text_equal(scan->profile_id, part.profile_id);
+        if (wanted && ask_series && scan->wants_series)
+            err = scan->wants_series(scan->context, part.series, &wanted);
+        if (wanted && !err)
+            err = scan->visit(scan->context, &part, &scanner->stop);
+    }
+    return err ? err : scanner->parts.error ? rows_finish(&scanner->parts) : NULL;
+}
+
+/* Visits parts whose ids may come in any order, and more than once. */
+static struct error *visit_listed(struct scanner *scanner, u64_vector *ids, bool ask_series)
+{
+    vector_sort(ids, compare_u64);
+    struct error *err = NULL;
+    for (size_t i = 0; i < ids->count && !err && !scanner->stop; i++)
+        if (!i || ids->items[i] != ids->items[i - 1])
+            err = visit_range(scanner, ids->items[i], ids->items[i], ask_series);
+    return err;
+}
+
+static void forget_epoch(struct epoch_memo **epoch)
+{
+    if (*epoch) {
+        struct arena arena = (*epoch)->arena;
+        arena_deinit(&arena);
+    }
+    *epoch = NULL;
+}
+
+void scan_memo_clear(struct scan_memo *memo)
+{
+    for (size_t i = 0; i < SCAN_MEMO_EPOCHS; i++)
+        forget_epoch(&memo->epochs[i]);
+}
+
+void scan_memo_check(struct scan_memo *memo, const struct reader_versions *versions,
+                     struct budget *budget)
+{
+    if (memo->versions.identity != versions->identity ||
+        memo->versions.deletions != versions->deletions ||
+        memo->versions.siblings != versions->siblings)
+        scan_memo_clear(memo);
+    memo->versions = *versions;
+    memo->budget = budget;
+}
+
+/* Reads only the index. */
+static struct error *index_epoch(struct database *db, struct epoch_memo *epoch)
+{
+    SCOPED(rows_deinit)
+    struct rows rows = rows_start(db,
+                                  "SELECT series_id, id FROM _parts INDEXED BY _parts_by_series "
+                                  "WHERE (id - window_offset) >> 11 = ?",
+                                  "i", epoch->id);
+    struct arena *arena = &epoch->arena;
+    uint64_t most = epoch->last_part + 1 - ((uint64_t)epoch->id << 11);
+    bool ok = vector_reserve(arena, &epoch->parts, MIN(most, 8192));
+    while (ok && rows_next(&rows)) {
+        uint64_t series = (uint64_t)rows_integer(&rows, 0);
+        if (!epoch->series.count || *vector_last(&epoch->series) != series)
+            ok = vector_push(arena, &epoch->series, series);
+        struct outline part = {(uint64_t)rows_integer(&rows, 1), .series = epoch->series.count - 1};
+        ok = ok && vector_push(arena, &epoch->parts, part);
+    }
+    if (!ok || !(epoch->wanted = arena_array(arena, epoch->series.count, sizeof(bool))) ||
+        !sort_by_leading_u64(arena, epoch->parts.items, epoch->parts.count, sizeof(struct outline)))
+        return arena_error(arena);
+    return rows_finish(&rows);
+}
+
+/* Forgets the oldest epochs first, so that a scan of more than fits leaves the newest in place. */
+static void shrink(struct scan_memo *memo)
+{
+    for (;;) {
+        struct epoch_memo **oldest = NULL;
+        size_t size = 0;
+        for (struct epoch_memo **epoch = memo->epochs; epoch < memo->epochs + SCAN_MEMO_EPOCHS;
+             epoch++) {
+            size += *epoch ? (*epoch)->arena.size : 0;
+            if (*epoch && (!oldest || (*epoch)->id < (*oldest)->id))
+                oldest = epoch;
+        }
+        if (!oldest || size <= MIN(MEMO_BYTES, budget_capacity(memo->budget) / 20))
+            return;
+        forget_epoch(oldest);
+    }
+}
+
+static struct error *recall_epoch(struct database *db, struct scan_memo *memo, int64_t id,
+                                  uint64_t last_part, struct epoch_memo **result)
+{
+    struct epoch_memo **epoch = &memo->epochs[(uint64_t)id % SCAN_MEMO_EPOCHS];
+    if ((*result = *epoch) && (*epoch)->id == id && (*epoch)->last_part == last_part)
+        return NULL;
+    forget_epoch(epoch);
+    shrink(memo);
+
+    struct arena arena = {.budget = memo->budget};
+    if (!(*epoch = arena_alloc(&arena, sizeof(**epoch))))
+        return arena_error(&arena);
+    **epoch = (struct epoch_memo){arena, id, .last_part = last_part};
+    struct error *err = index_epoch(db, *result = *epoch);
+    if (err)
+        forget_epoch(epoch);
+    return err;
+}
+
+static struct error *visit_outline(struct scanner *scanner, struct outline *outline)
+{
+    const struct scan *scan = scanner->scan;
+    const struct epoch_memo *epoch = scanner->epoch;
+    const struct window *window =
+        outline->window ? &epoch->windows.items[outline->window - 1] : NULL;
+    if (window && !overlaps(scan, window->earliest, window->latest))
+        return NULL;
+    if (window && scan->outline_suffices && scan->outline_suffices(scan->context, window)) {
+        struct part part = {outline->id,
+                            outline->id - outline->profile_offset,
+                            epoch->series.items[outline->series],
+                            window,
+                            .shadowed = outline->shadowed,
+                            .has_times = outline->has_times,
+                            .profile_total = outline->profile_total,
+                            .samples = outline->samples};
+        return scan->visit(scan->context, &part, &scanner->stop);
+    }
+    if (window)
+        scanner->window = *window;
+    scanner->outline = window ? NULL : outline;
+    return visit_range(scanner, outline->id, outline->id, false);
+}
+
+/* Visits an epoch's parts of the wanted series, and reads no others. */
+static struct error *visit_series(struct scanner *scanner, int64_t id, uint64_t last_part)
+{
+    const struct scan *scan = scanner->scan;
+    SCOPED(scan_memo_clear) struct scan_memo own = {0};
+    struct error *err =
+        recall_epoch(scanner->db, scan->memo ? scan->memo : &own, id, last_part, &scanner->epoch);
+    struct epoch_memo *epoch = scanner->epoch;
+    bool any = false;
+    for (size_t i = 0; !err && i < epoch->series.count; i++) {
+        err = scan->wants_series(scan->context, epoch->series.items[i], &epoch->wanted[i]);
+        any |= epoch->wanted[i];
+    }
+    for (size_t i = 0; any && !err && !scanner->stop && i < epoch->parts.count; i++) {
+        struct outline *outline = &epoch->parts.items[i];
+        if (epoch->wanted[outline->series] && outline->id >= scan->first_part &&
+            outline->id <= scan->last_part)
+            err = visit_outline(scanner, outline);
+    }
+    return err;
+}
+
+/* The epochs that overlap the scan's time, each with the first and last of its parts. */
+static struct error *visit_epochs(struct scanner *scanner)
+{
+    const struct scan *scan = scanner->scan;
+    SCOPED(rows_deinit)
+    struct rows rows =
+        rows_start(scanner->db,
+                   "SELECT id, (SELECT min(id) FROM _windows WHERE id >= epoch.id << 11),"
+                   " (SELECT last_part FROM _windows WHERE id < (epoch.id + 1) << 11 ORDER BY id "
+                   "DESC LIMIT 1) "
+                   "FROM _epochs epoch WHERE latest >= ? AND earliest <= ? AND id <= ? >> 11"
+                   " AND id >= coalesce((SELECT max(id) FROM _windows WHERE id <= ?), 0) >> 11",
+                   "iiii", scan->from, scan->to, scan->last_part, scan->first_part);
+    struct error *err = NULL;
+    while (!err && !scanner->stop && rows_next(&rows)) {
+        int64_t id = rows_integer(&rows, 0);
+        uint64_t first = (uint64_t)rows_integer(&rows, 1), last = (uint64_t)rows_integer(&rows, 2);
+        if (scan->half != (id % 2 ? SCAN_EVEN_HALF : SCAN_ODD_HALF))
+            err = scan->wants_series ? visit_series(scanner, id, last)
+                                     : visit_range(scanner, first, last, false);
+    }
+    return err ? err : rows_finish(&rows);
+}
+
+static struct error *visit_found(struct scanner *scanner, struct rows found)
+{
+    SCOPED(rows_deinit) struct rows rows = found;
+    SCOPED(arena_deinit) struct arena arena = {0};
+    u64_vector ids = {0};
+    while (rows_next(&rows))
+        if (!vector_push(&arena, &ids, (uint64_t)rows_integer(&rows, 0)))
+            return error_no_memory();
+    struct error *err = rows_finish(&rows);
+    return err ? err : visit_listed(scanner, &ids, true);
+}
+
+struct error *scan_parts(struct reader *reader, const struct scan *scan)
+{
+    struct database *db = reader_database(reader);
+    SCOPED(scanner_deinit) struct scanner scanner = {.db = db, .scan = scan};
+    if (scan->trace_id.size)
+        return visit_found(&scanner, rows_start(db,
+                                                "SELECT id >> 8 FROM _links WHERE trace_id = "
+                                                "lower(hex(?1)) AND (?2 IS NULL OR span = ?2)",
+                                                "bB", scan->trace_id, scan->span_id));
+    if (scan->profile_id.size)
+        return visit_found(
+            &scanner, rows_start(db,
+                                 "SELECT part.id FROM _epochs epoch CROSS JOIN _windows span"
+                                 " INDEXED BY _windows_by_profile_id ON span.id >> 11 = +epoch.id"
+                                 " AND id_prefix IN (lower(hex(substr(?1, 1, 5))), lower(hex(?1))) "
+                                 "CROSS JOIN _parts part ON part.id BETWEEN span.id AND last_part "
+                                 "WHERE substr(identity, 1, length(?1)) = ?1",
+                                 "b", scan->profile_id));
+    if (scan->span_id.size)
+        return visit_found(
+            &scanner,
+            rows_start(db,
+                       "SELECT link.id >> 8 FROM _epochs epoch CROSS JOIN _links link"
+                       " ON link.id >= epoch.id << 19"
+                       " AND link.id < ((SELECT last_part FROM _windows"
+                       "  WHERE id < (epoch.id + 1) << 11 ORDER BY id DESC LIMIT 1) + 1) << 8 "
+                       "WHERE latest >= ? AND earliest <= ? AND span = ?",
+                       "iib", scan->from, scan->to, scan->span_id));
+    return visit_epochs(&scanner);
+}
+
+struct error *scan_links(struct reader *reader, const struct part *part, struct arena *arena,
+                         struct link links[PART_MAX_SAMPLES + 1], size_t *count)
+{
+    memset(links, 0, (PART_MAX_SAMPLES + 1) * sizeof(*links));
+    *count = 1;
+    if (!part->has_links)
+        return NULL;
+    SCOPED(rows_deinit)
+    struct rows rows = rows_start(reader_database(reader),
+                                  "SELECT trace, span FROM _links WHERE id > ?1 AND id < ?1 + 256",
+                                  "i", part->id * LINKS_PER_PART);
+    while (rows_next(&rows)) {
+        struct link link = {text_copy(arena, rows_text(&rows, 0)),
+                            text_copy(arena, rows_text(&rows, 1))};
+        if (!link.trace_id.data || !link.span_id.data)
+            return arena_error(arena);
+        links[(*count)++] = link;
+    }
+    return rows_finish(&rows);
+}

@@ -1,6 +1,0 @@
-#pragma once
-
-#include "storage/catalog.h"
-
-/* Works out again, from their rows, the hashes of the entries that are in no run. */
-MUST_CHECK struct error *recover_catalog(struct catalog *catalog);

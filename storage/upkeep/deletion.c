@@ -1,0 +1,134 @@
+#include "storage/upkeep/deletion.h"
+
+#include "storage/format/schema.h"
+
+#define PROFILES_A_STEP 2000
+#define STEP_TIME (100 * MILLISECOND)
+
+struct doomed {
+    int64_t first, last, window, samples, bytes;
+};
+
+static struct error *find_profile(struct database *db, uint64_t id, struct doomed *profile)
+{
+    SCOPED(rows_deinit)
+    struct rows rows =
+        rows_start(db,
+                   "SELECT id, id - profile_offset, id - window_offset,"
+                   " samples + later_samples, length(data) FROM _parts WHERE id >= ?",
+                   "i", id);
+    *profile = (struct doomed){0};
+    while (rows_next(&rows) && (uint64_t)rows_integer(&rows, 1) == id) {
+        profile->last = rows_integer(&rows, 0);
+        profile->bytes += rows_integer(&rows, 4) + 100;
+        if (!profile->first) {
+            profile->first = profile->last;
+            profile->window = rows_integer(&rows, 2);
+            profile->samples = rows_integer(&rows, 3);
+        }
+    }
+    return rows_finish(&rows);
+}
+
+static struct error *erase_profile(struct database *db, struct doomed *profile)
+{
+    struct error *err =
+        database_run(db, "DELETE FROM _links WHERE id BETWEEN ? << 8 AND (? << 8) + 255", "ii",
+                     profile->first, profile->last);
+    profile->bytes += 100 * sqlite3_changes64(db->connection);
+    if (err ||
+        (err = database_run(db, "DELETE FROM _payloads WHERE id = ?", "i", profile->first)) ||
+        (err = database_run(db, entry_tables[ENTRY_PROFILE].erase, "ii", profile->first,
+                            profile->last)) ||
+        (err = database_run(db,
+                            "DELETE FROM _windows WHERE id = ?1 AND NOT EXISTS"
+                            " (SELECT 1 FROM _parts WHERE id BETWEEN ?1 AND last_part)",
+                            "i", profile->window)))
+        return err;
+    return database_run(
+        db, "UPDATE _epochs SET profiles = profiles - 1, samples = samples - ? WHERE id = ?", "ii",
+        profile->samples, profile->window >> EPOCH_BITS);
+}
+
+/* Brings the epochs of the windows from `first` to `last` up to date. */
+static struct error *tidy_epochs(struct database *db, int64_t first, int64_t last)
+{
+    struct error *err = database_run(
+        db, "DELETE FROM _epochs WHERE id BETWEEN ? >> 11 AND ? >> 11 AND profiles = 0", "ii",
+        first, last);
+    if (err)
+        return err;
+    return database_run(
+        db,
+        "UPDATE _epochs SET (earliest, latest) = (SELECT min(earliest), max(latest)"
+        " FROM _windows WHERE id >= _epochs.id << 11 AND id < (_epochs.id + 1) << 11) "
+        "WHERE id IN (? >> 11, ? >> 11)",
+        "ii", first, last);
+}
+
+static struct error *erase_profiles(struct catalog *catalog, size_t step_bytes,
+                                    const uint64_t *profiles, size_t count, size_t *done)
+{
+    struct database *db = catalog->db;
+    struct error *err;
+    int64_t deadline = clock_monotonic() + STEP_TIME, first = INT64_MAX, last = 0, previous = 0;
+    size_t bytes = 0;
+    for (; *done < count && (!*done || (bytes < step_bytes && clock_monotonic() < deadline));
+         ++*done) {
+        struct doomed profile;
+        if ((err = find_profile(db, profiles[*done], &profile)) ||
+            (profile.first && (err = erase_profile(db, &profile))))
+            return err;
+        if (!profile.first)
+            continue;
+        /* A profile that is far from the last one lies in pages of its own. */
+        bytes += (size_t)profile.bytes + (profile.first == previous + 1 ? 0 : SCHEMA_PAGE_SIZE);
+        previous = profile.last;
+        first = MIN(first, profile.window);
+        last = MAX(last, profile.window);
+    }
+    if (!last)
+        return NULL;
+    if ((err = tidy_epochs(db, first, last)) || (err = catalog_note_deletion(catalog)))
+        return err;
+    return database_run(db, "UPDATE _store SET deletions = deletions + 1", "");
+}
+
+struct error *delete_profiles(struct catalog *catalog, size_t step_bytes, const uint64_t *profiles,
+                              size_t count, size_t *done)
+{
+    *done = 0;
+    struct error *err = database_begin(catalog->db);
+    err = database_end(catalog->db,
+                       err ? err : erase_profiles(catalog, step_bytes, profiles, count, done));
+    if (err)
+        *done = 0;
+    return err;
+}
+
+struct error *delete_oldest(struct catalog *catalog, size_t step_bytes, uint64_t id_limit,
+                            int64_t arrival_limit, size_t *deleted)
+{
+    uint64_t profiles[PROFILES_A_STEP];
+    size_t count = 0;
+    SCOPED(rows_deinit)
+    struct rows rows =
+        rows_start(catalog->db,
+                   "SELECT part.id, arrival FROM _parts part CROSS JOIN _windows span"
+                   " ON span.id = part.id - window_offset "
+                   "WHERE part.id < ? AND profile_offset = 0 ORDER BY part.id",
+                   "i", MIN(id_limit, INT64_MAX));
+    /* An arrival in the future is from a time when this machine's clock was wrong. It is kept, but
+     * must not shield what came after it. */
+    int64_t future = clock_unix() + HOUR;
+    while (count < PROFILES_A_STEP && rows_next(&rows)) {
+        int64_t arrival = rows_integer(&rows, 1);
+        if (arrival < arrival_limit)
+            profiles[count++] = (uint64_t)rows_integer(&rows, 0);
+        else if (arrival < future)
+            break;
+    }
+    *deleted = 0;
+    struct error *err = rows_finish(&rows);
+    return err || !count ? err : delete_profiles(catalog, step_bytes, profiles, count, deleted);
+}

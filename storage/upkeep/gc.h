@@ -1,0 +1,27 @@
+/* Deletes the dictionary entries that no profile uses, a step at a time, between writes.
+ *
+ * It marks what the parts refer to, and then goes down each table in the order of enum entry_kind.
+ * Whatever refers to a row has been dealt with by then, so the row is either marked, and marks what
+ * it refers to, or is deleted at once. An entry that a write finds meanwhile is marked too, unless
+ * it is gone already (catalog_keep). Nothing is counted, and a crash merely ends the collection. */
+#pragma once
+
+#include "storage/hash_index/hash_index.h"
+
+struct collector {
+    struct catalog *catalog;
+    size_t step_bytes;    /* about how much one step may write */
+    enum entry_kind kind; /* being dealt with; ENTRY_KINDS while the runs are cleaned */
+    uint64_t next_part;
+    int64_t deletions;  /* the store's counter at the start */
+    uint64_t collected; /* entries, since the store was opened */
+};
+
+static inline bool collector_is_running(const struct collector *collector)
+{
+    return collector->catalog->collection.is_running;
+}
+
+MUST_CHECK struct error *collector_start(struct collector *collector);
+/* After a failure, the step can be tried again. */
+MUST_CHECK struct error *collector_step(struct collector *collector);

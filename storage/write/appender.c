@@ -1,0 +1,69 @@
+#include "storage/write/appender.h"
+
+#define FOUR(row) row "," row "," row "," row
+/* OR FAIL spares SQLite a journal for the statement: any failure ends the transaction anyway. */
+#define TABLE(name, columns, row)                                                                  \
+    {                                                                                              \
+        columns, "INSERT INTO " name " VALUES " row,                                               \
+            "INSERT OR FAIL INTO " name " VALUES " FOUR(FOUR(row))                                 \
+    }
+
+static const struct {
+    size_t columns;
+    const char *one, *many;
+} tables[APPENDED_TABLES] = {
+    [APPEND_STRINGS] = TABLE("_strings", 3, "(?,?,?)"),
+    [APPEND_FUNCTIONS] = TABLE("_functions", 5, "(?,?,?,?,?)"),
+    [APPEND_LOCATIONS] = TABLE("_locations", 8, "(?,?,?,?,?,?,?,?)"),
+    [APPEND_STACKS] = TABLE("_stacks", 6, "(?,?,?,?,?,?)"),
+    [APPEND_PARTS] = TABLE("_parts", 13, "(?,?,?,?,?,?,?,?,?,?,?,?,?)"),
+};
+
+static int bind(sqlite3_stmt *statement, int position, const struct cell *cell)
+{
+    if (cell->type == CELL_INTEGER)
+        return sqlite3_bind_int64(statement, position, cell->integer);
+    if (cell->type == CELL_NULL)
+        return sqlite3_bind_null(statement, position);
+    const char *data = cell->bytes.size ? cell->bytes.data : "";
+    if (cell->type == CELL_BLOB)
+        return sqlite3_bind_blob64(statement, position, data, cell->bytes.size, SQLITE_STATIC);
+    return sqlite3_bind_text64(statement, position, data, cell->bytes.size, SQLITE_STATIC,
+                               SQLITE_UTF8);
+}
+
+static struct error *insert(struct database *db, const char *sql, const struct cell *cells,
+                            size_t count)
+{
+    struct rows rows = rows_start(db, sql, "");
+    for (size_t i = 0; i < count && !rows.error; i++)
+        if (bind(rows.statement, (int)i + 1, &cells[i]))
+            rows.error = database_error(db);
+    while (rows_next(&rows))
+        continue;
+    return rows_finish(&rows);
+}
+
+struct error *appender_add(struct appender *appender, enum appended_table table,
+                           const struct cell *row)
+{
+    size_t columns = tables[table].columns;
+    memcpy(&appender->cells[table][appender->rows[table] * columns], row, columns * sizeof(*row));
+    if (++appender->rows[table] < APPEND_ROWS)
+        return NULL;
+    appender->rows[table] = 0;
+    return insert(appender->db, tables[table].many, appender->cells[table], APPEND_ROWS * columns);
+}
+
+struct error *appender_flush(struct appender *appender)
+{
+    struct error *err = NULL;
+    for (enum appended_table table = 0; table < APPENDED_TABLES; table++) {
+        size_t columns = tables[table].columns;
+        for (size_t i = 0; i < appender->rows[table] && !err; i++)
+            err = insert(appender->db, tables[table].one, &appender->cells[table][i * columns],
+                         columns);
+        appender->rows[table] = 0;
+    }
+    return err;
+}

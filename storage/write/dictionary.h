@@ -1,0 +1,48 @@
+/* Merges a batch's entries into the store's, within a transaction. It works from the top down, so
+ * that a known stack costs one look-up, and what no profile uses is never stored. */
+#pragma once
+
+#include "storage/write/appender.h"
+#include "storage/hash_index/hash_index.h"
+#include "model/digest.h"
+
+struct dictionary {
+    struct catalog *catalog;
+    struct database *db;
+    struct digest *digest;
+    const struct batch *batch;
+    struct arena arena;
+    uint64_t *ids[ENTRY_KINDS]; /* by index in the batch: the id plus 1, once it is known */
+    struct appender *appender;  /* the user flushes it */
+};
+
+MUST_CHECK struct error *dictionary_init(struct dictionary *dictionary, struct catalog *catalog,
+                                         struct digest *digest);
+void dictionary_deinit(struct dictionary *dictionary);
+
+/* The id of the entry at `index` in the digest's hashes. Not for profiles or series. */
+MUST_CHECK struct error *dictionary_id(struct dictionary *dictionary, enum entry_kind kind,
+                                       uint32_t index, uint64_t *id);
+/* Merges many stacks faster than dictionary_id would one by one. */
+MUST_CHECK struct error *dictionary_stacks(struct dictionary *dictionary, struct indices stacks);
+MUST_CHECK struct error *dictionary_series(struct dictionary *dictionary,
+                                           const struct profile *profile, struct hash hash,
+                                           uint64_t *id);
+
+/* A location's lines, as its columns hold them. */
+struct stored_lines {
+    uint64_t function; /* of the first */
+    struct text json;  /* empty unless there are several; in the dictionary's arena */
+};
+
+MUST_CHECK struct error *dictionary_lines(struct dictionary *dictionary,
+                                          const struct location *location,
+                                          struct stored_lines *lines);
+
+/* These write the row of a new entry. Each has a file of its own. */
+MUST_CHECK struct error *dictionary_write_stack(struct dictionary *dictionary, uint32_t index,
+                                                uint64_t id);
+MUST_CHECK struct error *dictionary_write_attribute(struct dictionary *dictionary, uint32_t index,
+                                                    uint64_t id);
+MUST_CHECK struct error *dictionary_write_set(struct dictionary *dictionary,
+                                              struct indices attributes, uint64_t id);

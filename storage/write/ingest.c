@@ -1,0 +1,221 @@
+#include "storage/write/ingest.h"
+
+#include "storage/format/schema.h"
+
+#define MAX_SAMPLE_KEYS 1000
+#define MAX_SAMPLE_KEY_SIZE 256
+
+void ingest_memory_clear(struct ingest_memory *memory)
+{
+    arena_deinit(&memory->arena);
+    arena_deinit(&memory->rival_arena);
+    *memory = (struct ingest_memory){0};
+}
+
+static struct error *note_sample_key(struct ingest *ingest, struct hash hash, struct text key)
+{
+    struct ingest_memory *memory = ingest->memory;
+    if (memory->sample_keys.count > MAX_SAMPLE_KEYS ||
+        map_get(&memory->sample_keys, hash) != MAP_ABSENT)
+        return NULL;
+    if (!map_put(&memory->arena, &memory->sample_keys, hash, 0))
+        return error_no_memory();
+
+    struct database *db = ingest->catalog->db;
+    int64_t listed;
+    struct error *err = database_integer(db, &listed, "SELECT max(rowid) FROM _sample_keys", "");
+    if (err)
+        return err;
+    if (listed < MAX_SAMPLE_KEYS && key.size <= MAX_SAMPLE_KEY_SIZE &&
+        memory->sample_keys.count <= MAX_SAMPLE_KEYS)
+        return database_run(db, "INSERT OR IGNORE INTO _sample_keys VALUES (?)", "b", key);
+    return database_run(db, "REPLACE INTO _sample_keys (rowid, key) VALUES (0, NULL)", "");
+}
+
+static struct error *note_sample_keys(struct ingest *ingest, const struct digest *digest)
+{
+    const struct batch *batch = digest->batch;
+    vector_each (set, &digest->sets) {
+        vector_each (index, set) {
+            uint32_t key = batch->attributes.items[*index].key;
+            struct error *err = note_sample_key(ingest, digest->hashes[ENTRY_STRING].items[key],
+                                                batch_string(batch, key));
+            if (err)
+                return err;
+        }
+    }
+    return NULL;
+}
+
+struct error *ingest_close_window(struct ingest *ingest)
+{
+    struct database *db = ingest->catalog->db;
+    struct window window = ingest->window;
+    if (!window.first_part)
+        return NULL;
+    ingest->window.first_part = 0;
+
+    struct error *err = database_run(
+        db, "INSERT INTO _windows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, lower(hex(?)))", "iiiiiiiiib",
+        window.first_part, window.last_part, window.time, window.duration, (int64_t)window.dated,
+        window.earliest, window.latest, window.arrival, (int64_t)window.revision,
+        (struct text){ingest->id_prefix, ingest->id_prefix_size});
+    if (err)
+        return err;
+    return database_run(db,
+                        "INSERT INTO _epochs VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE "
+                        "SET earliest = min(earliest, ?2), latest = max(latest, ?3),"
+                        " profiles = profiles + ?4, samples = samples + ?5",
+                        "iiiii", window.first_part >> EPOCH_BITS, window.earliest, window.latest,
+                        ingest->window_profiles, ingest->window_samples);
+}
+
+/* Makes the open window one that the next profile can join. */
+static struct error *open_window(struct ingest *ingest, const struct profile *profile,
+                                 enum revision revision, struct text id_prefix)
+{
+    struct window *open = &ingest->window;
+    struct window wanted = {
+        .first_part = ingest->catalog->next_id[ENTRY_PROFILE],
+        .time = profile->time ? (int64_t)profile->time : ingest->arrival,
+        .duration = profile->duration,
+        .dated = profile->time,
+        .earliest = INT64_MAX,
+        .latest = INT64_MIN,
+        .arrival = ingest->arrival,
+        .revision = revision,
+    };
+    if (open->first_part && open->first_part >> EPOCH_BITS == wanted.first_part >> EPOCH_BITS &&
+        open->time == wanted.time && open->duration == wanted.duration &&
+        open->dated == wanted.dated && open->revision == revision &&
+        text_equal(id_prefix, (struct text){ingest->id_prefix, ingest->id_prefix_size}))
+        return NULL;
+
+    struct error *err = ingest_close_window(ingest);
+    *open = wanted;
+    memcpy(ingest->id_prefix, id_prefix.data, id_prefix.size);
+    ingest->id_prefix_size = id_prefix.size;
+    ingest->window_profiles = ingest->window_samples = 0;
+    return err;
+}
+
+static void join_window(struct ingest *ingest, const struct profile *profile,
+                        const struct profile_digest *digest)
+{
+    struct window *window = &ingest->window;
+    window->last_part = ingest->catalog->next_id[ENTRY_PROFILE] - 1;
+    window->earliest = MIN(window->earliest, digest->earliest);
+    window->latest = MAX(window->latest, digest->latest);
+    if (digest->has_untimed) {
+        window->earliest = MIN(window->earliest, window->time);
+        window->latest = MAX(window->latest, window->time);
+    }
+    ingest->window_profiles++;
+    ingest->window_samples += profile->samples.count;
+}
+
+/* The catalog compares only part of a hash, and may name a profile that was deleted. */
+static struct error *is_stored(struct ingest *ingest, struct hash fingerprint, bool *stored)
+{
+    uint64_t id;
+    int64_t found = 0;
+    struct error *err = catalog_find(ingest->catalog, ENTRY_PROFILE, digest_key(fingerprint), &id);
+    if (!err && id)
+        err = database_integer(ingest->catalog->db, &found,
+                               "SELECT 1 FROM _parts WHERE id = ? AND substr(identity, -16) = ?",
+                               "ib", id,
+                               (struct text){(const char *)&fingerprint, sizeof(fingerprint)});
+    *stored = found;
+    return err;
+}
+
+static struct error *write_profile(struct ingest *ingest, struct dictionary *dictionary,
+                                   size_t index)
+{
+    struct catalog *catalog = ingest->catalog;
+    const struct profile *profile = &dictionary->batch->profiles.items[index];
+    const struct profile_digest *digest = &dictionary->digest->profiles.items[index];
+    struct hash fingerprint = digest->fingerprint;
+    if (!digest->is_recognizable) {
+        struct hash unique = {ingest->store_identity ^ (uint64_t)ingest->arrival,
+                              catalog->next_id[ENTRY_PROFILE]};
+        fingerprint = hash_pair(fingerprint, unique);
+    }
+    struct part first = {
+        .profile = catalog->next_id[ENTRY_PROFILE],
+        .id_was_sent = profile->id.size,
+        .has_payload = profile->payload.size,
+        .profile_samples = profile->samples.count,
+        .profile_total = digest->total,
+    };
+    char *identity = arena_alloc(&dictionary->arena, profile->id.size + sizeof(fingerprint));
+    if (!identity)
+        return error_no_memory();
+    assert(profile->id.size <= BATCH_MAX_ID_SIZE);
+    if (profile->id.size)
+        memcpy(identity, profile->id.data, profile->id.size);
+    memcpy(identity + profile->id.size, &fingerprint, sizeof(fingerprint));
+    struct text prefix = {identity, profile->id.size ? profile->id.size : ID_PREFIX_SIZE};
+
+    struct error *err;
+    if ((err = dictionary_series(dictionary, profile, digest->series, &first.series)) ||
+        (err = ingest_siblings(ingest, dictionary, profile, first.series, &first.shadowed)) ||
+        (err = open_window(ingest, profile, dictionary->batch->revision, prefix)) ||
+        (err = ingest_parts(ingest, dictionary, index,
+                            (struct text){identity, profile->id.size + sizeof(fingerprint)},
+                            &first)) ||
+        (err = catalog_add(catalog, ENTRY_PROFILE, digest_key(fingerprint), first.profile)))
+        return err;
+    join_window(ingest, profile, digest);
+    if (!first.has_payload)
+        return NULL;
+    return database_run(catalog->db, "INSERT INTO _payloads VALUES (?, ?)", "ib", first.profile,
+                        profile->payload);
+}
+
+/* Lists the profiles that are not retries, and the stacks of their samples. */
+static struct error *find_new(struct ingest *ingest, struct dictionary *dictionary,
+                              u32_vector *profiles, u32_vector *stacks)
+{
+    const struct digest *digest = dictionary->digest;
+    struct arena *arena = &dictionary->arena;
+    vector_each (profile, &digest->profiles) {
+        catalog_prefetch(ingest->catalog, digest_key(profile->fingerprint));
+        catalog_prefetch(ingest->catalog, profile->series);
+    }
+    for (uint32_t i = 0; i < digest->profiles.count; i++) {
+        const struct profile_digest *profile = &digest->profiles.items[i];
+        bool is_retry = false;
+        struct error *err =
+            profile->is_recognizable ? is_stored(ingest, profile->fingerprint, &is_retry) : NULL;
+        if (err)
+            return err;
+        if (is_retry)
+            continue;
+        __auto_type samples = &digest->batch->profiles.items[i].samples;
+        if (!vector_push(arena, profiles, i) || !vector_reserve(arena, stacks, samples->count))
+            return error_no_memory();
+        vector_each (sample, samples)
+            stacks->items[stacks->count++] = sample->stack;
+    }
+    return NULL;
+}
+
+struct error *ingest_batch(struct ingest *ingest, struct digest *digest, size_t *stored)
+{
+    SCOPED(dictionary_deinit) struct dictionary dictionary;
+    u32_vector profiles = {0}, stacks = {0};
+    ingest->first_of_batch = ingest->catalog->next_id[ENTRY_PROFILE];
+    ingest->best_ranks = (struct map){0};
+    struct error *err;
+    if ((err = dictionary_init(&dictionary, ingest->catalog, digest)) ||
+        (err = find_new(ingest, &dictionary, &profiles, &stacks)) ||
+        (err = dictionary_stacks(&dictionary, (struct indices){stacks.items, stacks.count})))
+        return err;
+    vector_each (index, &profiles)
+        if ((err = write_profile(ingest, &dictionary, *index)))
+            return err;
+    *stored = profiles.count;
+    err = appender_flush(dictionary.appender);
+    return err || !profiles.count ? err : note_sample_keys(ingest, digest);
+}
