@@ -3,7 +3,7 @@
 #include "base/units.h"
 #include "cli/submit.h"
 #include "proto/import/importer.h"
-#include "query/export/formats.h"
+#include "proto/import/options.h"
 
 struct import {
     const struct options *options;

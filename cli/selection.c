@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "clickhouse/source.h"
+#include "config/moment.h"
 #include "query/output/report.h"
 
 static bool proceed(void *context, const char *what, uint64_t count)
@@ -66,7 +67,7 @@ struct error *pin_times(struct options *options)
         struct error *err;
         if (!options_given(options, ids[i]))
             continue;
-        if ((err = query_parse_time(text_of(options_text(options, ids[i])), now, &time)))
+        if ((err = parse_moment(text_of(options_text(options, ids[i])), now, &time)))
             return error_wrap(err, "%s", option_table[ids[i]].name);
         options->values[ids[i]] = (string_vector){0};
         if ((err = options_add(options, ids[i], text_of(format_time(time).text))))
@@ -101,13 +102,13 @@ struct error *run_report(const char *name, const struct options *options, struct
     SCOPED(engine_release) struct engine *engine = NULL;
     struct query query;
     struct query_options read;
-    struct sheet sheet;
+    struct result_table table;
     if ((err = report_read(report, options, &read)) ||
         (err = command_query(options, &engine, &query)) ||
-        (err = report_sheet(&query, report, &read, &sheet)))
+        (err = report_tabulate(&query, report, &read, &table)))
         return err;
     enum table_format format = (enum table_format)options_integer(options, OPTION_FORMAT);
-    report_tell_notes(&sheet, &read, format, tell, NULL);
-    sheet_write(&sheet, format, out);
-    return sheet.failure ? error_new(ERROR_FAILED, "%s", sheet.failure) : NULL;
+    report_tell_notes(&table, &read, format, tell, NULL);
+    result_table_write(&table, format, out);
+    return table.failure ? error_new(ERROR_FAILED, "%s", table.failure) : NULL;
 }

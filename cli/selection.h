@@ -25,7 +25,7 @@ MUST_CHECK struct error *forward_report(struct client *client, const char *path,
                                         const struct report *report, const struct options *options,
                                         struct sink *out);
 
-/* Prints a report of query/output/report.h in --format, from --server or else from --db. A diff whose gate
- * fails is printed, and is then an error. */
+/* Prints a report of query/output/report.h in --format, from --server or else from --db. A diff
+ * whose gate fails is printed, and is then an error. */
 MUST_CHECK struct error *run_report(const char *name, const struct options *options,
                                     struct sink *out);

@@ -1,8 +1,8 @@
-#include "storage/read/user_sql.h"
 #include "base/file.h"
 #include "cli/client.h"
 #include "cli/command.h"
 #include "query/output/table_functions.h"
+#include "storage/read/user_sql.h"
 
 static void show_progress(void)
 {

@@ -2,8 +2,8 @@
 #include "cli/command.h"
 
 #include "base/table.h"
-#include "storage/sqlite/database.h"
 #include "storage/read/reader.h"
+#include "storage/sqlite/database.h"
 
 #include <stdarg.h>
 #include <stdlib.h>

@@ -31,8 +31,8 @@ enum event_column {
 struct fleet_select {
     struct statement statement;
     const struct source_filter *filter;
-    bool any_series;      /* the filter's `series` is not set */
-    const char *shadowed; /* an expression */
+    bool any_series;       /* the filter's `series` is not set */
+    const char *redundant; /* an expression */
 };
 
 /* Starts it in `arena`. The caller then appends the columns, calls one of the next two functions,

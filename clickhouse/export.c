@@ -38,7 +38,7 @@ static struct error *choose_slots(struct page *page, const struct source_cursor 
 
     struct source_filter by_series = {page->filter->from, page->filter->to,
                                       .series = page->filter->series};
-    struct fleet_select select = {statement_in(&page->arena), &by_series, .shadowed = NULL};
+    struct fleet_select select = {statement_in(&page->arena), &by_series, .redundant = NULL};
     buffer_append_string(&select.statement.sql, "SELECT slot, count()");
     fleet_select_candidates(&select);
     buffer_printf(&select.statement.sql, " AND slot >= %" PRIu64 " GROUP BY slot ORDER BY slot",

@@ -64,14 +64,14 @@ static struct error *find_split_siblings(struct source_connection *connection, s
 struct error *fleet_select_init(struct fleet_select *select, struct source_connection *connection,
                                 struct arena *arena, const struct source_filter *filter)
 {
-    *select = (struct fleet_select){statement_in(arena), filter, .shadowed = "known_shadowed"};
+    *select = (struct fleet_select){statement_in(arena), filter, .redundant = "known_shadowed"};
     struct row_reader rows = {0};
     struct error *err =
         filter->series.count ? find_split_siblings(connection, arena, filter, &rows) : NULL;
     if (err || !rows.rest.size)
         return err;
 
-    select->shadowed =
+    select->redundant =
         "(known_shadowed OR (sibling IN split AND (sibling, sibling_rank) NOT IN winners))";
     buffer_append_text(statement_table(&select->statement, "winners", "id UInt64, best UInt8"),
                        rows.rest);
@@ -168,8 +168,8 @@ static void append_from(struct fleet_select *select, unsigned columns, bool grou
     }
     if (filter->pairs)
         buffer_append_string(sql, KEEP_COLUMN("event_set"));
-    if (filter->skip_shadowed)
-        buffer_printf(sql, " AND NOT %s", select->shadowed);
+    if (filter->skip_redundant)
+        buffer_printf(sql, " AND NOT %s", select->redundant);
     require_one_of(statement, PROFILE_ID, "wanted_profiles", &filter->profile_ids);
 }
 

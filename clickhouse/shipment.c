@@ -16,7 +16,7 @@ struct error *shipment_init(struct shipment *shipment, struct budget *budget, st
     for (enum fleet_table table = 0; table < FLEET_TABLES; table++)
         shipment->rows[table].arena = &shipment->arena;
     struct error *err = batch_init(&shipment->batch, &shipment->arena);
-    return err ? err : loader_create(reader, &shipment->batch, true, &shipment->loader);
+    return err ? err : batch_reader_create(reader, &shipment->batch, true, &shipment->loader);
 }
 
 void shipment_deinit(struct shipment *shipment)
@@ -33,7 +33,7 @@ static struct error *hash_as_sent(struct shipment *shipment)
         return arena_error(&shipment->arena);
     for (uint32_t i = 0; i < batch->locations.count; i++) {
         counts[i] = batch->locations.items[i].lines.count;
-        if (loader_is_symbolized(shipment->loader, i))
+        if (batch_reader_is_symbolized(shipment->loader, i))
             batch->locations.items[i].lines.count = 0;
     }
     struct error *err = digest_dictionary(&shipment->digest);
@@ -71,10 +71,10 @@ static struct error *load_part(void *context, const struct part *part, bool *sto
     shipment->day = day;
     loading->events += part->observations;
     struct shipped_header header = {*part->window, part->fingerprint, part->id, part->profile_total,
-                                    part->shadowed};
+                                    part->redundant};
     if (is_first && !vector_push(&shipment->arena, &shipment->headers, header))
         return arena_error(&shipment->arena);
-    return loader_part(shipment->loader, part);
+    return batch_reader_part(shipment->loader, part);
 }
 
 /* A profile's events, a column at a time. */
@@ -179,7 +179,7 @@ static void add_profile(struct shipment *shipment, const struct profile *profile
     put_number(rows, events.has_timestamps, 1);
     put_u64(rows, family ? hash_bytes(sibling, sizeof(sibling), 0).low : 0);
     put_number(rows, (uint64_t)measure_of(&shipment->batch, profile).rank, 1);
-    put_number(rows, header->shadowed, 1);
+    put_number(rows, header->redundant, 1);
     put_u64(rows, profile->samples.count);
     put_u64(rows, (uint64_t)header->total);
     put_u64(rows, profile->payload.size);
@@ -214,7 +214,7 @@ struct error *shipment_load_names(struct shipment *shipment, const u64_vector *l
 {
     struct error *err = NULL;
     for (size_t i = 0; i < locations->count && !err; i++)
-        err = loader_location(shipment->loader, locations->items[i], &(uint32_t){0});
+        err = batch_reader_location(shipment->loader, locations->items[i], &(uint32_t){0});
     if (err || (err = hash_as_sent(shipment)))
         return err;
     shipment->day = clock_unix() / DAY;

@@ -13,7 +13,7 @@ struct shipped_header {
     struct hash fingerprint;
     uint64_t id;
     int64_t total;
-    bool shadowed;
+    bool redundant;
 };
 
 struct shipment {
@@ -27,7 +27,7 @@ struct shipment {
     struct map added;
 
     struct batch batch;
-    struct loader *loader;
+    struct batch_reader *loader;
     struct digest digest;
     VECTOR(struct shipped_header) headers; /* for each profile of the batch */
 };

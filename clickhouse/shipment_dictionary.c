@@ -179,7 +179,7 @@ uint64_t shipment_add_location(struct shipment *shipment, uint32_t index, bool a
     const struct batch *batch = &shipment->batch;
     const struct location *location = &batch->locations.items[index];
     const struct mapping *mapping = &batch->mappings.items[location->mapping];
-    bool symbolized = loader_is_symbolized(shipment->loader, index);
+    bool symbolized = batch_reader_is_symbolized(shipment->loader, index);
     struct buffer *rows =
         begin_row(shipment, TABLE_OF_LOCATIONS, symbolized ? version_of_names(location) : 0, id);
     put_number(rows, symbolized, 1);

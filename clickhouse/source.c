@@ -140,7 +140,7 @@ static struct error *find_profiles(struct source_connection *connection,
     buffer_printf(&select.statement.sql,
                   "SELECT DISTINCT sequence, series, " PROFILE_ID
                   ", time, duration, sample_count, total, toUInt8(%s)",
-                  select.shadowed);
+                  select.redundant);
     fleet_select_profiles(&select, false);
     struct row_reader rows;
     err = fleet_select_run(&select, connection, &rows);
@@ -152,7 +152,7 @@ static struct error *find_profiles(struct source_connection *connection,
         profile.duration = get_u64(&rows);
         profile.samples = get_u64(&rows);
         profile.total = get_i64(&rows);
-        profile.shadowed = get_number(&rows, 1);
+        profile.redundant = get_number(&rows, 1);
         if (!(err = row_reader_error(&rows)))
             err = visit(context, &profile);
     }

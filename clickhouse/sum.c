@@ -98,7 +98,7 @@ static struct error *find_spans(struct source_connection *connection,
         " FROM (SELECT series, toUInt8(%s) AS is_shadowed, arraySort(groupUniqArray((time,"
         " toInt64(least(duration, 4000000000000000000)), token, earliest, latest, timestamps))) "
         "AS sorted",
-        select.shadowed);
+        select.redundant);
     fleet_select_profiles(&select, false);
     buffer_append_string(
         sql, " GROUP BY series, is_shadowed)) ARRAY JOIN sorted AS it, numbers AS number"
@@ -107,7 +107,7 @@ static struct error *find_spans(struct source_connection *connection,
         return err;
     while (rows.rest.size) {
         struct source_span span = {.series = get_u64(&rows)};
-        span.shadowed = get_number(&rows, 1);
+        span.redundant = get_number(&rows, 1);
         span.timestamps = get_number(&rows, 1);
         span.profiles = get_u64(&rows);
         span.start = get_i64(&rows);

@@ -1,1 +1,1 @@
-profstore_library(model FOLDERS base PACKAGES nettle)
+profstore_library(model FOLDERS base)

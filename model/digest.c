@@ -1,7 +1,6 @@
 #include "model/digest.h"
 
 #include "model/meaning.h"
-#include "storage/format/schema.h"
 
 #include <endian.h>
 

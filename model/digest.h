@@ -7,7 +7,10 @@
 #pragma once
 
 #include "model/batch.h"
-#include "storage/format/entry.h"
+#include "model/entry_kind.h"
+
+#define ID_PREFIX_SIZE 5 /* bytes of an assigned profile id that come from the time */
+#define PROFILE_ID_SIZE 16
 
 struct profile_digest {
     struct hash series;

@@ -2,15 +2,7 @@
 #pragma once
 
 #include "model/batch.h"
-
-struct label {
-    struct text key, value;
-};
-
-struct labels {
-    const struct label *items;
-    size_t count;
-};
+#include "model/label.h"
 
 /* None of it replaces what a profile says itself. Of labels with one key, the last counts. */
 struct origin {

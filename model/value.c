@@ -62,3 +62,9 @@ struct text value_to_text(struct arena *arena, const struct value *value)
         return text_copy(arena, (struct text){text.data + 1, text.size - 2}); /* no quotes */
     return text;
 }
+
+struct error *value_too_deep(void)
+{
+    return error_new(ERROR_INVALID, "values are nested deeper than the limit of %d levels",
+                     VALUE_MAX_DEPTH);
+}

@@ -59,3 +59,6 @@ void value_write_json(const struct value *value, struct json *json);
 /* As people and matchers see it, in valid UTF-8: a string as it is, bytes as hex, EMPTY as nothing,
  * and the others as JSON. Terminated; `data` is NULL on failure. */
 MUST_CHECK struct text value_to_text(struct arena *arena, const struct value *value);
+
+/* The ERROR_INVALID for nesting past VALUE_MAX_DEPTH. */
+MUST_CHECK struct error *value_too_deep(void);

@@ -1,8 +1,8 @@
 #include "server/activity.h"
 
 #include "base/log.h"
-#include "server/metrics.h"
 #include "model/meaning.h"
+#include "server/metrics.h"
 
 #include <inttypes.h>
 #include <pthread.h>

@@ -1,10 +1,10 @@
 #include "storage/store.h"
 
-#include "storage/upkeep/deletion.h"
-#include "storage/write/ingest.h"
-#include "storage/hash_index/rebuild.h"
 #include "storage/format/schema.h"
+#include "storage/hash_index/rebuild.h"
+#include "storage/upkeep/deletion.h"
 #include "storage/upkeep/upkeep.h"
+#include "storage/write/ingest.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -22,7 +22,7 @@ struct store {
     int descriptor; /* holds the lock */
     struct database db;
     uint64_t identity;
-    struct catalog catalog;
+    struct hash_index hash_index;
     struct ingest_memory ingest_memory;
     struct space space;
     struct upkeep upkeep;
@@ -81,10 +81,10 @@ static struct error *start(struct store *store, const struct store_options *opti
         (err = open_database(&store->db, options->path, cache)) ||
         (err = database_integer(&store->db, &identity, "SELECT identity FROM _store", "")) ||
         (err = space_init(&store->space, &store->db, store->descriptor, options->max_size)) ||
-        (err = catalog_init(&store->catalog, &store->db, options->memory - cache,
-                            store->space.step_bytes)) ||
-        (err = recover_catalog(&store->catalog)) ||
-        (err = upkeep_init(&store->upkeep, &store->catalog, &store->space, options->retention)))
+        (err = hash_index_init(&store->hash_index, &store->db, options->memory - cache,
+                               store->space.step_bytes)) ||
+        (err = hash_index_rebuild(&store->hash_index)) ||
+        (err = upkeep_init(&store->upkeep, &store->hash_index, &store->space, options->retention)))
         return err;
     store->identity = (uint64_t)identity;
     sqlite3_db_release_memory(store->db.connection);
@@ -111,7 +111,7 @@ void store_close(struct store *store)
     if (!store)
         return;
     ingest_memory_clear(&store->ingest_memory);
-    catalog_deinit(&store->catalog);
+    hash_index_deinit(&store->hash_index);
     database_close(&store->db);
     close_descriptor(&store->descriptor);
     free(store);
@@ -138,7 +138,8 @@ static struct error *try_commit(struct store *store, change_fn *change, void *co
     uint64_t growth = 0;
     if ((err = space_prepare(&store->space, MAX(*refused, store->space.step_bytes))) ||
         (err = space_usage(&store->space, &before)) ||
-        (err = catalog_flush(&store->catalog, upkeep_is_short_of_room(&store->upkeep, before)))) {
+        (err = hash_index_flush(&store->hash_index,
+                                upkeep_is_short_of_room(&store->upkeep, before)))) {
         *refused = 0;
         return err;
     }
@@ -149,7 +150,7 @@ static struct error *try_commit(struct store *store, change_fn *change, void *co
         *refused = growth + 1;
 
     int64_t began = clock_monotonic();
-    if ((err = catalog_end(&store->catalog, err))) {
+    if ((err = hash_index_end(&store->hash_index, err))) {
         ingest_memory_clear(&store->ingest_memory);
         return err;
     }
@@ -197,8 +198,8 @@ struct writes {
 static struct error *write_batches(struct store *store, void *context)
 {
     const struct writes *writes = context;
-    struct ingest ingest = {&store->catalog, &store->ingest_memory, store->identity, clock_unix(),
-                            .window = {0}};
+    struct ingest ingest = {&store->hash_index, &store->ingest_memory, store->identity,
+                            clock_unix(), .window = {0}};
     vector_each (write, writes) {
         struct error *err = ingest_batch(&ingest, (*write)->digest, &(*write)->stored);
         if (err)
@@ -259,7 +260,7 @@ struct error *store_delete(struct store *store, const uint64_t *profiles, size_t
     size_t step_bytes = store->space.step_bytes;
     struct error *err;
     if ((err = space_prepare(&store->space, 2 * step_bytes)) ||
-        (err = delete_profiles(&store->catalog, step_bytes, profiles, count, done)))
+        (err = delete_profiles(&store->hash_index, step_bytes, profiles, count, done)))
         return err;
     return upkeep_reclaim(&store->upkeep);
 }
@@ -275,7 +276,7 @@ static struct error *name_locations(struct store *store, void *context)
     struct naming *naming = context;
     const struct batch *names = naming->digest.batch;
     SCOPED(dictionary_deinit) struct dictionary dictionary;
-    struct error *err = dictionary_init(&dictionary, &store->catalog, &naming->digest);
+    struct error *err = dictionary_init(&dictionary, &store->hash_index, &naming->digest);
     for (size_t i = 1; i < names->locations.count && !err; i++) {
         const struct location *location = &names->locations.items[i];
         uint64_t id = naming->locations[i - 1];
@@ -329,8 +330,8 @@ struct store_stats store_stats(const struct store *store)
     sqlite3_db_status(store->db.connection, SQLITE_DBSTATUS_CACHE_USED, &cache, &unused, false);
     struct store_stats stats = store->stats;
     stats.expired = store->upkeep.expired;
-    stats.collected = store->upkeep.collector.collected;
-    stats.memory = catalog_memory(&store->catalog) + (size_t)cache;
+    stats.collected = store->upkeep.gc.collected;
+    stats.memory = hash_index_memory(&store->hash_index) + (size_t)cache;
     stats.wal_stuck_for = space_stuck_for(&store->space);
     return stats;
 }

@@ -75,15 +75,16 @@ static struct error *find_build(struct pass *pass, const struct build_ids *ids, 
     return NULL;
 }
 
-static struct error *place(struct pass *pass, struct loader *loader, const struct batch *batch,
-                           const struct bare_location *location, uint32_t *index)
+static struct error *place(struct pass *pass, struct batch_reader *loader,
+                           const struct batch *batch, const struct bare_location *location,
+                           uint32_t *index)
 {
     struct error *err;
     struct hash key = map_key(location->mapping, 0);
     if ((*index = map_get(&pass->mapping_by_id, key)) != MAP_ABSENT)
         return NULL;
     uint32_t loaded;
-    if ((err = loader_mapping(loader, location->mapping, &loaded)))
+    if ((err = batch_reader_mapping(loader, location->mapping, &loaded)))
         return err;
     const struct mapping *mapping = &batch->mappings.items[loaded];
     struct build_ids ids = build_ids_of_mapping(batch, mapping);
@@ -128,9 +129,10 @@ static struct error *gather_in_snapshot(struct pass *pass, uint64_t after, uint6
     SCOPED(arena_deinit) struct arena arena = {.budget = pass->arena->budget};
     bare_location_vector locations = {0};
     struct batch batch;
-    struct loader *loader;
+    struct batch_reader *loader;
     if ((err = bare_locations_read(reader_database(reader), after, last, &arena, &locations)) ||
-        (err = batch_init(&batch, &arena)) || (err = loader_create(reader, &batch, false, &loader)))
+        (err = batch_init(&batch, &arena)) ||
+        (err = batch_reader_create(reader, &batch, false, &loader)))
         return err;
     vector_each (location, &locations) {
         uint32_t index;

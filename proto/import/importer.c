@@ -1,11 +1,11 @@
 #include "proto/import/importer.h"
 
 #include "base/unicode.h"
+#include "proto/compression/stream.h"
 #include "proto/folded/folded.h"
 #include "proto/otlp/otlp.h"
-#include "proto/pprof/pprof.h"
 #include "proto/pprof/keys.h"
-#include "proto/compression/stream.h"
+#include "proto/pprof/pprof.h"
 #include "proto/protobuf/wire.h"
 
 #include <endian.h>

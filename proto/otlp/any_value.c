@@ -7,12 +7,6 @@
 static struct error *read_value(struct value_reader *reader, const Otlp__AnyValue *message,
                                 int depth, struct value *value);
 
-struct error *value_too_deep(void)
-{
-    return error_new(ERROR_INVALID, "values are nested deeper than the limit of %d levels",
-                     VALUE_MAX_DEPTH);
-}
-
 struct error *value_resolve(struct value_reader *reader, const char *field, int32_t index,
                             struct text *string)
 {

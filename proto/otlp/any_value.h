@@ -1,8 +1,8 @@
 /* Values to and from OTLP's AnyValue message. Private to this folder. */
 #pragma once
 
-#include "proto/schema/otlp.pb-c.h"
 #include "model/value.h"
+#include "proto/schema/otlp.pb-c.h"
 
 struct value_reader {
     struct arena *arena;
@@ -31,6 +31,3 @@ MUST_CHECK struct error *value_to_message(struct arena *arena, const struct valu
 /* Appends a KeyValue as the field `number`. */
 MUST_CHECK struct error *value_append_member(struct buffer *out, uint32_t number, struct text key,
                                              const struct value *value);
-
-/* The ERROR_INVALID for nesting past VALUE_MAX_DEPTH. */
-MUST_CHECK struct error *value_too_deep(void);

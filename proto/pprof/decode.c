@@ -1,10 +1,10 @@
 #include "proto/pprof/pprof.h"
 
 #include "proto/compression/compression.h"
-#include "proto/protobuf/message.h"
 #include "proto/pprof/keys.h"
-#include "proto/schema/pprof.pb-c.h"
+#include "proto/protobuf/message.h"
 #include "proto/protobuf/wire.h"
+#include "proto/schema/pprof.pb-c.h"
 
 #include <inttypes.h>
 

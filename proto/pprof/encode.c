@@ -2,10 +2,10 @@
  * the entries that a sample reaches are written. */
 #include "proto/pprof/pprof.h"
 
-#include "proto/protobuf/message.h"
 #include "proto/pprof/keys.h"
-#include "proto/schema/pprof.pb-c.h"
+#include "proto/protobuf/message.h"
 #include "proto/protobuf/wire.h"
+#include "proto/schema/pprof.pb-c.h"
 
 struct used_mapping {
     uint32_t index;

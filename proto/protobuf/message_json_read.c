@@ -1,6 +1,6 @@
 /* Turns JSON into a message's binary encoding as yajl parses it, guided by the descriptors. */
 #include "base/unicode.h"
-#include "proto/otlp/any_value.h"
+#include "model/value.h"
 #include "proto/protobuf/message_json.h"
 
 #include <endian.h>

@@ -1,7 +1,6 @@
 #include "query/engine/cache.h"
 
 #include "base/sort.h"
-#include "query/engine/engine.h"
 #include "query/engine/names.h"
 
 /* Entries are loaded a slice at a time, into a batch that then is thrown away. Slices are large,

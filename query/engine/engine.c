@@ -1,28 +1,28 @@
-/* Queries share nothing while they run. Each takes a workplace, the one with the fullest cache
+/* Queries share nothing while they run. Each takes a query context, the one with the fullest cache
  * first, and puts it back for the next. */
-#include "query/local/local.h"
 #include "query/engine/session.h"
+#include "query/local/local.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 
-#define MAX_IDLE_WORKPLACES 4
+#define MAX_IDLE_CONTEXTS 4
 
-struct workplace {
+struct query_context {
     struct budget budget; /* for its cache, and for the query that it serves */
     struct source_connection *source;
     struct cache cache;
     struct source_state state; /* what the cache reflects */
     bool reading;
     int64_t idle_since;
-    struct workplace *next;
+    struct query_context *next;
 };
 
 struct engine {
     struct source *source;
     struct budget *budget;
     pthread_mutex_t lock;
-    struct workplace *idle; /* the largest cache first */
+    struct query_context *idle; /* the largest cache first */
 };
 
 struct error *engine_create(struct source *source, struct budget *budget, struct engine **engine)
@@ -50,19 +50,19 @@ struct error *engine_borrow(struct sqlite3 *connection, struct budget *budget,
     return err ? err : engine_create(source, budget, engine);
 }
 
-static struct workplace *create_workplace(const struct engine *engine)
+static struct query_context *create_context(const struct engine *engine)
 {
-    struct workplace *workplace = calloc(1, sizeof(*workplace));
+    struct query_context *context = calloc(1, sizeof(*context));
     /* The rest is for results, so that a query that is alone meets this limit first. */
-    if (workplace)
-        workplace->budget = (struct budget){budget_capacity(engine->budget) / 32 * 31,
-                                            engine->budget, .is_one_job = true};
-    return workplace;
+    if (context)
+        context->budget = (struct budget){budget_capacity(engine->budget) / 32 * 31, engine->budget,
+                                          .is_one_job = true};
+    return context;
 }
 
-static void destroy_workplaces(struct workplace *first)
+static void destroy_contexts(struct query_context *first)
 {
-    for (struct workplace *next; first; first = next) {
+    for (struct query_context *next; first; first = next) {
         next = first->next;
         if (first->source)
             first->source->methods->close(first->source);
@@ -75,7 +75,7 @@ void engine_destroy(struct engine *engine)
 {
     if (!engine)
         return;
-    destroy_workplaces(engine->idle);
+    destroy_contexts(engine->idle);
     engine->source->destroy(engine->source);
     pthread_mutex_destroy(&engine->lock);
     free(engine);
@@ -87,16 +87,16 @@ void engine_release(struct engine **engine)
 }
 
 /* With what its connection remembers, where there is a budget to tell. */
-static size_t size_of(const struct workplace *workplace)
+static size_t size_of(const struct query_context *context)
 {
-    return MAX(workplace->cache.arena.size, workplace->budget.used);
+    return MAX(context->cache.arena.size, context->budget.used);
 }
 
-/* Adds `returned`, which may be NULL, to the idle workplaces. Then destroys those that are past the
- * limits, or have been idle since before `oldest`. */
-static void tidy(struct engine *engine, struct workplace *returned, int64_t oldest)
+/* Adds `returned`, which may be NULL, to the idle query contexts. Then destroys those that are past
+ * the limits, or have been idle since before `oldest`. */
+static void tidy(struct engine *engine, struct query_context *returned, int64_t oldest)
 {
-    struct workplace *unwanted = NULL, **link;
+    struct query_context *unwanted = NULL, **link;
     size_t room = budget_capacity(engine->budget) / 3, kept = 0;
     pthread_mutex_lock(&engine->lock);
     if (returned) {
@@ -107,20 +107,20 @@ static void tidy(struct engine *engine, struct workplace *returned, int64_t olde
         *link = returned;
     }
     for (link = &engine->idle; *link;) {
-        struct workplace *workplace = *link;
-        size_t size = size_of(workplace);
-        if (size <= room && kept < MAX_IDLE_WORKPLACES && workplace->idle_since >= oldest) {
+        struct query_context *context = *link;
+        size_t size = size_of(context);
+        if (size <= room && kept < MAX_IDLE_CONTEXTS && context->idle_since >= oldest) {
             room -= size;
             kept++;
-            link = &workplace->next;
+            link = &context->next;
         } else {
-            *link = workplace->next;
-            workplace->next = unwanted;
-            unwanted = workplace;
+            *link = context->next;
+            context->next = unwanted;
+            unwanted = context;
         }
     }
     pthread_mutex_unlock(&engine->lock);
-    destroy_workplaces(unwanted);
+    destroy_contexts(unwanted);
 }
 
 void engine_trim(struct engine *engine, int64_t idle)
@@ -131,19 +131,12 @@ void engine_trim(struct engine *engine, int64_t idle)
 void engine_disconnect(struct engine *engine)
 {
     pthread_mutex_lock(&engine->lock);
-    for (struct workplace *workplace = engine->idle; workplace; workplace = workplace->next) {
-        if (workplace->source)
-            workplace->source->methods->close(workplace->source);
-        workplace->source = NULL;
+    for (struct query_context *context = engine->idle; context; context = context->next) {
+        if (context->source)
+            context->source->methods->close(context->source);
+        context->source = NULL;
     }
     pthread_mutex_unlock(&engine->lock);
-}
-
-struct error *query_progress(const struct query *query, const char *what, uint64_t count)
-{
-    if (query->proceed && !query->proceed(query->context, what, count))
-        return error_new(ERROR_CANCELLED, "the query was cancelled");
-    return NULL;
 }
 
 struct error *session_begin(struct session *session, const struct query *query)
@@ -152,30 +145,30 @@ struct error *session_begin(struct session *session, const struct query *query)
     *session = (struct session){.query = query, .arena = {.huge_pages = true}};
 
     pthread_mutex_lock(&engine->lock);
-    struct workplace *workplace = engine->idle;
-    if (workplace)
-        engine->idle = workplace->next;
+    struct query_context *context = engine->idle;
+    if (context)
+        engine->idle = context->next;
     pthread_mutex_unlock(&engine->lock);
-    if (!workplace && !(workplace = create_workplace(engine)))
+    if (!context && !(context = create_context(engine)))
         return error_no_memory();
-    session->arena.budget = engine->budget ? &workplace->budget : NULL;
-    workplace->next = NULL;
-    session->workplace = workplace;
+    session->arena.budget = engine->budget ? &context->budget : NULL;
+    context->next = NULL;
+    session->context = context;
 
     struct error *err;
-    if (!workplace->source && (err = engine->source->connect(engine->source, &workplace->source)))
+    if (!context->source && (err = engine->source->connect(engine->source, &context->source)))
         return err;
-    session->source = workplace->source;
+    session->source = context->source;
     session->source->query = query;
     session->source->arena = &session->arena;
     if ((err = session_resume(session)))
         return err;
 
-    struct cache *cache = &workplace->cache;
-    if (!cache->arena.size || workplace->state.identity != session->state.identity ||
-        workplace->state.symbols != session->state.symbols) {
+    struct cache *cache = &context->cache;
+    if (!cache->arena.size || context->state.identity != session->state.identity ||
+        context->state.symbols != session->state.symbols) {
         cache_deinit(cache);
-        workplace->state = session->state;
+        context->state = session->state;
         if ((err = cache_init(cache, session->arena.budget)))
             return err;
     }
@@ -186,15 +179,15 @@ struct error *session_begin(struct session *session, const struct query *query)
 struct error *session_resume(struct session *session)
 {
     session->state = (struct source_state){0};
-    session->workplace->reading = true;
+    session->context->reading = true;
     return session->source->methods->begin(session->source, &session->state);
 }
 
 void session_pause(struct session *session)
 {
-    if (session->workplace->reading)
+    if (session->context->reading)
         session->source->methods->end(session->source);
-    session->workplace->reading = false;
+    session->context->reading = false;
 }
 
 /* An id without an entry may be deleted from the store before the next query comes to load it. */
@@ -208,17 +201,17 @@ static bool is_reusable(const struct cache *cache)
 
 void session_end(struct session *session)
 {
-    struct workplace *workplace = session->workplace;
-    if (!workplace)
+    struct query_context *context = session->context;
+    if (!context)
         return;
     session_pause(session);
     arena_deinit(&session->arena);
-    workplace->idle_since = clock_monotonic();
+    context->idle_since = clock_monotonic();
     if (is_reusable(session->cache))
-        tidy(session->query->engine, workplace, INT64_MIN);
+        tidy(session->query->engine, context, INT64_MIN);
     else
-        destroy_workplaces(workplace);
-    session->workplace = NULL;
+        destroy_contexts(context);
+    session->context = NULL;
 }
 
 static bool lacks_room(const struct engine *engine, size_t size)

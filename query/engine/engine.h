@@ -11,9 +11,8 @@
  */
 #pragma once
 
-#include "base/text.h"
+#include "query/source/query.h"
 
-struct engine;
 struct source;
 struct sqlite3;
 
@@ -38,18 +37,3 @@ void engine_trim(struct engine *engine, int64_t idle);
 
 /* Closes the idle connections, and keeps the caches. */
 void engine_disconnect(struct engine *engine);
-
-/* Who asks. It may serve several calls in turn. */
-struct query {
-    struct engine *engine;
-    struct arena *arena; /* holds the results; working memory is charged to the engine's budget */
-
-    /* May be NULL. Called often, on the caller's thread, with what is being read ("samples",
-     * "stacks") and how many so far. Returning false ends the query with ERROR_CANCELLED. */
-    bool (*proceed)(void *context, const char *what, uint64_t count);
-    void *context;
-};
-
-/* Calls `proceed`. */
-MUST_CHECK struct error *query_progress(const struct query *query, const char *what,
-                                        uint64_t count);

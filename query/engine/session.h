@@ -16,7 +16,7 @@ struct session {
     struct source_connection *source;
     struct source_state state;
     struct cache *cache;
-    struct workplace *workplace;
+    struct query_context *context;
 };
 
 /* session_end must follow, also on failure. */

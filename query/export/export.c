@@ -16,7 +16,7 @@ struct error *query_export(const struct query *query, const struct query_options
     struct error *err;
     if ((err = session_begin(&session, query)) ||
         (err = plan_init(&plan, &session, &options->selection, NULL, 0, summary)) ||
-        (err = forest_filter_plan(&plan, &naming, (struct text){0})) || (err = plan_survey(&plan)))
+        (err = plan_filter_stacks(&plan, &naming, (struct text){0})) || (err = plan_survey(&plan)))
         return err;
 
     uint64_t profiles = 0;

@@ -1,6 +1,6 @@
 /* Folded stacks: the whole call tree, written as it is merged. */
-#include "query/stacks/tree_merge.h"
 #include "query/export/export.h"
+#include "query/stacks/tree_merge.h"
 
 /* Where the children of a node on the current path are, and how much of the line is that path. */
 struct turn {
@@ -10,7 +10,7 @@ struct turn {
 
 struct folding {
     struct plan plan;
-    struct branches branches;
+    struct tree_merge merge;
     VECTOR(struct turn) turns;
     struct buffer line;
     struct rounding rounding;
@@ -34,8 +34,8 @@ static void append_name(struct buffer *line, struct text name)
 static struct error *enter(struct folding *folding, int64_t self, size_t first)
 {
     struct buffer *line = &folding->line;
-    branches_sort(&folding->branches, first);
-    struct turn turn = {first, first, folding->branches.list.count, line->size};
+    tree_merge_sort(&folding->merge, first);
+    struct turn turn = {first, first, folding->merge.list.count, line->size};
     if (line->failed || !vector_push(line->arena, &folding->turns, turn))
         return arena_error(line->arena);
     int64_t value = rounding_next(&folding->rounding, &folding->plan, self);
@@ -45,27 +45,27 @@ static struct error *enter(struct folding *folding, int64_t self, size_t first)
 
 static struct error *fold(struct folding *folding)
 {
-    struct branches *branches = &folding->branches;
+    struct tree_merge *merge = &folding->merge;
     int64_t self[SIDE_COUNT];
     struct error *err;
-    if ((err = branches_start(branches, ID_ABSENT, self)) ||
+    if ((err = tree_merge_start(merge, ID_ABSENT, self)) ||
         (err = enter(folding, self[SIDE_MAIN], 0)))
         return err;
     for (uint64_t nodes = 0; folding->turns.count;) {
         struct turn *turn = vector_last(&folding->turns);
         if (turn->next == turn->end) {
-            branches->list.count = turn->first;
+            merge->list.count = turn->first;
             folding->turns.count--;
             continue;
         }
-        struct branch branch = branches->list.items[turn->next++];
+        struct branch branch = merge->list.items[turn->next++];
         folding->line.size = turn->line_size;
         buffer_append_string(&folding->line, turn->line_size ? ";" : "");
-        append_name(&folding->line, branch_name(branches, &branch));
-        size_t first = branches->list.count;
+        append_name(&folding->line, branch_name(merge, &branch));
+        size_t first = merge->list.count;
         if ((++nodes % 16384 == 0 &&
              (err = query_progress(folding->plan.session->query, "nodes", nodes))) ||
-            (err = branches_expand(branches, branch, self)) ||
+            (err = tree_merge_expand(merge, branch, self)) ||
             (err = enter(folding, self[SIDE_MAIN], first)))
             return err;
     }
@@ -78,8 +78,8 @@ struct error *query_stacks(const struct query *query, const struct query_options
 {
     SCOPED(session_end) struct session session;
     struct naming naming = naming_for(&session, options);
-    struct forest forest;
-    struct folding folding = {.branches = {&naming, .forests = {&forest}},
+    struct stack_tree stack_tree;
+    struct folding folding = {.merge = {&naming, .stack_trees = {&stack_tree}},
                               .line = {.arena = &session.arena},
                               .visit = visit,
                               .context = context};
@@ -87,8 +87,8 @@ struct error *query_stacks(const struct query *query, const struct query_options
     struct error *err;
     if ((err = session_begin(&session, query)) ||
         (err = plan_init(plan, &session, &options->selection, NULL, PLAN_ONE_TYPE, summary)) ||
-        (err = forest_grow(plan, &naming, &forest)) ||
-        (err = plan_finish(plan, forest_total(&forest, 0))))
+        (err = stack_tree_build(plan, &naming, &stack_tree)) ||
+        (err = plan_finish(plan, stack_tree_total(&stack_tree, 0))))
         return err;
     session_pause(&session);
     return fold(&folding);

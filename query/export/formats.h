@@ -1,12 +1,8 @@
-/* Import and export as the command line and the API both offer them. */
+/* The formats of an export, which the command line and the API share. */
 #pragma once
 
 #include "config/options.h"
-#include "model/origin.h"
 #include "query/export/export.h"
-
-/* Reads the options of GROUP_ORIGIN. The origin lives in their arena. */
-MUST_CHECK struct error *origin_from_options(const struct options *options, struct origin *origin);
 
 struct export_format {
     const char *name;

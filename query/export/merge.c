@@ -25,7 +25,7 @@ static bool counts_as_time(const struct candidate *candidate)
 {
     const struct measure *measure = &candidate->series->measure;
     return measure->kind != KIND_OTHER && measure->nanoseconds &&
-           candidate->shadowed < candidate->profiles;
+           candidate->redundant < candidate->profiles;
 }
 
 /* Sets a bit for each kind whose values cannot be added up as they are. */
@@ -87,7 +87,7 @@ static struct error *plan_column(struct merging *merging, uint32_t index, struct
         .by_set = true, .divisor = 1,    .filter = plan->filter};
     part->filter.series = (choice_vector){0};
     part->filter.pairs = &part->pairs;
-    part->filter.skip_shadowed |= merging->columns.items[index].converted;
+    part->filter.skip_redundant |= merging->columns.items[index].converted;
 
     uint32_t *position = arena_array(arena, plan->candidates.count, sizeof(*position));
     if (!position)
@@ -300,7 +300,7 @@ struct error *query_merge(const struct query *query, const struct query_options 
     if ((err = session_begin(&session, query)) || (err = batch_init(batch, query->arena)) ||
         (err = frame_filter_init(&merging.filter, &naming, &options->selection, TEXT(""), false)) ||
         (err = plan_init(&plan, &session, &options->selection, NULL, PLAN_EVERY_SET, summary)) ||
-        (err = forest_filter_plan(&plan, &naming, (struct text){0})) ||
+        (err = plan_filter_stacks(&plan, &naming, (struct text){0})) ||
         (err = plan_survey(&plan)) || (err = choose_columns(&merging)))
         return err;
     if (numbering_add(&session.arena, &merging.sets, 0) == ID_ABSENT)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "query/local/part_filter.h"
+#include "storage/read/batch_reader.h"
 
 struct local_connection {
     struct source_connection base;
@@ -20,9 +21,9 @@ static inline struct local_connection *local_of(struct source_connection *connec
     return CONTAINER_OF(connection, struct local_connection, base);
 }
 
-/* Prepares a sieve in `arena`, and runs it over all parts. */
-MUST_CHECK struct error *local_sift(struct source_connection *connection, struct arena *arena,
-                                    struct sieve *sieve);
+/* Prepares a part filter in `arena`, and runs it over all parts. */
+MUST_CHECK struct error *local_filter(struct source_connection *connection, struct arena *arena,
+                                      struct part_filter *part_filter);
 
 /* The methods of struct source_methods that have files of their own. */
 MUST_CHECK struct error *local_sum(struct source_connection *connection,
@@ -33,5 +34,5 @@ MUST_CHECK struct error *local_load_profiles(struct source_connection *connectio
                                              const struct source_filter *filter, bool symbolized,
                                              struct source_cursor *cursor, struct batch *batch);
 
-/* Marks the locations that the loader gave later names, as pprof expects. */
-MUST_CHECK struct error *local_note_names(struct loader *loader, struct batch *batch);
+/* Marks the locations that the batch reader gave later names, as pprof expects. */
+MUST_CHECK struct error *local_note_names(struct batch_reader *batch_reader, struct batch *batch);

@@ -9,9 +9,9 @@
 #define MAX_BYTES (32 * MIB)
 
 struct exporting {
-    struct sieve sieve;
+    struct part_filter part_filter;
     struct batch *batch;
-    struct loader *loader;
+    struct batch_reader *batch_reader;
     u64_vector profiles;
     u64_vector stacks; /* of their samples */
     size_t max_samples;
@@ -21,15 +21,15 @@ struct exporting {
     VECTOR(bool) passes;           /* for each of its samples so far, but for their timestamps */
 };
 
-static struct error *choose_profile(void *context, struct sifted *sifted, bool *stop)
+static struct error *choose_profile(void *context, struct filtered_part *filtered, bool *stop)
 {
     struct exporting *export = context;
-    uint64_t profile = sifted->part->profile;
-    struct arena *arena = export->sieve.arena;
+    uint64_t profile = filtered->part->profile;
+    struct arena *arena = export->part_filter.arena;
     bool is_new = !export->profiles.count || *vector_last(&export->profiles) != profile;
-    if (is_new && !sifted_has_any(sifted, export->sieve.filter))
+    if (is_new && !filtered_has_any(filtered, export->part_filter.filter))
         return NULL;
-    if (is_new && !sieve_is_unordered(&export->sieve) &&
+    if (is_new && !part_filter_is_unordered(&export->part_filter) &&
         (export->stacks.count >= export->max_samples || export->profiles.count == MAX_PROFILES)) {
         *stop = export->stopped = true;
         return NULL;
@@ -37,9 +37,9 @@ static struct error *choose_profile(void *context, struct sifted *sifted, bool *
     if ((is_new && !vector_push(arena, &export->profiles, profile)) ||
         !vector_reserve(arena, &export->stacks, PART_MAX_SAMPLES))
         return arena_error(arena);
-    if (!sieve_is_unordered(&export->sieve)) {
-        part_stacks(sifted->part, export->stacks.items + export->stacks.count);
-        export->stacks.count += sifted->part->samples;
+    if (!part_filter_is_unordered(&export->part_filter)) {
+        part_stacks(filtered->part, export->stacks.items + export->stacks.count);
+        export->stacks.count += filtered->part->samples;
     }
     return NULL;
 }
@@ -47,20 +47,20 @@ static struct error *choose_profile(void *context, struct sifted *sifted, bool *
 static struct error *load_part(void *context, const struct part *part, bool *stop)
 {
     struct exporting *export = context;
-    const struct sifted *sifted = &export->sieve.sifted;
+    const struct filtered_part *filtered = &export->part_filter.filtered;
     if ((*stop = part->profile != export->profile))
         return NULL;
     export->last_loaded = part->id;
     struct error *err;
     bool passes;
-    if ((err = sieve_sift(&export->sieve, part, &passes)) ||
-        (err = loader_part(export->loader, part)))
+    if ((err = part_filter_apply(&export->part_filter, part, &passes)) ||
+        (err = batch_reader_part(export->batch_reader, part)))
         return err;
 
-    if (!vector_reserve(export->sieve.arena, &export->passes, part->samples))
-        return arena_error(export->sieve.arena);
+    if (!vector_reserve(export->part_filter.arena, &export->passes, part->samples))
+        return arena_error(export->part_filter.arena);
     for (size_t i = 0; i < part->samples; i++) {
-        bool kept = passes && (sifted->whole_profile || sifted->groups[i] != SIEVE_DROPPED);
+        bool kept = passes && (filtered->whole_profile || filtered->groups[i] != SAMPLE_DROPPED);
         if (!i && part->continued && export->passes.count)
             *vector_last(&export->passes) |= kept;
         else
@@ -69,7 +69,7 @@ static struct error *load_part(void *context, const struct part *part, bool *sto
     return NULL;
 }
 
-/* The loader's arrays are this batch's alone, so they can be thinned in place. */
+/* The batch reader's arrays are this batch's alone, so they can be thinned in place. */
 static void keep_events_in_range(const struct source_filter *filter, struct sample *sample)
 {
     uint64_t *timestamps = (uint64_t *)sample->timestamps;
@@ -90,7 +90,7 @@ static struct error *load_profile(struct exporting *export, uint64_t id, uint64_
     export->profile = id;
     export->passes.count = 0;
     struct scan scan = {INT64_MIN, INT64_MAX, id, last_part, .visit = load_part, .context = export};
-    struct error *err = scan_parts(export->sieve.reader, &scan);
+    struct error *err = scan_parts(export->part_filter.reader, &scan);
     if (err)
         return err;
 
@@ -99,7 +99,7 @@ static struct error *load_profile(struct exporting *export, uint64_t id, uint64_
     size_t kept = 0;
     for (size_t i = 0; i < MIN(profile->samples.count, export->passes.count); i++) {
         if (samples[i].timestamps)
-            keep_events_in_range(export->sieve.filter, &samples[i]);
+            keep_events_in_range(export->part_filter.filter, &samples[i]);
         if (export->passes.items[i] && samples[i].observations)
             samples[kept++] = samples[i];
     }
@@ -122,11 +122,11 @@ struct error *local_load_profiles(struct source_connection *connection,
         .batch = batch,
         .max_samples = MIN(budget_capacity(arena.budget) / BUDGET_PER_SAMPLE + 1, MAX_SAMPLES)};
     struct error *err;
-    if ((err = loader_create(local->reader, batch, symbolized && local->versions.symbols,
-                             &export.loader)) ||
-        (err = sieve_prepare(&export.sieve)) ||
-        (err = sieve_run(&export.sieve, cursor->next, cursor->last)) ||
-        (err = loader_expect_stacks(export.loader, &export.stacks)))
+    if ((err = batch_reader_create(local->reader, batch, symbolized && local->versions.symbols,
+                                   &export.batch_reader)) ||
+        (err = part_filter_prepare(&export.part_filter)) ||
+        (err = part_filter_run(&export.part_filter, cursor->next, cursor->last)) ||
+        (err = batch_reader_expect_stacks(export.batch_reader, &export.stacks)))
         return err;
 
     vector_sort(&export.profiles, compare_u64);
@@ -143,5 +143,5 @@ struct error *local_load_profiles(struct source_connection *connection,
             return err;
         cursor->next = export.last_loaded + 1;
     }
-    return symbolized ? local_note_names(export.loader, batch) : NULL;
+    return symbolized ? local_note_names(export.batch_reader, batch) : NULL;
 }

@@ -2,7 +2,6 @@
 
 #include "base/sort.h"
 #include "proto/pprof/pprof.h"
-#include "query/engine/engine.h"
 #include "query/local/connection.h"
 
 #include <stdlib.h>
@@ -36,15 +35,15 @@ static void close_connection(struct source_connection *connection)
     free(local_of(connection));
 }
 
-struct error *local_sift(struct source_connection *connection, struct arena *arena,
-                         struct sieve *sieve)
+struct error *local_filter(struct source_connection *connection, struct arena *arena,
+                           struct part_filter *part_filter)
 {
-    sieve->reader = local_of(connection)->reader;
-    sieve->memo = &local_of(connection)->memo;
-    sieve->query = connection->query;
-    sieve->arena = arena;
-    struct error *err = sieve_prepare(sieve);
-    return err ? err : sieve_run(sieve, 0, INT64_MAX);
+    part_filter->reader = local_of(connection)->reader;
+    part_filter->memo = &local_of(connection)->memo;
+    part_filter->query = connection->query;
+    part_filter->arena = arena;
+    struct error *err = part_filter_prepare(part_filter);
+    return err ? err : part_filter_run(part_filter, 0, INT64_MAX);
 }
 
 static struct error *find_extent(struct source_connection *connection, int64_t *earliest,
@@ -71,9 +70,9 @@ static struct error *note_series(void *context, uint64_t series, bool *wanted)
                : NULL;
 }
 
-static struct error *note_series_of_part(void *context, struct sifted *sifted, bool *stop)
+static struct error *note_series_of_part(void *context, struct filtered_part *filtered, bool *stop)
 {
-    return note_series(context, sifted->part->series, stop);
+    return note_series(context, filtered->part->series, stop);
 }
 
 static struct error *find_series(struct source_connection *connection,
@@ -82,9 +81,9 @@ static struct error *find_series(struct source_connection *connection,
     struct series_search search = {.arena = connection->arena};
     struct error *err;
     if (filter->trace_ids.count || filter->span_ids.count || filter->profile_ids.count) {
-        struct sieve sieve = {
+        struct part_filter part_filter = {
             .filter = filter, .any_series = true, .visit = note_series_of_part, .context = &search};
-        err = local_sift(connection, connection->arena, &sieve);
+        err = local_filter(connection, connection->arena, &part_filter);
     } else {
         struct scan scan = {filter->from,
                             filter->to,
@@ -126,18 +125,18 @@ struct pair_search {
     choice_vector *pairs;
 };
 
-static struct error *note_pairs(void *context, struct sifted *sifted, bool *stop)
+static struct error *note_pairs(void *context, struct filtered_part *filtered, bool *stop)
 {
     (void)stop;
     struct pair_search *search = context;
-    const struct part *part = sifted->part;
+    const struct part *part = filtered->part;
     uint64_t sets[PART_MAX_SAMPLES], previous = UINT64_MAX;
     part_attribute_sets(part, sets);
-    for (size_t i = 0; i < (sifted->cut ? part->observations : part->samples); i++) {
-        size_t sample = sifted->cut ? sifted->owners[i] : i;
+    for (size_t i = 0; i < (filtered->cut ? part->observations : part->samples); i++) {
+        size_t sample = filtered->cut ? filtered->owners[i] : i;
         if (sets[sample] == previous ||
-            (!sifted->whole_profile && sifted->groups[sample] == SIEVE_DROPPED) ||
-            (sifted->cut && !filter_has_time(search->filter, sifted->times[i])))
+            (!filtered->whole_profile && filtered->groups[sample] == SAMPLE_DROPPED) ||
+            (filtered->cut && !filter_has_time(search->filter, filtered->times[i])))
             continue;
         previous = sets[sample];
         uint32_t *slot = map_slot(&search->scratch, &search->seen, map_key(part->series, previous));
@@ -156,8 +155,8 @@ static struct error *find_pairs(struct source_connection *connection,
 {
     struct pair_search search = {
         filter, connection->arena, {.budget = connection->arena->budget}, .pairs = pairs};
-    struct sieve sieve = {.filter = filter, .visit = note_pairs, .context = &search};
-    struct error *err = local_sift(connection, &search.scratch, &sieve);
+    struct part_filter part_filter = {.filter = filter, .visit = note_pairs, .context = &search};
+    struct error *err = local_filter(connection, &search.scratch, &part_filter);
     arena_deinit(&search.scratch);
     return err;
 }
@@ -182,16 +181,16 @@ static struct error *report_profile(void *context, const struct part *part, bool
                                      .duration = part->window->duration,
                                      .samples = part->profile_samples,
                                      .total = part->profile_total,
-                                     .shadowed = part->shadowed};
+                                     .redundant = part->redundant};
     *stop = false;
     return search->visit(search->context, &profile);
 }
 
-static struct error *note_profile(void *context, struct sifted *sifted, bool *stop)
+static struct error *note_profile(void *context, struct filtered_part *filtered, bool *stop)
 {
     struct profile_search *search = context;
-    const struct part *part = sifted->part;
-    if (part->profile == search->last || !sifted_has_any(sifted, search->filter))
+    const struct part *part = filtered->part;
+    if (part->profile == search->last || !filtered_has_any(filtered, search->filter))
         return NULL;
     search->last = part->profile;
     if (part->id == part->profile && !search->unordered)
@@ -209,9 +208,9 @@ static struct error *find_profiles(struct source_connection *connection,
     SCOPED(arena_deinit) struct arena arena = {.budget = connection->arena->budget};
     struct profile_search search = {filter, &arena, .last = UINT64_MAX, .visit = visit,
                                     .context = context};
-    struct sieve sieve = {.filter = filter, .visit = note_profile, .context = &search};
-    search.unordered = sieve_is_unordered(&sieve);
-    struct error *err = local_sift(connection, &arena, &sieve);
+    struct part_filter part_filter = {.filter = filter, .visit = note_profile, .context = &search};
+    search.unordered = part_filter_is_unordered(&part_filter);
+    struct error *err = local_filter(connection, &arena, &part_filter);
     /* Only its first part knows about the whole of a profile. */
     for (size_t i = 0; !err && i < search.later.ids.count; i++) {
         uint64_t id = search.later.ids.items[i];
@@ -225,31 +224,33 @@ static struct error *find_profiles(struct source_connection *connection,
 static struct error *load_series(struct source_connection *connection, const u64_vector *ids,
                                  struct batch *batch, struct series *series)
 {
-    struct loader *loader;
-    struct error *err = loader_create(local_of(connection)->reader, batch, true, &loader);
+    struct batch_reader *batch_reader;
+    struct error *err =
+        batch_reader_create(local_of(connection)->reader, batch, true, &batch_reader);
     for (size_t i = 0; !err && i < ids->count; i++)
-        err = loader_series(loader, ids->items[i], &series[i]);
+        err = batch_reader_series(batch_reader, ids->items[i], &series[i]);
     return err;
 }
 
 static struct error *load_sets(struct source_connection *connection, const u64_vector *ids,
                                struct batch *batch, struct indices *attributes)
 {
-    struct loader *loader;
-    struct error *err = loader_create(local_of(connection)->reader, batch, true, &loader);
+    struct batch_reader *batch_reader;
+    struct error *err =
+        batch_reader_create(local_of(connection)->reader, batch, true, &batch_reader);
     for (size_t i = 0; !err && i < ids->count; i++)
-        err = loader_attribute_set(loader, ids->items[i], &attributes[i]);
+        err = batch_reader_attribute_set(batch_reader, ids->items[i], &attributes[i]);
     return err;
 }
 
-static bool was_named(void *loader, uint32_t location)
+static bool was_named(void *batch_reader, uint32_t location)
 {
-    return loader_is_symbolized(loader, location);
+    return batch_reader_is_symbolized(batch_reader, location);
 }
 
-struct error *local_note_names(struct loader *loader, struct batch *batch)
+struct error *local_note_names(struct batch_reader *batch_reader, struct batch *batch)
 {
-    return pprof_note_names(batch, was_named, loader);
+    return pprof_note_names(batch, was_named, batch_reader);
 }
 
 static struct error *load_locations(struct source_connection *connection, const u64_vector *ids,
@@ -257,12 +258,12 @@ static struct error *load_locations(struct source_connection *connection, const 
 {
     const struct local_connection *local = local_of(connection);
     bool has_names = local->versions.symbols;
-    struct loader *loader;
+    struct batch_reader *batch_reader;
     struct error *err;
-    if ((err = loader_create(local->reader, batch, has_names, &loader)) ||
-        (err = loader_locations(loader, ids->items, ids->count, indices)))
+    if ((err = batch_reader_create(local->reader, batch, has_names, &batch_reader)) ||
+        (err = batch_reader_locations(batch_reader, ids->items, ids->count, indices)))
         return err;
-    return has_names ? local_note_names(loader, batch) : NULL;
+    return has_names ? local_note_names(batch_reader, batch) : NULL;
 }
 
 static struct error *load_stacks(struct source_connection *connection, const u64_vector *ids,

@@ -1,12 +1,11 @@
 /* Sums a store's samples. This is the inner loop of every query, so it unpacks only the fields that
  * it needs, and none where a profile's own total will do. */
-#include "query/engine/engine.h"
 #include "query/local/connection.h"
-#include "query/source/sum_table.h"
+#include "query/local/sum_table.h"
 
 #include <pthread.h>
 
-static_assert(SIEVE_DROPPED == SUM_SKIPPED, "what the sieve drops is not added");
+static_assert(SAMPLE_DROPPED == SUM_SKIPPED, "what the sieve drops is not added");
 
 /* With fewer parts than this in the store, a second thread would cost more than it saves. */
 #define PARTS_WORTH_SHARING 4096
@@ -19,7 +18,7 @@ struct summing {
     struct arena arena;
     struct sum_table table;
     span_vector spans;
-    uint32_t *open_spans; /* for each series, plain and shadowed: its latest span, plus 1 */
+    uint32_t *open_spans; /* for each series, plain and redundant: its latest span, plus 1 */
 };
 
 static void summing_deinit(struct summing *summing)
@@ -43,10 +42,10 @@ struct items {
     uint32_t groups[PART_MAX_OBSERVATIONS];
 };
 
-static void unpack_samples(const struct summing *summing, const struct sifted *sifted,
+static void unpack_samples(const struct summing *summing, const struct filtered_part *filtered,
                            struct items *items)
 {
-    const struct part *part = sifted->part;
+    const struct part *part = filtered->part;
     items->count = part->samples;
     part_sums(part, items->values);
     if (summing->grouping->by_stack) {
@@ -58,17 +57,18 @@ static void unpack_samples(const struct summing *summing, const struct sifted *s
             items->keys[i] = bucket;
     }
     for (size_t i = 0; i < part->samples; i++)
-        items->groups[i] = sifted->whole_profile ? sifted->series->group : sifted->groups[i];
+        items->groups[i] = filtered->whole_profile ? filtered->series->group : filtered->groups[i];
 }
 
-static void unpack_events(const struct summing *summing, struct sifted *sifted, struct items *items)
+static void unpack_events(const struct summing *summing, struct filtered_part *filtered,
+                          struct items *items)
 {
     const struct source_grouping *grouping = summing->grouping;
-    const struct part *part = sifted->part;
+    const struct part *part = filtered->part;
     uint64_t stacks[PART_MAX_SAMPLES];
-    if (!sifted->cut) {
-        part_times(part, sifted->times);
-        part_owners(part, sifted->owners);
+    if (!filtered->cut) {
+        part_times(part, filtered->times);
+        part_owners(part, filtered->owners);
     }
     if (grouping->by_stack)
         part_stacks(part, stacks);
@@ -76,37 +76,37 @@ static void unpack_events(const struct summing *summing, struct sifted *sifted, 
 
     items->count = part->observations;
     for (size_t i = 0; i < part->observations; i++) {
-        size_t sample = sifted->owners[i];
-        items->groups[i] = !filter_has_time(summing->filter, sifted->times[i]) ? SIEVE_DROPPED
-                           : sifted->whole_profile ? sifted->series->group
-                                                   : sifted->groups[sample];
+        size_t sample = filtered->owners[i];
+        items->groups[i] = !filter_has_time(summing->filter, filtered->times[i]) ? SAMPLE_DROPPED
+                           : filtered->whole_profile ? filtered->series->group
+                                                     : filtered->groups[sample];
         items->keys[i] =
-            grouping->by_stack ? stacks[sample] : bucket_of(grouping, sifted->times[i]);
+            grouping->by_stack ? stacks[sample] : bucket_of(grouping, filtered->times[i]);
         if (grouping->quantity == SOURCE_EVENTS)
             items->values[i] = 1;
     }
 }
 
-static struct error *add_one(struct summing *summing, const struct sifted *sifted, int64_t time,
-                             int64_t value, int64_t weight)
+static struct error *add_one(struct summing *summing, const struct filtered_part *filtered,
+                             int64_t time, int64_t value, int64_t weight)
 {
     uint64_t bucket = bucket_of(summing->grouping, time);
-    bool ok = sum_table_add(&summing->arena, &summing->table, &bucket, &sifted->series->group,
+    bool ok = sum_table_add(&summing->arena, &summing->table, &bucket, &filtered->series->group,
                             &value, 1, weight);
     return ok ? NULL : arena_error(&summing->arena);
 }
 
-static struct error *extend_spans(struct summing *summing, const struct sifted *sifted)
+static struct error *extend_spans(struct summing *summing, const struct filtered_part *filtered)
 {
-    const struct part *part = sifted->part;
+    const struct part *part = filtered->part;
     const struct window *window = part->window;
     int64_t duration = saturate(window->duration), end = saturating_add(window->time, duration);
-    size_t series = (size_t)(sifted->series - summing->filter->series.items);
-    uint32_t *open = &summing->open_spans[2 * series + part->shadowed];
+    size_t series = (size_t)(filtered->series - summing->filter->series.items);
+    uint32_t *open = &summing->open_spans[2 * series + part->redundant];
 
     struct source_span *span = *open ? &summing->spans.items[*open - 1] : NULL;
     if (!span || window->time > span->end || end < span->start) {
-        struct source_span first = {part->series, part->shadowed,        .start = window->time,
+        struct source_span first = {part->series, part->redundant,       .start = window->time,
                                     .end = end,   .earliest = INT64_MAX, .latest = INT64_MIN};
         if (!vector_push(&summing->arena, &summing->spans, first))
             return arena_error(&summing->arena);
@@ -138,47 +138,49 @@ static bool totals_suffice(void *context, const struct window *window)
             is_in_one_bucket(grouping, window));
 }
 
-static struct error *add_part(void *context, struct sifted *sifted, bool *stop)
+static struct error *add_part(void *context, struct filtered_part *filtered, bool *stop)
 {
     (void)stop;
     struct summing *summing = context;
     const struct source_grouping *grouping = summing->grouping;
-    const struct part *part = sifted->part;
+    const struct part *part = filtered->part;
     const struct window *window = part->window;
     struct error *err;
-    if (summing->wants_spans && sifted->is_new_profile && (err = extend_spans(summing, sifted)))
+    if (summing->wants_spans && filtered->is_new_profile && (err = extend_spans(summing, filtered)))
         return err;
     if (!summing->wants_sums)
         return NULL;
     if (grouping->quantity == SOURCE_PROFILES)
-        return sifted->is_new_profile ? add_one(summing, sifted, window->time, 1, 1) : NULL;
+        return filtered->is_new_profile ? add_one(summing, filtered, window->time, 1, 1) : NULL;
     bool of_values = grouping->quantity == SOURCE_VALUES;
-    int64_t weight = of_values ? sifted->series->weight : 1;
-    if (sifted->whole_profile && totals_suffice(summing, window))
-        return add_one(summing, sifted, window->earliest, part->profile_total, weight);
+    int64_t weight = of_values ? filtered->series->weight : 1;
+    if (filtered->whole_profile && totals_suffice(summing, window))
+        return add_one(summing, filtered, window->earliest, part->profile_total, weight);
 
     struct items items;
-    if (sifted->cut || !of_values || (part->has_times && !is_in_one_bucket(grouping, window)))
-        unpack_events(summing, sifted, &items);
+    if (filtered->cut || !of_values || (part->has_times && !is_in_one_bucket(grouping, window)))
+        unpack_events(summing, filtered, &items);
     else
-        unpack_samples(summing, sifted, &items);
+        unpack_samples(summing, filtered, &items);
     bool ok = sum_table_add(&summing->arena, &summing->table, items.keys, items.groups,
                             items.values, items.count, weight);
     return ok ? NULL : arena_error(&summing->arena);
 }
 
-/* `sieve` says what to read through, and which half. */
-static struct error *sum_parts(struct summing *summing, struct sieve *sieve, uint64_t last_part)
+/* `part filter` says what to read through, and which half. */
+static struct error *sum_parts(struct summing *summing, struct part_filter *part_filter,
+                               uint64_t last_part)
 {
-    sieve->arena = &summing->arena;
-    sieve->filter = summing->filter;
-    sieve->visit = add_part;
-    sieve->totals_suffice = totals_suffice;
-    sieve->context = summing;
+    part_filter->arena = &summing->arena;
+    part_filter->filter = summing->filter;
+    part_filter->visit = add_part;
+    part_filter->totals_suffice = totals_suffice;
+    part_filter->context = summing;
     summing->open_spans =
         arena_array(&summing->arena, 2 * summing->filter->series.count, sizeof(uint32_t));
-    struct error *err = summing->open_spans ? sieve_prepare(sieve) : arena_error(&summing->arena);
-    return err ? err : sieve_run(sieve, 0, last_part);
+    struct error *err =
+        summing->open_spans ? part_filter_prepare(part_filter) : arena_error(&summing->arena);
+    return err ? err : part_filter_run(part_filter, 0, last_part);
 }
 
 /* A second thread, which takes half of the parts through a reader of its own. */
@@ -213,10 +215,10 @@ static void *sum_odd_half(void *context)
     error_destroy(err);
     if (partner->has_summed) {
         struct query query = {.proceed = is_still_wanted, .context = partner};
-        struct sieve sieve = {local->second_reader, &local->second_memo, &query,
-                              .half = SCAN_ODD_HALF};
+        struct part_filter part_filter = {local->second_reader, &local->second_memo, &query,
+                                          .half = SCAN_ODD_HALF};
         scan_memo_check(&local->second_memo, &ours, partner->summing.arena.budget);
-        partner->error = sum_parts(&partner->summing, &sieve, theirs.last_part);
+        partner->error = sum_parts(&partner->summing, &part_filter, theirs.last_part);
     }
     if (local->second_reader)
         reader_end(local->second_reader);
@@ -236,8 +238,8 @@ static bool is_worth_sharing(const struct local_connection *local, const struct 
 static struct error *sum_here(struct local_connection *local, struct summing *summing,
                               enum scan_half half)
 {
-    struct sieve sieve = {local->reader, &local->memo, local->base.query, .half = half};
-    return sum_parts(summing, &sieve, INT64_MAX);
+    struct part_filter part_filter = {local->reader, &local->memo, local->base.query, .half = half};
+    return sum_parts(summing, &part_filter, INT64_MAX);
 }
 
 /* Leaves all the sums in `summing`, and the other half's spans in the partner's. */

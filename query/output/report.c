@@ -195,29 +195,29 @@ struct error *report_json(const struct query *query, const struct report *report
     json_init(&json, sink);
     if (report->write)
         return report->write(query, options, &json);
-    struct sheet sheet;
-    struct error *err = report->tabulate(query, options, &sheet);
+    struct result_table table;
+    struct error *err = report->tabulate(query, options, &table);
     if (err)
         return err;
     json_begin_object(&json);
-    sheet_write_members(&sheet, &json);
+    result_table_write_members(&table, &json);
     json_end_object(&json);
     return NULL;
 }
 
-struct error *report_sheet(const struct query *query, const struct report *report,
-                           const struct query_options *options, struct sheet *sheet)
+struct error *report_tabulate(const struct query *query, const struct report *report,
+                              const struct query_options *options, struct result_table *table)
 {
     if (!report->tabulate)
         return error_new(ERROR_USAGE, "%s has no rows, so it comes only as JSON", report->name);
-    return report->tabulate(query, options, sheet);
+    return report->tabulate(query, options, table);
 }
 
-void report_tell_notes(const struct sheet *sheet, const struct query_options *options,
+void report_tell_notes(const struct result_table *table, const struct query_options *options,
                        enum table_format format, void (*tell)(void *context, const char *note),
                        void *context)
 {
-    const struct summary *summary = &sheet->summary;
+    const struct summary *summary = &table->summary;
     if (format != TABLE_ALIGNED && !options->selection.type.size && summary->unit.size &&
         !summary->empty) {
         char note[256];
@@ -226,5 +226,5 @@ void report_tell_notes(const struct sheet *sheet, const struct query_options *op
                  TEXT_ARGS(text_truncate(summary->unit, 100)));
         tell(context, note);
     }
-    sheet_tell_notes(sheet, tell, context);
+    result_table_tell_notes(table, tell, context);
 }

@@ -44,7 +44,7 @@ struct report {
     struct option_set options;
     size_t limit;          /* by default */
     tabulate_fn *tabulate; /* NULL for a heat map */
-    /* Runs the query, and writes its JSON object. NULL if that is the sheet's. */
+    /* Runs the query, and writes its JSON object. NULL if that is the result table's. */
     struct error *(*write)(const struct query *, const struct query_options *, struct json *);
 };
 
@@ -57,12 +57,13 @@ const struct report *report_find(const char *name);
 MUST_CHECK struct error *report_read(const struct report *report, const struct options *given,
                                      struct query_options *options);
 
-/* The result as rows: see sheet_write. */
-MUST_CHECK struct error *report_sheet(const struct query *query, const struct report *report,
-                                      const struct query_options *options, struct sheet *sheet);
+/* The result as rows: see result_table_write. */
+MUST_CHECK struct error *report_tabulate(const struct query *query, const struct report *report,
+                                         const struct query_options *options,
+                                         struct result_table *table);
 
-/* sheet_tell_notes. First it says which type was taken, where nothing else would. */
-void report_tell_notes(const struct sheet *sheet, const struct query_options *options,
+/* result_table_tell_notes. First it says which type was taken, where nothing else would. */
+void report_tell_notes(const struct result_table *table, const struct query_options *options,
                        enum table_format format, void (*tell)(void *context, const char *note),
                        void *context);
 

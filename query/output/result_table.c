@@ -4,40 +4,40 @@
 
 #include <inttypes.h>
 
-void sheet_columns(struct sheet *sheet, const struct sheet_column *columns)
+void result_table_columns(struct result_table *result, const struct result_table_column *columns)
 {
     for (; columns->name; columns++)
-        sheet->failed = sheet->failed || !vector_push(sheet->arena, &sheet->columns, *columns);
+        result->failed = result->failed || !vector_push(result->arena, &result->columns, *columns);
 }
 
-static void add(struct sheet *sheet, struct cell cell)
+static void add(struct result_table *result, struct cell cell)
 {
-    sheet->failed = sheet->failed || !vector_push(sheet->arena, &sheet->cells, cell);
+    result->failed = result->failed || !vector_push(result->arena, &result->cells, cell);
 }
 
-void sheet_null(struct sheet *sheet)
+void result_table_null(struct result_table *result)
 {
-    add(sheet, (struct cell){0});
+    add(result, (struct cell){0});
 }
 
-void sheet_text(struct sheet *sheet, struct text text)
+void result_table_text(struct result_table *result, struct text text)
 {
-    add(sheet, (struct cell){text.size, .text = text});
+    add(result, (struct cell){text.size, .text = text});
 }
 
-void sheet_integer(struct sheet *sheet, int64_t number)
+void result_table_integer(struct result_table *result, int64_t number)
 {
-    add(sheet, (struct cell){true, .integer = number});
+    add(result, (struct cell){true, .integer = number});
 }
 
-void sheet_real(struct sheet *sheet, double number)
+void result_table_real(struct result_table *result, double number)
 {
-    add(sheet, (struct cell){true, .real = number});
+    add(result, (struct cell){true, .real = number});
 }
 
-struct error *sheet_error(const struct sheet *sheet)
+struct error *result_table_error(const struct result_table *result)
 {
-    return sheet->failed ? arena_error(sheet->arena) : NULL;
+    return result->failed ? arena_error(result->arena) : NULL;
 }
 
 static struct formatted format_value(struct text unit, int64_t value)
@@ -47,7 +47,7 @@ static struct formatted format_value(struct text unit, int64_t value)
                                         : format_integer(value);
 }
 
-static void write_cell(const struct sheet *sheet, enum column_type type, struct cell cell,
+static void write_cell(const struct result_table *result, enum column_type type, struct cell cell,
                        struct table *table)
 {
     bool for_people = table->format == TABLE_ALIGNED;
@@ -78,7 +78,7 @@ static void write_cell(const struct sheet *sheet, enum column_type type, struct 
         if (for_people)
             snprintf(shown, sizeof(shown), "%s%s",
                      type == COLUMN_CHANGE && cell.integer > 0 ? "+" : "",
-                     cell.integer ? format_value(sheet->summary.unit, cell.integer).text : "0");
+                     cell.integer ? format_value(result->summary.unit, cell.integer).text : "0");
         table_integer_as(table, cell.integer, shown);
         break;
     case COLUMN_TIME:
@@ -98,23 +98,23 @@ static void write_cell(const struct sheet *sheet, enum column_type type, struct 
     }
 }
 
-static void write_rows(const struct sheet *sheet, struct table *table)
+static void write_rows(const struct result_table *result, struct table *table)
 {
     u32_vector order = {0};
     bool for_people = table->format == TABLE_ALIGNED;
-    for (int position = 1; position <= (for_people ? SHEET_LAST_POSITION : 1); position++) {
-        for (uint32_t i = 0; i < sheet->columns.count; i++) {
-            if (for_people && sheet->columns.items[i].position != position)
+    for (int position = 1; position <= (for_people ? TABLE_LAST_POSITION : 1); position++) {
+        for (uint32_t i = 0; i < result->columns.count; i++) {
+            if (for_people && result->columns.items[i].position != position)
                 continue;
-            table_column(table, sheet->columns.items[i].name);
+            table_column(table, result->columns.items[i].name);
             if (!vector_push(&table->arena, &order, i))
                 sink_fail(table->sink, arena_error(&table->arena));
         }
     }
-    for (size_t row = 0; row < sheet_rows(sheet) && !table->sink->error; row++)
+    for (size_t row = 0; row < result_table_rows(result) && !table->sink->error; row++)
         vector_each (i, &order)
-            write_cell(sheet, sheet->columns.items[*i].type,
-                       sheet->cells.items[row * sheet->columns.count + *i], table);
+            write_cell(result, result->columns.items[*i].type,
+                       result->cells.items[row * result->columns.count + *i], table);
     table_finish(table);
 }
 
@@ -146,34 +146,35 @@ static void write_heading(const char *lead, const struct summary *summary, struc
     sink_write(sink, line.data, line.size);
 }
 
-void sheet_write(const struct sheet *sheet, enum table_format format, struct sink *sink)
+void result_table_write(const struct result_table *result, enum table_format format,
+                        struct sink *sink)
 {
-    size_t rows = sheet_rows(sheet);
-    if (format == TABLE_ALIGNED && !rows && sheet->summary.empty)
+    size_t rows = result_table_rows(result);
+    if (format == TABLE_ALIGNED && !rows && result->summary.empty)
         return;
-    if (format == TABLE_ALIGNED && (sheet->summary.unit.size || sheet->base.unit.size)) {
-        write_heading("base: ", &sheet->base, sink);
-        write_heading(sheet->base.type.data ? "new:  " : "", &sheet->summary, sink);
+    if (format == TABLE_ALIGNED && (result->summary.unit.size || result->base.unit.size)) {
+        write_heading("base: ", &result->base, sink);
+        write_heading(result->base.type.data ? "new:  " : "", &result->summary, sink);
         sink_string(sink, "\n");
     }
     SCOPED(table_deinit) struct table table;
     table_init(&table, sink, format);
-    write_rows(sheet, &table);
-    if (format == TABLE_ALIGNED && sheet->row_count > rows)
+    write_rows(result, &table);
+    if (format == TABLE_ALIGNED && result->row_count > rows)
         sink_printf(sink, "(%s of %s rows; --limit 0 shows all)\n",
                     format_integer((int64_t)rows).text,
-                    format_integer((int64_t)sheet->row_count).text);
+                    format_integer((int64_t)result->row_count).text);
 }
 
-void sheet_tell_notes(const struct sheet *sheet, void (*tell)(void *context, const char *note),
-                      void *context)
+void result_table_tell_notes(const struct result_table *result,
+                             void (*tell)(void *context, const char *note), void *context)
 {
-    vector_each (note, &sheet->summary.notes)
+    vector_each (note, &result->summary.notes)
         tell(context, *note);
-    vector_each (note, &sheet->base.notes) {
+    vector_each (note, &result->base.notes) {
         char text[1100];
         bool told = false;
-        vector_each (other, &sheet->summary.notes)
+        vector_each (other, &result->summary.notes)
             told |= !strcmp(*note, *other);
         snprintf(text, sizeof(text), "base: %s", *note);
         if (!told)
@@ -210,15 +211,15 @@ void summary_write_members(const struct summary *summary, const struct summary *
     }
 }
 
-void sheet_write_members(const struct sheet *sheet, struct json *json)
+void result_table_write_members(const struct result_table *result, struct json *json)
 {
-    summary_write_members(&sheet->summary, &sheet->base, json);
+    summary_write_members(&result->summary, &result->base, json);
     json_key(json, "row_count");
-    json_integer(json, (int64_t)MAX(sheet->row_count, sheet_rows(sheet)));
-    if (sheet->base.type.data)
-        json_key(json, "failure"), json_string(json, sheet->failure);
+    json_integer(json, (int64_t)MAX(result->row_count, result_table_rows(result)));
+    if (result->base.type.data)
+        json_key(json, "failure"), json_string(json, result->failure);
     json_key(json, "rows");
     SCOPED(table_deinit) struct table table;
     table_init_nested(&table, json);
-    write_rows(sheet, &table);
+    write_rows(result, &table);
 }

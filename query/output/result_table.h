@@ -21,14 +21,14 @@ enum column_type {
     COLUMN_NUMBER,
 };
 
-struct sheet_column {
+struct result_table_column {
     const char *name;
     enum column_type type;
-    /* Where it stands in a table for people, from 1 to SHEET_LAST_POSITION; 0 leaves it out. */
+    /* Where it stands in a table for people, from 1 to TABLE_LAST_POSITION; 0 leaves it out. */
     int position;
 };
 
-#define SHEET_LAST_POSITION 15
+#define TABLE_LAST_POSITION 15
 
 struct cell {
     bool is_set;
@@ -40,10 +40,10 @@ struct cell {
 };
 
 /* Set `arena`, and zero the rest. After a failed allocation, adding does nothing. */
-struct sheet {
+struct result_table {
     struct arena *arena;
     struct summary summary, base; /* the second's `type` has no data unless this is a diff */
-    VECTOR(struct sheet_column) columns;
+    VECTOR(struct result_table_column) columns;
     VECTOR(struct cell) cells; /* row by row */
     size_t row_count;          /* before the limit, if that is more */
     const char *failure;       /* of a diff's gate */
@@ -51,27 +51,28 @@ struct sheet {
 };
 
 /* The list ends with a NULL name. Names and texts are not copied. */
-void sheet_columns(struct sheet *sheet, const struct sheet_column *columns);
-void sheet_null(struct sheet *sheet);
+void result_table_columns(struct result_table *result, const struct result_table_column *columns);
+void result_table_null(struct result_table *result);
 /* Empty is null. */
-void sheet_text(struct sheet *sheet, struct text text);
-void sheet_integer(struct sheet *sheet, int64_t number);
-void sheet_real(struct sheet *sheet, double number);
-MUST_CHECK struct error *sheet_error(const struct sheet *sheet);
+void result_table_text(struct result_table *result, struct text text);
+void result_table_integer(struct result_table *result, int64_t number);
+void result_table_real(struct result_table *result, double number);
+MUST_CHECK struct error *result_table_error(const struct result_table *result);
 
-static inline size_t sheet_rows(const struct sheet *sheet)
+static inline size_t result_table_rows(const struct result_table *result)
 {
-    return sheet->columns.count ? sheet->cells.count / sheet->columns.count : 0;
+    return result->columns.count ? result->cells.count / result->columns.count : 0;
 }
 
 /* Writes the rows, and for people a heading that says what they are about. */
-void sheet_write(const struct sheet *sheet, enum table_format format, struct sink *sink);
+void result_table_write(const struct result_table *result, enum table_format format,
+                        struct sink *sink);
 /* Calls `tell` for each note, those of the base too. */
-void sheet_tell_notes(const struct sheet *sheet, void (*tell)(void *context, const char *note),
-                      void *context);
+void result_table_tell_notes(const struct result_table *result,
+                             void (*tell)(void *context, const char *note), void *context);
 
 /* These write members of an object. */
-void sheet_write_members(const struct sheet *sheet, struct json *json);
+void result_table_write_members(const struct result_table *result, struct json *json);
 void summary_write_members(const struct summary *summary, const struct summary *base,
                            struct json *json);
 /* As a string, since nanoseconds are past what JavaScript's numbers hold. */

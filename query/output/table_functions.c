@@ -1,7 +1,8 @@
-/* Eponymous virtual tables. A function's visible columns are found by name in a result's sheet, and
+/* Eponymous virtual tables. A function's visible columns are found by name in a result table, and
  * its hidden columns are the options of its report, the first few in the order of its arguments. */
 #include "query/output/table_functions.h"
 
+#include "base/hash.h"
 #include "query/output/report.h"
 
 #include <sqlite3.h>
@@ -74,8 +75,8 @@ struct function_table {
 struct function_cursor {
     sqlite3_vtab_cursor base;
     struct arena arena;
-    struct sheet sheet;
-    int sheet_columns[MAX_COLUMNS]; /* of each visible column, or -1 */
+    struct result_table result;
+    int result_table_columns[MAX_COLUMNS]; /* of each visible column, or -1 */
     sqlite3_value *arguments[MAX_COLUMNS];
     struct hash asked; /* a join asks the same for each of its rows */
     size_t row;
@@ -225,7 +226,7 @@ static struct error *run(struct function_cursor *cursor, const char *plan, sqlit
         (err = engine_borrow(shared->connection, shared->budget, &shared->own_engine)))
         return err;
     query.engine = query.engine ? query.engine : shared->own_engine;
-    err = table->definition->tabulate(&query, &options, &cursor->sheet);
+    err = table->definition->tabulate(&query, &options, &cursor->result);
     /* Prepared statements that outlive this one would keep the connection from closing. */
     if (shared->own_engine)
         engine_disconnect(shared->own_engine);
@@ -237,11 +238,11 @@ static void find_columns(struct function_cursor *cursor)
     const struct function_table *table = (struct function_table *)cursor->base.pVtab;
     for (int i = 0; i < table->visible; i++) {
         const char *name = table->definition->columns[i];
-        cursor->sheet_columns[i] = -1;
-        for (int j = (int)cursor->sheet.columns.count; j--;) {
-            const struct sheet_column *column = &cursor->sheet.columns.items[j];
+        cursor->result_table_columns[i] = -1;
+        for (int j = (int)cursor->result.columns.count; j--;) {
+            const struct result_table_column *column = &cursor->result.columns.items[j];
             if (!strcmp(name, column->type == COLUMN_GROUP ? "label" : column->name))
-                cursor->sheet_columns[i] = j;
+                cursor->result_table_columns[i] = j;
         }
     }
 }
@@ -287,7 +288,7 @@ static int next_row(sqlite3_vtab_cursor *base)
 static int is_at_end(sqlite3_vtab_cursor *base)
 {
     const struct function_cursor *cursor = (struct function_cursor *)base;
-    return cursor->row >= sheet_rows(&cursor->sheet);
+    return cursor->row >= result_table_rows(&cursor->result);
 }
 
 static int row_id(sqlite3_vtab_cursor *base, sqlite3_int64 *id)
@@ -308,7 +309,8 @@ static void write_note(void *json, const char *note)
 }
 
 /* The row's groups as an object, or if `cells` is NULL, the notes as an array. */
-static void give_json(sqlite3_context *context, const struct sheet *sheet, const struct cell *cells)
+static void give_json(sqlite3_context *context, const struct result_table *result,
+                      const struct cell *cells)
 {
     SCOPED(arena_deinit) struct arena arena = {0};
     struct buffer buffer = {.arena = &arena};
@@ -317,10 +319,10 @@ static void give_json(sqlite3_context *context, const struct sheet *sheet, const
     json_init(&json, &sink);
     (cells ? json_begin_object : json_begin_array)(&json);
     if (!cells)
-        sheet_tell_notes(sheet, write_note, &json);
-    for (size_t i = 0; cells && i < sheet->columns.count; i++)
-        if (sheet->columns.items[i].type == COLUMN_GROUP && cells[i].is_set)
-            json_key(&json, sheet->columns.items[i].name), json_text(&json, cells[i].text);
+        result_table_tell_notes(result, write_note, &json);
+    for (size_t i = 0; cells && i < result->columns.count; i++)
+        if (result->columns.items[i].type == COLUMN_GROUP && cells[i].is_set)
+            json_key(&json, result->columns.items[i].name), json_text(&json, cells[i].text);
     (cells ? json_end_object : json_end_array)(&json);
 
     struct error *err = sink_finish(&sink);
@@ -355,24 +357,24 @@ static int give_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int 
 {
     const struct function_cursor *cursor = (struct function_cursor *)base;
     const struct function_table *table = (struct function_table *)base->pVtab;
-    const struct sheet *sheet = &cursor->sheet;
-    const struct cell *cells = &sheet->cells.items[cursor->row * sheet->columns.count];
+    const struct result_table *result = &cursor->result;
+    const struct cell *cells = &result->cells.items[cursor->row * result->columns.count];
     if (column == table->count) {
-        give_json(context, sheet, NULL);
+        give_json(context, result, NULL);
     } else if (column >= table->visible) {
         enum option_id id = table->options[column];
         if (id == OPTION_TYPE || id == OPTION_UNIT)
-            give_text(context, id == OPTION_TYPE ? sheet->summary.type : sheet->summary.unit);
+            give_text(context, id == OPTION_TYPE ? result->summary.type : result->summary.unit);
         else if (cursor->arguments[column])
             sqlite3_result_value(context, cursor->arguments[column]);
         else
             refuse_option(context, option_table[id].name);
     } else if (!strcmp(table->definition->columns[column], "labels")) {
-        if (cursor->sheet_columns[column - 1] >= 0)
-            give_json(context, sheet, cells);
-    } else if (cursor->sheet_columns[column] >= 0) {
-        int index = cursor->sheet_columns[column];
-        give_cell(context, sheet->columns.items[index].type, cells[index]);
+        if (cursor->result_table_columns[column - 1] >= 0)
+            give_json(context, result, cells);
+    } else if (cursor->result_table_columns[column] >= 0) {
+        int index = cursor->result_table_columns[column];
+        give_cell(context, result->columns.items[index].type, cells[index]);
     }
     return SQLITE_OK;
 }

@@ -4,273 +4,276 @@
 
 #include <math.h>
 
-#define COLUMNS(...) ((const struct sheet_column[]){__VA_ARGS__, {0}})
+#define COLUMNS(...) ((const struct result_table_column[]){__VA_ARGS__, {0}})
 
 /* Long names stand last in a table for people, where they push nothing aside. */
-#define NAME_POSITION SHEET_LAST_POSITION
+#define NAME_POSITION TABLE_LAST_POSITION
 
-static void add_percent(struct sheet *sheet, int64_t part)
+static void add_percent(struct result_table *table, int64_t part)
 {
-    int64_t whole = sheet->summary.total;
-    sheet_real(sheet, whole ? 100 * (double)part / (double)whole : 0);
+    int64_t whole = table->summary.total;
+    result_table_real(table, whole ? 100 * (double)part / (double)whole : 0);
 }
 
 /* The attributes that are grouped by, or else the frame's name. */
-static void add_name_columns(struct sheet *sheet, const struct query_options *options)
+static void add_name_columns(struct result_table *table, const struct query_options *options)
 {
     vector_each (key, &options->by)
-        sheet_columns(sheet, COLUMNS({key->data, COLUMN_GROUP, NAME_POSITION}));
+        result_table_columns(table, COLUMNS({key->data, COLUMN_GROUP, NAME_POSITION}));
     if (!options->by.count)
-        sheet_columns(sheet, COLUMNS({"function", COLUMN_TEXT, NAME_POSITION}));
+        result_table_columns(table, COLUMNS({"function", COLUMN_TEXT, NAME_POSITION}));
 }
 
-static void add_names(struct sheet *sheet, const struct query_options *options,
+static void add_names(struct result_table *table, const struct query_options *options,
                       const struct frame *frame, const struct text *values)
 {
     for (size_t i = 0; i < options->by.count; i++)
-        sheet_text(sheet, values[i]);
+        result_table_text(table, values[i]);
     if (!options->by.count)
-        sheet_text(sheet, frame->name);
+        result_table_text(table, frame->name);
 }
 
-static void add_frame_columns(struct sheet *sheet)
+static void add_frame_columns(struct result_table *table)
 {
-    sheet_columns(sheet, COLUMNS({"file", COLUMN_TEXT, 0}, {"line", COLUMN_INTEGER, 0},
+    result_table_columns(table,
+                         COLUMNS({"file", COLUMN_TEXT, 0}, {"line", COLUMN_INTEGER, 0},
                                  {"frame_type", COLUMN_TEXT, 0}, {"binary", COLUMN_TEXT, 0}));
 }
 
-static void add_frame(struct sheet *sheet, const struct frame *frame)
+static void add_frame(struct result_table *table, const struct frame *frame)
 {
-    sheet_text(sheet, frame->file);
+    result_table_text(table, frame->file);
     if (frame->line)
-        sheet_integer(sheet, frame->line);
+        result_table_integer(table, frame->line);
     else
-        sheet_null(sheet);
-    sheet_text(sheet, frame->type);
-    sheet_text(sheet, frame->binary);
+        result_table_null(table);
+    result_table_text(table, frame->type);
+    result_table_text(table, frame->binary);
 }
 
-static void add_function_columns(struct sheet *sheet)
+static void add_function_columns(struct result_table *table)
 {
-    sheet_columns(sheet,
-                  COLUMNS({"function", COLUMN_TEXT, NAME_POSITION}, {"self", COLUMN_VALUE, 2},
-                          {"total", COLUMN_VALUE, 4}, {"self_percent", COLUMN_PERCENT, 3},
-                          {"total_percent", COLUMN_PERCENT, 5}));
-    add_frame_columns(sheet);
+    result_table_columns(table, COLUMNS({"function", COLUMN_TEXT, NAME_POSITION},
+                                        {"self", COLUMN_VALUE, 2}, {"total", COLUMN_VALUE, 4},
+                                        {"self_percent", COLUMN_PERCENT, 3},
+                                        {"total_percent", COLUMN_PERCENT, 5}));
+    add_frame_columns(table);
 }
 
-static void add_function(struct sheet *sheet, const struct top_row *row)
+static void add_function(struct result_table *table, const struct top_row *row)
 {
-    sheet_text(sheet, row->frame.name);
-    sheet_integer(sheet, row->self);
-    sheet_integer(sheet, row->total);
-    add_percent(sheet, row->self);
-    add_percent(sheet, row->total);
-    add_frame(sheet, &row->frame);
+    result_table_text(table, row->frame.name);
+    result_table_integer(table, row->self);
+    result_table_integer(table, row->total);
+    add_percent(table, row->self);
+    add_percent(table, row->total);
+    add_frame(table, &row->frame);
 }
 
-static void add_groups(struct sheet *sheet, const struct query_options *options,
+static void add_groups(struct result_table *table, const struct query_options *options,
                        const struct top *top)
 {
     const struct summary *summary = &top->summary;
     double duration = (double)summary->to - (double)summary->from;
     /* A profile with no duration covers an instant, which gives no rate. */
     bool has_rate = text_is(summary->unit, "nanoseconds") && duration >= (double)MICROSECOND;
-    add_name_columns(sheet, options);
-    sheet_columns(sheet, COLUMNS({"self", COLUMN_VALUE, 0}, {"total", COLUMN_VALUE, 1},
-                                 {"total_percent", COLUMN_PERCENT, 2},
-                                 {"cores", COLUMN_NUMBER, has_rate ? 3 : 0}));
+    add_name_columns(table, options);
+    result_table_columns(table, COLUMNS({"self", COLUMN_VALUE, 0}, {"total", COLUMN_VALUE, 1},
+                                        {"total_percent", COLUMN_PERCENT, 2},
+                                        {"cores", COLUMN_NUMBER, has_rate ? 3 : 0}));
     vector_each (row, &top->rows) {
-        add_names(sheet, options, &row->frame, row->values);
-        sheet_integer(sheet, row->self);
-        sheet_integer(sheet, row->total);
-        add_percent(sheet, row->total);
+        add_names(table, options, &row->frame, row->values);
+        result_table_integer(table, row->self);
+        result_table_integer(table, row->total);
+        add_percent(table, row->total);
         if (has_rate)
-            sheet_real(sheet, (double)row->total / duration);
+            result_table_real(table, (double)row->total / duration);
         else
-            sheet_null(sheet);
+            result_table_null(table);
     }
 }
 
 struct error *tabulate_top(const struct query *query, const struct query_options *options,
-                           struct sheet *sheet)
+                           struct result_table *table)
 {
     struct top top;
     struct error *err = query_top(query, options, &top);
     if (err)
         return err;
-    *sheet = (struct sheet){query->arena, top.summary, .row_count = top.row_count};
+    *table = (struct result_table){query->arena, top.summary, .row_count = top.row_count};
     if (options->by.count) {
-        add_groups(sheet, options, &top);
+        add_groups(table, options, &top);
     } else {
-        add_function_columns(sheet);
+        add_function_columns(table);
         vector_each (row, &top.rows)
-            add_function(sheet, row);
+            add_function(table, row);
     }
-    return sheet_error(sheet);
+    return result_table_error(table);
 }
 
 struct error *tabulate_callers(const struct query *query, const struct query_options *options,
-                               struct sheet *sheet)
+                               struct result_table *table)
 {
     struct callers callers;
     struct error *err = query_callers(query, options, &callers);
     if (err)
         return err;
-    *sheet = (struct sheet){.arena = query->arena, .summary = callers.summary};
-    sheet_columns(sheet, COLUMNS({"relation", COLUMN_TEXT, 1}));
-    add_function_columns(sheet);
+    *table = (struct result_table){.arena = query->arena, .summary = callers.summary};
+    result_table_columns(table, COLUMNS({"relation", COLUMN_TEXT, 1}));
+    add_function_columns(table);
     vector_each (row, &callers.callers)
-        sheet_text(sheet, TEXT("caller")), add_function(sheet, row);
+        result_table_text(table, TEXT("caller")), add_function(table, row);
     if (callers.function.self || callers.function.total)
-        sheet_text(sheet, TEXT("self")), add_function(sheet, &callers.function);
+        result_table_text(table, TEXT("self")), add_function(table, &callers.function);
     vector_each (row, &callers.callees)
-        sheet_text(sheet, TEXT("callee")), add_function(sheet, row);
-    return sheet_error(sheet);
+        result_table_text(table, TEXT("callee")), add_function(table, row);
+    return result_table_error(table);
 }
 
-static void add_change(struct sheet *sheet, const int64_t values[SIDE_COUNT], double points)
+static void add_change(struct result_table *table, const int64_t values[SIDE_COUNT], double points)
 {
-    sheet_integer(sheet, values[SIDE_BASE]);
-    sheet_integer(sheet, values[SIDE_MAIN]);
-    sheet_integer(sheet, saturate((__int128)values[SIDE_MAIN] - values[SIDE_BASE]));
-    sheet_real(sheet, points);
+    result_table_integer(table, values[SIDE_BASE]);
+    result_table_integer(table, values[SIDE_MAIN]);
+    result_table_integer(table, saturate((__int128)values[SIDE_MAIN] - values[SIDE_BASE]));
+    result_table_real(table, points);
 }
 
 struct error *tabulate_diff(const struct query *query, const struct query_options *options,
-                            struct sheet *sheet)
+                            struct result_table *table)
 {
     struct diff diff;
     struct error *err = query_diff(query, options, &diff);
     if (err)
         return err;
-    *sheet = (struct sheet){query->arena, diff.summary, diff.base, .row_count = diff.row_count,
-                            .failure = diff.failure};
+    *table = (struct result_table){query->arena, diff.summary, diff.base,
+                                   .row_count = diff.row_count, .failure = diff.failure};
     int self = !options->by.count && !options->sort_by_total, total = !self;
-    add_name_columns(sheet, options);
-    sheet_columns(sheet,
-                  COLUMNS({"base_self", COLUMN_VALUE, self}, {"self", COLUMN_VALUE, self},
-                          {"self_change", COLUMN_CHANGE, self},
-                          {"self_points", COLUMN_POINTS, self}, {"base_total", COLUMN_VALUE, total},
-                          {"total", COLUMN_VALUE, total}, {"total_change", COLUMN_CHANGE, 1},
-                          {"total_points", COLUMN_POINTS, 1}, {"significant", COLUMN_BOOLEAN, 1}));
+    add_name_columns(table, options);
+    result_table_columns(
+        table, COLUMNS({"base_self", COLUMN_VALUE, self}, {"self", COLUMN_VALUE, self},
+                       {"self_change", COLUMN_CHANGE, self}, {"self_points", COLUMN_POINTS, self},
+                       {"base_total", COLUMN_VALUE, total}, {"total", COLUMN_VALUE, total},
+                       {"total_change", COLUMN_CHANGE, 1}, {"total_points", COLUMN_POINTS, 1},
+                       {"significant", COLUMN_BOOLEAN, 1}));
     vector_each (row, &diff.rows) {
-        add_names(sheet, options, &row->frame, row->values);
-        add_change(sheet, row->self, row->self_points);
-        add_change(sheet, row->total, row->total_points);
-        sheet_integer(sheet, fabs(row->self_points) > row->self_noise ||
-                                 fabs(row->total_points) > row->total_noise);
+        add_names(table, options, &row->frame, row->values);
+        add_change(table, row->self, row->self_points);
+        add_change(table, row->total, row->total_points);
+        result_table_integer(table, fabs(row->self_points) > row->self_noise ||
+                                        fabs(row->total_points) > row->total_noise);
     }
-    return sheet_error(sheet);
+    return result_table_error(table);
 }
 
 static struct error *add_tree(const struct query *query, const struct tree *tree,
-                              struct sheet *sheet)
+                              struct result_table *table)
 {
-    *sheet = (struct sheet){.arena = query->arena, .summary = tree->summary, .base = tree->base};
-    sheet_columns(sheet,
-                  COLUMNS({"id", COLUMN_INTEGER, 0}, {"parent_id", COLUMN_INTEGER, 0},
-                          {"depth", COLUMN_INTEGER, 1}, {"function", COLUMN_TEXT, NAME_POSITION},
-                          {"self", COLUMN_VALUE, 3}, {"total", COLUMN_VALUE, 3}));
-    add_frame_columns(sheet);
+    *table =
+        (struct result_table){.arena = query->arena, .summary = tree->summary, .base = tree->base};
+    result_table_columns(table, COLUMNS({"id", COLUMN_INTEGER, 0}, {"parent_id", COLUMN_INTEGER, 0},
+                                        {"depth", COLUMN_INTEGER, 1},
+                                        {"function", COLUMN_TEXT, NAME_POSITION},
+                                        {"self", COLUMN_VALUE, 3}, {"total", COLUMN_VALUE, 3}));
+    add_frame_columns(table);
     if (tree->base.type.data)
-        sheet_columns(sheet,
-                      COLUMNS({"base_self", COLUMN_VALUE, 2}, {"base_total", COLUMN_VALUE, 2}));
+        result_table_columns(
+            table, COLUMNS({"base_self", COLUMN_VALUE, 2}, {"base_total", COLUMN_VALUE, 2}));
     for (size_t id = 0; id < tree->nodes.count; id++) {
         const struct tree_node *node = &tree->nodes.items[id];
-        sheet_integer(sheet, (int64_t)id);
+        result_table_integer(table, (int64_t)id);
         if (id)
-            sheet_integer(sheet, node->parent);
+            result_table_integer(table, node->parent);
         else
-            sheet_null(sheet);
-        sheet_integer(sheet, node->depth);
-        sheet_text(sheet, tree->frames.items[node->frame].name);
-        sheet_integer(sheet, node->self[SIDE_MAIN]);
-        sheet_integer(sheet, node->total[SIDE_MAIN]);
-        add_frame(sheet, &tree->frames.items[node->frame]);
+            result_table_null(table);
+        result_table_integer(table, node->depth);
+        result_table_text(table, tree->frames.items[node->frame].name);
+        result_table_integer(table, node->self[SIDE_MAIN]);
+        result_table_integer(table, node->total[SIDE_MAIN]);
+        add_frame(table, &tree->frames.items[node->frame]);
         if (tree->base.type.data)
-            sheet_integer(sheet, node->self[SIDE_BASE]),
-                sheet_integer(sheet, node->total[SIDE_BASE]);
+            result_table_integer(table, node->self[SIDE_BASE]),
+                result_table_integer(table, node->total[SIDE_BASE]);
     }
-    return sheet_error(sheet);
+    return result_table_error(table);
 }
 
 struct error *tabulate_tree(const struct query *query, const struct query_options *options,
-                            struct sheet *sheet)
+                            struct result_table *table)
 {
     struct tree tree;
     struct error *err = query_tree(query, options, &tree);
-    return err ? err : add_tree(query, &tree, sheet);
+    return err ? err : add_tree(query, &tree, table);
 }
 
 struct error *tabulate_diff_tree(const struct query *query, const struct query_options *options,
-                                 struct sheet *sheet)
+                                 struct result_table *table)
 {
     struct tree tree;
     struct error *err = query_diff_tree(query, options, &tree);
-    return err ? err : add_tree(query, &tree, sheet);
+    return err ? err : add_tree(query, &tree, table);
 }
 
 struct error *tabulate_timeline(const struct query *query, const struct query_options *options,
-                                struct sheet *sheet)
+                                struct result_table *table)
 {
     struct timeline timeline;
     struct error *err = query_timeline(query, options, &timeline);
     if (err)
         return err;
-    *sheet = (struct sheet){.arena = query->arena, .summary = timeline.summary};
-    sheet_columns(sheet,
-                  COLUMNS({"time_unix_nano", COLUMN_TIME, 1}, {"duration_nano", COLUMN_DURATION, 0},
-                          {"value", COLUMN_VALUE, 2}));
+    *table = (struct result_table){.arena = query->arena, .summary = timeline.summary};
+    result_table_columns(table, COLUMNS({"time_unix_nano", COLUMN_TIME, 1},
+                                        {"duration_nano", COLUMN_DURATION, 0},
+                                        {"value", COLUMN_VALUE, 2}));
     if (options->by.count)
-        add_name_columns(sheet, options);
+        add_name_columns(table, options);
     for (size_t bucket = 0; bucket < timeline.buckets; bucket++) {
         vector_each (series, &timeline.series) {
             if (!series->points[bucket])
                 continue;
-            sheet_integer(sheet, saturate(timeline.start + (__int128)bucket * timeline.step));
-            sheet_integer(sheet, timeline.step);
-            sheet_integer(sheet, series->points[bucket]);
+            result_table_integer(table,
+                                 saturate(timeline.start + (__int128)bucket * timeline.step));
+            result_table_integer(table, timeline.step);
+            result_table_integer(table, series->points[bucket]);
             for (size_t i = 0; i < options->by.count; i++)
-                sheet_text(sheet, series->other ? TEXT("other") : series->values[i]);
+                result_table_text(table, series->other ? TEXT("other") : series->values[i]);
         }
     }
-    return sheet_error(sheet);
+    return result_table_error(table);
 }
 
 static struct error *add_stack(void *context, struct text folded, int64_t value)
 {
-    struct sheet *sheet = context;
-    struct text copy = text_copy(sheet->arena, folded);
-    sheet->failed |= !copy.data;
-    sheet_text(sheet, copy);
-    sheet_integer(sheet, value);
-    return sheet_error(sheet);
+    struct result_table *table = context;
+    struct text copy = text_copy(table->arena, folded);
+    table->failed |= !copy.data;
+    result_table_text(table, copy);
+    result_table_integer(table, value);
+    return result_table_error(table);
 }
 
 struct error *tabulate_folded(const struct query *query, const struct query_options *options,
-                              struct sheet *sheet)
+                              struct result_table *table)
 {
-    *sheet = (struct sheet){.arena = query->arena};
-    sheet_columns(sheet, COLUMNS({"folded", COLUMN_TEXT, 2}, {"value", COLUMN_VALUE, 1}));
-    struct error *err = query_stacks(query, options, add_stack, sheet, &sheet->summary);
-    return err ? err : sheet_error(sheet);
+    *table = (struct result_table){.arena = query->arena};
+    result_table_columns(table, COLUMNS({"folded", COLUMN_TEXT, 2}, {"value", COLUMN_VALUE, 1}));
+    struct error *err = query_stacks(query, options, add_stack, table, &table->summary);
+    return err ? err : result_table_error(table);
 }
 
 struct error *tabulate_types(const struct query *query, const struct query_options *options,
-                             struct sheet *sheet)
+                             struct result_table *table)
 {
     struct types types;
     struct error *err = query_types(query, options, &types);
     if (err)
         return err;
-    *sheet = (struct sheet){.arena = query->arena, .summary = types.summary};
-    sheet_columns(sheet, COLUMNS({"name", COLUMN_TEXT, 1}, {"kind", COLUMN_TEXT, 1},
-                                 {"unit", COLUMN_TEXT, 1}, {"sample_type", COLUMN_TEXT, 1},
-                                 {"sample_unit", COLUMN_TEXT, 1}, {"period_type", COLUMN_TEXT, 0},
-                                 {"period_unit", COLUMN_TEXT, 0}, {"default", COLUMN_BOOLEAN, 1},
-                                 {"profiles", COLUMN_COUNT, 1}, {"from", COLUMN_TIME, 1},
-                                 {"to", COLUMN_TIME, 1}));
+    *table = (struct result_table){.arena = query->arena, .summary = types.summary};
+    result_table_columns(
+        table, COLUMNS({"name", COLUMN_TEXT, 1}, {"kind", COLUMN_TEXT, 1}, {"unit", COLUMN_TEXT, 1},
+                       {"sample_type", COLUMN_TEXT, 1}, {"sample_unit", COLUMN_TEXT, 1},
+                       {"period_type", COLUMN_TEXT, 0}, {"period_unit", COLUMN_TEXT, 0},
+                       {"default", COLUMN_BOOLEAN, 1}, {"profiles", COLUMN_COUNT, 1},
+                       {"from", COLUMN_TIME, 1}, {"to", COLUMN_TIME, 1}));
     vector_each (row, &types.rows) {
         const struct text texts[] = {row->name,
                                      row->kind,
@@ -280,49 +283,50 @@ struct error *tabulate_types(const struct query *query, const struct query_optio
                                      row->type.period_type,
                                      row->type.period_unit};
         for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
-            sheet_text(sheet, texts[i]);
-        sheet_integer(sheet, row->is_default);
-        sheet_integer(sheet, (int64_t)row->profiles);
-        sheet_integer(sheet, row->from);
-        sheet_integer(sheet, row->to);
+            result_table_text(table, texts[i]);
+        result_table_integer(table, row->is_default);
+        result_table_integer(table, (int64_t)row->profiles);
+        result_table_integer(table, row->from);
+        result_table_integer(table, row->to);
     }
-    return sheet_error(sheet);
+    return result_table_error(table);
 }
 
 static struct error *add_texts(const struct query *query, const char *column,
-                               const struct names *names, struct sheet *sheet)
+                               const struct names *names, struct result_table *table)
 {
-    *sheet = (struct sheet){query->arena, names->summary, .row_count = names->count};
-    sheet_columns(sheet, COLUMNS({column, COLUMN_TEXT, 1}));
+    *table = (struct result_table){query->arena, names->summary, .row_count = names->count};
+    result_table_columns(table, COLUMNS({column, COLUMN_TEXT, 1}));
     vector_each (text, &names->items)
-        sheet_text(sheet, *text);
-    return sheet_error(sheet);
+        result_table_text(table, *text);
+    return result_table_error(table);
 }
 
 struct error *tabulate_attributes(const struct query *query, const struct query_options *options,
-                                  struct sheet *sheet)
+                                  struct result_table *table)
 {
     struct names keys;
     struct error *err = query_attributes(query, options, &keys);
-    return err ? err : add_texts(query, "key", &keys, sheet);
+    return err ? err : add_texts(query, "key", &keys, table);
 }
 
 struct error *tabulate_values(const struct query *query, const struct query_options *options,
-                              struct sheet *sheet)
+                              struct result_table *table)
 {
     struct names values;
     struct error *err = query_values(query, options, &values);
-    return err ? err : add_texts(query, "value", &values, sheet);
+    return err ? err : add_texts(query, "value", &values, table);
 }
 
 struct error *tabulate_profiles(const struct query *query, const struct query_options *options,
-                                struct sheet *sheet)
+                                struct result_table *table)
 {
     struct profiles profiles;
     struct error *err = query_profiles(query, options, &profiles);
     if (err)
         return err;
-    *sheet = (struct sheet){query->arena, profiles.summary, .row_count = profiles.summary.profiles};
+    *table = (struct result_table){query->arena, profiles.summary,
+                                   .row_count = profiles.summary.profiles};
     bool has_host = false, has_time = false, has_comments = false, has_url = false;
     vector_each (row, &profiles.rows) {
         has_host |= row->host_name.size != 0;
@@ -330,52 +334,52 @@ struct error *tabulate_profiles(const struct query *query, const struct query_op
         has_comments |= row->comments.size != 0;
         has_url |= row->doc_url.size != 0;
     }
-    sheet_columns(sheet, COLUMNS({"profile_id", COLUMN_TEXT, 1}, {"time", COLUMN_TIME, 1},
-                                 {"duration", COLUMN_DURATION, 1}, {"service_name", COLUMN_TEXT, 1},
-                                 {"host_name", COLUMN_TEXT, has_host}, {"kind", COLUMN_TEXT, 1},
-                                 {"sample_type", COLUMN_TEXT, 1}, {"sample_unit", COLUMN_TEXT, 1},
-                                 {"samples", COLUMN_COUNT, 1}, {"total", COLUMN_COUNT, 1},
-                                 {"total_ns", COLUMN_DURATION, has_time},
-                                 {"comments", COLUMN_TEXT, has_comments},
-                                 {"doc_url", COLUMN_TEXT, has_url}));
+    result_table_columns(
+        table, COLUMNS({"profile_id", COLUMN_TEXT, 1}, {"time", COLUMN_TIME, 1},
+                       {"duration", COLUMN_DURATION, 1}, {"service_name", COLUMN_TEXT, 1},
+                       {"host_name", COLUMN_TEXT, has_host}, {"kind", COLUMN_TEXT, 1},
+                       {"sample_type", COLUMN_TEXT, 1}, {"sample_unit", COLUMN_TEXT, 1},
+                       {"samples", COLUMN_COUNT, 1}, {"total", COLUMN_COUNT, 1},
+                       {"total_ns", COLUMN_DURATION, has_time},
+                       {"comments", COLUMN_TEXT, has_comments}, {"doc_url", COLUMN_TEXT, has_url}));
     vector_each (row, &profiles.rows) {
-        sheet_text(sheet, row->id);
-        sheet_integer(sheet, row->time);
-        sheet_integer(sheet, row->duration);
-        sheet_text(sheet, row->service_name);
-        sheet_text(sheet, row->host_name);
-        sheet_text(sheet, row->kind);
-        sheet_text(sheet, row->type.sample_type);
-        sheet_text(sheet, row->type.sample_unit);
-        sheet_integer(sheet, (int64_t)row->samples);
-        sheet_integer(sheet, row->total);
+        result_table_text(table, row->id);
+        result_table_integer(table, row->time);
+        result_table_integer(table, row->duration);
+        result_table_text(table, row->service_name);
+        result_table_text(table, row->host_name);
+        result_table_text(table, row->kind);
+        result_table_text(table, row->type.sample_type);
+        result_table_text(table, row->type.sample_unit);
+        result_table_integer(table, (int64_t)row->samples);
+        result_table_integer(table, row->total);
         if (row->nanoseconds)
-            sheet_integer(sheet, saturating_multiply(row->total, row->nanoseconds));
+            result_table_integer(table, saturating_multiply(row->total, row->nanoseconds));
         else
-            sheet_null(sheet);
-        sheet_text(sheet, row->comments);
-        sheet_text(sheet, row->doc_url);
+            result_table_null(table);
+        result_table_text(table, row->comments);
+        result_table_text(table, row->doc_url);
     }
-    return sheet_error(sheet);
+    return result_table_error(table);
 }
 
 struct error *tabulate_unsymbolized(const struct query *query, const struct query_options *options,
-                                    struct sheet *sheet)
+                                    struct result_table *table)
 {
     struct binaries binaries;
     struct error *err = query_unsymbolized(query, options, &binaries);
     if (err)
         return err;
-    *sheet = (struct sheet){.arena = query->arena, .summary = binaries.summary};
-    sheet_columns(sheet, COLUMNS({"binary", COLUMN_TEXT, 3}, {"build_id", COLUMN_TEXT, 2},
-                                 {"self", COLUMN_VALUE, 1}, {"total", COLUMN_VALUE, 1},
-                                 {"total_percent", COLUMN_PERCENT, 1}));
+    *table = (struct result_table){.arena = query->arena, .summary = binaries.summary};
+    result_table_columns(table, COLUMNS({"binary", COLUMN_TEXT, 3}, {"build_id", COLUMN_TEXT, 2},
+                                        {"self", COLUMN_VALUE, 1}, {"total", COLUMN_VALUE, 1},
+                                        {"total_percent", COLUMN_PERCENT, 1}));
     vector_each (row, &binaries.rows) {
-        sheet_text(sheet, row->name);
-        sheet_text(sheet, row->build_id);
-        sheet_integer(sheet, row->self);
-        sheet_integer(sheet, row->total);
-        add_percent(sheet, row->total);
+        result_table_text(table, row->name);
+        result_table_text(table, row->build_id);
+        result_table_integer(table, row->self);
+        result_table_integer(table, row->total);
+        add_percent(table, row->total);
     }
-    return sheet_error(sheet);
+    return result_table_error(table);
 }

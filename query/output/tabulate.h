@@ -1,10 +1,11 @@
-/* Each result as a sheet. These run the query, and fill a sheet in the query's arena. */
+/* Each result as a result table. These run the query, and fill a result table in the query's arena.
+ */
 #pragma once
 
 #include "query/output/result_table.h"
 
 typedef struct error *tabulate_fn(const struct query *query, const struct query_options *options,
-                                  struct sheet *sheet);
+                                  struct result_table *table);
 
 MUST_CHECK tabulate_fn tabulate_top, tabulate_callers, tabulate_diff, tabulate_tree,
     tabulate_diff_tree, tabulate_timeline, tabulate_folded, tabulate_types, tabulate_attributes,

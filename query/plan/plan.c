@@ -312,14 +312,14 @@ struct error *plan_survey(struct plan *plan)
         (err = plan_index_candidates(plan, &index)))
         return err;
     vector_each (candidate, &plan->candidates)
-        candidate->profiles = candidate->shadowed = 0;
+        candidate->profiles = candidate->redundant = 0;
     size_t kept = 0;
     vector_each (span, &plan->spans) {
         uint32_t number = numbering_find(&index, span->series);
-        if (number == ID_ABSENT || (span->shadowed && plan->filter.skip_shadowed))
+        if (number == ID_ABSENT || (span->redundant && plan->filter.skip_redundant))
             continue; /* it was dropped after the spans were found */
         plan->candidates.items[number].profiles += span->profiles;
-        plan->candidates.items[number].shadowed += span->shadowed ? span->profiles : 0;
+        plan->candidates.items[number].redundant += span->redundant ? span->profiles : 0;
         plan->spans.items[kept++] = *span;
     }
     plan->spans.count = kept;

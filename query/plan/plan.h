@@ -11,7 +11,7 @@ struct candidate {
     int64_t weight;    /* turns its values into the summary's unit, times the plan's divisor */
     uint32_t resource; /* counts from 0 */
     bool has_samples;  /* false once it is known that none of its samples is selected */
-    uint64_t profiles, shadowed; /* after plan_survey; the second are among the first */
+    uint64_t profiles, redundant; /* after plan_survey; the second are among the first */
 };
 
 /* A candidate, or if samples' attributes matter, a candidate and an attribute set. */

@@ -75,7 +75,7 @@ static struct error *take_type(struct plan *plan, struct text name, bool as_kind
         plan_retain(plan, has_kind, &kind);
     else
         plan_retain(plan, has_sample_type, &name);
-    plan->filter.skip_shadowed = found;
+    plan->filter.skip_redundant = found;
     return session_keep(plan->session, name, &plan->summary->type) ? NULL
                                                                    : session_error(plan->session);
 }
@@ -126,8 +126,8 @@ struct text plan_default_type(const struct plan *plan)
     return of_pprof.size ? of_pprof : name;
 }
 
-/* Only a series with a sibling can have shadowed profiles, and asking costs a scan. */
-static bool may_be_shadowed(const struct plan *plan)
+/* Only a series with a sibling can have redundant profiles, and asking costs a scan. */
+static bool may_be_redundant(const struct plan *plan)
 {
     const struct series_entry *first = plan->candidates.items[0].series;
     vector_each (series, &plan->found)
@@ -151,15 +151,15 @@ bool series_counts_ticks(const struct series_entry *series)
  * unit that says the most, such as bytes rather than objects. */
 static struct error *choose_unit(struct plan *plan, struct text *unit)
 {
-    bool surveyed = !plan->filter.skip_shadowed && may_be_shadowed(plan);
+    bool surveyed = !plan->filter.skip_redundant && may_be_redundant(plan);
     struct error *err = surveyed ? plan_survey(plan) : NULL;
     const struct series_entry *best = NULL;
     vector_each (candidate, &plan->candidates) {
         const struct series_entry *series = candidate->series;
-        bool shadowed = surveyed && candidate->shadowed == candidate->profiles;
+        bool redundant = surveyed && candidate->redundant == candidate->profiles;
         if (!candidate->has_samples)
             continue;
-        if (series->measure.nanoseconds && !(shadowed && series_counts_ticks(series))) {
+        if (series->measure.nanoseconds && !(redundant && series_counts_ticks(series))) {
             *unit = TEXT(NANOSECONDS);
             return err;
         }
@@ -266,7 +266,7 @@ struct error *plan_choose_type(struct plan *plan)
         bool as_kind = find(plan, has_other_type, &name);
         enum kind kind = find(plan, NULL, NULL)->series->measure.kind;
         if (!as_kind && kind != KIND_OTHER && !find(plan, lacks_kind, &kind) &&
-            !may_be_shadowed(plan))
+            !may_be_redundant(plan))
             name = text_of(kind_name(kind)), as_kind = true;
         if ((err = note_default(plan, name)) || (err = take_type(plan, name, as_kind)))
             return err;

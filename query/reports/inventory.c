@@ -40,8 +40,8 @@ static bool keep_type(struct session *session, const struct profile_type *type,
 /* As in the views: a series whose siblings count in its place has no kind. */
 static struct text kind_of(const struct candidate *candidate)
 {
-    bool shadowed = candidate->shadowed == candidate->profiles;
-    return text_of(kind_name(shadowed ? KIND_OTHER : candidate->series->measure.kind));
+    bool redundant = candidate->redundant == candidate->profiles;
+    return text_of(kind_name(redundant ? KIND_OTHER : candidate->series->measure.kind));
 }
 
 static struct error *add_type(struct session *session, const struct candidate *candidate,
@@ -69,9 +69,9 @@ static struct error *add_type(struct session *session, const struct candidate *c
     row->timed |= series->measure.nanoseconds != 0;
     if (!span)
         return NULL;
-    if (!span->shadowed && series->measure.kind != KIND_OTHER)
+    if (!span->redundant && series->measure.kind != KIND_OTHER)
         row->name = row->kind = text_of(kind_name(series->measure.kind));
-    if (series->measure.nanoseconds && (!span->shadowed || !series_counts_ticks(series)))
+    if (series->measure.nanoseconds && (!span->redundant || !series_counts_ticks(series)))
         row->unit = TEXT("nanoseconds");
     row->profiles += span->profiles;
     row->from = MIN(row->from, MIN(span->start, span->earliest));
@@ -327,12 +327,12 @@ static bool describe_profile(struct session *session, const struct listed *liste
     const struct text *url = labels_find(series->level.labels, TEXT("pprof.profile.doc_url"));
     *row = (struct profile_row){
         .id = text_to_hex(session->query->arena, id_of(listed)),
-        .kind = text_of(kind_name(profile->shadowed ? KIND_OTHER : series->measure.kind)),
+        .kind = text_of(kind_name(profile->redundant ? KIND_OTHER : series->measure.kind)),
         .time = profile->time,
         .duration = saturate(profile->duration),
         .samples = profile->samples,
         .total = profile->total,
-        .nanoseconds = profile->shadowed ? 0 : series->measure.nanoseconds};
+        .nanoseconds = profile->redundant ? 0 : series->measure.nanoseconds};
     return row->id.data && keep_type(session, &series->type, &row->type) &&
            session_keep(session, series->level.service_name, &row->service_name) &&
            session_keep(session, series->host_name, &row->host_name) &&
@@ -351,7 +351,7 @@ struct error *query_profiles(const struct query *query, const struct query_optio
     struct error *err;
     if ((err = session_begin(&session, query)) ||
         (err = plan_init(&plan, &session, &options->selection, NULL, 0, &profiles->summary)) ||
-        (err = forest_filter_plan(&plan, &naming, (struct text){0})) ||
+        (err = plan_filter_stacks(&plan, &naming, (struct text){0})) ||
         (err = plan_visit_profiles(&plan, list_profile, &listing)))
         return err;
     keep_newest(&listing);

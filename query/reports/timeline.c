@@ -1,7 +1,7 @@
 /* Sums over time: timelines, and heat maps of what happens within each second. */
 #include "base/units.h"
-#include "query/stacks/stack_tree.h"
 #include "query/reports/top.h"
+#include "query/stacks/stack_tree.h"
 
 #include <stdlib.h>
 
@@ -198,7 +198,7 @@ static struct error *start(struct session *session, const struct query_options *
 {
     struct naming naming = naming_for(session, options);
     struct error *err = plan_init(plan, session, &options->selection, keys, PLAN_ONE_TYPE, summary);
-    return err ? err : forest_filter_plan(plan, &naming, options->function);
+    return err ? err : plan_filter_stacks(plan, &naming, options->function);
 }
 
 struct error *query_timeline(const struct query *query, const struct query_options *options,

@@ -32,45 +32,46 @@ static bool tally_start_piece(struct tally *tally, const struct naming *naming)
 
 /* Counts a node's total for `frame`, unless a node above it was counted for the same symbol. */
 static void tally_total(struct tally *tally, const struct naming *naming,
-                        const struct forest *forest, uint32_t node, uint32_t frame)
+                        const struct stack_tree *stack_tree, uint32_t node, uint32_t frame)
 {
     uint32_t *covered = &tally->covered.items[symbol_of(naming, frame)];
     if (node >= *covered) {
-        *covered = forest->nodes.items[node].end;
-        tally->of_frame.items[frame].total += forest_total(forest, node);
+        *covered = stack_tree->nodes.items[node].end;
+        tally->of_frame.items[frame].total += stack_tree_total(stack_tree, node);
     }
 }
 
-static struct error *count_calls(struct counting *counting, const struct forest *forest)
+static struct error *count_calls(struct counting *counting, const struct stack_tree *stack_tree)
 {
     const struct naming *naming = &counting->naming;
     if (!tally_start_piece(&counting->callers, naming) ||
         !tally_start_piece(&counting->callees, naming))
         return session_error(naming->session);
     uint32_t function = naming_find(naming, counting->function);
-    for (uint32_t node = 1; node < forest->nodes.count; node++) {
-        uint32_t frame = forest->nodes.items[node].frame, parent = forest->nodes.items[node].parent;
-        uint32_t caller = forest->nodes.items[parent].frame;
+    for (uint32_t node = 1; node < stack_tree->nodes.count; node++) {
+        uint32_t frame = stack_tree->nodes.items[node].frame,
+                 parent = stack_tree->nodes.items[node].parent;
+        uint32_t caller = stack_tree->nodes.items[parent].frame;
         if (parent && symbol_of(naming, frame) == function)
-            tally_total(&counting->callers, naming, forest, node, caller);
+            tally_total(&counting->callers, naming, stack_tree, node, caller);
         if (parent && symbol_of(naming, caller) == function)
-            tally_total(&counting->callees, naming, forest, node, frame);
+            tally_total(&counting->callees, naming, stack_tree, node, frame);
     }
     return NULL;
 }
 
-static struct error *count_piece(void *context, const struct forest *forest)
+static struct error *count_piece(void *context, const struct stack_tree *stack_tree)
 {
     struct counting *counting = context;
     if (!tally_start_piece(&counting->all, &counting->naming))
         return session_error(counting->naming.session);
-    counting->total += forest_total(forest, 0);
-    for (uint32_t node = 1; node < forest->nodes.count; node++) {
-        uint32_t frame = forest->nodes.items[node].frame;
-        counting->all.of_frame.items[frame].self += forest_self(forest, node);
-        tally_total(&counting->all, &counting->naming, forest, node, frame);
+    counting->total += stack_tree_total(stack_tree, 0);
+    for (uint32_t node = 1; node < stack_tree->nodes.count; node++) {
+        uint32_t frame = stack_tree->nodes.items[node].frame;
+        counting->all.of_frame.items[frame].self += stack_tree_self(stack_tree, node);
+        tally_total(&counting->all, &counting->naming, stack_tree, node, frame);
     }
-    return counting->function.size ? count_calls(counting, forest) : NULL;
+    return counting->function.size ? count_calls(counting, stack_tree) : NULL;
 }
 
 /* A row before it is described: only those within the limit are. */
@@ -200,7 +201,7 @@ static struct error *rank_groups(struct plan *plan, struct counting *counting,
     size_t groups;
     sum_vector sums;
     struct error *err;
-    if ((err = forest_filter_plan(plan, &counting->naming, (struct text){0})) ||
+    if ((err = plan_filter_stacks(plan, &counting->naming, (struct text){0})) ||
         (err = plan_group(plan, keys, &values, &groups)) ||
         (err = plan_sum(plan, &(struct source_grouping){0}, &sums)))
         return err;
@@ -225,7 +226,7 @@ struct error *top_of_plan(struct plan *plan, const struct query_options *options
     struct error *err;
     if (options->by.count)
         err = rank_groups(plan, &counting, &options->by, &ranking);
-    else if (!(err = forest_grow_pieces(plan, &counting.naming, count_piece, &counting)))
+    else if (!(err = stack_tree_build_pieces(plan, &counting.naming, count_piece, &counting)))
         err = rank_symbols(&counting.all, &counting.naming, plan, &ranking);
     if (err || (err = describe_all(&counting.naming, &ranking, &top->rows)))
         return err;
@@ -262,7 +263,7 @@ struct error *query_callers(const struct query *query, const struct query_option
     if ((err = session_begin(&session, query)) ||
         (err = plan_init(&plan, &session, &options->selection, NULL, PLAN_ONE_TYPE,
                          &result->summary)) ||
-        (err = forest_grow_pieces(&plan, naming, count_piece, &counting)) ||
+        (err = stack_tree_build_pieces(&plan, naming, count_piece, &counting)) ||
         (err = rank_symbols(&counting.all, naming, &plan, &all)) ||
         (err = rank_symbols(&counting.callers, naming, &plan, &callers)) ||
         (err = rank_symbols(&counting.callees, naming, &plan, &callees)) ||
@@ -292,7 +293,7 @@ struct error *query_unsymbolized(const struct query *query, const struct query_o
     if ((err = session_begin(&session, query)) ||
         (err = plan_init(&plan, &session, &options->selection, NULL, PLAN_ONE_TYPE,
                          &binaries->summary)) ||
-        (err = forest_grow_pieces(&plan, &counting.naming, count_piece, &counting)) ||
+        (err = stack_tree_build_pieces(&plan, &counting.naming, count_piece, &counting)) ||
         (err = rank_symbols(&counting.all, &counting.naming, &plan, &ranking)))
         return err;
 

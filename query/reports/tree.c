@@ -21,7 +21,7 @@ struct growth {
     struct session *session;
     struct plan *plans;
     int sides;
-    struct branches branches;
+    struct tree_merge merge;
     double scales[SIDE_COUNT]; /* make the sides' weights comparable */
     VECTOR(struct shown) shown;
     u32_vector shown_as;     /* for each branch, its index in `shown`, or 0 */
@@ -62,15 +62,15 @@ static struct bid pop_bid(struct growth *growth)
 static struct error *adopt(struct growth *growth, struct shown node)
 {
     struct arena *arena = &growth->session->arena;
-    struct branches *branches = &growth->branches;
-    node.child_count = (uint32_t)branches->list.count - node.first_child;
+    struct tree_merge *merge = &growth->merge;
+    node.child_count = (uint32_t)merge->list.count - node.first_child;
     if (!vector_push(arena, &growth->shown, node) ||
         !vector_reserve(arena, &growth->bids, node.child_count) ||
-        !vector_extend(arena, &growth->shown_as, branches->list.count))
+        !vector_extend(arena, &growth->shown_as, merge->list.count))
         return arena_error(arena);
-    branches_sort(branches, node.first_child);
-    for (uint32_t i = node.first_child; i < branches->list.count; i++) {
-        const int64_t *total = branches->list.items[i].total;
+    tree_merge_sort(merge, node.first_child);
+    for (uint32_t i = node.first_child; i < merge->list.count; i++) {
+        const int64_t *total = merge->list.items[i].total;
         double weight = fmax(fabs((double)total[SIDE_MAIN] * growth->scales[SIDE_MAIN]),
                              fabs((double)total[SIDE_BASE] * growth->scales[SIDE_BASE]));
         push_bid(growth, (struct bid){weight, i});
@@ -80,23 +80,23 @@ static struct error *adopt(struct growth *growth, struct shown node)
 
 static struct error *show_best(struct growth *growth)
 {
-    struct branches *branches = &growth->branches;
+    struct tree_merge *merge = &growth->merge;
     uint32_t index = pop_bid(growth).branch;
-    struct branch branch = branches->list.items[index];
-    struct shown node = {.frame = branches_heaviest_frame(branches, branch),
-                         .first_child = (uint32_t)branches->list.count};
+    struct branch branch = merge->list.items[index];
+    struct shown node = {.frame = tree_merge_heaviest_frame(merge, branch),
+                         .first_child = (uint32_t)merge->list.count};
     growth->shown_as.items[index] = (uint32_t)growth->shown.count;
-    struct error *err = branches_expand(branches, branch, node.self);
+    struct error *err = tree_merge_expand(merge, branch, node.self);
     return err ? err : adopt(growth, node);
 }
 
 /* Takes from the last shown node all but the child with this name. False if there is none. */
 static bool narrow(struct growth *growth, struct text name)
 {
-    struct branches *branches = &growth->branches;
+    struct tree_merge *merge = &growth->merge;
     struct shown *node = vector_last(&growth->shown);
     uint32_t child = node->first_child, end = child + node->child_count;
-    while (child < end && !text_equal(branch_name(branches, &branches->list.items[child]), name))
+    while (child < end && !text_equal(branch_name(merge, &merge->list.items[child]), name))
         child++;
     *node = (struct shown){.frame = node->frame, .first_child = child, .child_count = child < end};
     growth->bids.count = 0;
@@ -107,17 +107,17 @@ static bool narrow(struct growth *growth, struct text name)
 
 static struct error *grow(struct growth *growth, const struct query_options *options)
 {
-    struct branches *branches = &growth->branches;
+    struct tree_merge *merge = &growth->merge;
     struct plan *plan = &growth->plans[SIDE_MAIN];
     struct shown root = {0};
     struct text missing = options->function;
-    uint32_t function = options->function.size ? naming_find(branches->naming, missing) : ID_ABSENT;
+    uint32_t function = options->function.size ? naming_find(merge->naming, missing) : ID_ABSENT;
     bool found = !options->function.size || function != ID_ABSENT;
     struct error *err;
-    if ((found && (err = branches_start(branches, function, root.self))) ||
+    if ((found && (err = tree_merge_start(merge, function, root.self))) ||
         (err = adopt(growth, root)))
         return err;
-    found = found && (branches->list.count || !options->function.size);
+    found = found && (merge->list.count || !options->function.size);
     for (size_t i = 0; found && i < options->root.count; i++)
         if ((found = narrow(growth, missing = options->root.items[i])) && (err = show_best(growth)))
             return err;
@@ -144,7 +144,7 @@ static struct error *add_frame(struct growth *growth, uint32_t frame, struct tre
             return session_error(growth->session);
         *known = (uint32_t)tree->frames.count - 1;
         struct error *err =
-            naming_describe(growth->branches.naming, frame, vector_last(&tree->frames));
+            naming_describe(growth->merge.naming, frame, vector_last(&tree->frames));
         if (err)
             return err;
     }
@@ -172,7 +172,7 @@ static struct error *push_children(struct growth *growth, const struct shown *sh
     struct tree_node other = child;
     for (uint32_t i = shown->first_child; i < shown->first_child + shown->child_count; i++)
         for (int side = 0; side < SIDE_COUNT && !growth->shown_as.items[i]; side++)
-            other.self[side] += growth->branches.list.items[i].total[side];
+            other.self[side] += growth->merge.list.items[i].total[side];
     if (other.self[SIDE_MAIN] || other.self[SIDE_BASE])
         stack->items[stack->count++] = (struct pending){other, NULL};
 
@@ -225,15 +225,15 @@ static struct error *make_tree(struct plan *plans, int sides, const struct query
 {
     struct session *session = plans->session;
     struct naming naming = naming_for(session, options);
-    struct forest forests[SIDE_COUNT];
+    struct stack_tree stack_trees[SIDE_COUNT];
     struct growth growth = {session, plans, sides,
-                            .branches = {&naming, .inverted = options->inverted}};
+                            .merge = {&naming, .inverted = options->inverted}};
     struct error *err;
     for (int side = 0; side < sides; side++) {
-        if ((err = forest_grow(&plans[side], &naming, &forests[side])))
+        if ((err = stack_tree_build(&plans[side], &naming, &stack_trees[side])))
             return err;
-        int64_t total = forest_total(&forests[side], 0);
-        growth.branches.forests[side] = &forests[side];
+        int64_t total = stack_tree_total(&stack_trees[side], 0);
+        growth.merge.stack_trees[side] = &stack_trees[side];
         growth.scales[side] = 1 / fmax(fabs((double)total), 1);
         if ((err = plan_finish(&plans[side], total)))
             return err;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "config/options.h"
-#include "model/origin.h"
+#include "model/label.h"
 #include "query/selection/matchers.h"
 
 typedef VECTOR(struct text) text_vector;
@@ -69,9 +69,6 @@ MUST_CHECK struct error *query_options_read(const struct options *given,
 /* Sets one by name, for code that has no struct options. A list gets longer. */
 MUST_CHECK struct error *query_options_set(struct arena *arena, struct query_options *options,
                                            const char *name, struct text value);
-
-/* now, -15m, now-1h, 2 days ago, Unix time, or what parse_time (base/units.h) takes. */
-MUST_CHECK struct error *query_parse_time(struct text text, int64_t now, int64_t *time);
 
 /* Whether it looks at the frames of stacks. */
 bool selection_filters_frames(const struct selection *selection);

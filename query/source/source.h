@@ -4,14 +4,14 @@
  * opaque and never change their meaning, so the engine caches what it has loaded. Id 0 is the empty
  * stack and the empty attribute set, and is never asked about.
  *
- * A series is all that profiles have in common (storage/read/batch_reader.h). An event is one observation of a
+ * A series is all that profiles have in common (model/series.h). An event is one observation of a
  * sample; its time is its timestamp, else its profile's time. */
 #pragma once
 
+#include "model/series.h"
+#include "model/stack_row.h"
 #include "query/selection/options.h"
-#include "storage/read/batch_reader.h"
-
-struct query;
+#include "query/source/query.h"
 
 struct source_choice {
     uint64_t series;
@@ -29,8 +29,9 @@ struct source_filter {
         profile_ids; /* bytes; any one of each list that is not empty */
 
     choice_vector series;
-    bool skip_shadowed; /* leaves out profiles whose sibling measures the same (storage/format/part.h) */
-    bool timed_only;    /* leaves out events that have no timestamp */
+    bool skip_redundant; /* leaves out profiles whose sibling measures the same
+                            (storage/format/part.h) */
+    bool timed_only;     /* leaves out events that have no timestamp */
     /* If set, only samples of these series with these attribute sets, under the pair's group. */
     const choice_vector *pairs;
     /* If set, only samples with these stacks. */
@@ -68,7 +69,7 @@ struct source_sum {
  * overlaps from these, so merging across a gap only hides some. */
 struct source_span {
     uint64_t series;
-    bool shadowed;
+    bool redundant;
     bool timestamps; /* some of their events have one */
     uint64_t profiles;
     int64_t start, end;
@@ -87,7 +88,7 @@ struct source_profile {
     uint64_t duration;
     uint64_t samples;
     int64_t total;
-    bool shadowed;
+    bool redundant;
 };
 
 /* How far an export has come. Zeroed at first. */

@@ -99,7 +99,7 @@ struct error *frame_filter_meet(struct frame_filter *filter, uint32_t frame)
     if (!(flags & FRAME_HIDDEN) && (err = match(filter->search, shown, FRAME_FOUND, &flags)))
         return err;
 
-    /* A program may have a schedule() of its own. */
+    /* A program may have a walk order() of its own. */
     if (filter->off_cpu && name_is_scheduler(cache_string(cache, entry->name)) &&
         (!entry->type || text_is(cache_string(cache, entry->type), "kernel")))
         flags |= FRAME_SCHEDULER;

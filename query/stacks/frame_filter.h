@@ -1,8 +1,8 @@
 /* What a selection's filters say about each frame, by pprof's rules. */
 #pragma once
 
-#include "query/stacks/naming.h"
 #include "query/selection/regex.h"
+#include "query/stacks/naming.h"
 
 enum frame_flag {
     FRAME_KNOWN = 1 << 0, /* the others were worked out */

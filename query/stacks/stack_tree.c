@@ -1,13 +1,13 @@
-/* Walks a schedule of stacks (walk_order.h). That meets each stored location once, and needs only the
- * state at each depth of the current path. */
+/* Walks a walk order of stacks (walk_order.h). That meets each stored location once, and needs only
+ * the state at each depth of the current path. */
 #include "query/stacks/stack_tree.h"
 
 #include "query/stacks/walk_order.h"
 
 #include <stdlib.h>
 
-/* What a stack takes in the cache and in a schedule; the same with the bases that it brings along
- * if they are not selected anyway; and what it takes in a whole forest. */
+/* What a stack takes in the cache and in a walk order; the same with the bases that it brings along
+ * if they are not selected anyway; and what it takes in a whole stack tree. */
 #define BYTES_PER_STACK 150
 #define BYTES_PER_LONE_STACK 400
 #define BYTES_PER_STACK_KEPT 250
@@ -27,11 +27,12 @@ struct level {
 
 struct walk {
     struct plan *plan;
-    struct forest *forest; /* `before` holds self values until it is complete */
-    /* If set, gets the forest in pieces. */
-    struct error *(*visit)(void *context, const struct forest *forest);
+    struct stack_tree *stack_tree; /* `before` holds self values until it is complete */
+    /* If set, gets the stack tree in pieces. */
+    struct error *(*visit)(void *context, const struct stack_tree *stack_tree);
     void *context;
-    u64_vector *passed; /* if set, gets the ids of the stacks that pass, and the forest nothing */
+    u64_vector
+        *passed; /* if set, gets the ids of the stacks that pass, and the stack tree nothing */
 
     struct session *session;
     struct frame_filter filter;
@@ -44,53 +45,53 @@ struct walk {
 /* Closes the nodes below `node`. Those that ended up with no value are taken back. */
 static void close_to(struct walk *walk, uint32_t node)
 {
-    struct forest *forest = walk->forest;
-    struct forest_node *nodes = forest->nodes.items;
-    uint32_t count = (uint32_t)forest->nodes.count;
+    struct stack_tree *stack_tree = walk->stack_tree;
+    struct stack_tree_node *nodes = stack_tree->nodes.items;
+    uint32_t count = (uint32_t)stack_tree->nodes.count;
     for (uint32_t open = walk->open; open > node; open = nodes[open].parent) {
-        if (open + 1 == count && !forest->before.items[open])
+        if (open + 1 == count && !stack_tree->before.items[open])
             count--;
         else
             nodes[open].end = count;
     }
-    forest->before.count = forest->nodes.count = count;
+    stack_tree->before.count = stack_tree->nodes.count = count;
     walk->open = node;
 }
 
 static bool reserve_nodes(struct walk *walk, size_t count)
 {
     struct arena *arena = &walk->session->arena;
-    return vector_reserve(arena, &walk->forest->nodes, count) &&
-           vector_reserve(arena, &walk->forest->before, count + 1);
+    return vector_reserve(arena, &walk->stack_tree->nodes, count) &&
+           vector_reserve(arena, &walk->stack_tree->before, count + 1);
 }
 
 /* Ends the open nodes here, and turns self values into running sums. */
 static void complete(struct walk *walk)
 {
-    struct forest *forest = walk->forest;
-    for (uint32_t open = walk->open; open; open = forest->nodes.items[open].parent)
-        forest->nodes.items[open].end = (uint32_t)forest->nodes.count;
-    forest->nodes.items[0].end = (uint32_t)forest->nodes.count;
+    struct stack_tree *stack_tree = walk->stack_tree;
+    for (uint32_t open = walk->open; open; open = stack_tree->nodes.items[open].parent)
+        stack_tree->nodes.items[open].end = (uint32_t)stack_tree->nodes.count;
+    stack_tree->nodes.items[0].end = (uint32_t)stack_tree->nodes.count;
 
     int64_t sum = 0;
-    vector_each (value, &forest->before) {
+    vector_each (value, &stack_tree->before) {
         int64_t self = *value;
         *value = sum;
         sum += self;
     }
-    forest->before.items[forest->before.count++] = sum;
+    stack_tree->before.items[stack_tree->before.count++] = sum;
 }
 
-/* Hands the forest over, and starts a new one from the open nodes, which keep their order. */
+/* Hands the stack tree over, and starts a new one from the open nodes, which keep their order. */
 static struct error *flush(struct walk *walk)
 {
-    struct forest *forest = walk->forest;
-    struct forest_node *nodes = forest->nodes.items;
+    struct stack_tree *stack_tree = walk->stack_tree;
+    struct stack_tree_node *nodes = stack_tree->nodes.items;
     complete(walk);
-    struct error *err = walk->visit(walk->context, forest);
+    struct error *err = walk->visit(walk->context, stack_tree);
 
     uint32_t count = 0, last = walk->open;
-    int64_t *new_index = forest->before.items; /* which is free by now */
+    int64_t *new_index = stack_tree->before.items; /* which is free by now */
     for (uint32_t node = 0; node <= last; node++)
         new_index[node] = node == 0 || nodes[node].end > last ? (int64_t)count++ : -1;
     vector_each (level, &walk->levels) {
@@ -100,9 +101,9 @@ static struct error *flush(struct walk *walk)
     for (uint32_t node = 1; node <= last; node++)
         if (new_index[node] > 0)
             nodes[new_index[node]] =
-                (struct forest_node){nodes[node].frame, (uint32_t)new_index[node] - 1, 0};
-    memset(forest->before.items, 0, count * sizeof(*forest->before.items));
-    forest->nodes.count = forest->before.count = count;
+                (struct stack_tree_node){nodes[node].frame, (uint32_t)new_index[node] - 1, 0};
+    memset(stack_tree->before.items, 0, count * sizeof(*stack_tree->before.items));
+    stack_tree->nodes.count = stack_tree->before.count = count;
     walk->open = count - 1;
     return err;
 }
@@ -136,7 +137,7 @@ static uint32_t apply_drop(const uint8_t *flags, uint32_t count, struct level *l
 static struct error *enter_location(struct walk *walk, struct location_entry location,
                                     struct level *level)
 {
-    struct forest *forest = walk->forest;
+    struct stack_tree *stack_tree = walk->stack_tree;
     const uint8_t *flags = walk->filter.of_frame.items + location.first;
     struct error *err;
     for (uint32_t i = 0; !flags[location.count - 1]; i++)
@@ -153,10 +154,11 @@ static struct error *enter_location(struct walk *walk, struct location_entry loc
             continue;
         if (level->prefix < walk->prefix_count)
             level->prefix = match_prefix(walk, level->prefix, location.first + i);
-        size_t node = forest->nodes.count;
-        forest->nodes.items[node] = (struct forest_node){location.first + i, level->node, 0};
-        forest->before.items[node] = 0;
-        forest->nodes.count = forest->before.count = node + 1;
+        size_t node = stack_tree->nodes.count;
+        stack_tree->nodes.items[node] =
+            (struct stack_tree_node){location.first + i, level->node, 0};
+        stack_tree->before.items[node] = 0;
+        stack_tree->nodes.count = stack_tree->before.count = node + 1;
         level->node = (uint32_t)node;
         if (!(own & FRAME_SCHEDULER) || !level->owner)
             level->owner = level->node;
@@ -170,7 +172,7 @@ static bool passes(const struct walk *walk, struct level level)
            level.prefix == walk->prefix_count && (level.node || !(level.flags & FRAME_HIDDEN));
 }
 
-static struct error *enter_stack(struct walk *walk, const struct scheduled *stack)
+static struct error *enter_stack(struct walk *walk, const struct walk_step *stack)
 {
     const struct cache *cache = walk->session->cache;
     struct arena *arena = &walk->session->arena;
@@ -181,7 +183,7 @@ static struct error *enter_stack(struct walk *walk, const struct scheduled *stac
     if (!vector_reserve(arena, &walk->levels, stack->count))
         return arena_error(arena);
     close_to(walk, vector_last(&walk->levels)->node);
-    if (walk->visit && walk->forest->nodes.count > NODES_PER_PIECE + 4 * walk->levels.count &&
+    if (walk->visit && walk->stack_tree->nodes.count > NODES_PER_PIECE + 4 * walk->levels.count &&
         (err = flush(walk)))
         return err;
 
@@ -201,31 +203,31 @@ static struct error *enter_stack(struct walk *walk, const struct scheduled *stac
         return vector_push(arena, walk->passed, cache->stack_ids.ids.items[stack->number])
                    ? NULL
                    : arena_error(arena);
-    walk->forest->before.items[level.owner] += stack->value;
+    walk->stack_tree->before.items[level.owner] += stack->value;
     walk->plan->found_events = true;
     return NULL;
 }
 
-/* Adds the stacks to the forest, which is open at its root. */
-static struct error *follow(struct walk *walk, const struct schedule *schedule)
+/* Adds the stacks to the stack tree, which is open at its root. */
+static struct error *follow(struct walk *walk, const struct walk_order *order)
 {
     const struct cache *cache = walk->session->cache;
     struct error *err = frame_filter_extend(&walk->filter);
-    if (!err && schedule->locations > 4 * cache->frames.count)
+    if (!err && order->locations > 4 * cache->frames.count)
         err = frame_filter_meet_all(&walk->filter);
-    if (!err && !walk->visit && !reserve_nodes(walk, schedule->locations))
+    if (!err && !walk->visit && !reserve_nodes(walk, order->locations))
         return session_error(walk->session);
-    for (size_t i = 0; !err && i < schedule->count; i++) {
+    for (size_t i = 0; !err && i < order->count; i++) {
         /* The order is random as far as memory goes. */
-        if (i + 16 < schedule->count) {
-            const struct scheduled *soon = &schedule->items[i + 8];
-            prefetch(&cache->path.items[schedule->items[i + 16].first]);
+        if (i + 16 < order->count) {
+            const struct walk_step *soon = &order->items[i + 8];
+            prefetch(&cache->path.items[order->items[i + 16].first]);
             for (uint32_t j = 0; j < MIN(soon->count, 8); j++)
                 prefetch(&cache->locations.items[cache->path.items[soon->first + j]]);
         }
         if (i % 65536 == 0)
             err = query_progress(walk->session->query, "stacks", i);
-        err = err ? err : enter_stack(walk, &schedule->items[i]);
+        err = err ? err : enter_stack(walk, &order->items[i]);
     }
     close_to(walk, 0);
     walk->levels.count = 1;
@@ -293,15 +295,15 @@ static struct error *follow_sums(struct walk *walk, sum_vector *sums, const rule
         for (end = first;
              end < sums->count && end - first < most && sums->items[end].group == group;)
             end++;
-        SCOPED(schedule_deinit) struct schedule schedule = {0};
+        SCOPED(walk_order_deinit) struct walk_order order = {0};
         assert(group < rules->count);
         if ((group != rule && (err = apply_rule(walk, rules->items[rule = group]))) ||
             (sums->count > most && (err = cache_forget_stacks(session->cache))) ||
-            (err = schedule_init(&schedule, session, sums->items + first, end - first)))
+            (err = walk_order_init(&order, session, sums->items + first, end - first)))
             return err;
         if (end == sums->count)
             vector_release(&session->arena, sums);
-        if ((err = follow(walk, &schedule)))
+        if ((err = follow(walk, &order)))
             return err;
     }
     return NULL;
@@ -310,7 +312,7 @@ static struct error *follow_sums(struct walk *walk, sum_vector *sums, const rule
 static struct error *run(struct walk *walk, struct naming *naming, struct text function)
 {
     struct plan *plan = walk->plan;
-    struct forest *forest = walk->forest;
+    struct stack_tree *stack_tree = walk->stack_tree;
     struct arena *arena = &plan->session->arena;
     struct frame_filter *filter = &walk->filter;
     struct source_grouping by_stack = {walk->passed ? SOURCE_EVENTS : SOURCE_VALUES,
@@ -327,42 +329,44 @@ static struct error *run(struct walk *walk, struct naming *naming, struct text f
     walk->prefix_count = plan->selection->prefix.count;
     walk->required = (filter->focus ? FRAME_FOCUSED : 0) | (filter->search ? FRAME_FOUND : 0) |
                      (function.size ? FRAME_WANTED : 0);
-    *forest = (struct forest){0};
-    if (!reserve_nodes(walk, 1) || !vector_extend(arena, &forest->nodes, 1) ||
-        !vector_extend(arena, &forest->before, 1) || !vector_extend(arena, &walk->levels, 1))
+    *stack_tree = (struct stack_tree){0};
+    if (!reserve_nodes(walk, 1) || !vector_extend(arena, &stack_tree->nodes, 1) ||
+        !vector_extend(arena, &stack_tree->before, 1) || !vector_extend(arena, &walk->levels, 1))
         return arena_error(arena);
 
     if ((err = follow_sums(walk, &sums, &rules)))
         return err;
     complete(walk);
-    return walk->visit ? walk->visit(walk->context, forest) : NULL;
+    return walk->visit ? walk->visit(walk->context, stack_tree) : NULL;
 }
 
-struct error *forest_grow(struct plan *plan, struct naming *naming, struct forest *forest)
+struct error *stack_tree_build(struct plan *plan, struct naming *naming,
+                               struct stack_tree *stack_tree)
 {
-    return run(&(struct walk){.plan = plan, .forest = forest}, naming, (struct text){0});
+    return run(&(struct walk){.plan = plan, .stack_tree = stack_tree}, naming, (struct text){0});
 }
 
-struct error *forest_grow_pieces(struct plan *plan, struct naming *naming,
-                                 struct error *(*visit)(void *, const struct forest *),
-                                 void *context)
+struct error *stack_tree_build_pieces(struct plan *plan, struct naming *naming,
+                                      struct error *(*visit)(void *, const struct stack_tree *),
+                                      void *context)
 {
-    struct forest forest;
-    return run(&(struct walk){plan, &forest, visit, .context = context}, naming, (struct text){0});
+    struct stack_tree stack_tree;
+    return run(&(struct walk){plan, &stack_tree, visit, .context = context}, naming,
+               (struct text){0});
 }
 
-static struct error *discard(void *context, const struct forest *forest)
+static struct error *discard(void *context, const struct stack_tree *stack_tree)
 {
-    (void)context, (void)forest;
+    (void)context, (void)stack_tree;
     return NULL;
 }
 
-struct error *forest_filter_plan(struct plan *plan, struct naming *naming, struct text function)
+struct error *plan_filter_stacks(struct plan *plan, struct naming *naming, struct text function)
 {
     if (!function.size && !selection_filters_frames(plan->selection))
         return NULL;
-    struct forest forest;
-    struct walk walk = {plan, &forest, discard,
+    struct stack_tree stack_tree;
+    struct walk walk = {plan, &stack_tree, discard,
                         .passed = arena_array(&plan->session->arena, 1, sizeof(u64_vector))};
     if (!walk.passed)
         return session_error(plan->session);

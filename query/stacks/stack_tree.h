@@ -8,40 +8,41 @@
  * so that its total is a difference of two running sums. */
 #pragma once
 
-#include "query/stacks/frame_filter.h"
 #include "query/plan/plan.h"
+#include "query/stacks/frame_filter.h"
 
-struct forest_node {
+struct stack_tree_node {
     uint32_t frame; /* in the cache; the root has none */
     uint32_t parent, end;
 };
 
-struct forest {
-    VECTOR(struct forest_node) nodes;
+struct stack_tree {
+    VECTOR(struct stack_tree_node) nodes;
     VECTOR(int64_t) before; /* for each node and one more, the self values of all earlier ones */
 };
 
-static inline int64_t forest_self(const struct forest *forest, uint32_t node)
+static inline int64_t stack_tree_self(const struct stack_tree *stack_tree, uint32_t node)
 {
-    return forest->before.items[node + 1] - forest->before.items[node];
+    return stack_tree->before.items[node + 1] - stack_tree->before.items[node];
 }
 
-static inline int64_t forest_total(const struct forest *forest, uint32_t node)
+static inline int64_t stack_tree_total(const struct stack_tree *stack_tree, uint32_t node)
 {
-    return forest->before.items[forest->nodes.items[node].end] - forest->before.items[node];
+    return stack_tree->before.items[stack_tree->nodes.items[node].end] -
+           stack_tree->before.items[node];
 }
 
-/* Grows the forest of a plan's samples, in the session's arena. */
-MUST_CHECK struct error *forest_grow(struct plan *plan, struct naming *naming,
-                                     struct forest *forest);
+/* Grows the stack tree of a plan's samples, in the session's arena. */
+MUST_CHECK struct error *stack_tree_build(struct plan *plan, struct naming *naming,
+                                          struct stack_tree *stack_tree);
 
 /* The same in pieces, for sums that can be added up: the stacks of each are forgotten after its
  * visit, if memory is short. Each frame of a piece has a symbol in `naming`. */
-MUST_CHECK struct error *forest_grow_pieces(struct plan *plan, struct naming *naming,
-                                            struct error *(*visit)(void *, const struct forest *),
-                                            void *context);
+MUST_CHECK struct error *
+stack_tree_build_pieces(struct plan *plan, struct naming *naming,
+                        struct error *(*visit)(void *, const struct stack_tree *), void *context);
 
 /* For results that do not tell frames apart: limits the plan to the stacks that pass the
  * selection's filters, and have `function` unless that is empty. */
-MUST_CHECK struct error *forest_filter_plan(struct plan *plan, struct naming *naming,
+MUST_CHECK struct error *plan_filter_stacks(struct plan *plan, struct naming *naming,
                                             struct text function);

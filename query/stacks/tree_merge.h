@@ -1,8 +1,8 @@
-/* Merges forests into a call tree, one node at a time, so that what is pruned is never merged.
+/* Merges stack trees into a call tree, one node at a time, so that what is pruned is never merged.
  *
- * A branch is a node of the merged tree: the places in the forests that have its path of symbols.
- * Expanding it moves each place on, to its children or in an inverted tree to its parent, and sorts
- * those into new branches by symbol. */
+ * A branch is a node of the merged tree: the places in the stack trees that have its path of
+ * symbols. Expanding it moves each place on, to its children or in an inverted tree to its parent,
+ * and sorts those into new branches by symbol. */
 #pragma once
 
 #include "query/stacks/stack_tree.h"
@@ -20,9 +20,9 @@ struct place {
 };
 
 /* Set the first block, and zero the rest. */
-struct branches {
+struct tree_merge {
     struct naming *naming;
-    const struct forest *forests[SIDE_COUNT]; /* the base's may be NULL */
+    const struct stack_tree *stack_trees[SIDE_COUNT]; /* the base's may be NULL */
     bool inverted;
 
     VECTOR(struct branch) list; /* the caller may reorder it, and take from its end */
@@ -33,17 +33,17 @@ struct branches {
 
 /* Appends the root's children to the list, and says what has no frames. With a `function` other
  * than ID_ABSENT, that symbol is the only child, wherever stacks first reach it. */
-MUST_CHECK struct error *branches_start(struct branches *branches, uint32_t function,
-                                        int64_t self[SIDE_COUNT]);
+MUST_CHECK struct error *tree_merge_start(struct tree_merge *merge, uint32_t function,
+                                          int64_t self[SIDE_COUNT]);
 /* Appends a branch's children, and says what ends in it. This uses up its places. */
-MUST_CHECK struct error *branches_expand(struct branches *branches, struct branch branch,
-                                         int64_t self[SIDE_COUNT]);
+MUST_CHECK struct error *tree_merge_expand(struct tree_merge *merge, struct branch branch,
+                                           int64_t self[SIDE_COUNT]);
 /* Sorts the list from `first` on by name. */
-void branches_sort(struct branches *branches, size_t first);
+void tree_merge_sort(struct tree_merge *merge, size_t first);
 /* The frame that weighs the most in a branch that was not expanded. */
-uint32_t branches_heaviest_frame(struct branches *branches, struct branch branch);
+uint32_t tree_merge_heaviest_frame(struct tree_merge *merge, struct branch branch);
 
-static inline struct text branch_name(const struct branches *branches, const struct branch *branch)
+static inline struct text branch_name(const struct tree_merge *merge, const struct branch *branch)
 {
-    return branches->naming->names.items[branch->symbol];
+    return merge->naming->names.items[branch->symbol];
 }

@@ -114,14 +114,14 @@ static void assign_places(struct ordering *ordering, const struct edge *edges, s
     }
 }
 
-struct error *schedule_init(struct schedule *schedule, struct session *session,
-                            struct source_sum *sums, size_t count)
+struct error *walk_order_init(struct walk_order *order, struct session *session,
+                              struct source_sum *sums, size_t count)
 {
-    *schedule = (struct schedule){.arena = session_arena(session)};
+    *order = (struct walk_order){.arena = session_arena(session)};
     struct error *err = load(session, sums, count);
     if (err)
         return err;
-    SCOPED(ordering_deinit) struct ordering ordering = {session->cache, .arena = schedule->arena};
+    SCOPED(ordering_deinit) struct ordering ordering = {session->cache, .arena = order->arena};
     struct edge *edges;
     if (!gather(&ordering, sums, count) || !(edges = sort_by_depth(&ordering)))
         return arena_error(&ordering.arena);
@@ -129,24 +129,23 @@ struct error *schedule_init(struct schedule *schedule, struct session *session,
     assign_places(&ordering, edges, total - 1);
     arena_release(&ordering.arena, edges, total * sizeof(*edges));
 
-    if (!(schedule->items = arena_array(&schedule->arena, total, sizeof(*schedule->items))))
-        return arena_error(&schedule->arena);
+    if (!(order->items = arena_array(&order->arena, total, sizeof(*order->items))))
+        return arena_error(&order->arena);
     vector_each (number, &ordering.met) {
         struct stack_entry stack = session->cache->stacks.items[*number];
         uint32_t place = ordering.places[*number] - 1;
         if (place >= total)
             return cache_damaged();
-        schedule->items[place] =
-            (struct scheduled){*number, stack.kept, stack.first, stack.count, 0};
-        schedule->locations += stack.count;
+        order->items[place] = (struct walk_step){*number, stack.kept, stack.first, stack.count, 0};
+        order->locations += stack.count;
     }
     for (size_t i = 0; i < count; i++)
-        schedule->items[ordering.places[sums[i].key] - 1].value += sums[i].value;
-    schedule->count = total;
+        order->items[ordering.places[sums[i].key] - 1].value += sums[i].value;
+    order->count = total;
     return NULL;
 }
 
-void schedule_deinit(struct schedule *schedule)
+void walk_order_deinit(struct walk_order *order)
 {
-    arena_deinit(&schedule->arena);
+    arena_deinit(&order->arena);
 }

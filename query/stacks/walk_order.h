@@ -1,27 +1,27 @@
 /* An order in which to walk summed stacks, so that what they share is walked once.
  *
  * Stored stacks form a tree themselves: each hangs from its base, at the depth that it keeps. A
- * schedule lists that tree depth first, with the branch that keeps the most frames first. So each
+ * walk order lists that tree depth first, with the branch that keeps the most frames first. So each
  * stack's kept locations are the beginning of the path that the stacks before it have left. */
 #pragma once
 
 #include "query/engine/session.h"
 
-struct scheduled {
+struct walk_step {
     uint32_t number;             /* in the cache */
     uint32_t kept, first, count; /* as in its stack_entry */
     int64_t value;               /* 0 if it is only a base */
 };
 
 /* Zeroed is empty. */
-struct schedule {
+struct walk_order {
     struct arena arena;
-    struct scheduled *items; /* the first is the empty stack */
+    struct walk_step *items; /* the first is the empty stack */
     size_t count;
     size_t locations; /* the sum of their counts */
 };
 
 /* Loads the stacks of these sums into the cache, and overwrites the sums' keys. */
-MUST_CHECK struct error *schedule_init(struct schedule *schedule, struct session *session,
-                                       struct source_sum *sums, size_t count);
-void schedule_deinit(struct schedule *schedule);
+MUST_CHECK struct error *walk_order_init(struct walk_order *order, struct session *session,
+                                         struct source_sum *sums, size_t count);
+void walk_order_deinit(struct walk_order *order);

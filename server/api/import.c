@@ -1,11 +1,11 @@
 /* /api/v1/import: a file in any format that `profstore import` reads. */
 #include "base/json.h"
+#include "model/meaning.h"
 #include "proto/import/importer.h"
-#include "query/export/formats.h"
+#include "proto/import/options.h"
 #include "query/output/result_table.h"
 #include "server/pipeline.h"
 #include "server/route.h"
-#include "model/meaning.h"
 
 #define LARGEST_FILE (4 * GIB)
 #define MOST_LISTED 20

@@ -24,14 +24,14 @@ static struct error *answer_report(struct request *request)
     if (!strcmp(options_text(&given, OPTION_REPORT_FORMAT), "json"))
         return report_json(&query, report, &options, api_reply(request, TABLE_JSON));
 
-    struct sheet sheet;
-    if ((err = report_sheet(&query, report, &options, &sheet)))
+    struct result_table table;
+    if ((err = report_tabulate(&query, report, &options, &table)))
         return err;
     enum table_format format = (enum table_format)options_integer(&given, OPTION_REPORT_FORMAT);
-    report_tell_notes(&sheet, &options, format, api_note, request);
-    if (sheet.failure)
-        reply_header(request, REPORT_FAILURE_HEADER, sheet.failure);
-    sheet_write(&sheet, format, api_reply(request, format));
+    report_tell_notes(&table, &options, format, api_note, request);
+    if (table.failure)
+        reply_header(request, REPORT_FAILURE_HEADER, table.failure);
+    result_table_write(&table, format, api_reply(request, format));
     return NULL;
 }
 

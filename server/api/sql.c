@@ -1,6 +1,6 @@
 /* /api/v1/sql: one read-only statement, within the server's limits. */
-#include "query/output/table_functions.h"
 #include "base/units.h"
+#include "query/output/table_functions.h"
 #include "server/api/api.h"
 #include "server/engine.h"
 #include "storage/read/user_sql.h"

@@ -1,8 +1,8 @@
 /* Unary calls of the Connect protocol: one message each way, in protobuf or in JSON. */
 #pragma once
 
-#include "proto/protobuf/message.h"
 #include "model/origin.h"
+#include "proto/protobuf/message.h"
 #include "proto/schema/pyroscope.pb-c.h"
 #include "server/route.h"
 

@@ -22,12 +22,12 @@ struct window {
 struct part {
     uint64_t id;
     uint64_t profile; /* the id of the profile's first part; grows with arrival */
-    uint64_t series;  /* all else that is said about the profile: see loader_series */
+    uint64_t series;  /* all else that is said about the profile: see batch_reader_series */
     const struct window *window;
     struct text profile_id;  /* as sent, or else assigned */
     struct hash fingerprint; /* of the profile's content; the same in any store */
     bool id_was_sent;
-    bool shadowed;  /* a sibling measures the same, so this profile has no kind and no value_ns */
+    bool redundant; /* a sibling measures the same, so this profile has no kind and no value_ns */
     bool continued; /* the first sample began in the part before, and is counted there */
     bool has_values, has_times, has_links;
     bool has_payload;

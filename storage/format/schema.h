@@ -1,6 +1,7 @@
 /* What makes a SQLite file a store of this format. */
 #pragma once
 
+#include "model/digest.h"
 #include "storage/sqlite/database.h"
 
 #define SCHEMA_APPLICATION_ID 0x50524f46 /* "PROF" */
@@ -10,12 +11,10 @@
 /* schema.sql and views.sql have these numbers too. */
 #define EPOCH_BITS 11
 #define LINKS_PER_PART 256
-#define ID_PREFIX_SIZE 5 /* bytes of an assigned profile id that come from the time */
-#define PROFILE_ID_SIZE 16
 
 enum part_flag {
     PART_CONTINUED = 1,
-    PART_SHADOWED = 2,
+    PART_REDUNDANT = 2,
     PART_ID_WAS_SENT = 4,
     PART_HAS_PAYLOAD = 8,
 };

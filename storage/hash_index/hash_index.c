@@ -6,45 +6,45 @@
 #define MAX_RECENT (3 << 14)
 #define RUN_ENTRY_BYTES 14
 
-static struct error *load_ranges(struct catalog *catalog)
+static struct error *load_ranges(struct hash_index *hash_index)
 {
     struct error *err;
     for (enum entry_kind kind = 0; kind < ENTRY_KINDS; kind++) {
         int64_t last;
-        if ((err = database_integer(catalog->db, &last, entry_tables[kind].last_id, "")))
+        if ((err = database_integer(hash_index->db, &last, entry_tables[kind].last_id, "")))
             return err;
         SCOPED(rows_deinit)
         struct rows rows =
-            rows_start(catalog->db, "SELECT next_id, in_runs FROM _id_ranges WHERE kind = ?", "i",
-                       (int64_t)kind);
+            rows_start(hash_index->db, "SELECT next_id, in_runs FROM _id_ranges WHERE kind = ?",
+                       "i", (int64_t)kind);
         bool saved = rows_next(&rows);
-        catalog->next_id[kind] = (uint64_t)MAX(last + 1, saved ? rows_integer(&rows, 0) : 1);
-        catalog->in_runs[kind] = saved ? (uint64_t)rows_integer(&rows, 1) : 1;
-        catalog->committed_id[kind] = catalog->next_id[kind];
+        hash_index->next_id[kind] = (uint64_t)MAX(last + 1, saved ? rows_integer(&rows, 0) : 1);
+        hash_index->in_runs[kind] = saved ? (uint64_t)rows_integer(&rows, 1) : 1;
+        hash_index->committed_id[kind] = hash_index->next_id[kind];
         if ((err = rows_finish(&rows)))
             return err;
     }
     int64_t deletions;
-    err = database_integer(catalog->db, &deletions, "SELECT deletions FROM _store", "");
+    err = database_integer(hash_index->db, &deletions, "SELECT deletions FROM _store", "");
     if (deletions)
-        memcpy(catalog->maybe_gone, catalog->next_id, sizeof(catalog->next_id));
-    catalog->maybe_gone[ENTRY_PROFILE] = UINT64_MAX;
+        memcpy(hash_index->maybe_gone, hash_index->next_id, sizeof(hash_index->next_id));
+    hash_index->maybe_gone[ENTRY_PROFILE] = UINT64_MAX;
     return err;
 }
 
-static struct error *save_ranges(struct catalog *catalog, const uint64_t *in_runs)
+static struct error *save_ranges(struct hash_index *hash_index, const uint64_t *in_runs)
 {
     struct error *err = NULL;
     for (enum entry_kind kind = 0; kind < ENTRY_KINDS && !err; kind++)
-        err = database_run(catalog->db, "REPLACE INTO _id_ranges VALUES (?, ?, ?)", "iii",
-                           (int64_t)kind, catalog->next_id[kind], in_runs[kind]);
+        err = database_run(hash_index->db, "REPLACE INTO _id_ranges VALUES (?, ?, ?)", "iii",
+                           (int64_t)kind, hash_index->next_id[kind], in_runs[kind]);
     return err;
 }
 
-struct error *catalog_init(struct catalog *catalog, struct database *db, size_t memory,
-                           size_t step_bytes)
+struct error *hash_index_init(struct hash_index *hash_index, struct database *db, size_t memory,
+                              size_t step_bytes)
 {
-    *catalog = (struct catalog){
+    *hash_index = (struct hash_index){
         .db = db,
         .beginnings.max_bytes = memory / 5 * 2,
         .cache.max_bytes = memory / 5 * 2,
@@ -55,31 +55,31 @@ struct error *catalog_init(struct catalog *catalog, struct database *db, size_t 
                  .filter_bytes = memory / 6,
                  .step_entries = MIN(64 * KIB, step_bytes / RUN_ENTRY_BYTES / 2)},
     };
-    struct error *err = load_ranges(catalog);
-    return err ? err : runs_load(&catalog->runs);
+    struct error *err = load_ranges(hash_index);
+    return err ? err : runs_load(&hash_index->runs);
 }
 
-void catalog_deinit(struct catalog *catalog)
+void hash_index_deinit(struct hash_index *hash_index)
 {
-    id_table_clear(&catalog->recent);
-    id_table_clear(&catalog->cache);
-    id_table_clear(&catalog->beginnings);
-    runs_deinit(&catalog->runs);
-    marks_clear(&catalog->collection.live);
-    arena_deinit(&catalog->undo_arena);
+    id_table_clear(&hash_index->recent);
+    id_table_clear(&hash_index->cache);
+    id_table_clear(&hash_index->beginnings);
+    runs_deinit(&hash_index->runs);
+    live_set_clear(&hash_index->collection.live);
+    arena_deinit(&hash_index->undo_arena);
 }
 
-size_t catalog_memory(const struct catalog *catalog)
+size_t hash_index_memory(const struct hash_index *hash_index)
 {
-    return id_table_bytes(&catalog->recent) + id_table_bytes(&catalog->cache) +
-           id_table_bytes(&catalog->beginnings) + catalog->runs.arena.size +
-           catalog->collection.live.arena.size;
+    return id_table_bytes(&hash_index->recent) + id_table_bytes(&hash_index->cache) +
+           id_table_bytes(&hash_index->beginnings) + hash_index->runs.arena.size +
+           hash_index->collection.live.arena.size;
 }
 
 static bool is_swept(const struct collection *collection, enum entry_kind kind, uint64_t id)
 {
     return collection->is_running && id >= collection->swept[kind] &&
-           id < collection->limit[kind] && !marks_have(&collection->live, kind, id);
+           id < collection->limit[kind] && !live_set_has(&collection->live, kind, id);
 }
 
 static bool is_dead_entry(const void *collection, struct id_slot slot)
@@ -93,17 +93,17 @@ static bool is_dead_stack(const void *collection, struct id_slot slot)
     return is_swept(collection, ENTRY_STACK, id_slot_id(slot));
 }
 
-struct error *catalog_keep(struct catalog *catalog, enum entry_kind kind, uint64_t id,
-                           bool *is_live)
+struct error *hash_index_keep(struct hash_index *hash_index, enum entry_kind kind, uint64_t id,
+                              bool *is_live)
 {
-    struct collection *collection = &catalog->collection;
+    struct collection *collection = &hash_index->collection;
     *is_live = !is_swept(collection, kind, id);
     bool is_at_risk = collection->is_running && id < collection->swept[kind];
-    return is_at_risk ? marks_add(&collection->live, kind, id) : NULL;
+    return is_at_risk ? live_set_add(&collection->live, kind, id) : NULL;
 }
 
 struct search {
-    struct catalog *catalog;
+    struct hash_index *hash_index;
     enum entry_kind kind;
     uint64_t id;
 };
@@ -113,7 +113,7 @@ static struct error *consider(struct search *search, struct id_slot slot)
     bool is_live = false;
     struct error *err = NULL;
     if (id_slot_id(slot) && id_slot_tag(slot) == search->kind)
-        err = catalog_keep(search->catalog, search->kind, id_slot_id(slot), &is_live);
+        err = hash_index_keep(search->hash_index, search->kind, id_slot_id(slot), &is_live);
     if (is_live)
         search->id = id_slot_id(slot);
     return err;
@@ -122,61 +122,61 @@ static struct error *consider(struct search *search, struct id_slot slot)
 static struct error *consider_from_run(void *context, struct id_slot slot, bool *stop)
 {
     struct search *search = context;
-    struct catalog *catalog = search->catalog;
+    struct hash_index *hash_index = search->hash_index;
     struct error *err = NULL;
     int64_t exists = 1;
-    if (id_slot_id(slot) < catalog->maybe_gone[search->kind])
-        err = database_integer(catalog->db, &exists, entry_tables[search->kind].exists, "i",
+    if (id_slot_id(slot) < hash_index->maybe_gone[search->kind])
+        err = database_integer(hash_index->db, &exists, entry_tables[search->kind].exists, "i",
                                id_slot_id(slot));
     if (!err && exists)
         err = consider(search, slot);
     if ((*stop = search->id) && search->kind != ENTRY_PROFILE)
-        id_table_put(&catalog->cache, slot);
+        id_table_put(&hash_index->cache, slot);
     return err;
 }
 
-struct error *catalog_find(struct catalog *catalog, enum entry_kind kind, struct hash hash,
-                           uint64_t *id)
+struct error *hash_index_find(struct hash_index *hash_index, enum entry_kind kind, struct hash hash,
+                              uint64_t *id)
 {
-    struct search search = {catalog, kind, 0};
-    struct error *err = consider(&search, id_table_get(&catalog->recent, hash));
-    if (!err && !search.id && catalog->runs.list.count) {
-        err = consider(&search, id_table_get(&catalog->cache, hash));
+    struct search search = {hash_index, kind, 0};
+    struct error *err = consider(&search, id_table_get(&hash_index->recent, hash));
+    if (!err && !search.id && hash_index->runs.list.count) {
+        err = consider(&search, id_table_get(&hash_index->cache, hash));
         if (!err && !search.id)
-            err = runs_find(&catalog->runs, hash, consider_from_run, &search);
+            err = runs_find(&hash_index->runs, hash, consider_from_run, &search);
     }
     *id = search.id;
     return err;
 }
 
-struct error *catalog_add(struct catalog *catalog, enum entry_kind kind, struct hash hash,
-                          uint64_t id)
+struct error *hash_index_add(struct hash_index *hash_index, enum entry_kind kind, struct hash hash,
+                             uint64_t id)
 {
     struct id_slot slot = id_slot(hash, kind, id);
-    bool ok = vector_push(&catalog->undo_arena, &catalog->undo, slot) &&
-              id_table_put(&catalog->recent, slot);
+    bool ok = vector_push(&hash_index->undo_arena, &hash_index->undo, slot) &&
+              id_table_put(&hash_index->recent, slot);
     return ok ? NULL : error_no_memory();
 }
 
-struct error *catalog_end(struct catalog *catalog, struct error *err)
+struct error *hash_index_end(struct hash_index *hash_index, struct error *err)
 {
-    if ((err = database_end(catalog->db, err))) {
-        vector_each (slot, &catalog->undo)
-            id_table_remove(&catalog->recent, *slot);
-        if (catalog->next_id[ENTRY_STACK] != catalog->committed_id[ENTRY_STACK])
-            id_table_clear(&catalog->beginnings);
-        memcpy(catalog->next_id, catalog->committed_id, sizeof(catalog->next_id));
+    if ((err = database_end(hash_index->db, err))) {
+        vector_each (slot, &hash_index->undo)
+            id_table_remove(&hash_index->recent, *slot);
+        if (hash_index->next_id[ENTRY_STACK] != hash_index->committed_id[ENTRY_STACK])
+            id_table_clear(&hash_index->beginnings);
+        memcpy(hash_index->next_id, hash_index->committed_id, sizeof(hash_index->next_id));
     }
-    memcpy(catalog->committed_id, catalog->next_id, sizeof(catalog->next_id));
-    arena_deinit(&catalog->undo_arena);
-    memset(&catalog->undo, 0, sizeof(catalog->undo));
+    memcpy(hash_index->committed_id, hash_index->next_id, sizeof(hash_index->next_id));
+    arena_deinit(&hash_index->undo_arena);
+    memset(&hash_index->undo, 0, sizeof(hash_index->undo));
     return err;
 }
 
-struct error *catalog_note_deletion(struct catalog *catalog)
+struct error *hash_index_note_deletion(struct hash_index *hash_index)
 {
 
-    return save_ranges(catalog, catalog->in_runs);
+    return save_ranges(hash_index, hash_index->in_runs);
 }
 
 static bool is_below(const void *limits, struct id_slot slot)
@@ -185,14 +185,14 @@ static bool is_below(const void *limits, struct id_slot slot)
 }
 
 /* Chooses the oldest of the recent entries, about as many as one step may write. */
-static bool choose_for_run(const struct catalog *catalog, struct arena *arena,
+static bool choose_for_run(const struct hash_index *hash_index, struct arena *arena,
                            uint64_t limits[ENTRY_KINDS], slot_vector *slots)
 {
-    const struct id_table *recent = &catalog->recent;
-    uint64_t pieces = recent->count / catalog->max_run + 1;
+    const struct id_table *recent = &hash_index->recent;
+    uint64_t pieces = recent->count / hash_index->max_run + 1;
     for (enum entry_kind kind = 0; kind < ENTRY_KINDS; kind++) {
-        uint64_t waiting = catalog->next_id[kind] - catalog->in_runs[kind];
-        limits[kind] = catalog->in_runs[kind] + (waiting + pieces - 1) / pieces;
+        uint64_t waiting = hash_index->next_id[kind] - hash_index->in_runs[kind];
+        limits[kind] = hash_index->in_runs[kind] + (waiting + pieces - 1) / pieces;
     }
     /* In the order of their table, the slots would pile up in the cache while that is smaller. */
     for (size_t i = 0; i < recent->capacity; i++) {
@@ -203,51 +203,51 @@ static bool choose_for_run(const struct catalog *catalog, struct arena *arena,
     return true;
 }
 
-struct error *catalog_flush(struct catalog *catalog, bool can_wait)
+struct error *hash_index_flush(struct hash_index *hash_index, bool can_wait)
 {
-    size_t limit = MIN(catalog->max_recent, catalog->runs.list.count ? MAX_RECENT : SIZE_MAX);
+    size_t limit = MIN(hash_index->max_recent, hash_index->runs.list.count ? MAX_RECENT : SIZE_MAX);
     if (can_wait)
-        limit = catalog->max_recent + catalog->max_recent / 2;
+        limit = hash_index->max_recent + hash_index->max_recent / 2;
     /* A little early, so that the next commit need not double the table. */
-    if (catalog->recent.count < limit - limit / 16)
+    if (hash_index->recent.count < limit - limit / 16)
         return NULL;
 
     SCOPED(arena_deinit) struct arena arena = {0};
     slot_vector slots = {0};
     uint64_t limits[ENTRY_KINDS];
     struct error *err;
-    if (!choose_for_run(catalog, &arena, limits, &slots))
+    if (!choose_for_run(hash_index, &arena, limits, &slots))
         return error_no_memory();
-    if ((err = database_begin(catalog->db)) || (err = save_ranges(catalog, limits)))
-        return database_end(catalog->db, err);
-    if ((err = runs_add(&catalog->runs, &slots)))
+    if ((err = database_begin(hash_index->db)) || (err = save_ranges(hash_index, limits)))
+        return database_end(hash_index->db, err);
+    if ((err = runs_add(&hash_index->runs, &slots)))
         return err;
 
-    memcpy(catalog->in_runs, limits, sizeof(limits));
+    memcpy(hash_index->in_runs, limits, sizeof(limits));
     vector_each (slot, &slots)
         if (id_slot_tag(*slot) != ENTRY_PROFILE)
-            id_table_put(&catalog->cache, *slot);
-    if (slots.count == catalog->recent.count)
-        id_table_clear(&catalog->recent);
+            id_table_put(&hash_index->cache, *slot);
+    if (slots.count == hash_index->recent.count)
+        id_table_clear(&hash_index->recent);
     else
-        id_table_purge(&catalog->recent, is_below, limits);
+        id_table_purge(&hash_index->recent, is_below, limits);
     return NULL;
 }
 
-struct error *catalog_step(struct catalog *catalog, bool *worked)
+struct error *hash_index_step(struct hash_index *hash_index, bool *worked)
 {
-    return runs_step(&catalog->runs, is_dead_entry, &catalog->collection, worked);
+    return runs_step(&hash_index->runs, is_dead_entry, &hash_index->collection, worked);
 }
 
-void catalog_end_collection(struct catalog *catalog)
+void hash_index_end_collection(struct hash_index *hash_index)
 {
-    struct collection *collection = &catalog->collection;
-    id_table_purge(&catalog->recent, is_dead_entry, collection);
-    id_table_purge(&catalog->cache, is_dead_entry, collection);
-    id_table_purge(&catalog->beginnings, is_dead_stack, collection);
+    struct collection *collection = &hash_index->collection;
+    id_table_purge(&hash_index->recent, is_dead_entry, collection);
+    id_table_purge(&hash_index->cache, is_dead_entry, collection);
+    id_table_purge(&hash_index->beginnings, is_dead_stack, collection);
     for (enum entry_kind kind = ENTRY_PROFILE + 1; kind < ENTRY_KINDS; kind++)
-        catalog->maybe_gone[kind] = collection->limit[kind];
-    runs_mark_stale(&catalog->runs, false);
-    marks_clear(&collection->live);
+        hash_index->maybe_gone[kind] = collection->limit[kind];
+    runs_mark_stale(&hash_index->runs, false);
+    live_set_clear(&collection->live);
     collection->is_running = false;
 }

@@ -13,11 +13,11 @@
  * `limit`: those that are not marked are gone. */
 struct collection {
     bool is_running;
-    struct marks live;
+    struct live_set live;
     uint64_t swept[ENTRY_KINDS], limit[ENTRY_KINDS];
 };
 
-struct catalog {
+struct hash_index {
     struct database *db;
     uint64_t next_id[ENTRY_KINDS];
     uint64_t in_runs[ENTRY_KINDS]; /* the ids below this are */
@@ -40,44 +40,45 @@ struct catalog {
 };
 
 /* `step_bytes` is about how much one step of upkeep may write. */
-MUST_CHECK struct error *catalog_init(struct catalog *catalog, struct database *db, size_t memory,
-                                      size_t step_bytes);
-void catalog_deinit(struct catalog *catalog);
-size_t catalog_memory(const struct catalog *catalog);
+MUST_CHECK struct error *hash_index_init(struct hash_index *hash_index, struct database *db,
+                                         size_t memory, size_t step_bytes);
+void hash_index_deinit(struct hash_index *hash_index);
+size_t hash_index_memory(const struct hash_index *hash_index);
 
-static inline void catalog_prefetch(const struct catalog *catalog, struct hash hash)
+static inline void hash_index_prefetch(const struct hash_index *hash_index, struct hash hash)
 {
-    id_table_prefetch(&catalog->recent, hash);
-    id_table_prefetch(&catalog->cache, hash);
+    id_table_prefetch(&hash_index->recent, hash);
+    id_table_prefetch(&hash_index->cache, hash);
 }
 
 /* A guess, for deciding what to prefetch. */
-static inline bool catalog_has_at_hand(const struct catalog *catalog, struct hash hash)
+static inline bool hash_index_has_at_hand(const struct hash_index *hash_index, struct hash hash)
 {
-    return id_table_get(&catalog->recent, hash).rest || id_table_get(&catalog->cache, hash).rest;
+    return id_table_get(&hash_index->recent, hash).rest ||
+           id_table_get(&hash_index->cache, hash).rest;
 }
 
 /* `*id` is 0 if there is no such entry. One that is found is safe from the collection in progress.
  * A profile that is found may have been deleted. */
-MUST_CHECK struct error *catalog_find(struct catalog *catalog, enum entry_kind kind,
-                                      struct hash hash, uint64_t *id);
+MUST_CHECK struct error *hash_index_find(struct hash_index *hash_index, enum entry_kind kind,
+                                         struct hash hash, uint64_t *id);
 /* Records an entry that the transaction in progress writes. */
-MUST_CHECK struct error *catalog_add(struct catalog *catalog, enum entry_kind kind,
-                                     struct hash hash, uint64_t id);
+MUST_CHECK struct error *hash_index_add(struct hash_index *hash_index, enum entry_kind kind,
+                                        struct hash hash, uint64_t id);
 /* Saves an entry from the collection in progress. `*is_live` is false if that comes too late. */
-MUST_CHECK struct error *catalog_keep(struct catalog *catalog, enum entry_kind kind, uint64_t id,
-                                      bool *is_live);
+MUST_CHECK struct error *hash_index_keep(struct hash_index *hash_index, enum entry_kind kind,
+                                         uint64_t id, bool *is_live);
 
-/* Ends the transaction as database_end does, and the catalog's part in it. */
-MUST_CHECK struct error *catalog_end(struct catalog *catalog, struct error *err);
+/* Ends the transaction as database_end does, and the hash index's part in it. */
+MUST_CHECK struct error *hash_index_end(struct hash_index *hash_index, struct error *err);
 /* To be called in each transaction that deletes rows, so that their ids are never given out again.
  */
-MUST_CHECK struct error *catalog_note_deletion(struct catalog *catalog);
+MUST_CHECK struct error *hash_index_note_deletion(struct hash_index *hash_index);
 
 /* Writes `recent` as a run, if it is full, in a transaction of its own. `can_wait` puts that off
  * for as long as memory allows. */
-MUST_CHECK struct error *catalog_flush(struct catalog *catalog, bool can_wait);
+MUST_CHECK struct error *hash_index_flush(struct hash_index *hash_index, bool can_wait);
 /* One step of runs_step. */
-MUST_CHECK struct error *catalog_step(struct catalog *catalog, bool *worked);
+MUST_CHECK struct error *hash_index_step(struct hash_index *hash_index, bool *worked);
 /* Ends the collection, finished or not, and forgets what it deleted. */
-void catalog_end_collection(struct catalog *catalog);
+void hash_index_end_collection(struct hash_index *hash_index);

@@ -1,11 +1,11 @@
-/* The part of the catalog that is on disk. A run is written once, in order of hash, so it costs no
- * random writes. Runs of like size are merged, and a Bloom filter in memory spares most look-ups
+/* The part of the hash index that is on disk. A run is written once, in order of hash, so it costs
+ * no random writes. Runs of like size are merged, and a Bloom filter in memory spares most look-ups
  * the read. A merge moves entries a slice at a time, so at every commit each is in exactly one run.
  */
 #pragma once
 
-#include "storage/sqlite/database.h"
 #include "storage/hash_index/id_table.h"
+#include "storage/sqlite/database.h"
 
 typedef VECTOR(struct id_slot) slot_vector;
 

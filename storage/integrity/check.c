@@ -11,7 +11,7 @@ struct checker {
     struct database *db;
     void (*report)(void *context, const char *fault);
     void *context;
-    struct marks present;
+    struct live_set present;
     enum entry_kind kind; /* of the row being checked */
     uint64_t id;
 
@@ -85,11 +85,11 @@ static struct error *run_queries(struct checker *checker)
 static struct error *check_reference(void *context, enum entry_kind kind, uint64_t id)
 {
     struct checker *checker = context;
-    if (marks_have(&checker->present, kind, id))
+    if (live_set_has(&checker->present, kind, id))
         return NULL;
     fault(checker, "%s %" PRIu64 " refers to %s %" PRIu64 ", which is missing",
           entry_tables[checker->kind].name, checker->id, entry_tables[kind].name, id);
-    return marks_add(&checker->present, kind, id); /* so that it is reported once */
+    return live_set_add(&checker->present, kind, id); /* so that it is reported once */
 }
 
 static struct error *check_dictionary(struct checker *checker, enum entry_kind kind)
@@ -98,7 +98,7 @@ static struct error *check_dictionary(struct checker *checker, enum entry_kind k
     SCOPED(rows_deinit)
     struct rows rows = rows_start(checker->db, entry_tables[kind].ids, "i", INT64_C(0));
     while (!err && rows_next(&rows))
-        err = marks_add(&checker->present, kind, (uint64_t)rows_integer(&rows, 0));
+        err = live_set_add(&checker->present, kind, (uint64_t)rows_integer(&rows, 0));
     if (err || (err = rows_finish(&rows)))
         return err;
 
@@ -187,7 +187,7 @@ struct error *reader_check(struct reader *reader, void (*report)(void *context, 
     if (!err)
         end_profile(&checker);
     reader_end(reader);
-    marks_clear(&checker.present);
+    live_set_clear(&checker.present);
 
     if (err && err->code == ERROR_FAILED) {
         fault(&checker, "the check could not finish: %s", err->message);

@@ -10,26 +10,27 @@
 /* Stepping over this many locations costs about as much as a seek. */
 #define NEAR 4
 
-struct error *loader_create(struct reader *reader, struct batch *batch, bool symbolized,
-                            struct loader **loader)
+struct error *batch_reader_create(struct reader *reader, struct batch *batch, bool symbolized,
+                                  struct batch_reader **batch_reader)
 {
-    if (!(*loader = arena_alloc(batch->arena, sizeof(**loader))))
+    if (!(*batch_reader = arena_alloc(batch->arena, sizeof(**batch_reader))))
         return arena_error(batch->arena);
-    **loader = (struct loader){
+    **batch_reader = (struct batch_reader){
         .reader = reader, .batch = batch, .arena = batch->arena, .symbolized = symbolized};
-    return vector_extend(batch->arena, &(*loader)->sets, 1) ? NULL : arena_error(batch->arena);
+    return vector_extend(batch->arena, &(*batch_reader)->sets, 1) ? NULL
+                                                                  : arena_error(batch->arena);
 }
 
 /* The row being loaded. Its accessors do nothing after a failure, which the row then holds. */
 struct row {
-    struct loader *loader;
+    struct batch_reader *batch_reader;
     struct rows rows;
 };
 
 static void check_memory(struct row *row, bool ok)
 {
     if (!ok && !row->rows.error)
-        row->rows.error = arena_error(row->loader->arena);
+        row->rows.error = arena_error(row->batch_reader->arena);
 }
 
 static uint64_t number_at(const struct row *row, int column)
@@ -39,7 +40,7 @@ static uint64_t number_at(const struct row *row, int column)
 
 static struct text text_at(struct row *row, int column)
 {
-    struct text text = text_copy(row->loader->arena, rows_text(&row->rows, column));
+    struct text text = text_copy(row->batch_reader->arena, rows_text(&row->rows, column));
     check_memory(row, text.data);
     return text;
 }
@@ -48,7 +49,7 @@ static uint32_t entry(struct row *row, enum entry_kind kind, uint64_t id)
 {
     uint32_t index = 0;
     if (!row->rows.error)
-        row->rows.error = loader_entry(row->loader, kind, id, &index);
+        row->rows.error = batch_reader_entry(row->batch_reader, kind, id, &index);
     return row->rows.error ? 0 : index;
 }
 
@@ -60,20 +61,20 @@ static uint32_t entry_at(struct row *row, enum entry_kind kind, int column)
 static struct text string_at(struct row *row, int column)
 {
     uint32_t index = entry_at(row, ENTRY_STRING, column);
-    return batch_string(row->loader->batch, index);
+    return batch_string(row->batch_reader->batch, index);
 }
 
 static struct indices set_at(struct row *row, int column)
 {
     uint32_t index = entry_at(row, ENTRY_SET, column);
-    return row->loader->sets.items[index];
+    return row->batch_reader->sets.items[index];
 }
 
 /* Each of these appends the row's entry to its table, and returns the table's new size. */
 
 static size_t load_string(struct row *row)
 {
-    struct batch *batch = row->loader->batch;
+    struct batch *batch = row->batch_reader->batch;
     struct text text = text_at(row, 0);
     check_memory(row, vector_push(batch->arena, &batch->strings, text));
     return batch->strings.count;
@@ -81,7 +82,7 @@ static size_t load_string(struct row *row)
 
 static size_t load_attribute(struct row *row)
 {
-    struct batch *batch = row->loader->batch;
+    struct batch *batch = row->batch_reader->batch;
     struct attribute attribute = {0};
     attribute.key = entry_at(row, ENTRY_STRING, 0);
     attribute.unit = entry_at(row, ENTRY_STRING, 1);
@@ -98,21 +99,21 @@ static size_t load_attribute(struct row *row)
 
 static size_t load_set(struct row *row)
 {
-    struct loader *loader = row->loader;
+    struct batch_reader *batch_reader = row->batch_reader;
     u32_vector members = {0};
     int64_t id;
     for (struct text json = rows_text(&row->rows, 0); next_json_integer(&json, &id);) {
         uint32_t member = entry(row, ENTRY_ATTRIBUTE, (uint64_t)id);
-        check_memory(row, vector_push(loader->arena, &members, member));
+        check_memory(row, vector_push(batch_reader->arena, &members, member));
     }
-    check_memory(row, vector_push(loader->arena, &loader->sets,
+    check_memory(row, vector_push(batch_reader->arena, &batch_reader->sets,
                                   (struct indices){members.items, members.count}));
-    return loader->sets.count;
+    return batch_reader->sets.count;
 }
 
 static size_t load_mapping(struct row *row)
 {
-    struct batch *batch = row->loader->batch;
+    struct batch *batch = row->batch_reader->batch;
     struct mapping mapping = {.memory_start = number_at(row, 2),
                               .memory_limit = number_at(row, 3),
                               .file_offset = number_at(row, 4)};
@@ -124,7 +125,7 @@ static size_t load_mapping(struct row *row)
 
 static size_t load_function(struct row *row)
 {
-    struct batch *batch = row->loader->batch;
+    struct batch *batch = row->batch_reader->batch;
     struct function function = {.start_line = (int64_t)number_at(row, 3)};
     function.name = entry_at(row, ENTRY_STRING, 0);
     function.system_name = entry_at(row, ENTRY_STRING, 1);
@@ -136,7 +137,7 @@ static size_t load_function(struct row *row)
 /* The row begins with function_id, line, column_number and lines. */
 static void load_lines(struct row *row, struct location *location)
 {
-    struct arena *arena = row->loader->arena;
+    struct arena *arena = row->batch_reader->arena;
     struct text json = rows_text(&row->rows, 3);
     if (!json.size) {
         struct line line = {entry_at(row, ENTRY_FUNCTION, 0), (int64_t)number_at(row, 1),
@@ -158,40 +159,41 @@ static void load_lines(struct row *row, struct location *location)
     location->lines.count = lines.count;
 }
 
-static struct error *load_symbols(struct loader *loader, uint64_t id, struct location *location)
+static struct error *load_symbols(struct batch_reader *batch_reader, uint64_t id,
+                                  struct location *location)
 {
-    struct row row = {loader, rows_start(reader_database(loader->reader),
-                                         "SELECT function_id, line, column_number, lines "
-                                         "FROM _location_symbols WHERE id = ?",
-                                         "i", id)};
+    struct row row = {batch_reader, rows_start(reader_database(batch_reader->reader),
+                                               "SELECT function_id, line, column_number, lines "
+                                               "FROM _location_symbols WHERE id = ?",
+                                               "i", id)};
     if (rows_next(&row.rows)) {
         load_lines(&row, location);
-        bool ok = vector_extend(loader->arena, &loader->is_symbolized,
-                                loader->batch->locations.count + 1);
+        bool ok = vector_extend(batch_reader->arena, &batch_reader->is_symbolized,
+                                batch_reader->batch->locations.count + 1);
         check_memory(&row, ok);
         if (ok)
-            *vector_last(&loader->is_symbolized) = true;
+            *vector_last(&batch_reader->is_symbolized) = true;
     }
     return rows_finish(&row.rows);
 }
 
 static size_t load_location(struct row *row)
 {
-    struct batch *batch = row->loader->batch;
+    struct batch *batch = row->batch_reader->batch;
     struct location location = {.address = number_at(row, 6)};
     location.mapping = entry_at(row, ENTRY_MAPPING, 4);
     location.attributes = set_at(row, 5);
     if (!rows_is_null(&row->rows, 0))
         load_lines(row, &location);
-    else if (row->loader->symbolized && !row->rows.error)
-        row->rows.error = load_symbols(row->loader, number_at(row, 7), &location);
+    else if (row->batch_reader->symbolized && !row->rows.error)
+        row->rows.error = load_symbols(row->batch_reader, number_at(row, 7), &location);
     check_memory(row, vector_push(batch->arena, &batch->locations, location));
     return batch->locations.count;
 }
 
 static size_t load_scope(struct row *row)
 {
-    struct batch *batch = row->loader->batch;
+    struct batch *batch = row->batch_reader->batch;
     struct scope scope = {.dropped_attributes = (uint32_t)number_at(row, 4)};
     scope.name = string_at(row, 0);
     scope.version = string_at(row, 1);
@@ -203,7 +205,7 @@ static size_t load_scope(struct row *row)
 
 static size_t load_resource(struct row *row)
 {
-    struct batch *batch = row->loader->batch;
+    struct batch *batch = row->batch_reader->batch;
     struct resource resource = {.dropped_attributes = (uint32_t)number_at(row, 2)};
     resource.schema_url = string_at(row, 0);
     resource.attributes = set_at(row, 1);
@@ -214,7 +216,7 @@ static size_t load_resource(struct row *row)
 
 static size_t load_series(struct row *row)
 {
-    struct loader *loader = row->loader;
+    struct batch_reader *batch_reader = row->batch_reader;
     struct series series = {.resource_id = number_at(row, 0),
                             .profile.period = (int64_t)number_at(row, 8),
                             .profile.dropped_attributes = (uint32_t)number_at(row, 9),
@@ -232,8 +234,8 @@ static size_t load_series(struct row *row)
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
         if (text_is(rows_text(&row->rows, 10), kind_name(kind)))
             series.measure.kind = kind;
-    check_memory(row, vector_push(loader->arena, &loader->series, series));
-    return loader->series.count;
+    check_memory(row, vector_push(batch_reader->arena, &batch_reader->series, series));
+    return batch_reader->series.count;
 }
 
 static const struct {
@@ -263,35 +265,36 @@ static const struct {
     [ENTRY_STRING] = {"SELECT coalesce(raw, text) FROM _strings WHERE id = ?", load_string},
 };
 
-struct error *loader_entry(struct loader *loader, enum entry_kind kind, uint64_t id,
-                           uint32_t *index)
+struct error *batch_reader_entry(struct batch_reader *batch_reader, enum entry_kind kind,
+                                 uint64_t id, uint32_t *index)
 {
     if (kind == ENTRY_STACK)
-        return loader_stack(loader, id, index);
-    *index = id || kind == ENTRY_SERIES ? map_get(&loader->indices[kind], map_key(id, 0)) : 0;
+        return batch_reader_stack(batch_reader, id, index);
+    *index = id || kind == ENTRY_SERIES ? map_get(&batch_reader->indices[kind], map_key(id, 0)) : 0;
     if (*index != MAP_ABSENT)
         return NULL;
 
-    struct row row = {loader,
-                      rows_start(reader_database(loader->reader), kinds[kind].sql, "i", id)};
+    struct row row = {batch_reader,
+                      rows_start(reader_database(batch_reader->reader), kinds[kind].sql, "i", id)};
     if (rows_next(&row.rows))
         *index = (uint32_t)kinds[kind].load(&row) - 1;
     else if (!row.rows.error)
         row.rows.error = database_damaged(entry_tables[kind].name, id);
     if (!row.rows.error)
-        check_memory(&row, map_put(loader->arena, &loader->indices[kind], map_key(id, 0), *index));
+        check_memory(&row, map_put(batch_reader->arena, &batch_reader->indices[kind],
+                                   map_key(id, 0), *index));
     return rows_finish(&row.rows);
 }
 
-struct error *loader_location(struct loader *loader, uint64_t id, uint32_t *index)
+struct error *batch_reader_location(struct batch_reader *batch_reader, uint64_t id, uint32_t *index)
 {
-    return loader_entry(loader, ENTRY_LOCATION, id, index);
+    return batch_reader_entry(batch_reader, ENTRY_LOCATION, id, index);
 }
 
-struct error *loader_locations(struct loader *loader, const uint64_t *ids, size_t count,
-                               uint32_t *indices)
+struct error *batch_reader_locations(struct batch_reader *batch_reader, const uint64_t *ids,
+                                     size_t count, uint32_t *indices)
 {
-    SCOPED(arena_deinit) struct arena arena = {.budget = loader->arena->budget};
+    SCOPED(arena_deinit) struct arena arena = {.budget = batch_reader->arena->budget};
     struct wanted {
         uint64_t id, position;
     } *sorted = arena_alloc(&arena, count * sizeof(*sorted));
@@ -299,10 +302,10 @@ struct error *loader_locations(struct loader *loader, const uint64_t *ids, size_
         sorted[i] = (struct wanted){ids[i], i};
     if (!sorted || !sort_by_leading_u64(&arena, sorted, count, sizeof(*sorted)))
         return arena_error(&arena);
-    if (!vector_reserve(loader->arena, &loader->batch->locations, count))
-        return arena_error(loader->arena);
+    if (!vector_reserve(batch_reader->arena, &batch_reader->batch->locations, count))
+        return arena_error(batch_reader->arena);
 
-    struct row row = {.loader = loader};
+    struct row row = {.batch_reader = batch_reader};
     uint64_t at = 0;
     for (const struct wanted *next = sorted; next != sorted + count && !row.rows.error; next++) {
         if (!next->id) {
@@ -311,8 +314,8 @@ struct error *loader_locations(struct loader *loader, const uint64_t *ids, size_
         }
         if (!row.rows.statement || next->id - at > NEAR) {
             rows_deinit(&row.rows);
-            row.rows = rows_start(reader_database(loader->reader), SELECT_LOCATIONS "WHERE id >= ?",
-                                  "i", next->id);
+            row.rows = rows_start(reader_database(batch_reader->reader),
+                                  SELECT_LOCATIONS "WHERE id >= ?", "i", next->id);
         }
         while (at < next->id && rows_next(&row.rows))
             at = number_at(&row, 7);
@@ -324,30 +327,33 @@ struct error *loader_locations(struct loader *loader, const uint64_t *ids, size_
     return rows_finish(&row.rows);
 }
 
-struct error *loader_mapping(struct loader *loader, uint64_t id, uint32_t *index)
+struct error *batch_reader_mapping(struct batch_reader *batch_reader, uint64_t id, uint32_t *index)
 {
-    return loader_entry(loader, ENTRY_MAPPING, id, index);
+    return batch_reader_entry(batch_reader, ENTRY_MAPPING, id, index);
 }
 
-struct error *loader_attribute_set(struct loader *loader, uint64_t id, struct indices *attributes)
+struct error *batch_reader_attribute_set(struct batch_reader *batch_reader, uint64_t id,
+                                         struct indices *attributes)
 {
     uint32_t index;
-    struct error *err = loader_entry(loader, ENTRY_SET, id, &index);
+    struct error *err = batch_reader_entry(batch_reader, ENTRY_SET, id, &index);
     if (!err)
-        *attributes = loader->sets.items[index];
+        *attributes = batch_reader->sets.items[index];
     return err;
 }
 
-struct error *loader_series(struct loader *loader, uint64_t id, struct series *series)
+struct error *batch_reader_series(struct batch_reader *batch_reader, uint64_t id,
+                                  struct series *series)
 {
     uint32_t index;
-    struct error *err = loader_entry(loader, ENTRY_SERIES, id, &index);
+    struct error *err = batch_reader_entry(batch_reader, ENTRY_SERIES, id, &index);
     if (!err)
-        *series = loader->series.items[index];
+        *series = batch_reader->series.items[index];
     return err;
 }
 
-bool loader_is_symbolized(const struct loader *loader, uint32_t location)
+bool batch_reader_is_symbolized(const struct batch_reader *batch_reader, uint32_t location)
 {
-    return location < loader->is_symbolized.count && loader->is_symbolized.items[location];
+    return location < batch_reader->is_symbolized.count &&
+           batch_reader->is_symbolized.items[location];
 }

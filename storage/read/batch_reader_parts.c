@@ -2,52 +2,53 @@
 
 #include "storage/read/scan.h"
 
-static struct error *start_profile(struct loader *loader, const struct part *part)
+static struct error *start_profile(struct batch_reader *batch_reader, const struct part *part)
 {
     struct series series;
-    struct error *err = loader_series(loader, part->series, &series);
+    struct error *err = batch_reader_series(batch_reader, part->series, &series);
     if (err)
         return err;
     struct profile profile = series.profile;
     profile.time = part->window->dated ? (uint64_t)part->window->time : 0;
     profile.duration = part->window->duration;
-    if (part->id_was_sent && !(profile.id = text_copy(loader->arena, part->profile_id)).data)
-        return arena_error(loader->arena);
+    if (part->id_was_sent && !(profile.id = text_copy(batch_reader->arena, part->profile_id)).data)
+        return arena_error(batch_reader->arena);
 
     if (part->has_payload) {
         SCOPED(rows_deinit)
         struct rows rows =
-            rows_start(reader_database(loader->reader),
+            rows_start(reader_database(batch_reader->reader),
                        "SELECT payload FROM _payloads WHERE id = ?", "i", part->profile);
         if (rows_next(&rows) &&
-            !(profile.payload = text_copy(loader->arena, rows_text(&rows, 0))).data)
-            return arena_error(loader->arena);
+            !(profile.payload = text_copy(batch_reader->arena, rows_text(&rows, 0))).data)
+            return arena_error(batch_reader->arena);
         if ((err = rows_finish(&rows)))
             return err;
     }
-    memset(&loader->samples, 0, sizeof(loader->samples));
-    bool ok = vector_reserve(loader->arena, &loader->samples, part->samples) &&
-              vector_push(loader->arena, &loader->batch->profiles, profile);
-    return ok ? NULL : arena_error(loader->arena);
+    memset(&batch_reader->samples, 0, sizeof(batch_reader->samples));
+    bool ok = vector_reserve(batch_reader->arena, &batch_reader->samples, part->samples) &&
+              vector_push(batch_reader->arena, &batch_reader->batch->profiles, profile);
+    return ok ? NULL : arena_error(batch_reader->arena);
 }
 
 /* Gives the index in the batch of each of the part's links. */
-static struct error *load_links(struct loader *loader, const struct part *part,
+static struct error *load_links(struct batch_reader *batch_reader, const struct part *part,
                                 uint32_t indices[PART_MAX_SAMPLES + 1])
 {
-    struct batch *batch = loader->batch;
+    struct batch *batch = batch_reader->batch;
     struct link links[PART_MAX_SAMPLES + 1];
     size_t count;
-    struct error *err = scan_links(loader->reader, part, loader->arena, links, &count);
+    struct error *err = scan_links(batch_reader->reader, part, batch_reader->arena, links, &count);
     for (size_t i = 1; i < count && !err; i++) {
         struct hash key = hash_bytes(links[i].span_id.data, links[i].span_id.size, 1);
         struct hash trace = hash_text(links[i].trace_id);
-        uint32_t *index = map_slot(loader->arena, &loader->links,
+        uint32_t *index = map_slot(batch_reader->arena, &batch_reader->links,
                                    map_key(key.low ^ trace.low, key.high ^ trace.high));
-        if (index && *index == MAP_ABSENT && vector_push(loader->arena, &batch->links, links[i]))
+        if (index && *index == MAP_ABSENT &&
+            vector_push(batch_reader->arena, &batch->links, links[i]))
             *index = (uint32_t)batch->links.count - 1;
         if (!index || *index == MAP_ABSENT)
-            return arena_error(loader->arena);
+            return arena_error(batch_reader->arena);
         indices[i] = *index;
     }
     return err;
@@ -82,27 +83,28 @@ static bool lengthen(struct arena *arena, u64_vector *numbers, const void *so_fa
     return true;
 }
 
-static struct error *continue_sample(struct loader *loader, const struct part *part,
+static struct error *continue_sample(struct batch_reader *batch_reader, const struct part *part,
                                      const struct sample *more)
 {
-    struct sample *sample = loader->samples.count ? vector_last(&loader->samples) : NULL;
+    struct sample *sample =
+        batch_reader->samples.count ? vector_last(&batch_reader->samples) : NULL;
     if (!sample || !sample->values != !more->values || !sample->timestamps != !more->timestamps)
         return database_damaged("part", part->id);
     const void *values = NULL, *times = NULL;
     if ((more->values &&
-         !lengthen(loader->arena, &loader->long_values, sample->values, sample->observations,
-                   more->values, more->observations, &values)) ||
+         !lengthen(batch_reader->arena, &batch_reader->long_values, sample->values,
+                   sample->observations, more->values, more->observations, &values)) ||
         (more->timestamps &&
-         !lengthen(loader->arena, &loader->long_times, sample->timestamps, sample->observations,
-                   more->timestamps, more->observations, &times)))
-        return arena_error(loader->arena);
+         !lengthen(batch_reader->arena, &batch_reader->long_times, sample->timestamps,
+                   sample->observations, more->timestamps, more->observations, &times)))
+        return arena_error(batch_reader->arena);
     sample->values = values;
     sample->timestamps = times;
     sample->observations += more->observations;
     return NULL;
 }
 
-static struct error *load_samples(struct loader *loader, const struct part *part)
+static struct error *load_samples(struct batch_reader *batch_reader, const struct part *part)
 {
     uint64_t stacks[PART_MAX_SAMPLES], sets[PART_MAX_SAMPLES], links[PART_MAX_SAMPLES];
     uint64_t owners[PART_MAX_OBSERVATIONS];
@@ -119,41 +121,41 @@ static struct error *load_samples(struct loader *loader, const struct part *part
     int64_t numbers[PART_MAX_OBSERVATIONS], *values = NULL, *times = NULL;
     if (part->has_values || !part->has_times) {
         part_values(part, numbers);
-        if (!(values = group_by_sample(loader->arena, part, numbers, owners, starts)))
-            return arena_error(loader->arena);
+        if (!(values = group_by_sample(batch_reader->arena, part, numbers, owners, starts)))
+            return arena_error(batch_reader->arena);
     }
     if (part->has_times) {
         part_times(part, numbers);
-        if (!(times = group_by_sample(loader->arena, part, numbers, owners, starts)))
-            return arena_error(loader->arena);
+        if (!(times = group_by_sample(batch_reader->arena, part, numbers, owners, starts)))
+            return arena_error(batch_reader->arena);
     }
 
     uint32_t link_indices[PART_MAX_SAMPLES + 1] = {0};
-    struct error *err = part->has_links ? load_links(loader, part, link_indices) : NULL;
+    struct error *err = part->has_links ? load_links(batch_reader, part, link_indices) : NULL;
     for (size_t i = 0; i < part->samples && !err; i++) {
         struct sample sample = {.link = link_indices[links[i]],
                                 .observations = starts[i + 1] - starts[i],
                                 .values = values ? values + starts[i] : NULL,
                                 .timestamps = times ? (uint64_t *)times + starts[i] : NULL};
         if (!i && part->continued)
-            err = continue_sample(loader, part, &sample);
-        else if (!(err = loader_stack(loader, stacks[i], &sample.stack)) &&
-                 !(err = loader_attribute_set(loader, sets[i], &sample.attributes)) &&
-                 !vector_push(loader->arena, &loader->samples, sample))
-            err = arena_error(loader->arena);
+            err = continue_sample(batch_reader, part, &sample);
+        else if (!(err = batch_reader_stack(batch_reader, stacks[i], &sample.stack)) &&
+                 !(err = batch_reader_attribute_set(batch_reader, sets[i], &sample.attributes)) &&
+                 !vector_push(batch_reader->arena, &batch_reader->samples, sample))
+            err = arena_error(batch_reader->arena);
     }
     return err;
 }
 
-struct error *loader_part(struct loader *loader, const struct part *part)
+struct error *batch_reader_part(struct batch_reader *batch_reader, const struct part *part)
 {
-    struct batch *batch = loader->batch;
+    struct batch *batch = batch_reader->batch;
     bool is_first = part->id == part->profile || !batch->profiles.count;
-    struct error *err = is_first ? start_profile(loader, part) : NULL;
-    if (err || (err = load_samples(loader, part)))
+    struct error *err = is_first ? start_profile(batch_reader, part) : NULL;
+    if (err || (err = load_samples(batch_reader, part)))
         return err;
     struct profile *profile = vector_last(&batch->profiles);
-    profile->samples.items = loader->samples.items;
-    profile->samples.count = loader->samples.count;
+    profile->samples.items = batch_reader->samples.items;
+    profile->samples.count = batch_reader->samples.count;
     return NULL;
 }

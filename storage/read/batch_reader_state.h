@@ -1,4 +1,4 @@
-/* What the loader's files share. */
+/* What the batch reader's files share. */
 #pragma once
 
 #include "storage/read/batch_reader.h"
@@ -6,12 +6,12 @@
 struct loaded_stack {
     uint32_t base; /* an index among the loaded stacks, if `kept` is not 0 */
     uint32_t kept, own_count;
-    uint32_t listed;        /* how many of its own loader_expect_stacks has seen to */
+    uint32_t listed;        /* how many of its own batch_reader_expect_stacks has seen to */
     uint64_t unlinked_base; /* the base's id, until `base` is set */
     uint64_t *own; /* location ids; each becomes RESOLVED plus an index when it is first needed */
 };
 
-struct loader {
+struct batch_reader {
     struct reader *reader;
     struct batch *batch;
     struct arena *arena;

@@ -1,8 +1,10 @@
 /* A read-only connection to a store, in this process or another. One thread uses it at a time.
- * Scans (scan.h) and loaders (batch_reader.h) read through it, between reader_begin and reader_end. */
+ * Scans (scan.h) and batch readers (batch_reader.h) read through it, between reader_begin and
+ * reader_end. */
 #pragma once
 
 #include "base/text.h"
+#include "model/stack_row.h"
 
 struct reader;
 struct database;
@@ -28,22 +30,12 @@ struct database *reader_database(struct reader *reader);
 struct reader_versions {
     uint64_t symbols;   /* locations were named */
     uint64_t deletions; /* profiles were deleted */
-    uint64_t siblings;  /* a stored profile became `shadowed` */
+    uint64_t siblings;  /* a stored profile became `redundant` */
     uint64_t last_part; /* profiles were added */
     uint64_t identity;  /* random, and fixed when the store is made */
 };
 
 MUST_CHECK struct error *reader_versions(struct reader *reader, struct reader_versions *versions);
-
-/* A stack as it is stored. From the root, its frames are the first `kept` of the stack `base`, then
- * `own`. The base has a smaller id, and frame `kept - 1` is one of the base's own. Two stacks with
- * the same beginning usually share it, but need not. Stack 0 is empty. */
-struct stack_row {
-    uint64_t base;
-    size_t kept;
-    const uint64_t *own; /* location ids, valid until the next call; the last is the leaf */
-    size_t own_count;
-};
 
 /* Several times faster when ids come in descending order, close together. */
 MUST_CHECK struct error *reader_stack(struct reader *reader, uint64_t id, struct stack_row *row);

@@ -20,7 +20,7 @@ struct outline {
     int64_t profile_total;
     uint32_t profile_offset;
     uint8_t samples;
-    bool shadowed, has_times;
+    bool redundant, has_times;
 };
 
 struct epoch_memo {
@@ -87,7 +87,7 @@ static struct error *read_part(struct scanner *scanner, struct part *part)
         .series = (uint64_t)rows_integer(rows, 2),
         .window = &scanner->window,
         .id_was_sent = flags & PART_ID_WAS_SENT,
-        .shadowed = flags & PART_SHADOWED,
+        .redundant = flags & PART_REDUNDANT,
         .continued = flags & PART_CONTINUED,
         .has_payload = flags & PART_HAS_PAYLOAD,
         .layout = (uint32_t)rows_integer(rows, 5),
@@ -153,7 +153,7 @@ static struct error *fill_outline(struct epoch_memo *epoch, struct outline *outl
                                 part->profile_total,
                                 (uint32_t)(part->id - part->profile),
                                 (uint8_t)part->samples,
-                                part->shadowed,
+                                part->redundant,
                                 part->has_times};
     return NULL;
 }
@@ -299,7 +299,7 @@ static struct error *visit_outline(struct scanner *scanner, struct outline *outl
                             outline->id - outline->profile_offset,
                             epoch->series.items[outline->series],
                             window,
-                            .shadowed = outline->shadowed,
+                            .redundant = outline->redundant,
                             .has_times = outline->has_times,
                             .profile_total = outline->profile_total,
                             .samples = outline->samples};

@@ -43,7 +43,7 @@ struct scan {
     void *context;
 
     /* These may be NULL, and speed up a scan that has `wants_series` and no ids. Where the second
-     * is true, a part may be a mere outline: its id, profile, series, window, samples, shadowed,
+     * is true, a part may be a mere outline: its id, profile, series, window, samples, redundant,
      * has_times and profile_total. */
     struct scan_memo *memo;
     bool (*outline_suffices)(void *context, const struct window *window);

@@ -1,8 +1,8 @@
 #include "storage/read/user_sql.h"
 
 #include "base/units.h"
-#include "storage/sqlite/database.h"
 #include "storage/read/reader.h"
+#include "storage/sqlite/database.h"
 
 #include <strings.h>
 

@@ -66,10 +66,10 @@ static struct error *tidy_epochs(struct database *db, int64_t first, int64_t las
         "ii", first, last);
 }
 
-static struct error *erase_profiles(struct catalog *catalog, size_t step_bytes,
+static struct error *erase_profiles(struct hash_index *hash_index, size_t step_bytes,
                                     const uint64_t *profiles, size_t count, size_t *done)
 {
-    struct database *db = catalog->db;
+    struct database *db = hash_index->db;
     struct error *err;
     int64_t deadline = clock_monotonic() + STEP_TIME, first = INT64_MAX, last = 0, previous = 0;
     size_t bytes = 0;
@@ -89,31 +89,31 @@ static struct error *erase_profiles(struct catalog *catalog, size_t step_bytes,
     }
     if (!last)
         return NULL;
-    if ((err = tidy_epochs(db, first, last)) || (err = catalog_note_deletion(catalog)))
+    if ((err = tidy_epochs(db, first, last)) || (err = hash_index_note_deletion(hash_index)))
         return err;
     return database_run(db, "UPDATE _store SET deletions = deletions + 1", "");
 }
 
-struct error *delete_profiles(struct catalog *catalog, size_t step_bytes, const uint64_t *profiles,
-                              size_t count, size_t *done)
+struct error *delete_profiles(struct hash_index *hash_index, size_t step_bytes,
+                              const uint64_t *profiles, size_t count, size_t *done)
 {
     *done = 0;
-    struct error *err = database_begin(catalog->db);
-    err = database_end(catalog->db,
-                       err ? err : erase_profiles(catalog, step_bytes, profiles, count, done));
+    struct error *err = database_begin(hash_index->db);
+    err = database_end(hash_index->db,
+                       err ? err : erase_profiles(hash_index, step_bytes, profiles, count, done));
     if (err)
         *done = 0;
     return err;
 }
 
-struct error *delete_oldest(struct catalog *catalog, size_t step_bytes, uint64_t id_limit,
+struct error *delete_oldest(struct hash_index *hash_index, size_t step_bytes, uint64_t id_limit,
                             int64_t arrival_limit, size_t *deleted)
 {
     uint64_t profiles[PROFILES_A_STEP];
     size_t count = 0;
     SCOPED(rows_deinit)
     struct rows rows =
-        rows_start(catalog->db,
+        rows_start(hash_index->db,
                    "SELECT part.id, arrival FROM _parts part CROSS JOIN _windows span"
                    " ON span.id = part.id - window_offset "
                    "WHERE part.id < ? AND profile_offset = 0 ORDER BY part.id",
@@ -130,5 +130,5 @@ struct error *delete_oldest(struct catalog *catalog, size_t step_bytes, uint64_t
     }
     *deleted = 0;
     struct error *err = rows_finish(&rows);
-    return err || !count ? err : delete_profiles(catalog, step_bytes, profiles, count, deleted);
+    return err || !count ? err : delete_profiles(hash_index, step_bytes, profiles, count, deleted);
 }

@@ -8,89 +8,88 @@
 /* What a row of each table may take, with its index entries, beyond its overflow pages. */
 #define ROW_BYTES 64
 
-struct error *collector_start(struct collector *collector)
+struct error *gc_start(struct gc *gc)
 {
-    struct catalog *catalog = collector->catalog;
+    struct hash_index *hash_index = gc->hash_index;
     struct error *err =
-        database_integer(catalog->db, &collector->deletions, "SELECT deletions FROM _store", "");
+        database_integer(hash_index->db, &gc->deletions, "SELECT deletions FROM _store", "");
     if (err)
         return err;
-    memcpy(catalog->collection.limit, catalog->next_id, sizeof(catalog->next_id));
-    memcpy(catalog->collection.swept, catalog->next_id, sizeof(catalog->next_id));
-    catalog->collection.is_running = true;
-    collector->kind = ENTRY_PROFILE;
-    collector->next_part = 0;
+    memcpy(hash_index->collection.limit, hash_index->next_id, sizeof(hash_index->next_id));
+    memcpy(hash_index->collection.swept, hash_index->next_id, sizeof(hash_index->next_id));
+    hash_index->collection.is_running = true;
+    gc->kind = ENTRY_PROFILE;
+    gc->next_part = 0;
     return NULL;
 }
 
 static struct error *mark(void *live, enum entry_kind kind, uint64_t id)
 {
-    return marks_add(live, kind, id);
+    return live_set_add(live, kind, id);
 }
 
 struct marking {
-    struct collector *collector;
+    struct gc *gc;
     size_t parts;
 };
 
 static struct error *mark_part(void *context, const struct part *part, bool *stop)
 {
     struct marking *marking = context;
-    struct marks *live = &marking->collector->catalog->collection.live;
+    struct live_set *live = &marking->gc->hash_index->collection.live;
     struct error *err;
-    if ((err = marks_add(live, ENTRY_PROFILE, part->profile)) ||
+    if ((err = live_set_add(live, ENTRY_PROFILE, part->profile)) ||
         (err = part_references(part, mark, live)))
         return err;
-    marking->collector->next_part = part->id + 1;
+    marking->gc->next_part = part->id + 1;
     *stop = ++marking->parts == PARTS_A_STEP;
     return NULL;
 }
 
-static struct error *mark_parts(struct collector *collector)
+static struct error *mark_parts(struct gc *gc)
 {
-    struct collection *collection = &collector->catalog->collection;
-    struct marking marking = {collector, 0};
-    struct scan scan = {SCAN_ALL, .first_part = collector->next_part, .visit = mark_part,
+    struct collection *collection = &gc->hash_index->collection;
+    struct marking marking = {gc, 0};
+    struct scan scan = {SCAN_ALL, .first_part = gc->next_part, .visit = mark_part,
                         .context = &marking};
     scan.last_part = collection->limit[ENTRY_PROFILE] - 1;
 
     struct reader *reader;
-    struct error *err = reader_borrow(collector->catalog->db->connection, &reader);
+    struct error *err = reader_borrow(gc->hash_index->db->connection, &reader);
     if (!err && !(err = reader_begin(reader)))
         err = scan_parts(reader, &scan);
     reader_close(reader);
     if (!err && marking.parts < PARTS_A_STEP)
-        collection->swept[collector->kind++] = 0;
+        collection->swept[gc->kind++] = 0;
     return err;
 }
 
-static struct error *erase(struct collector *collector, uint64_t first, uint64_t last)
+static struct error *erase(struct gc *gc, uint64_t first, uint64_t last)
 {
-    struct database *db = collector->catalog->db;
-    struct error *err = database_run(db, entry_tables[collector->kind].erase, "ii", first, last);
-    if (!err && collector->kind == ENTRY_LOCATION)
+    struct database *db = gc->hash_index->db;
+    struct error *err = database_run(db, entry_tables[gc->kind].erase, "ii", first, last);
+    if (!err && gc->kind == ENTRY_LOCATION)
         err = database_run(db, "DELETE FROM _location_symbols WHERE id BETWEEN ? AND ?", "ii",
                            first, last);
     return err;
 }
 
 /* Finds the next rows to delete, as pairs of a last and a first id. `*swept` is how far it came. */
-static struct error *walk(struct collector *collector, struct arena *arena, u64_vector *dead,
-                          uint64_t *swept, uint64_t *dead_rows)
+static struct error *walk(struct gc *gc, struct arena *arena, u64_vector *dead, uint64_t *swept,
+                          uint64_t *dead_rows)
 {
-    enum entry_kind kind = collector->kind;
-    struct marks *live = &collector->catalog->collection.live;
+    enum entry_kind kind = gc->kind;
+    struct live_set *live = &gc->hash_index->collection.live;
     SCOPED(rows_deinit)
-    struct rows rows = rows_start(collector->catalog->db, entry_tables[kind].walk, "i", *swept);
+    struct rows rows = rows_start(gc->hash_index->db, entry_tables[kind].walk, "i", *swept);
     bool extends = false;
-    for (size_t count = 0, bytes = 0; count < ROWS_A_STEP && bytes < collector->step_bytes;
-         count++) {
+    for (size_t count = 0, bytes = 0; count < ROWS_A_STEP && bytes < gc->step_bytes; count++) {
         if (!rows_next(&rows)) {
             *swept = 0;
             break;
         }
         uint64_t id = *swept = (uint64_t)rows_integer(&rows, 0);
-        bool is_live = marks_have(live, kind, id) || (!id && kind != ENTRY_STACK);
+        bool is_live = live_set_has(live, kind, id) || (!id && kind != ENTRY_STACK);
         struct error *err = is_live ? entry_references(kind, &rows, mark, live) : NULL;
         if (err)
             return err;
@@ -107,46 +106,46 @@ static struct error *walk(struct collector *collector, struct arena *arena, u64_
     return rows_finish(&rows);
 }
 
-static struct error *sweep(struct collector *collector)
+static struct error *sweep(struct gc *gc)
 {
-    struct catalog *catalog = collector->catalog;
+    struct hash_index *hash_index = gc->hash_index;
     SCOPED(arena_deinit) struct arena arena = {0};
     u64_vector dead = {0};
-    uint64_t swept = catalog->collection.swept[collector->kind], dead_rows = 0;
-    struct error *err = walk(collector, &arena, &dead, &swept, &dead_rows);
+    uint64_t swept = hash_index->collection.swept[gc->kind], dead_rows = 0;
+    struct error *err = walk(gc, &arena, &dead, &swept, &dead_rows);
     if (!err && dead.count) {
-        if (!(err = database_begin(catalog->db)))
-            err = catalog_note_deletion(catalog);
+        if (!(err = database_begin(hash_index->db)))
+            err = hash_index_note_deletion(hash_index);
         for (size_t i = 0; i < dead.count && !err; i += 2)
-            err = erase(collector, dead.items[i + 1], dead.items[i]);
-        err = database_end(catalog->db, err);
+            err = erase(gc, dead.items[i + 1], dead.items[i]);
+        err = database_end(hash_index->db, err);
     }
     if (err)
         return err;
 
-    collector->collected += dead_rows;
-    catalog->collection.swept[collector->kind] = swept;
+    gc->collected += dead_rows;
+    hash_index->collection.swept[gc->kind] = swept;
     /* The runs are rewritten only once a good part of them is dead. */
-    if (!swept && ++collector->kind == ENTRY_KINDS) {
-        uint64_t live = catalog->collection.live.count;
-        runs_mark_stale(&catalog->runs, runs_entries(&catalog->runs) > live + live / 4);
+    if (!swept && ++gc->kind == ENTRY_KINDS) {
+        uint64_t live = hash_index->collection.live.count;
+        runs_mark_stale(&hash_index->runs, runs_entries(&hash_index->runs) > live + live / 4);
     }
     return NULL;
 }
 
-struct error *collector_step(struct collector *collector)
+struct error *gc_step(struct gc *gc)
 {
-    struct catalog *catalog = collector->catalog;
-    if (collector->kind == ENTRY_PROFILE)
-        return mark_parts(collector);
-    if (collector->kind < ENTRY_KINDS)
-        return sweep(collector);
-    if (runs_are_stale(&catalog->runs))
-        return catalog_step(catalog, &(bool){false});
+    struct hash_index *hash_index = gc->hash_index;
+    if (gc->kind == ENTRY_PROFILE)
+        return mark_parts(gc);
+    if (gc->kind < ENTRY_KINDS)
+        return sweep(gc);
+    if (runs_are_stale(&hash_index->runs))
+        return hash_index_step(hash_index, &(bool){false});
 
     struct error *err =
-        database_run(catalog->db, "UPDATE _store SET collected = ?", "i", collector->deletions);
+        database_run(hash_index->db, "UPDATE _store SET collected = ?", "i", gc->deletions);
     if (!err)
-        catalog_end_collection(catalog);
+        hash_index_end_collection(hash_index);
     return err;
 }

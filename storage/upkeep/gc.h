@@ -3,13 +3,14 @@
  * It marks what the parts refer to, and then goes down each table in the order of enum entry_kind.
  * Whatever refers to a row has been dealt with by then, so the row is either marked, and marks what
  * it refers to, or is deleted at once. An entry that a write finds meanwhile is marked too, unless
- * it is gone already (catalog_keep). Nothing is counted, and a crash merely ends the collection. */
+ * it is gone already (hash_index_keep). Nothing is counted, and a crash merely ends the collection.
+ */
 #pragma once
 
 #include "storage/hash_index/hash_index.h"
 
-struct collector {
-    struct catalog *catalog;
+struct gc {
+    struct hash_index *hash_index;
     size_t step_bytes;    /* about how much one step may write */
     enum entry_kind kind; /* being dealt with; ENTRY_KINDS while the runs are cleaned */
     uint64_t next_part;
@@ -17,11 +18,11 @@ struct collector {
     uint64_t collected; /* entries, since the store was opened */
 };
 
-static inline bool collector_is_running(const struct collector *collector)
+static inline bool gc_is_running(const struct gc *gc)
 {
-    return collector->catalog->collection.is_running;
+    return gc->hash_index->collection.is_running;
 }
 
-MUST_CHECK struct error *collector_start(struct collector *collector);
+MUST_CHECK struct error *gc_start(struct gc *gc);
 /* After a failure, the step can be tried again. */
-MUST_CHECK struct error *collector_step(struct collector *collector);
+MUST_CHECK struct error *gc_step(struct gc *gc);

@@ -11,18 +11,18 @@
 static struct error *look_for_garbage(struct upkeep *upkeep)
 {
     int64_t has_garbage;
-    struct error *err = database_integer(upkeep->catalog->db, &has_garbage,
+    struct error *err = database_integer(upkeep->hash_index->db, &has_garbage,
                                          "SELECT deletions > collected FROM _store", "");
     upkeep->has_garbage |= has_garbage;
     return err;
 }
 
-struct error *upkeep_init(struct upkeep *upkeep, struct catalog *catalog, struct space *space,
+struct error *upkeep_init(struct upkeep *upkeep, struct hash_index *hash_index, struct space *space,
                           int64_t retention)
 {
-    *upkeep = (struct upkeep){.catalog = catalog,
+    *upkeep = (struct upkeep){.hash_index = hash_index,
                               .space = space,
-                              .collector = {.catalog = catalog, .step_bytes = space->step_bytes},
+                              .gc = {.hash_index = hash_index, .step_bytes = space->step_bytes},
                               .retention = retention,
                               .pin = UINT64_MAX};
     return look_for_garbage(upkeep);
@@ -38,7 +38,7 @@ static struct error *drop(struct upkeep *upkeep, uint64_t id_limit, int64_t arri
                           bool *worked)
 {
     size_t deleted;
-    struct error *err = delete_oldest(upkeep->catalog, upkeep->space->step_bytes,
+    struct error *err = delete_oldest(upkeep->hash_index, upkeep->space->step_bytes,
                                       MIN(id_limit, upkeep->pin), arrival_limit, &deleted);
     upkeep->expired += deleted;
     upkeep->has_garbage |= deleted;
@@ -74,7 +74,7 @@ static struct error *make_room(struct upkeep *upkeep, bool *worked)
     }
     uint64_t percent = upkeep->space->max_file / 100;
     struct usage usage;
-    if (upkeep->space->max_file == UINT64_MAX || collector_is_running(&upkeep->collector))
+    if (upkeep->space->max_file == UINT64_MAX || gc_is_running(&upkeep->gc))
         return NULL;
     if ((err = space_usage(upkeep->space, &usage)))
         return err;
@@ -92,8 +92,9 @@ static struct error *make_room(struct upkeep *upkeep, bool *worked)
         return NULL;
 
     upkeep->has_just_collected = false;
-    int64_t first, end = (int64_t)upkeep->catalog->next_id[ENTRY_PROFILE];
-    if ((err = database_integer(upkeep->catalog->db, &first, "SELECT min(id) FROM _parts", "")) ||
+    int64_t first, end = (int64_t)upkeep->hash_index->next_id[ENTRY_PROFILE];
+    if ((err =
+             database_integer(upkeep->hash_index->db, &first, "SELECT min(id) FROM _parts", "")) ||
         !first)
         return err;
     double share = (double)(needed - LOW_WATER * percent) / (double)usage.used;
@@ -103,7 +104,7 @@ static struct error *make_room(struct upkeep *upkeep, bool *worked)
 
 static struct error *merge(struct upkeep *upkeep, bool *worked)
 {
-    return catalog_step(upkeep->catalog, worked);
+    return hash_index_step(upkeep->hash_index, worked);
 }
 
 static struct error *end_collection(struct upkeep *upkeep)
@@ -120,27 +121,27 @@ static struct error *end_collection(struct upkeep *upkeep)
 
 static struct error *collect(struct upkeep *upkeep, bool *worked)
 {
-    struct collector *collector = &upkeep->collector;
+    struct gc *gc = &upkeep->gc;
     struct error *err;
-    if (!collector_is_running(collector)) {
+    if (!gc_is_running(gc)) {
         if (!upkeep->has_garbage || upkeep->drop_below || upkeep->has_just_collected ||
             (!upkeep->is_urgent && clock_monotonic() < upkeep->next_collection))
             return NULL;
-        if ((err = collector_start(collector)))
+        if ((err = gc_start(gc)))
             return err;
         upkeep->has_garbage = upkeep->is_urgent = false;
         upkeep->collection_work = 0;
     }
     *worked = true;
     int64_t began = clock_thread();
-    err = collector_step(collector);
+    err = gc_step(gc);
     upkeep->collection_work += clock_thread() - began;
-    return err || collector_is_running(collector) ? err : end_collection(upkeep);
+    return err || gc_is_running(gc) ? err : end_collection(upkeep);
 }
 
 static struct error *shrink(struct upkeep *upkeep, bool *worked)
 {
-    if (!upkeep->is_shrinking || collector_is_running(&upkeep->collector) ||
+    if (!upkeep->is_shrinking || gc_is_running(&upkeep->gc) ||
         (upkeep->has_garbage && upkeep->is_urgent))
         return NULL;
     bool done = false;

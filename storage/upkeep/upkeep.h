@@ -5,9 +5,9 @@
 #include "storage/upkeep/space.h"
 
 struct upkeep {
-    struct catalog *catalog;
+    struct hash_index *hash_index;
     struct space *space;
-    struct collector collector;
+    struct gc gc;
     int64_t retention;
     uint64_t pin;    /* see store_pin */
     uint64_t wanted; /* bytes that a refused write needed */
@@ -22,7 +22,7 @@ struct upkeep {
     uint64_t expired;
 };
 
-MUST_CHECK struct error *upkeep_init(struct upkeep *upkeep, struct catalog *catalog,
+MUST_CHECK struct error *upkeep_init(struct upkeep *upkeep, struct hash_index *hash_index,
                                      struct space *space, int64_t retention);
 /* Has the next steps give back the space of profiles that were just deleted. */
 MUST_CHECK struct error *upkeep_reclaim(struct upkeep *upkeep);

@@ -19,25 +19,25 @@ static const struct {
     [APPEND_PARTS] = TABLE("_parts", 13, "(?,?,?,?,?,?,?,?,?,?,?,?,?)"),
 };
 
-static int bind(sqlite3_stmt *statement, int position, const struct cell *cell)
+static int bind(sqlite3_stmt *statement, int position, const struct column_value *value)
 {
-    if (cell->type == CELL_INTEGER)
-        return sqlite3_bind_int64(statement, position, cell->integer);
-    if (cell->type == CELL_NULL)
+    if (value->type == BIND_INTEGER)
+        return sqlite3_bind_int64(statement, position, value->integer);
+    if (value->type == BIND_NULL)
         return sqlite3_bind_null(statement, position);
-    const char *data = cell->bytes.size ? cell->bytes.data : "";
-    if (cell->type == CELL_BLOB)
-        return sqlite3_bind_blob64(statement, position, data, cell->bytes.size, SQLITE_STATIC);
-    return sqlite3_bind_text64(statement, position, data, cell->bytes.size, SQLITE_STATIC,
+    const char *data = value->bytes.size ? value->bytes.data : "";
+    if (value->type == BIND_BLOB)
+        return sqlite3_bind_blob64(statement, position, data, value->bytes.size, SQLITE_STATIC);
+    return sqlite3_bind_text64(statement, position, data, value->bytes.size, SQLITE_STATIC,
                                SQLITE_UTF8);
 }
 
-static struct error *insert(struct database *db, const char *sql, const struct cell *cells,
+static struct error *insert(struct database *db, const char *sql, const struct column_value *values,
                             size_t count)
 {
     struct rows rows = rows_start(db, sql, "");
     for (size_t i = 0; i < count && !rows.error; i++)
-        if (bind(rows.statement, (int)i + 1, &cells[i]))
+        if (bind(rows.statement, (int)i + 1, &values[i]))
             rows.error = database_error(db);
     while (rows_next(&rows))
         continue;
@@ -45,14 +45,14 @@ static struct error *insert(struct database *db, const char *sql, const struct c
 }
 
 struct error *appender_add(struct appender *appender, enum appended_table table,
-                           const struct cell *row)
+                           const struct column_value *row)
 {
     size_t columns = tables[table].columns;
-    memcpy(&appender->cells[table][appender->rows[table] * columns], row, columns * sizeof(*row));
+    memcpy(&appender->values[table][appender->rows[table] * columns], row, columns * sizeof(*row));
     if (++appender->rows[table] < APPEND_ROWS)
         return NULL;
     appender->rows[table] = 0;
-    return insert(appender->db, tables[table].many, appender->cells[table], APPEND_ROWS * columns);
+    return insert(appender->db, tables[table].many, appender->values[table], APPEND_ROWS * columns);
 }
 
 struct error *appender_flush(struct appender *appender)
@@ -61,7 +61,7 @@ struct error *appender_flush(struct appender *appender)
     for (enum appended_table table = 0; table < APPENDED_TABLES; table++) {
         size_t columns = tables[table].columns;
         for (size_t i = 0; i < appender->rows[table] && !err; i++)
-            err = insert(appender->db, tables[table].one, &appender->cells[table][i * columns],
+            err = insert(appender->db, tables[table].one, &appender->values[table][i * columns],
                          columns);
         appender->rows[table] = 0;
     }

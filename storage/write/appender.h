@@ -17,12 +17,12 @@ enum appended_table {
 #define APPEND_MAX_COLUMNS 13
 
 /* Zeroed is NULL. */
-struct cell {
+struct column_value {
     enum {
-        CELL_NULL,
-        CELL_INTEGER,
-        CELL_TEXT,
-        CELL_BLOB
+        BIND_NULL,
+        BIND_INTEGER,
+        BIND_TEXT,
+        BIND_BLOB
     } type;
     union {
         int64_t integer;
@@ -30,19 +30,19 @@ struct cell {
     };
 };
 
-#define INTEGER_CELL(number) ((struct cell){CELL_INTEGER, .integer = (int64_t)(number)})
-#define TEXT_CELL(text) ((struct cell){CELL_TEXT, .bytes = (text)})
-#define BLOB_CELL(blob) ((struct cell){CELL_BLOB, .bytes = (blob)})
-#define NULL_CELL ((struct cell){CELL_NULL, .integer = 0})
+#define INTEGER_COLUMN(number) ((struct column_value){BIND_INTEGER, .integer = (int64_t)(number)})
+#define TEXT_COLUMN(text) ((struct column_value){BIND_TEXT, .bytes = (text)})
+#define BLOB_COLUMN(blob) ((struct column_value){BIND_BLOB, .bytes = (blob)})
+#define NULL_COLUMN ((struct column_value){BIND_NULL, .integer = 0})
 
 /* Set `db`, and clear `rows`. */
 struct appender {
     struct database *db;
     size_t rows[APPENDED_TABLES];
-    struct cell cells[APPENDED_TABLES][APPEND_ROWS * APPEND_MAX_COLUMNS];
+    struct column_value values[APPENDED_TABLES][APPEND_ROWS * APPEND_MAX_COLUMNS];
 };
 
 /* `row` has a cell for each column. SQL sees it only after appender_flush. */
 MUST_CHECK struct error *appender_add(struct appender *appender, enum appended_table table,
-                                      const struct cell *row);
+                                      const struct column_value *row);
 MUST_CHECK struct error *appender_flush(struct appender *appender);

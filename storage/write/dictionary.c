@@ -4,13 +4,14 @@
 
 #include <inttypes.h>
 
-struct error *dictionary_init(struct dictionary *dictionary, struct catalog *catalog,
+struct error *dictionary_init(struct dictionary *dictionary, struct hash_index *hash_index,
                               struct digest *digest)
 {
-    *dictionary = (struct dictionary){catalog, catalog->db, digest, digest->batch, .arena = {0}};
+    *dictionary =
+        (struct dictionary){hash_index, hash_index->db, digest, digest->batch, .arena = {0}};
     if (!(dictionary->appender = arena_alloc(&dictionary->arena, sizeof(*dictionary->appender))))
         return error_no_memory();
-    dictionary->appender->db = catalog->db;
+    dictionary->appender->db = hash_index->db;
     memset(dictionary->appender->rows, 0, sizeof(dictionary->appender->rows));
 
     for (enum entry_kind kind = 0; kind < ENTRY_KINDS; kind++) {
@@ -31,24 +32,24 @@ void dictionary_deinit(struct dictionary *dictionary)
 static struct error *find_or_add(struct dictionary *dictionary, enum entry_kind kind,
                                  struct hash hash, uint64_t *id, bool *is_new)
 {
-    struct catalog *catalog = dictionary->catalog;
+    struct hash_index *hash_index = dictionary->hash_index;
     *id = 0;
     *is_new = false;
     if (hash_is_zero(hash))
         return NULL;
-    struct error *err = catalog_find(catalog, kind, hash, id);
+    struct error *err = hash_index_find(hash_index, kind, hash, id);
     if (err || *id)
         return err;
     *is_new = true;
-    *id = catalog->next_id[kind]++;
-    return catalog_add(catalog, kind, hash, *id);
+    *id = hash_index->next_id[kind]++;
+    return hash_index_add(hash_index, kind, hash, *id);
 }
 
 static struct error *write_string(struct dictionary *dictionary, struct text text, uint64_t id)
 {
-    struct cell row[] = {INTEGER_CELL(id), TEXT_CELL(text), NULL_CELL};
+    struct column_value row[] = {INTEGER_COLUMN(id), TEXT_COLUMN(text), NULL_COLUMN};
     if (!text_is_clean(text)) {
-        row[2] = BLOB_CELL(text);
+        row[2] = BLOB_COLUMN(text);
         if (!(row[1].bytes = text_mend(&dictionary->arena, text)).data)
             return error_no_memory();
     }
@@ -101,8 +102,9 @@ static struct error *write_function(struct dictionary *dictionary, const struct 
         (err = string_id(dictionary, function->system_name, &system_name)) ||
         (err = string_id(dictionary, function->filename, &filename)))
         return err;
-    const struct cell row[] = {INTEGER_CELL(id), INTEGER_CELL(name), INTEGER_CELL(system_name),
-                               INTEGER_CELL(filename), INTEGER_CELL(function->start_line)};
+    const struct column_value row[] = {INTEGER_COLUMN(id), INTEGER_COLUMN(name),
+                                       INTEGER_COLUMN(system_name), INTEGER_COLUMN(filename),
+                                       INTEGER_COLUMN(function->start_line)};
     return appender_add(dictionary->appender, APPEND_FUNCTIONS, row);
 }
 
@@ -136,16 +138,16 @@ static struct error *write_location(struct dictionary *dictionary, const struct 
     if ((err = dictionary_id(dictionary, ENTRY_MAPPING, location->mapping, &mapping)) ||
         (err = set_id(dictionary, location->attributes, &set)))
         return err;
-    struct cell row[] = {INTEGER_CELL(id), [5] = INTEGER_CELL(mapping), INTEGER_CELL(set),
-                         INTEGER_CELL(location->address)};
+    struct column_value row[] = {INTEGER_COLUMN(id), [5] = INTEGER_COLUMN(mapping),
+                                 INTEGER_COLUMN(set), INTEGER_COLUMN(location->address)};
     if (location->lines.count) {
         struct stored_lines lines;
         if ((err = dictionary_lines(dictionary, location, &lines)))
             return err;
-        row[1] = INTEGER_CELL(lines.function);
-        row[2] = INTEGER_CELL(location->lines.items[0].line);
-        row[3] = INTEGER_CELL(location->lines.items[0].column);
-        row[4] = lines.json.size ? TEXT_CELL(lines.json) : NULL_CELL;
+        row[1] = INTEGER_COLUMN(lines.function);
+        row[2] = INTEGER_COLUMN(location->lines.items[0].line);
+        row[3] = INTEGER_COLUMN(location->lines.items[0].column);
+        row[4] = lines.json.size ? TEXT_COLUMN(lines.json) : NULL_COLUMN;
     }
     return appender_add(dictionary->appender, APPEND_LOCATIONS, row);
 }

@@ -2,12 +2,12 @@
  * that a known stack costs one look-up, and what no profile uses is never stored. */
 #pragma once
 
-#include "storage/write/appender.h"
-#include "storage/hash_index/hash_index.h"
 #include "model/digest.h"
+#include "storage/hash_index/hash_index.h"
+#include "storage/write/appender.h"
 
 struct dictionary {
-    struct catalog *catalog;
+    struct hash_index *hash_index;
     struct database *db;
     struct digest *digest;
     const struct batch *batch;
@@ -16,8 +16,8 @@ struct dictionary {
     struct appender *appender;  /* the user flushes it */
 };
 
-MUST_CHECK struct error *dictionary_init(struct dictionary *dictionary, struct catalog *catalog,
-                                         struct digest *digest);
+MUST_CHECK struct error *dictionary_init(struct dictionary *dictionary,
+                                         struct hash_index *hash_index, struct digest *digest);
 void dictionary_deinit(struct dictionary *dictionary);
 
 /* The id of the entry at `index` in the digest's hashes. Not for profiles or series. */

@@ -14,7 +14,7 @@
 static struct error *write_empty_stack(struct dictionary *dictionary)
 {
     bool is_live;
-    struct error *err = catalog_keep(dictionary->catalog, ENTRY_STACK, 0, &is_live);
+    struct error *err = hash_index_keep(dictionary->hash_index, ENTRY_STACK, 0, &is_live);
     return err ? err
                : database_run(dictionary->db,
                               "INSERT OR IGNORE INTO _stacks VALUES (0, NULL, 0, 1, x'', 0)", "");
@@ -30,9 +30,10 @@ static size_t hash_beginnings(const struct dictionary *dictionary, struct indice
         uint32_t location = frames.items[ready - 1];
         hashes[ready] =
             hash_subtract(hashes[ready - 1], digest_frame(digest, location, frames.count - ready));
-        id_table_prefetch(&dictionary->catalog->beginnings, hashes[ready]);
+        id_table_prefetch(&dictionary->hash_index->beginnings, hashes[ready]);
         if (!dictionary->ids[ENTRY_LOCATION][location])
-            catalog_prefetch(dictionary->catalog, digest->hashes[ENTRY_LOCATION].items[location]);
+            hash_index_prefetch(dictionary->hash_index,
+                                digest->hashes[ENTRY_LOCATION].items[location]);
     }
     return ready;
 }
@@ -42,16 +43,16 @@ static size_t hash_beginnings(const struct dictionary *dictionary, struct indice
 static struct error *find_base(struct dictionary *dictionary, struct indices frames,
                                struct hash *hashes, size_t *own, struct id_slot *base)
 {
-    struct catalog *catalog = dictionary->catalog;
+    struct hash_index *hash_index = dictionary->hash_index;
     size_t ready = 1;
     for (*own = 1; *own < frames.count; ++*own) {
         if (*own + FRAMES_AHEAD / 4 >= ready)
             ready = hash_beginnings(dictionary, frames, hashes, ready);
-        *base = id_table_get(&catalog->beginnings, hashes[*own]);
+        *base = id_table_get(&hash_index->beginnings, hashes[*own]);
         if (!id_slot_id(*base) || id_slot_tag(*base) >= MAX_BASES)
             continue;
         bool is_live;
-        struct error *err = catalog_keep(catalog, ENTRY_STACK, id_slot_id(*base), &is_live);
+        struct error *err = hash_index_keep(hash_index, ENTRY_STACK, id_slot_id(*base), &is_live);
         if (err || is_live)
             return err;
     }
@@ -75,7 +76,7 @@ struct error *dictionary_write_stack(struct dictionary *dictionary, uint32_t ind
         return error_no_memory();
     uint64_t *locations = (uint64_t *)(hashes + frames.count);
 
-    struct id_table *beginnings = &dictionary->catalog->beginnings;
+    struct id_table *beginnings = &dictionary->hash_index->beginnings;
     hashes[0] = dictionary->digest->hashes[ENTRY_STACK].items[index];
     size_t own;
     struct id_slot base;
@@ -104,12 +105,12 @@ struct error *dictionary_write_stack(struct dictionary *dictionary, uint32_t ind
     for (size_t i = 1; i < own; i++)
         packed_write(middle + (own - 1 - i) * width, width, (int64_t)locations[i]);
     struct text packed = {middle, (own - 1) * width};
-    const struct cell row[] = {INTEGER_CELL(id),
-                               INTEGER_CELL(locations[0]),
-                               INTEGER_CELL(id_slot_id(base)),
-                               INTEGER_CELL((frames.count - own) << 3 | width),
-                               BLOB_CELL(packed),
-                               INTEGER_CELL(leaf_name)};
+    const struct column_value row[] = {INTEGER_COLUMN(id),
+                                       INTEGER_COLUMN(locations[0]),
+                                       INTEGER_COLUMN(id_slot_id(base)),
+                                       INTEGER_COLUMN((frames.count - own) << 3 | width),
+                                       BLOB_COLUMN(packed),
+                                       INTEGER_COLUMN(leaf_name)};
     return appender_add(dictionary->appender, APPEND_STACKS, row);
 }
 
@@ -117,12 +118,12 @@ static void expect_new_stack(const struct dictionary *dictionary, uint32_t index
 {
     const struct digest *digest = dictionary->digest;
     struct hash hashes[1 + FRAMES_AHEAD] = {digest->hashes[ENTRY_STACK].items[index]};
-    if (catalog_has_at_hand(dictionary->catalog, hashes[0]))
+    if (hash_index_has_at_hand(dictionary->hash_index, hashes[0]))
         return;
     hash_beginnings(dictionary, dictionary->batch->stacks.items[index].locations, hashes, 1);
     if (digest->leaf_names.items[index] != MAP_ABSENT)
-        catalog_prefetch(dictionary->catalog,
-                         digest->hashes[ENTRY_STRING].items[digest->leaf_names.items[index]]);
+        hash_index_prefetch(dictionary->hash_index,
+                            digest->hashes[ENTRY_STRING].items[digest->leaf_names.items[index]]);
 }
 
 struct error *dictionary_stacks(struct dictionary *dictionary, struct indices stacks)
@@ -134,7 +135,7 @@ struct error *dictionary_stacks(struct dictionary *dictionary, struct indices st
     for (size_t i = 0; i < stacks.count + 4 * STACKS_AHEAD && !err; i++) {
         size_t expected = i - 3 * STACKS_AHEAD, merged = i - 4 * STACKS_AHEAD;
         if (i < stacks.count) {
-            catalog_prefetch(dictionary->catalog, hashes[stacks.items[i]]);
+            hash_index_prefetch(dictionary->hash_index, hashes[stacks.items[i]]);
             prefetch(dictionary->batch->stacks.items[stacks.items[i]].locations.items);
         }
         if (expected < stacks.count)

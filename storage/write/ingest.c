@@ -21,7 +21,7 @@ static struct error *note_sample_key(struct ingest *ingest, struct hash hash, st
     if (!map_put(&memory->arena, &memory->sample_keys, hash, 0))
         return error_no_memory();
 
-    struct database *db = ingest->catalog->db;
+    struct database *db = ingest->hash_index->db;
     int64_t listed;
     struct error *err = database_integer(db, &listed, "SELECT max(rowid) FROM _sample_keys", "");
     if (err)
@@ -49,7 +49,7 @@ static struct error *note_sample_keys(struct ingest *ingest, const struct digest
 
 struct error *ingest_close_window(struct ingest *ingest)
 {
-    struct database *db = ingest->catalog->db;
+    struct database *db = ingest->hash_index->db;
     struct window window = ingest->window;
     if (!window.first_part)
         return NULL;
@@ -76,7 +76,7 @@ static struct error *open_window(struct ingest *ingest, const struct profile *pr
 {
     struct window *open = &ingest->window;
     struct window wanted = {
-        .first_part = ingest->catalog->next_id[ENTRY_PROFILE],
+        .first_part = ingest->hash_index->next_id[ENTRY_PROFILE],
         .time = profile->time ? (int64_t)profile->time : ingest->arrival,
         .duration = profile->duration,
         .dated = profile->time,
@@ -103,7 +103,7 @@ static void join_window(struct ingest *ingest, const struct profile *profile,
                         const struct profile_digest *digest)
 {
     struct window *window = &ingest->window;
-    window->last_part = ingest->catalog->next_id[ENTRY_PROFILE] - 1;
+    window->last_part = ingest->hash_index->next_id[ENTRY_PROFILE] - 1;
     window->earliest = MIN(window->earliest, digest->earliest);
     window->latest = MAX(window->latest, digest->latest);
     if (digest->has_untimed) {
@@ -114,14 +114,15 @@ static void join_window(struct ingest *ingest, const struct profile *profile,
     ingest->window_samples += profile->samples.count;
 }
 
-/* The catalog compares only part of a hash, and may name a profile that was deleted. */
+/* The hash index compares only part of a hash, and may name a profile that was deleted. */
 static struct error *is_stored(struct ingest *ingest, struct hash fingerprint, bool *stored)
 {
     uint64_t id;
     int64_t found = 0;
-    struct error *err = catalog_find(ingest->catalog, ENTRY_PROFILE, digest_key(fingerprint), &id);
+    struct error *err =
+        hash_index_find(ingest->hash_index, ENTRY_PROFILE, digest_key(fingerprint), &id);
     if (!err && id)
-        err = database_integer(ingest->catalog->db, &found,
+        err = database_integer(ingest->hash_index->db, &found,
                                "SELECT 1 FROM _parts WHERE id = ? AND substr(identity, -16) = ?",
                                "ib", id,
                                (struct text){(const char *)&fingerprint, sizeof(fingerprint)});
@@ -132,17 +133,17 @@ static struct error *is_stored(struct ingest *ingest, struct hash fingerprint, b
 static struct error *write_profile(struct ingest *ingest, struct dictionary *dictionary,
                                    size_t index)
 {
-    struct catalog *catalog = ingest->catalog;
+    struct hash_index *hash_index = ingest->hash_index;
     const struct profile *profile = &dictionary->batch->profiles.items[index];
     const struct profile_digest *digest = &dictionary->digest->profiles.items[index];
     struct hash fingerprint = digest->fingerprint;
     if (!digest->is_recognizable) {
         struct hash unique = {ingest->store_identity ^ (uint64_t)ingest->arrival,
-                              catalog->next_id[ENTRY_PROFILE]};
+                              hash_index->next_id[ENTRY_PROFILE]};
         fingerprint = hash_pair(fingerprint, unique);
     }
     struct part first = {
-        .profile = catalog->next_id[ENTRY_PROFILE],
+        .profile = hash_index->next_id[ENTRY_PROFILE],
         .id_was_sent = profile->id.size,
         .has_payload = profile->payload.size,
         .profile_samples = profile->samples.count,
@@ -159,17 +160,17 @@ static struct error *write_profile(struct ingest *ingest, struct dictionary *dic
 
     struct error *err;
     if ((err = dictionary_series(dictionary, profile, digest->series, &first.series)) ||
-        (err = ingest_siblings(ingest, dictionary, profile, first.series, &first.shadowed)) ||
+        (err = ingest_siblings(ingest, dictionary, profile, first.series, &first.redundant)) ||
         (err = open_window(ingest, profile, dictionary->batch->revision, prefix)) ||
         (err = ingest_parts(ingest, dictionary, index,
                             (struct text){identity, profile->id.size + sizeof(fingerprint)},
                             &first)) ||
-        (err = catalog_add(catalog, ENTRY_PROFILE, digest_key(fingerprint), first.profile)))
+        (err = hash_index_add(hash_index, ENTRY_PROFILE, digest_key(fingerprint), first.profile)))
         return err;
     join_window(ingest, profile, digest);
     if (!first.has_payload)
         return NULL;
-    return database_run(catalog->db, "INSERT INTO _payloads VALUES (?, ?)", "ib", first.profile,
+    return database_run(hash_index->db, "INSERT INTO _payloads VALUES (?, ?)", "ib", first.profile,
                         profile->payload);
 }
 
@@ -180,8 +181,8 @@ static struct error *find_new(struct ingest *ingest, struct dictionary *dictiona
     const struct digest *digest = dictionary->digest;
     struct arena *arena = &dictionary->arena;
     vector_each (profile, &digest->profiles) {
-        catalog_prefetch(ingest->catalog, digest_key(profile->fingerprint));
-        catalog_prefetch(ingest->catalog, profile->series);
+        hash_index_prefetch(ingest->hash_index, digest_key(profile->fingerprint));
+        hash_index_prefetch(ingest->hash_index, profile->series);
     }
     for (uint32_t i = 0; i < digest->profiles.count; i++) {
         const struct profile_digest *profile = &digest->profiles.items[i];
@@ -205,10 +206,10 @@ struct error *ingest_batch(struct ingest *ingest, struct digest *digest, size_t 
 {
     SCOPED(dictionary_deinit) struct dictionary dictionary;
     u32_vector profiles = {0}, stacks = {0};
-    ingest->first_of_batch = ingest->catalog->next_id[ENTRY_PROFILE];
+    ingest->first_of_batch = ingest->hash_index->next_id[ENTRY_PROFILE];
     ingest->best_ranks = (struct map){0};
     struct error *err;
-    if ((err = dictionary_init(&dictionary, ingest->catalog, digest)) ||
+    if ((err = dictionary_init(&dictionary, ingest->hash_index, digest)) ||
         (err = find_new(ingest, &dictionary, &profiles, &stacks)) ||
         (err = dictionary_stacks(&dictionary, (struct indices){stacks.items, stacks.count})))
         return err;

@@ -1,8 +1,8 @@
 /* Writes the profiles of batches within one transaction. */
 #pragma once
 
-#include "storage/write/dictionary.h"
 #include "storage/format/layout.h"
+#include "storage/write/dictionary.h"
 
 /* What the writer remembers having written, to save asking again. Zeroed is empty. It must be
  * cleared when a transaction is rolled back. */
@@ -17,7 +17,7 @@ struct ingest_memory {
 void ingest_memory_clear(struct ingest_memory *memory);
 
 struct ingest {
-    struct catalog *catalog;
+    struct hash_index *hash_index;
     struct ingest_memory *memory;
     uint64_t store_identity;
     int64_t arrival;
@@ -43,7 +43,8 @@ MUST_CHECK struct error *ingest_parts(struct ingest *ingest, struct dictionary *
                                       size_t profile, struct text identity,
                                       const struct part *first);
 
-/* Of the profile about to be written and its stored siblings, leaves only the best unshadowed. */
+/* Of the profile about to be written and its stored siblings, leaves only the best not redundant.
+ */
 MUST_CHECK struct error *ingest_siblings(struct ingest *ingest, struct dictionary *dictionary,
                                          const struct profile *profile, uint64_t series,
-                                         bool *shadowed);
+                                         bool *redundant);

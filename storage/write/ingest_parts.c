@@ -102,7 +102,7 @@ static struct error *write_layout(struct ingest *ingest, uint32_t id)
         return error_no_memory();
     struct layout it = layout_of(id);
     return database_run(
-        ingest->catalog->db,
+        ingest->hash_index->db,
         "INSERT OR IGNORE INTO _layouts VALUES (?1, ?2, 1 + ?2, ?3, 1 + ?2 + ?3, ?4,"
         " 1 + ?2 + ?3 + ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)",
         "iiiiiiiiiii", (int64_t)id, digits(it.stack), digits(it.set), digits(it.link),
@@ -112,7 +112,7 @@ static struct error *write_layout(struct ingest *ingest, uint32_t id)
 
 static struct error *choose_link_epoch(struct ingest *ingest)
 {
-    struct database *db = ingest->catalog->db;
+    struct database *db = ingest->hash_index->db;
     struct ingest_memory *memory = ingest->memory;
     struct error *err;
     if (!memory->has_link_epoch &&
@@ -137,7 +137,7 @@ static struct error *write_links(struct cutter *cutter, uint64_t part)
     for (size_t number = 1; number <= cutter->link_count && !err; number++) {
         const struct link *link = &cutter->dictionary->batch->links.items[cutter->links[number]];
         err =
-            database_run(ingest->catalog->db, "INSERT INTO _links VALUES (?, ?, ?, ?)", "iibb",
+            database_run(ingest->hash_index->db, "INSERT INTO _links VALUES (?, ?, ?, ?)", "iibb",
                          first + number, ingest->memory->link_epoch, link->trace_id, link->span_id);
         ingest->memory->links_in_epoch++;
     }
@@ -147,7 +147,7 @@ static struct error *write_links(struct cutter *cutter, uint64_t part)
 static struct error *write_part(struct cutter *cutter, struct text identity, struct part *part)
 {
     struct ingest *ingest = cutter->ingest;
-    part->id = ingest->catalog->next_id[ENTRY_PROFILE]++;
+    part->id = ingest->hash_index->next_id[ENTRY_PROFILE]++;
     part->continued = cutter->observation;
     struct error *err = cut(cutter);
     if (err)
@@ -157,27 +157,27 @@ static struct error *write_part(struct cutter *cutter, struct text identity, str
     struct unpacked_part *unpacked = &cutter->unpacked;
     part_pack(unpacked, room, part);
     bool is_first = part->id == part->profile;
-    int64_t flags = part->continued * PART_CONTINUED | part->shadowed * PART_SHADOWED |
+    int64_t flags = part->continued * PART_CONTINUED | part->redundant * PART_REDUNDANT |
                     part->id_was_sent * PART_ID_WAS_SENT | part->has_payload * PART_HAS_PAYLOAD;
     if ((err = write_layout(ingest, part->layout)) || (err = write_links(cutter, part->id)))
         return err;
     struct text data = text_copy(&cutter->dictionary->arena, part->data);
     if (!data.data)
         return error_no_memory();
-    const struct cell row[] = {
-        INTEGER_CELL(part->id),
-        INTEGER_CELL(part->id - ingest->window.first_part),
-        INTEGER_CELL(part->series),
-        INTEGER_CELL(part->id - part->profile),
-        INTEGER_CELL(flags),
-        INTEGER_CELL(part->layout),
-        INTEGER_CELL(unpacked->samples),
-        INTEGER_CELL(unpacked->extras),
-        INTEGER_CELL(part->scale),
-        INTEGER_CELL(is_first ? part->profile_total : 0),
-        INTEGER_CELL(is_first ? part->profile_samples - unpacked->samples : 0),
-        BLOB_CELL(identity),
-        BLOB_CELL(data)};
+    const struct column_value row[] = {
+        INTEGER_COLUMN(part->id),
+        INTEGER_COLUMN(part->id - ingest->window.first_part),
+        INTEGER_COLUMN(part->series),
+        INTEGER_COLUMN(part->id - part->profile),
+        INTEGER_COLUMN(flags),
+        INTEGER_COLUMN(part->layout),
+        INTEGER_COLUMN(unpacked->samples),
+        INTEGER_COLUMN(unpacked->extras),
+        INTEGER_COLUMN(part->scale),
+        INTEGER_COLUMN(is_first ? part->profile_total : 0),
+        INTEGER_COLUMN(is_first ? part->profile_samples - unpacked->samples : 0),
+        BLOB_COLUMN(identity),
+        BLOB_COLUMN(data)};
     return appender_add(cutter->dictionary->appender, APPEND_PARTS, row);
 }
 

@@ -1,6 +1,6 @@
 /* Siblings are profiles of one resource, scope, time, duration and kind, but of different sample
  * types: Go sends each CPU profile as both samples and nanoseconds. All but the one of highest rank
- * are shadowed, so that the sum of a kind counts nothing twice. */
+ * are redundant, so that the sum of a kind counts nothing twice. */
 #include "storage/write/ingest.h"
 
 #include "model/meaning.h"
@@ -17,7 +17,8 @@ static const char has_rival[] =
     "UNION ALL "
     "SELECT 1 FROM " RIVALS " AND rival.rank > own.rank WHERE own.id = ?1 AND own.kind != 'other'";
 
-/* The unshadowed parts of siblings among the parts from ?5 to ?6, and whether each outranks ?1. */
+/* The not redundant parts of siblings among the parts from ?5 to ?6, and whether each outranks ?1.
+ */
 #define SIBLINGS(parts)                                                                            \
     "SELECT part.id, rival.rank > own.rank FROM " parts " CROSS JOIN _windows span"                \
     " ON span.id = part.id - part.window_offset "                                                  \
@@ -51,11 +52,12 @@ static struct error *may_have_siblings(struct ingest *ingest, uint64_t series, b
     struct ingest_memory *memory = ingest->memory;
     int64_t found = map_get(&memory->has_rival, map_key(series, 0));
     if (found == MAP_ABSENT) {
-        struct error *err = database_integer(ingest->catalog->db, &found, has_rival, "i", series);
+        struct error *err =
+            database_integer(ingest->hash_index->db, &found, has_rival, "i", series);
         if (err)
             return err;
         /* A series that is new may be the first rival of those that are remembered. */
-        bool is_new = series >= ingest->catalog->committed_id[ENTRY_SERIES];
+        bool is_new = series >= ingest->hash_index->committed_id[ENTRY_SERIES];
         if ((found && is_new) || memory->has_rival.count == MAX_REMEMBERED)
             forget_rivals(memory);
         if (!map_put(&memory->rival_arena, &memory->has_rival, map_key(series, 0), (uint32_t)found))
@@ -70,7 +72,7 @@ static struct error *may_have_siblings(struct ingest *ingest, uint64_t series, b
 static struct error *find_range(struct ingest *ingest, const struct profile *profile, int64_t time,
                                 int64_t *first, int64_t *last)
 {
-    struct database *db = ingest->catalog->db;
+    struct database *db = ingest->hash_index->db;
     struct error *err = database_integer(
         db, first, "SELECT min(id) FROM _windows INDEXED BY _windows_by_time WHERE time = ?", "i",
         time);
@@ -85,14 +87,14 @@ static struct error *find_range(struct ingest *ingest, const struct profile *pro
         "i", time);
 }
 
-static struct error *shadow(struct ingest *ingest, const u64_vector *parts)
+static struct error *mark_redundant(struct ingest *ingest, const u64_vector *parts)
 {
-    struct database *db = ingest->catalog->db;
+    struct database *db = ingest->hash_index->db;
     bool was_visible = false;
     vector_each (part, parts) {
-        was_visible |= *part < ingest->catalog->committed_id[ENTRY_PROFILE];
+        was_visible |= *part < ingest->hash_index->committed_id[ENTRY_PROFILE];
         struct error *err = database_run(db, "UPDATE _parts SET flags = flags | ? WHERE id = ?",
-                                         "ii", (int64_t)PART_SHADOWED, *part);
+                                         "ii", (int64_t)PART_REDUNDANT, *part);
         if (err)
             return err;
     }
@@ -100,7 +102,7 @@ static struct error *shadow(struct ingest *ingest, const u64_vector *parts)
 }
 
 static struct error *compare_with_stored(struct ingest *ingest, const struct profile *profile,
-                                         uint64_t series, bool *shadowed)
+                                         uint64_t series, bool *redundant)
 {
     int64_t time = profile->time ? (int64_t)profile->time : ingest->arrival, first, last;
     struct error *err = find_range(ingest, profile, time, &first, &last);
@@ -110,21 +112,21 @@ static struct error *compare_with_stored(struct ingest *ingest, const struct pro
     SCOPED(arena_deinit) struct arena arena = {0};
     u64_vector beaten = {0};
     SCOPED(rows_deinit)
-    struct rows rows =
-        rows_start(ingest->catalog->db, last - first < FEW_PARTS ? among_few : among_many, "iiiiii",
-                   series, time, profile->duration, (int64_t)(profile->time != 0), first, last);
-    while (!*shadowed && rows_next(&rows)) {
-        *shadowed = rows_integer(&rows, 1);
+    struct rows rows = rows_start(
+        ingest->hash_index->db, last - first < FEW_PARTS ? among_few : among_many, "iiiiii", series,
+        time, profile->duration, (int64_t)(profile->time != 0), first, last);
+    while (!*redundant && rows_next(&rows)) {
+        *redundant = rows_integer(&rows, 1);
         if (!vector_push(&arena, &beaten, (uint64_t)rows_integer(&rows, 0)))
             return error_no_memory();
     }
-    return (err = rows_finish(&rows)) || *shadowed ? err : shadow(ingest, &beaten);
+    return (err = rows_finish(&rows)) || *redundant ? err : mark_redundant(ingest, &beaten);
 }
 
 struct error *ingest_siblings(struct ingest *ingest, struct dictionary *dictionary,
-                              const struct profile *profile, uint64_t series, bool *shadowed)
+                              const struct profile *profile, uint64_t series, bool *redundant)
 {
-    bool possible = *shadowed = false;
+    bool possible = *redundant = false;
     struct error *err = may_have_siblings(ingest, series, &possible);
     if (err || !possible)
         return err;
@@ -141,12 +143,12 @@ struct error *ingest_siblings(struct ingest *ingest, struct dictionary *dictiona
         return error_no_memory();
     uint32_t rank = 2 * (uint32_t)measure.rank;
     if (*best != MAP_ABSENT && rank <= *best) {
-        *shadowed = rank < *best;
+        *redundant = rank < *best;
         return NULL;
     }
     if ((err = appender_flush(dictionary->appender)) || (err = ingest_close_window(ingest)) ||
-        (err = compare_with_stored(ingest, profile, series, shadowed)))
+        (err = compare_with_stored(ingest, profile, series, redundant)))
         return err;
-    *best = rank + *shadowed; /* between this rank and the next, if a better one is stored */
+    *best = rank + *redundant; /* between this rank and the next, if a better one is stored */
     return NULL;
 }

@@ -1,7 +1,7 @@
 #include "tests/suites/fuzz/fuzz.h"
 
-#include "proto/otlp/otlp.h"
 #include "proto/otlp/decoder.h"
+#include "proto/otlp/otlp.h"
 #include "proto/pprof/pprof.h"
 
 /* Returns the memory that the run held at its end. */

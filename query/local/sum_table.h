@@ -4,6 +4,7 @@
 #pragma once
 
 #include "query/source/source.h"
+#include "storage/format/part.h"
 
 #define SUM_SKIPPED UINT32_MAX
 

@@ -1,4 +1,4 @@
-#include "query/source/sum_table.h"
+#include "query/local/sum_table.h"
 
 #define BLOCK_KEYS 8
 

@@ -1,0 +1,10 @@
+/* A series is what the profiles of one source have in common. */
+#pragma once
+
+#include "model/meaning.h"
+
+struct series {
+    struct profile profile; /* with no time, duration, id, payload or samples */
+    struct measure measure;
+    uint64_t resource_id;
+};

@@ -1,0 +1,21 @@
+/* Who asks, where the results go, and how long work learns that it is no longer wanted. */
+#pragma once
+
+#include "base/text.h"
+
+struct engine;
+
+/* It may serve several calls in turn. */
+struct query {
+    struct engine *engine;
+    struct arena *arena; /* holds the results; working memory is charged to the engine's budget */
+
+    /* May be NULL. Called often, on the caller's thread, with what is being read ("samples",
+     * "stacks") and how many so far. Returning false ends the query with ERROR_CANCELLED. */
+    bool (*proceed)(void *context, const char *what, uint64_t count);
+    void *context;
+};
+
+/* Calls `proceed`. */
+MUST_CHECK struct error *query_progress(const struct query *query, const char *what,
+                                        uint64_t count);
