@@ -1,6 +1,6 @@
-#include "bench/encoding.h"
-#include "bench/frames.h"
-#include "bench/tool.h"
+#include "bench/common/encoding.h"
+#include "bench/common/frames.h"
+#include "bench/common/tool.h"
 
 int compress_main(int argc, char **argv)
 {

@@ -1,10 +1,10 @@
 /* A small web shop, with something to find in it: two thirds of the way through, version 1.5.0 of
  * `checkout` starts to compile a regular expression for each order, and `search` has a burst of
  * load before that. Each sender is a Kubernetes node with one pod of every service. */
-#include "bench/fleet.h"
+#include "bench/workload/fleet.h"
 
-#include "bench/random.h"
-#include "bench/tool.h"
+#include "bench/common/tool.h"
+#include "bench/workload/random.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,4 +1,4 @@
-#include "bench/tool.h"
+#include "bench/common/tool.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,11 +1,11 @@
 /* The load client. It only copies bytes, so that the server is what limits the rate. */
-#include "base/json.h"
 #include "base/log.h"
+#include "base/output/json.h"
 #include "base/vector.h"
-#include "bench/frames.h"
-#include "bench/random.h"
-#include "bench/tool.h"
+#include "bench/common/frames.h"
+#include "bench/common/tool.h"
 #include "bench/transport.h"
+#include "bench/workload/random.h"
 
 #include <math.h>
 #include <signal.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "bench/encoding.h"
+#include "bench/common/encoding.h"
 
 struct endpoint {
     const char *address; /* HOST:PORT */

@@ -3,7 +3,7 @@
  * is also how a server on gRPC's C core receives them from a Collector. */
 #include "bench/transport.h"
 
-#include "bench/tool.h"
+#include "bench/common/tool.h"
 
 #include <grpc/byte_buffer.h>
 #include <grpc/byte_buffer_reader.h>

@@ -1,7 +1,7 @@
 /* OTLP/HTTP, with one connection for each call under way. */
 #include "bench/transport.h"
 
-#include "bench/tool.h"
+#include "bench/common/tool.h"
 
 #include <curl/curl.h>
 

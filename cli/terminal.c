@@ -1,7 +1,7 @@
 /* What commands say on standard error. */
 #include "cli/command.h"
 
-#include "base/table.h"
+#include "base/output/table.h"
 #include "storage/read/reader.h"
 #include "storage/sqlite/database.h"
 

@@ -1,6 +1,6 @@
 #include "config/options.h"
 
-#include "base/table.h"
+#include "base/output/table.h"
 #include "base/units.h"
 
 #include <ctype.h>

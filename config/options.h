@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "base/sink.h"
+#include "base/output/sink.h"
 #include "base/vector.h"
 
 enum option_id {

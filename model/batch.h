@@ -6,7 +6,7 @@
  * may hold duplicate and unused entries. All memory is the arena's, or outlives it. */
 #pragma once
 
-#include "base/map.h"
+#include "base/containers/map.h"
 #include "base/vector.h"
 #include "model/value.h"
 

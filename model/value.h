@@ -1,7 +1,7 @@
 /* The typed value of an attribute: OTLP's AnyValue, with string references resolved. */
 #pragma once
 
-#include "base/json.h"
+#include "base/output/json.h"
 
 /* How deep arrays and maps may nest. */
 #define VALUE_MAX_DEPTH 32

@@ -1,7 +1,7 @@
 /* Lines of Prometheus's text format, for GET /metrics. */
 #pragma once
 
-#include "base/sink.h"
+#include "base/output/sink.h"
 
 /* The HELP and TYPE lines, for samples that the caller writes. */
 void metric_describe(struct sink *sink, const char *name, const char *type, const char *help);

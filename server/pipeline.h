@@ -3,7 +3,7 @@
  * The loop only hands out the work. */
 #pragma once
 
-#include "base/list.h"
+#include "base/containers/list.h"
 #include "proto/compression/compression.h"
 #include "storage/store.h"
 

@@ -1,8 +1,8 @@
 /* Threads for jobs that may block. They start as they are needed, and end when they are not. */
 #pragma once
 
+#include "base/containers/list.h"
 #include "base/error.h"
-#include "base/list.h"
 
 #include <uv.h>
 

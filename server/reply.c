@@ -3,7 +3,7 @@
 #include "server/exchange.h"
 
 #include "base/log.h"
-#include "base/table.h"
+#include "base/output/table.h"
 
 #include <strings.h>
 

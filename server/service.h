@@ -1,7 +1,7 @@
 /* A part of the server with state of its own, a background job, or both. See services.def. */
 #pragma once
 
-#include "base/json.h"
+#include "base/output/json.h"
 #include "server/server.h"
 
 /* Any of the functions may be NULL. */

@@ -1,7 +1,7 @@
 /* The binaries whose frames lack names, with advice: for the route and for the command line. */
 #pragma once
 
-#include "base/table.h"
+#include "base/output/table.h"
 #include "query/output/report.h"
 #include "symbols/advice.h"
 

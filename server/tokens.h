@@ -1,7 +1,7 @@
 /* The bearer tokens, and what a caller may do with or without one. See docs/security.md. */
 #pragma once
 
-#include "base/table.h"
+#include "base/output/table.h"
 #include "server/endpoints.h"
 #include "server/route.h"
 

@@ -1,6 +1,6 @@
 #include "symbols/advice.h"
 
-#include "base/table.h"
+#include "base/output/table.h"
 #include "symbols/inventory.h"
 
 #include <ctype.h>

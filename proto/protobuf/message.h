@@ -2,7 +2,7 @@
  * Nothing here is given to protobuf-c's free_unpacked. */
 #pragma once
 
-#include "base/json.h"
+#include "base/output/json.h"
 
 #include <protobuf-c/protobuf-c.h>
 

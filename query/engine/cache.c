@@ -1,6 +1,6 @@
 #include "query/engine/cache.h"
 
-#include "base/sort.h"
+#include "base/containers/sort.h"
 #include "query/engine/names.h"
 
 /* Entries are loaded a slice at a time, into a batch that then is thrown away. Slices are large,

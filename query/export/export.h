@@ -2,7 +2,7 @@
  * Each function covers every type unless the selection names one, apart from query_folded. */
 #pragma once
 
-#include "base/sink.h"
+#include "base/output/sink.h"
 #include "model/batch.h"
 #include "query/engine/results.h"
 

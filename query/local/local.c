@@ -1,6 +1,6 @@
 #include "query/local/local.h"
 
-#include "base/sort.h"
+#include "base/containers/sort.h"
 #include "proto/pprof/pprof.h"
 #include "query/local/connection.h"
 

@@ -1,7 +1,7 @@
 /* A result as rows and columns, which tables, CSV, JSON and SQL all show. */
 #pragma once
 
-#include "base/table.h"
+#include "base/output/table.h"
 #include "query/engine/results.h"
 
 /* Decides how people see a number. Scripts get it as it is. */

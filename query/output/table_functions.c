@@ -2,7 +2,7 @@
  * its hidden columns are the options of its report, the first few in the order of its arguments. */
 #include "query/output/table_functions.h"
 
-#include "base/hash.h"
+#include "base/containers/hash.h"
 #include "query/output/report.h"
 
 #include <sqlite3.h>

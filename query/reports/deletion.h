@@ -1,7 +1,7 @@
 /* Deleting a selection, for the command and for the server's route. */
 #pragma once
 
-#include "base/table.h"
+#include "base/output/table.h"
 #include "query/engine/results.h"
 
 #define DELETION_OPTIONS                                                                           \

@@ -1,7 +1,7 @@
 /* What the API's routes have in common. */
 #pragma once
 
-#include "base/table.h"
+#include "base/output/table.h"
 #include "server/route.h"
 
 /* request_options, with `extra` accepted too. A body is read as a form with more parameters: a path

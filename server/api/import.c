@@ -1,5 +1,5 @@
 /* /api/v1/import: a file in any format that `profstore import` reads. */
-#include "base/json.h"
+#include "base/output/json.h"
 #include "model/meaning.h"
 #include "proto/import/importer.h"
 #include "proto/import/options.h"

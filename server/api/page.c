@@ -1,6 +1,6 @@
 /* Serves the files that are built into the program: the page, the cookbook and the API's spec. */
+#include "base/containers/hash.h"
 #include "base/embedded.h"
-#include "base/hash.h"
 #include "server/route.h"
 #include "server/service.h"
 

@@ -2,7 +2,7 @@
  * among a billion entries, the chance that any two agree in them is under one in a million. */
 #pragma once
 
-#include "base/hash.h"
+#include "base/containers/hash.h"
 
 #define ID_BITS 43
 #define TAG_BITS 5

@@ -1,6 +1,6 @@
 /* Loads dictionary entries, apart from stacks. A kind refers only to other kinds, so a row can stay
  * current while what it refers to is loaded. */
-#include "base/sort.h"
+#include "base/containers/sort.h"
 #include "storage/read/batch_reader_state.h"
 
 #define SELECT_LOCATIONS                                                                           \

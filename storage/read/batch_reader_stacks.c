@@ -1,4 +1,4 @@
-#include "base/sort.h"
+#include "base/containers/sort.h"
 #include "storage/read/batch_reader_state.h"
 
 #define RESOLVED ((uint64_t)1 << 63)

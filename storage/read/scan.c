@@ -1,6 +1,6 @@
 #include "storage/read/scan.h"
 
-#include "base/sort.h"
+#include "base/containers/sort.h"
 #include "storage/format/layout.h"
 #include "storage/format/schema.h"
 

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "base/table.h"
+#include "base/output/table.h"
 
 #include <stdatomic.h>
 

@@ -11,7 +11,7 @@
  * empty. Texts are not copied. */
 #pragma once
 
-#include "base/map.h"
+#include "base/containers/map.h"
 #include "base/vector.h"
 
 #include <sqlite3.h>

@@ -1,4 +1,4 @@
-#include "bench/tool.h"
+#include "bench/common/tool.h"
 
 #include <ctype.h>
 #include <errno.h>

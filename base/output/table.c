@@ -1,6 +1,6 @@
-#include "base/table.h"
+#include "base/output/table.h"
 
-#include "base/map.h"
+#include "base/containers/map.h"
 #include "base/units.h"
 
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "base/table.h"
+#include "base/output/table.h"
 #include "cli/selection.h"
 
 static struct error *run(const struct options *options, struct sink *out)

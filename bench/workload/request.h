@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/map.h"
-#include "bench/program.h"
+#include "base/containers/map.h"
+#include "bench/workload/program.h"
 
 #define MAX_LABELS 3
 

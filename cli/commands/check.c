@@ -1,4 +1,4 @@
-#include "base/table.h"
+#include "base/output/table.h"
 #include "cli/command.h"
 #include "storage/read/reader.h"
 

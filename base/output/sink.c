@@ -1,4 +1,4 @@
-#include "base/sink.h"
+#include "base/output/sink.h"
 
 #include <stdarg.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "bench/tool.h"
+#include "bench/common/tool.h"
 
 #include <endian.h>
 

@@ -1,6 +1,6 @@
-#include "bench/encoding.h"
+#include "bench/common/encoding.h"
 
-#include "bench/tool.h"
+#include "bench/common/tool.h"
 
 #include <endian.h>
 #include <libdeflate.h>

@@ -1,4 +1,4 @@
-#include "base/map.h"
+#include "base/containers/map.h"
 
 bool map_reserve(struct arena *arena, struct map *map, size_t count)
 {

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "base/sink.h"
+#include "base/output/sink.h"
 
 /* It must stay in place from json_init on. */
 struct json {

@@ -1,6 +1,6 @@
-#include "bench/frames.h"
+#include "bench/common/frames.h"
 
-#include "bench/tool.h"
+#include "bench/common/tool.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>

@@ -9,7 +9,7 @@
  * Text stays text: a terminal gets no control character, and a spreadsheet no formula. */
 #pragma once
 
-#include "base/json.h"
+#include "base/output/json.h"
 #include "base/vector.h"
 
 /* In the order of TABLE_FORMATS. */

@@ -1,4 +1,4 @@
-#include "bench/language.h"
+#include "bench/workload/language.h"
 
 #define SYSCALL "kernel:entry_SYSCALL_64;kernel:do_syscall_64;"
 #define SEND                                                                                       \

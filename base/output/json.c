@@ -1,4 +1,4 @@
-#include "base/json.h"
+#include "base/output/json.h"
 
 #include "base/units.h"
 

@@ -2,7 +2,7 @@
  * depends only on the settings, the sender and the time. */
 #pragma once
 
-#include "bench/request.h"
+#include "bench/workload/request.h"
 
 struct fleet;
 

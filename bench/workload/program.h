@@ -7,7 +7,7 @@
 #pragma once
 
 #include "base/vector.h"
-#include "bench/language.h"
+#include "bench/workload/language.h"
 
 #define MAX_DEPTH 127
 #define NO_CALLEE UINT32_MAX

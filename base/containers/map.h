@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "base/hash.h"
+#include "base/containers/hash.h"
 
 #define MAP_ABSENT UINT32_MAX
 

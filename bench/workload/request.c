@@ -1,7 +1,7 @@
-#include "bench/request.h"
+#include "bench/workload/request.h"
 
-#include "bench/random.h"
-#include "bench/wire.h"
+#include "bench/workload/random.h"
+#include "bench/workload/wire.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
 /* The fleets that the benchmark measures: eBPF profilers on busy or idle hosts, and profilers
  * inside processes. */
-#include "bench/fleet.h"
+#include "bench/workload/fleet.h"
 
-#include "bench/random.h"
-#include "bench/tool.h"
+#include "bench/common/tool.h"
+#include "bench/workload/random.h"
 
 #include <inttypes.h>
 #include <stdio.h>

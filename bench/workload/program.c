@@ -1,8 +1,8 @@
-#include "bench/program.h"
+#include "bench/workload/program.h"
 
-#include "base/map.h"
-#include "bench/random.h"
-#include "bench/tool.h"
+#include "base/containers/map.h"
+#include "bench/common/tool.h"
+#include "bench/workload/random.h"
 
 #include <ctype.h>
 #include <math.h>
