@@ -83,6 +83,10 @@ static struct error *parse_value(const struct option_row *row, struct text value
     case TYPE_TEXT:
         break;
     case TYPE_FLAG:
+        if (row->stronger && text_is(text_trim(value), row->stronger)) {
+            *number = 2;
+            return NULL;
+        }
         err = parse_boolean(value, &flag);
         break;
     case TYPE_INTEGER:

@@ -48,6 +48,7 @@ struct option_row {
     const char *help;
     const char *fallback;     /* the default, as a user would type it */
     const char *least, *most; /* bounds, likewise; not for a NUMBER */
+    const char *stronger;     /* a further word that a FLAG takes, whose value is 2 */
     unsigned groups;
     char letter;      /* its short form */
     bool repeatable;  /* otherwise the last value counts; in a variable, commas separate values */

@@ -747,6 +747,10 @@ components:
             description: Takes such frames out of the stacks.
             type: string
             examples: [^render$]
+          estimate:
+            type: string
+            enum: ["false", "true", always]
+            description: Answer from summaries where reading samples would be slow, or always.
           search: &search
             description: Only stacks with a frame whose name, as reported, matches.
             type: string
@@ -856,12 +860,16 @@ components:
     Summary:
       type: [object, array]
       description: An object, except with `format=rows`.
-      required: [type, unit, averaged, empty, total, profiles, from, to, notes]
+      required: [type, unit, averaged, empty, history, margin, total, profiles, from, to, notes]
       properties:
         type: { type: string, description: The kind or sample type that was taken. }
         unit: { type: string, description: "nanoseconds, bytes, count, or as sent." }
         averaged: { type: boolean, description: "The profiles are snapshots, so values are means." }
         empty: { type: boolean, description: Nothing matched; a note says what is there. }
+        history: { type: boolean, description: Summaries answered for samples that are gone. }
+        margin:
+          type: number
+          description: The error that an estimate adds to a share, in percentage points; 0 if exact.
         total: { type: integer }
         profiles: { type: integer }
         from: { $ref: "#/components/schemas/Time" }

@@ -12,6 +12,10 @@ struct summary {
     struct text unit; /* of all values: "nanoseconds", "bytes", "count" or as sent */
     bool averaged;    /* the profiles are snapshots, so values are means over time */
     bool empty;       /* nothing matched */
+    bool history;     /* some of it comes from summaries whose samples are gone */
+    /* The error that an estimate adds to a share of the total, in percentage points, 99 times in
+     * 100. It is 0 if the result is exact. */
+    double margin;
     int64_t total;
     uint64_t profiles; /* of the chosen series in the time range */
     int64_t from, to;  /* the time that these cover, within the selection's; 0 if there are none */

@@ -196,6 +196,8 @@ void summary_write_members(const struct summary *summary, const struct summary *
     json_key(json, "unit"), json_text(json, summary->unit);
     json_key(json, "averaged"), json_bool(json, summary->averaged);
     json_key(json, "empty"), json_bool(json, summary->empty);
+    json_key(json, "history"), json_bool(json, summary->history);
+    json_key(json, "margin"), json_double(json, summary->margin);
     json_key(json, "total"), json_integer(json, summary->total);
     json_key(json, "profiles"), json_integer(json, (int64_t)summary->profiles);
     json_key(json, "from"), json_time(json, summary->from);

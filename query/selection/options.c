@@ -120,6 +120,8 @@ static struct error *read_selection(const struct options *given, int offset, int
                 return error_wrap(err, "%s", option_table[row].name);
         }
     }
+    if (options_given(given, OPTION_ESTIMATE))
+        selection->estimate = (enum estimate)options_integer(given, OPTION_ESTIMATE);
     if (selection->from > selection->to)
         return error_new(ERROR_USAGE, "the time range ends (%s) before it begins (%s)",
                          format_time(selection->to).text, format_time(selection->from).text);

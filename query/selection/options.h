@@ -13,6 +13,13 @@ struct profile_type {
     struct text sample_type, sample_unit, period_type, period_unit;
 };
 
+/* When summaries may stand in for samples. In the order of the option's values. */
+enum estimate {
+    ESTIMATE_NEVER, /* only where the samples are gone */
+    ESTIMATE_IF_SLOW,
+    ESTIMATE_ALWAYS,
+};
+
 /* An empty field selects everything. */
 struct selection {
     struct matchers matchers;
@@ -25,6 +32,7 @@ struct selection {
     struct text focus, ignore, hide;              /* regular expressions, as in pprof */
     struct text search; /* like focus, but for the names that are shown alone */
     text_vector prefix; /* only stacks that begin with these functions, from the root */
+    enum estimate estimate;
 };
 
 enum granularity {
