@@ -3,6 +3,7 @@
 #include "base/buffer.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -42,4 +43,10 @@ struct error *file_replace(const char *path, struct text contents)
     struct error *err = error_from_errno("cannot write %s", path);
     unlink(draft);
     return err;
+}
+
+char *path_beside_file(struct arena *arena, const char *file, const char *suffix)
+{
+    char resolved[PATH_MAX];
+    return arena_printf(arena, "%s%s", realpath(file, resolved) ? resolved : file, suffix);
 }

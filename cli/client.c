@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "proto/otlp/otlp.h"
 #include "server/holder.h"
+#include "server/status_codes.h"
 
 #include <curl/curl.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "cli/output.h"
 
+#include "base/file.h"
 #include "cli/command.h"
-#include "server/holder.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -38,7 +38,7 @@ static bool belongs_to_store(const struct options *options, const struct stat *f
     for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
         struct stat own;
         const char *path =
-            path_beside_store(options->arena, options_text(options, OPTION_DB), suffixes[i]);
+            path_beside_file(options->arena, options_text(options, OPTION_DB), suffixes[i]);
         if (path && !stat(path, &own) && own.st_dev == file->st_dev && own.st_ino == file->st_ino)
             return true;
     }

@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "model/meaning.h"
-#include "server/metrics.h"
+#include "server/prometheus.h"
 
 #include <inttypes.h>
 #include <pthread.h>

@@ -1,13 +1,9 @@
 #include "server/exchange.h"
 
+#include "server/rights.h"
+
 #include <gnutls/gnutls.h>
 #include <gnutls/x509.h>
-
-static const struct route *const route_table[] = {
-#define ROUTES(name) name##_routes,
-#include "server/routes.def"
-#undef ROUTES
-};
 
 /* How well a route's path fits: 0 if it does not, and most if it is exact. */
 static size_t fit_of(const char *pattern, const char *path)
@@ -30,8 +26,8 @@ static struct error *find_route(struct exchange *exchange)
     struct buffer allowed = {.arena = &exchange->head};
     const struct route *other = NULL;
     size_t best = 0;
-    for (size_t i = 0; i < ARRAY_SIZE(route_table); i++) {
-        for (const struct route *route = route_table[i]; route->path; route++) {
+    for (const struct route *const *list = exchange->http->setup.routes; *list; list++) {
+        for (const struct route *route = *list; route->path; route++) {
             size_t fit = fit_of(route->path, request->path);
             if (!fit || (route->private && !exchange->connection->port->is_private))
                 continue;
@@ -55,15 +51,17 @@ static struct error *find_route(struct exchange *exchange)
 
 /* A page can give its own name the address 127.0.0.1, but its requests then bear that name.
  * `*is_local` is whether the caller can be trusted to be on this machine. */
-static struct error *check_host(const struct request *request, bool *is_local)
+static struct error *check_host(const struct exchange *exchange, bool *is_local)
 {
-    const struct endpoint *endpoint = &request->server->endpoints->http;
+    const struct request *request = &exchange->request;
+    const struct http_setup *setup = &exchange->http->setup;
+    const struct endpoint *endpoint = &setup->endpoints->http;
     const char *header = request_header(request, "Host");
     struct text port, host = address_split(text_of(header), &port);
     *is_local = endpoint->is_loopback;
     if (!*is_local || !header)
         return NULL;
-    vector_each (allowed, options_all(request->server->options, OPTION_ALLOW_HOST)) {
+    vector_each (allowed, options_all(setup->options, OPTION_ALLOW_HOST)) {
         if (text_equal_caseless(host, address_split(text_of(*allowed), &port))) {
             *is_local = false;
             return NULL;
@@ -102,7 +100,7 @@ static struct error *check_origin(const struct request *request)
 static struct error *check_certificate(struct exchange *exchange)
 {
     struct connection *connection = exchange->connection;
-    if (!exchange->request.server->endpoints->client_ca || connection->has_good_certificate ||
+    if (!exchange->http->setup.endpoints->client_ca || connection->has_good_certificate ||
         exchange->request.route->access == ACCESS_OPEN)
         return NULL;
     gnutls_session_t session =
@@ -121,7 +119,7 @@ static struct error *check_access(struct exchange *exchange, bool is_local)
 {
     struct error *err;
     struct request *request = &exchange->request;
-    const struct server *server = request->server;
+    const struct http_setup *setup = &exchange->http->setup;
     const char *authorization = request_header(request, "Authorization");
     unsigned of_port = RIGHT(ACCESS_OPEN), of_token;
     if (exchange->connection->port->is_private) {
@@ -130,8 +128,8 @@ static struct error *check_access(struct exchange *exchange, bool is_local)
     } else {
         if ((err = check_origin(request)) || (err = check_certificate(exchange)))
             return err;
-        of_port = rights_without_token(server->endpoints, is_local);
-        of_token = tokens_rights(server->tokens, text_of(authorization));
+        of_port = rights_without_token(setup->endpoints, is_local);
+        of_token = tokens_rights(setup->tokens, text_of(authorization));
     }
     request->rights = of_port | of_token;
     return rights_check(request->route->access, of_port, of_token, authorization);
@@ -143,10 +141,10 @@ struct error *admit_request(struct exchange *exchange)
     struct request *request = &exchange->request;
     bool is_local = false;
     if ((err = find_route(exchange)) ||
-        (!exchange->connection->port->is_private && (err = check_host(request, &is_local))) ||
+        (!exchange->connection->port->is_private && (err = check_host(exchange, &is_local))) ||
         (err = check_access(exchange, is_local)))
         return err;
-    if (request->server->stopping && request->route->access != ACCESS_OPEN)
+    if (*exchange->http->setup.stopping && request->route->access != ACCESS_OPEN)
         return server_is_stopping();
     return NULL;
 }

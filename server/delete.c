@@ -1,6 +1,6 @@
 /* POST /api/v1/delete. Each step takes one turn of the writer, so that ingest goes on. */
 #include "query/reports/deletion.h"
-#include "server/engine.h"
+#include "server/api/api.h"
 #include "server/pipeline.h"
 
 static struct error *delete_profiles(struct request *request)

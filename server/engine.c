@@ -18,7 +18,7 @@ static struct error *trim(struct server *server, void *engine, int64_t *delay)
 {
     (void)delay;
     engine_trim(engine, KEEP_CACHES_FOR);
-    readers_trim(server, KEEP_CACHES_FOR);
+    readers_trim(server->readers, KEEP_CACHES_FOR);
     return NULL;
 }
 
@@ -33,15 +33,4 @@ const struct service engine_service = {
 struct engine *server_engine(const struct server *server)
 {
     return service_state(server, &engine_service);
-}
-
-static bool proceed(void *context, const char *what, uint64_t count)
-{
-    (void)what, (void)count;
-    return !((struct request *)context)->cancelled;
-}
-
-struct query request_query(struct request *request)
-{
-    return (struct query){server_engine(request->server), request->arena, proceed, request};
 }

@@ -1,5 +1,6 @@
 #include "server/exchange.h"
 
+#include "base/file.h"
 #include "base/units.h"
 #include "server/activity.h"
 #include "server/pipeline.h"
@@ -65,7 +66,7 @@ static struct exchange *create(struct port *port, struct MHD_Connection *handle,
     struct http *http = exchange->http = port->http;
     struct request *request = &exchange->request;
     struct arena *head = &exchange->head;
-    request->server = http->server;
+    request->server = http->setup.server;
     request->arena = &exchange->arena;
     request->method = text_copy(head, text_of(method)).data;
     request->path = text_copy(head, text_of(path)).data;
@@ -84,7 +85,7 @@ static struct exchange *create(struct port *port, struct MHD_Connection *handle,
     exchange->connection = connection;
     exchange->body_arena.budget = &http->bodies;
     exchange->started = clock_monotonic();
-    exchange->deadline = exchange->started + http->client_timeout;
+    exchange->deadline = exchange->started + http->setup.limits->client_timeout;
     connection->exchange = exchange;
     connection_touch(connection);
     list_append(&http->exchanges, &exchange->link);
@@ -94,7 +95,7 @@ static struct exchange *create(struct port *port, struct MHD_Connection *handle,
 
 static struct error *body_too_large(const struct exchange *exchange)
 {
-    if (exchange->body_limit == exchange->request.server->max_request_size)
+    if (exchange->body_limit == exchange->http->setup.limits->max_request_size)
         return request_too_large(exchange->body_limit, "");
     return error_new(ERROR_TOO_LARGE, "the body is larger than this route's limit of %s",
                      format_size((int64_t)exchange->body_limit).text);
@@ -102,7 +103,7 @@ static struct error *body_too_large(const struct exchange *exchange)
 
 static struct error *open_body_file(struct exchange *exchange)
 {
-    char *path = path_beside_store(&exchange->head, exchange->request.server->path, "-XXXXXX");
+    char *path = path_beside_file(&exchange->head, exchange->http->store_path, "-XXXXXX");
     if (!path)
         return error_no_memory();
     int file = mkostemp(path, O_CLOEXEC);
@@ -122,10 +123,10 @@ static struct error *check_room(const struct exchange *exchange)
     struct http *http = exchange->http;
     if (exchange->request.route->access != ACCESS_SEND)
         return NULL;
-    if (http->bodies.used > http->server->backlog_limit &&
+    if (http->bodies.used > http->setup.limits->backlog_limit &&
         pool_has_backlog(&http->pools[ACCESS_SEND]))
         return server_is_overloaded();
-    return pipeline_check_room(http->server->pipeline);
+    return pipeline_check_room(http->setup.pipeline);
 }
 
 static struct error *expect_body(struct exchange *exchange)
@@ -146,9 +147,9 @@ static struct error *expect_body(struct exchange *exchange)
     bool writes = route->access == ACCESS_SEND || route->access == ACCESS_ADMIN;
     exchange->body_limit =
         route->max_body_option
-            ? (size_t)options_integer(request->server->options, route->max_body_option)
+            ? (size_t)options_integer(exchange->http->setup.options, route->max_body_option)
         : route->max_body ? route->max_body
-        : writes          ? request->server->max_request_size
+        : writes          ? exchange->http->setup.limits->max_request_size
                           : SMALL_BODY_LIMIT;
     if (exchange->expected_size > exchange->body_limit)
         return body_too_large(exchange);
@@ -199,7 +200,7 @@ static struct error *add_to_body(struct exchange *exchange, const char *data, si
         return body_too_large(exchange);
     exchange->received += size;
     if (request->body_file) {
-        exchange->deadline = clock_monotonic() + exchange->http->client_timeout;
+        exchange->deadline = clock_monotonic() + exchange->http->setup.limits->client_timeout;
         return fwrite(data, 1, size, request->body_file) == size
                    ? NULL
                    : error_from_errno("cannot keep the upload");
@@ -232,23 +233,23 @@ static struct error *call_handler(struct exchange *exchange)
     return request->route->handle(request);
 }
 
-static void note_refusal(const struct request *request, const struct error *err)
+static void note_refusal(const struct exchange *exchange, const struct error *err)
 {
+    const struct request *request = &exchange->request;
     if (request->route && request->route->access == ACCESS_SEND)
-        activity_refuse(request->server->activity, "http", request->peer, err);
+        activity_refuse(exchange->http->setup.activity, "http", request->peer, err);
 }
 
 /* On a thread of the pool. */
 static void handle(struct job *job)
 {
     struct exchange *exchange = CONTAINER_OF(job, struct exchange, job);
-    struct request *request = &exchange->request;
     uint64_t ingested = pipeline_calls_of_thread();
     struct error *err = call_handler(exchange);
     if (err && ingested == pipeline_calls_of_thread())
-        note_refusal(request, err);
+        note_refusal(exchange, err);
 
-    server_return_reader(request->server, exchange->reader);
+    readers_return(exchange->http->setup.readers, exchange->reader);
     reply_finish(exchange, err);
     arena_deinit(&exchange->arena);
     drop_body(exchange);
@@ -266,10 +267,10 @@ static struct error *start_handler(struct exchange *exchange)
 {
     struct error *err;
     const struct route *route = exchange->request.route;
-    const struct server *server = exchange->request.server;
+    struct limits *limits = exchange->http->setup.limits;
     exchange->arena.budget = route->quick                   ? NULL
-                             : route->access == ACCESS_SEND ? server->ingest_budget
-                                                            : server->query_budget;
+                             : route->access == ACCESS_SEND ? &limits->ingest
+                                                            : &limits->queries;
     exchange->pool = &exchange->http->pools[route->quick ? ACCESS_OPEN : route->access];
     exchange->job.run = handle;
     if ((err = pool_add(exchange->pool, &exchange->job)))
@@ -298,7 +299,7 @@ static ssize_t read_reply(void *context, uint64_t position, char *buffer, size_t
     uv_mutex_unlock(&exchange->http->lock);
 
     if (size) {
-        exchange->deadline = clock_monotonic() + exchange->http->client_timeout;
+        exchange->deadline = clock_monotonic() + exchange->http->setup.limits->client_timeout;
         return (ssize_t)size;
     }
     if (is_complete)
@@ -324,13 +325,13 @@ static enum MHD_Result queue_reply(struct exchange *exchange)
         MHD_queue_response(exchange->handle, (unsigned)reply->status, response);
     MHD_destroy_response(response);
     exchange->is_queued = true;
-    exchange->deadline = clock_monotonic() + exchange->http->client_timeout;
+    exchange->deadline = clock_monotonic() + exchange->http->setup.limits->client_timeout;
     return result;
 }
 
 static enum MHD_Result queue_refusal(struct exchange *exchange)
 {
-    note_refusal(&exchange->request, exchange->refusal);
+    note_refusal(exchange, exchange->refusal);
     drop_body(exchange);
     reply_finish(exchange, exchange->refusal);
     exchange->refusal = NULL;
@@ -375,7 +376,7 @@ void exchange_update(struct exchange *exchange, bool is_complete)
     exchange->is_handling = !is_complete;
     if (exchange->is_suspended) {
         exchange->is_suspended = false;
-        exchange->deadline = clock_monotonic() + exchange->http->client_timeout;
+        exchange->deadline = clock_monotonic() + exchange->http->setup.limits->client_timeout;
         MHD_resume_connection(exchange->handle);
     }
     if (!exchange->handle && is_complete)

@@ -10,6 +10,7 @@
  * handler's, and the two threads meet in the reply. */
 #pragma once
 
+#include "server/holder.h"
 #include "server/http.h"
 #include "server/pool.h"
 
@@ -28,13 +29,13 @@ struct port {
 };
 
 struct http {
-    struct server *server;
+    struct http_setup setup;
+    const char *store_path;
     uv_loop_t *loop;
     struct port ports[2];
     struct holder holder;
     struct pool pools[ACCESS_COUNT];
     struct budget bodies;
-    int64_t client_timeout;
 
     struct list exchanges; /* oldest first */
     struct list lingering;

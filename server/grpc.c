@@ -47,20 +47,20 @@ static bool refuse_health_checks(struct receiver *receiver)
  * accounts for. When that has grown too much, stalled calls go first, and then the newest. */
 static void watch_memory(struct receiver *receiver, int64_t now)
 {
-    const struct server *server = receiver->server;
+    const struct limits *limits = receiver->setup.limits;
     struct mallinfo2 heap = mallinfo2();
-    size_t used = heap.uordblks + heap.hblkhd, accounted = server->memory->used;
+    size_t used = heap.uordblks + heap.hblkhd, accounted = limits->memory.used;
     size_t unaccounted = used - MIN(used, accounted);
     struct call *oldest = call_of(list_first(&receiver->receiving));
     bool alone = &oldest->link == list_last(&receiver->receiving);
     receiver->heap_baseline = MIN(receiver->heap_baseline, unaccounted);
     receiver->heap_is_shared |= !alone;
-    if (unaccounted - receiver->heap_baseline <= server->receive_limit ||
+    if (unaccounted - receiver->heap_baseline <= limits->receive_limit ||
         refuse_health_checks(receiver))
         return;
 
     if (!receiver->heap_is_shared) {
-        call_refuse(oldest, request_too_large(server->max_request_size, ""));
+        call_refuse(oldest, request_too_large(limits->max_request_size, ""));
     } else if (alone || now - oldest->started > STALLED_AFTER) {
         refuse_older_than(receiver, MAX(now - STALLED_AFTER, oldest->started + 1),
                           "memory is short; try again");
@@ -73,7 +73,7 @@ static void watch_memory(struct receiver *receiver, int64_t now)
 
 static void watch(struct receiver *receiver, int64_t now)
 {
-    int64_t timeout = options_integer(receiver->server->options, OPTION_CLIENT_TIMEOUT);
+    int64_t timeout = receiver->setup.limits->client_timeout;
     refuse_older_than(receiver, now - timeout, "ran out of time (--client-timeout)");
     struct call *oldest = call_of(list_first(&receiver->receiving));
     if (oldest && now - oldest->started >= WATCH_INTERVAL) {
@@ -169,15 +169,14 @@ static grpc_arg integer_argument(const char *key, int64_t value)
     return (grpc_arg){GRPC_ARG_INTEGER, (char *)key, .value.integer = (int)value};
 }
 
-static grpc_server *create_server(const struct server *server)
+static grpc_server *create_server(const struct limits *limits)
 {
     /* The last resort, against memory that is no message's, such as that of countless connections.
      */
     grpc_resource_quota *quota = grpc_resource_quota_create("profstore");
-    grpc_resource_quota_resize(quota,
-                               MAX(server->memory->limit, 256 * MIB) + server->receive_limit);
-    int64_t timeout = options_integer(server->options, OPTION_CLIENT_TIMEOUT) / MILLISECOND;
-    size_t read_size = MAX(server->memory->limit / (16 * KIB), 8 * KIB);
+    grpc_resource_quota_resize(quota, MAX(limits->memory.limit, 256 * MIB) + limits->receive_limit);
+    int64_t timeout = limits->client_timeout / MILLISECOND;
+    size_t read_size = MAX(limits->memory.limit / (16 * KIB), 8 * KIB);
     grpc_arg arguments[] = {
         {GRPC_ARG_POINTER, GRPC_ARG_RESOURCE_QUOTA,
          .value.pointer = {quota, grpc_resource_quota_arg_vtable()}},
@@ -218,9 +217,9 @@ static grpc_server_credentials *create_credentials(const struct endpoints *endpo
             grpc_ssl_server_certificate_config_create(endpoints->client_ca, &pair, 1)));
 }
 
-struct error *receiver_create(struct server *server, struct endpoint *endpoint,
-                              struct receiver **result)
+struct error *receiver_create(struct receiver_setup setup, struct receiver **result)
 {
+    struct endpoint *endpoint = &setup.endpoints->grpc;
     /* gRPC would not say why it cannot bind. */
     int probe;
     struct error *err = endpoint_bind(endpoint, &probe);
@@ -234,18 +233,18 @@ struct error *receiver_create(struct server *server, struct endpoint *endpoint,
     is_deaf = false;
     grpc_init();
     *receiver = (struct receiver){
-        .server = server,
-        .grpc = create_server(server),
+        .setup = setup,
+        .grpc = create_server(setup.limits),
         .bell = grpc_server_create(NULL, NULL),
         .queue = grpc_completion_queue_create_for_next(NULL),
         .drain_event = {on_drain},
         .shutdown_event = {on_shut_down},
-        .messages = {.limit = server->receive_limit, .parent = server->ingest_budget},
+        .messages = {.limit = setup.limits->receive_limit, .parent = &setup.limits->ingest},
         .heap_baseline = SIZE_MAX,
     };
     grpc_server_register_completion_queue(receiver->grpc, receiver->queue, NULL);
 
-    grpc_server_credentials *credentials = create_credentials(server->endpoints);
+    grpc_server_credentials *credentials = create_credentials(setup.endpoints);
     int port = grpc_server_add_http2_port(receiver->grpc, endpoint->text, credentials);
     grpc_server_credentials_release(credentials);
     grpc_server_start(receiver->grpc);

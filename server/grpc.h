@@ -1,17 +1,25 @@
 /* The gRPC port: ProfilesService/Export and the standard health service, on a thread of its own. */
 #pragma once
 
-#include "server/endpoints.h"
-#include "server/server.h"
+#include "server/activity.h"
+#include "server/limits.h"
+#include "server/tokens.h"
 
 struct receiver;
+
+struct receiver_setup {
+    struct endpoints *endpoints; /* its `grpc` is given the port that was bound */
+    const struct tokens *tokens;
+    struct limits *limits;
+    struct pipeline *pipeline;
+    struct activity *activity;
+};
 
 /* Before the process has a second thread. */
 void receiver_prepare_process(void);
 
-/* Listens, and gives `endpoint` the port that it got. Calls wait until receiver_start. */
-MUST_CHECK struct error *receiver_create(struct server *server, struct endpoint *endpoint,
-                                         struct receiver **receiver);
+/* Listens. Calls wait until receiver_start. */
+MUST_CHECK struct error *receiver_create(struct receiver_setup setup, struct receiver **receiver);
 MUST_CHECK struct error *receiver_start(struct receiver *receiver);
 /* Whether it no longer accepts connections. gRPC gives up for good after one failure to accept,
  * as when descriptors ran out, and only a new receiver cures that. */

@@ -5,7 +5,8 @@
 #include "proto/otlp/otlp.h"
 #include "proto/schema/health.pb-c.h"
 #include "server/activity.h"
-#include "server/tokens.h"
+#include "server/rights.h"
+#include "server/status_codes.h"
 
 #include <grpc/support/alloc.h>
 #include <stdlib.h>
@@ -134,7 +135,7 @@ void call_refuse(struct call *call, struct error *err)
     bool was_watching = call->is_watching;
     unlist(call);
     if (call->method == METHOD_EXPORT)
-        activity_refuse(call->receiver->server->activity, "grpc", call->peer, err);
+        activity_refuse(call->receiver->setup.activity, "grpc", call->peer, err);
     if (was_watching)
         send_health(call, GRPC__HEALTH__V1__HEALTH_CHECK_RESPONSE__SERVING_STATUS__NOT_SERVING,
                     true, err);
@@ -219,15 +220,16 @@ static void submit(struct call *call, struct text message, grpc_compression_algo
     };
     call->references++;
     call->receiver->in_pipeline++;
-    pipeline_submit(call->receiver->server->pipeline, &call->submission, on_stored);
+    pipeline_submit(call->receiver->setup.pipeline, &call->submission, on_stored);
 }
 
 static struct error *check_room(const struct receiver *receiver)
 {
-    const struct server *server = receiver->server;
-    if (receiver->messages.used > server->backlog_limit && pipeline_stats(server->pipeline).waiting)
+    const struct receiver_setup *setup = &receiver->setup;
+    if (receiver->messages.used > setup->limits->backlog_limit &&
+        pipeline_stats(setup->pipeline).waiting)
         return server_is_overloaded();
-    return pipeline_check_room(server->pipeline);
+    return pipeline_check_room(setup->pipeline);
 }
 
 static struct error *take_message(struct call *call)
@@ -237,7 +239,7 @@ static struct error *take_message(struct call *call)
                    ? error_new(ERROR_CANCELLED, "the sender left before it had finished")
                    : error_new(ERROR_INVALID, "the call ended without a whole message");
     const grpc_slice_buffer *slices = &call->message->data.raw.slice_buffer;
-    size_t limit = call->method == METHOD_EXPORT ? call->receiver->server->max_request_size
+    size_t limit = call->method == METHOD_EXPORT ? call->receiver->setup.limits->max_request_size
                                                  : LONGEST_HEALTH_REQUEST;
     if (slices->length > limit)
         return request_too_large(limit, "");
@@ -317,7 +319,7 @@ static void note_peer(struct call *call)
 static struct error *admit(struct call *call)
 {
     struct error *err;
-    const struct server *server = call->receiver->server;
+    const struct receiver_setup *setup = &call->receiver->setup;
     struct text method = text_of_slice(&call->details.method), authorization, version;
     if (text_is(method, "/" HEALTH_SERVICE "/Check") ||
         text_is(method, "/" HEALTH_SERVICE "/Watch")) {
@@ -334,10 +336,10 @@ static struct error *admit(struct call *call)
 
     bool has_authorization = find_header(call, "authorization", &authorization);
     size_t versions = find_header(call, OTLP_VERSION_HEADER, &version);
-    const struct endpoints *endpoints = server->endpoints;
+    const struct endpoints *endpoints = setup->endpoints;
     if ((err =
              rights_check(ACCESS_SEND, rights_without_token(endpoints, endpoints->grpc.is_loopback),
-                          tokens_rights(server->tokens, authorization), has_authorization)) ||
+                          tokens_rights(setup->tokens, authorization), has_authorization)) ||
         (err = otlp_check_version(version, versions)))
         return err;
     return check_room(call->receiver);

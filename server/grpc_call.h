@@ -1,4 +1,4 @@
-/* What the receiver (grpc.c) and its calls (grpc_call.c) share. All of it belongs to the receiver's
+/* What the receiver and its calls share. All of it belongs to the receiver's
  * thread, apart from a call in the pipeline, which the loop answers. */
 #pragma once
 
@@ -14,7 +14,7 @@ struct event {
 };
 
 struct receiver {
-    struct server *server;
+    struct receiver_setup setup;
     grpc_server *grpc;
     grpc_server *bell; /* never started: its shutdown is how another thread posts an event */
     grpc_completion_queue *queue;

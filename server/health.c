@@ -1,5 +1,6 @@
 /* For load balancers and orchestrators. A server that is short of disk stays ready, since it still
  * answers queries, and has to be reachable for `delete`. */
+#include "server/context.h"
 #include "server/route.h"
 
 static struct error *get_health(struct request *request)

@@ -3,18 +3,10 @@
 #include "base/file.h"
 #include "config/ini.h"
 
-#include <limits.h>
-#include <stdlib.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #define SUFFIX "-server"
-
-char *path_beside_store(struct arena *arena, const char *store, const char *suffix)
-{
-    char resolved[PATH_MAX];
-    return arena_printf(arena, "%s%s", realpath(store, resolved) ? resolved : store, suffix);
-}
 
 struct error *holder_bind(struct holder *holder, int *result)
 {
@@ -38,7 +30,7 @@ struct error *holder_bind(struct holder *holder, int *result)
 struct error *holder_announce(const struct holder *holder, const char *store)
 {
     SCOPED(arena_deinit) struct arena arena = {0};
-    const char *path = path_beside_store(&arena, store, SUFFIX);
+    const char *path = path_beside_file(&arena, store, SUFFIX);
     const char *contents = arena_printf(&arena,
                                         "# How profstore's commands reach the running server.\n"
                                         "socket = %s\ntoken = %s\n",
@@ -49,7 +41,7 @@ struct error *holder_announce(const struct holder *holder, const char *store)
 void holder_withdraw(const char *store)
 {
     SCOPED(arena_deinit) struct arena arena = {0};
-    const char *path = path_beside_store(&arena, store, SUFFIX);
+    const char *path = path_beside_file(&arena, store, SUFFIX);
     if (path)
         unlink(path);
 }
@@ -67,7 +59,7 @@ static struct error *add_key(void *context, struct text name, struct text value)
 struct error *holder_find(const char *store, struct holder *holder)
 {
     SCOPED(arena_deinit) struct arena arena = {0};
-    const char *path = path_beside_store(&arena, store, SUFFIX);
+    const char *path = path_beside_file(&arena, store, SUFFIX);
     *holder = (struct holder){0};
     return path ? ini_read(path, add_key, holder) : arena_error(&arena);
 }

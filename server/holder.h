@@ -13,9 +13,6 @@ struct holder {
     char token[TOKEN_SIZE];
 };
 
-/* Beside the file itself, if `store` is a symbolic link. NULL on failure. */
-MUST_CHECK char *path_beside_store(struct arena *arena, const char *store, const char *suffix);
-
 /* Chooses a name and a token, and returns a socket that is bound to the name. */
 MUST_CHECK struct error *holder_bind(struct holder *holder, int *socket);
 MUST_CHECK struct error *holder_announce(const struct holder *holder, const char *store);

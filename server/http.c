@@ -200,9 +200,9 @@ static void on_news(uv_async_t *wake)
 static int64_t deadline_of(const struct exchange *exchange)
 {
     const struct http *http = exchange->http;
-    const struct budget *queries = http->server->query_budget;
+    const struct budget *queries = &http->setup.limits->queries;
     if (exchange->is_queued && !exchange->is_suspended && queries->used > queries->limit / 2)
-        return exchange->deadline - MAX(http->client_timeout - STALLED_AFTER, 0);
+        return exchange->deadline - MAX(http->setup.limits->client_timeout - STALLED_AFTER, 0);
     return exchange->deadline;
 }
 
@@ -332,9 +332,9 @@ static struct error *open_public_port(struct http *http, struct endpoint *endpoi
     /* A connection takes 32 KiB, and the store and gRPC need descriptors too. */
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
-    size_t by_memory = MAX(http->server->memory->limit / (256 * KIB), 1200);
+    size_t by_memory = MAX(http->setup.limits->memory.limit / (256 * KIB), 1200);
     http->ports[0].connection_limit = MIN(by_memory, files.rlim_cur / 2);
-    const struct endpoints *endpoints = http->server->endpoints;
+    const struct endpoints *endpoints = http->setup.endpoints;
     return open_port(http, &http->ports[0], socket, endpoints->certificate ? endpoints : NULL);
 }
 
@@ -346,21 +346,20 @@ static struct error *open_private_port(struct http *http)
     if ((err = holder_bind(&http->holder, &socket)) ||
         (err = open_port(http, &http->ports[1], socket, NULL)))
         return err;
-    return holder_announce(&http->holder, http->server->path);
+    return holder_announce(&http->holder, http->store_path);
 }
 
-struct error *http_create(struct server *server, uv_loop_t *loop, struct endpoint *endpoint,
-                          struct http **result)
+struct error *http_create(struct http_setup setup, uv_loop_t *loop, struct http **result)
 {
     struct error *err;
     struct http *http = *result = malloc(sizeof(*http));
     if (!http)
         return error_no_memory();
     *http = (struct http){
-        .server = server,
+        .setup = setup,
+        .store_path = options_text(setup.options, OPTION_DB),
         .loop = loop,
-        .bodies = {.limit = server->receive_limit, .parent = server->ingest_budget},
-        .client_timeout = options_integer(server->options, OPTION_CLIENT_TIMEOUT),
+        .bodies = {.limit = setup.limits->receive_limit, .parent = &setup.limits->ingest},
     };
     size_t cores = uv_available_parallelism();
     pool_init(&http->pools[ACCESS_OPEN], "http-quick", 4);
@@ -371,7 +370,7 @@ struct error *http_create(struct server *server, uv_loop_t *loop, struct endpoin
     uv_async_init(loop, &http->wake, on_news);
     uv_timer_init(loop, &http->sweep);
 
-    if ((err = open_public_port(http, endpoint)))
+    if ((err = open_public_port(http, &setup.endpoints->http)))
         return err;
     /* On a full disk, say, the server must still start. */
     if ((err = open_private_port(http)))
@@ -382,7 +381,7 @@ struct error *http_create(struct server *server, uv_loop_t *loop, struct endpoin
 
 void http_close(struct http *http, void (*done)(void *context), void *context)
 {
-    holder_withdraw(http->server->path);
+    holder_withdraw(http->store_path);
     http->closed = done;
     http->context = context;
     http->drain_deadline = clock_monotonic() + DRAIN_TIME;

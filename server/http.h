@@ -1,16 +1,30 @@
-/* The HTTP port, and the same routes on the private socket (holder.h). All of this is on the loop.
- */
+/* The HTTP port, and the same routes on the private socket. All of this is on the loop. */
 #pragma once
 
-#include "server/holder.h"
+#include "server/activity.h"
+#include "server/limits.h"
+#include "server/readers.h"
+#include "server/route.h"
 
 #include <uv.h>
 
 struct http;
 
-/* Listens, and gives `endpoint` the port that it got. Sets `*http` even if it fails. */
-MUST_CHECK struct error *http_create(struct server *server, uv_loop_t *loop,
-                                     struct endpoint *endpoint, struct http **http);
+struct http_setup {
+    const struct route *const *routes; /* lists that each end with a zeroed entry, and then NULL */
+    struct server *server;             /* only handed on to their handlers */
+    const struct options *options;
+    struct endpoints *endpoints; /* its `http` is given the port that was bound */
+    const struct tokens *tokens;
+    struct limits *limits;
+    struct pipeline *pipeline;
+    struct activity *activity;
+    struct readers *readers;
+    const atomic_bool *stopping;
+};
+
+/* Listens. Sets `*http` even if it fails. */
+MUST_CHECK struct error *http_create(struct http_setup setup, uv_loop_t *loop, struct http **http);
 /* Refuses new requests, lets those under way end, frees everything, and then calls `done`.
- * `server->stopping` must be set. */
+ * `*stopping` must be set. */
 void http_close(struct http *http, void (*done)(void *context), void *context);

@@ -1,28 +1,11 @@
-#include "server/metrics.h"
-
+/* GET /metrics. */
 #include "server/activity.h"
+#include "server/prometheus.h"
 #include "server/route.h"
 #include "server/service.h"
 
 #include <time.h>
 #include <uv.h>
-
-void metric_describe(struct sink *sink, const char *name, const char *type, const char *help)
-{
-    sink_printf(sink, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
-}
-
-void metric_counter(struct sink *sink, const char *name, const char *help, double value)
-{
-    metric_describe(sink, name, "counter", help);
-    sink_printf(sink, "%s %.15g\n", name, value);
-}
-
-void metric_gauge(struct sink *sink, const char *name, const char *help, double value)
-{
-    metric_describe(sink, name, "gauge", help);
-    sink_printf(sink, "%s %.15g\n", name, value);
-}
 
 static double seconds(int64_t duration)
 {
@@ -57,7 +40,7 @@ static void write_pipeline(const struct server *server, struct sink *sink)
     const char *name = "profstore_memory_bytes";
     metric_describe(sink, name, "gauge", "What is in use of the memory budget.");
     sink_printf(sink, "%s{use=\"store\"} %zu\n%s{use=\"ingest\"} %zu\n%s{use=\"queries\"} %zu\n",
-                name, stats.store.memory, name, (size_t)server->ingest_budget->used, name,
+                name, stats.store.memory, name, (size_t)server->limits->ingest.used, name,
                 (size_t)server->query_budget->used);
 }
 

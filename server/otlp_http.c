@@ -1,6 +1,7 @@
 #include "server/otlp_http.h"
 
 #include "proto/otlp/otlp.h"
+#include "server/context.h"
 #include "server/pipeline.h"
 #include "server/route.h"
 

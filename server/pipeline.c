@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "server/activity.h"
-#include "server/server.h"
+#include "server/limits.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -39,7 +39,9 @@ struct turn {
 };
 
 struct pipeline {
-    struct server *server;
+    const char *path;
+    struct limits *limits;
+    struct activity *activity;
     uv_loop_t *loop;
     uv_async_t wake;
     struct store *store;
@@ -73,7 +75,7 @@ void submission_deinit(struct submission *submission)
 
 static void finish(struct pipeline *pipeline, struct submission *submission)
 {
-    activity_record(pipeline->server->activity, submission);
+    activity_record(pipeline->activity, submission);
     submission->done(submission);
 }
 
@@ -95,7 +97,7 @@ static void work_on_submission(uv_work_t *work)
 {
     struct worker *worker = CONTAINER_OF(work, struct worker, work);
     struct submission *submission = worker->submission;
-    submission->write.error = prepare(submission, worker->pipeline->server->max_request_size);
+    submission->write.error = prepare(submission, worker->pipeline->limits->max_request_size);
     if (submission->write.error)
         submission->batch = (struct batch){0};
 }
@@ -210,7 +212,7 @@ static void publish_stats(struct pipeline *pipeline, int64_t cpu)
     pthread_mutex_unlock(&pipeline->lock);
 
     /* The store keeps to its own share. What it has not used yet is free for the others. */
-    pipeline->server->memory->used += stats.memory - before.memory;
+    pipeline->limits->memory.used += stats.memory - before.memory;
 
     /* Once when it begins, and then every ten minutes. */
     int64_t period = 10 * MINUTE, lead = period - STUCK_READER_AFTER;
@@ -218,7 +220,7 @@ static void publish_stats(struct pipeline *pipeline, int64_t cpu)
         log_limited(&pipeline->reader_log, LOG_LEVEL_WARNING,
                     "a reader has kept one transaction open for %s, so the WAL cannot be emptied "
                     "and grows; close the program that is reading %s",
-                    format_duration(stats.wal_stuck_for).text, pipeline->server->path);
+                    format_duration(stats.wal_stuck_for).text, pipeline->path);
 }
 
 static void take_turn(uv_work_t *work)
@@ -309,7 +311,7 @@ void pipeline_submit(struct pipeline *pipeline, struct submission *submission,
     submission->arrived = clock_monotonic();
     /* Its own bytes are charged to the same budget, and will not go away if it waits. Past this
      * share, it is too large rather than unlucky. */
-    struct budget *ingest = pipeline->server->ingest_budget;
+    struct budget *ingest = &pipeline->limits->ingest;
     size_t held = MIN(submission->bytes.size + ingest->limit / 32, ingest->limit);
     submission->share = (struct budget){.limit = ingest->limit - held, .parent = ingest};
     submission->arena.budget = &submission->share;
@@ -368,16 +370,16 @@ struct pipeline_stats pipeline_stats(struct pipeline *pipeline)
     return stats;
 }
 
-struct error *pipeline_create(struct server *server, uv_loop_t *loop, size_t workers,
+struct error *pipeline_create(struct pipeline_setup setup, uv_loop_t *loop,
                               struct pipeline **result)
 {
     struct error *err;
-    size_t memory = server->memory->limit;
+    size_t memory = setup.limits->memory.limit, workers = setup.workers;
     struct store_options options = {
-        .path = server->path,
+        .path = options_text(setup.options, OPTION_DB),
         .memory = memory / 3,
-        .retention = options_integer(server->options, OPTION_RETENTION),
-        .max_size = (uint64_t)options_integer(server->options, OPTION_MAX_SIZE),
+        .retention = options_integer(setup.options, OPTION_RETENTION),
+        .max_size = (uint64_t)options_integer(setup.options, OPTION_MAX_SIZE),
     };
     struct pipeline *pipeline = calloc(1, sizeof(*pipeline) + workers * sizeof(struct worker));
     if (!pipeline)
@@ -386,7 +388,9 @@ struct error *pipeline_create(struct server *server, uv_loop_t *loop, size_t wor
         free(pipeline);
         return err;
     }
-    pipeline->server = server;
+    pipeline->path = options.path;
+    pipeline->limits = setup.limits;
+    pipeline->activity = setup.activity;
     pipeline->loop = loop;
     pipeline->prepared_limit = memory / 16;
     pipeline->worker_count = workers;

@@ -7,8 +7,10 @@
 #include "proto/compression/compression.h"
 #include "storage/store.h"
 
+struct activity;
+struct limits;
+struct options;
 struct pipeline;
-struct server;
 struct uv_loop_s;
 
 /* One request on its way in. Set the first block, and zero the rest. */
@@ -76,9 +78,16 @@ struct pipeline_stats pipeline_stats(struct pipeline *pipeline);
 
 /* The rest is for the server's lifecycle, on the loop. */
 
-/* Opens the store. Uses `workers` threads of libuv's pool, and one more for the writer. */
-MUST_CHECK struct error *pipeline_create(struct server *server, struct uv_loop_s *loop,
-                                         size_t workers, struct pipeline **pipeline);
+struct pipeline_setup {
+    const struct options *options;
+    struct limits *limits;
+    struct activity *activity;
+    size_t workers; /* threads of libuv's pool that it uses, besides one for the writer */
+};
+
+/* Opens the store. */
+MUST_CHECK struct error *pipeline_create(struct pipeline_setup setup, struct uv_loop_s *loop,
+                                         struct pipeline **pipeline);
 /* Asks for the store's upkeep. There is none before the first call. */
 void pipeline_tick(struct pipeline *pipeline);
 /* Once nothing can submit any more. The loop then ends when the writer has. */

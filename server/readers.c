@@ -1,40 +1,37 @@
-/* A few read-only connections that requests take turns with, since opening one parses the schema.
- */
-#include "server/server.h"
+#include "server/readers.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 
 struct readers {
+    const char *path;
     pthread_mutex_t lock;
     struct reader *idle[4];
     size_t count;
     int64_t last_used;
 };
 
-struct error *readers_create(struct server *server)
+struct readers *readers_create(const char *path)
 {
-    if (!(server->readers = calloc(1, sizeof(*server->readers))))
-        return error_no_memory();
-    pthread_mutex_init(&server->readers->lock, NULL);
-    return NULL;
+    struct readers *readers = malloc(sizeof(*readers));
+    if (readers)
+        *readers = (struct readers){.path = path, .lock = PTHREAD_MUTEX_INITIALIZER};
+    return readers;
 }
 
-struct error *server_take_reader(struct server *server, struct reader **reader)
+struct error *readers_take(struct readers *readers, struct reader **reader)
 {
-    struct readers *readers = server->readers;
     pthread_mutex_lock(&readers->lock);
     *reader = readers->count ? readers->idle[--readers->count] : NULL;
     pthread_mutex_unlock(&readers->lock);
-    return *reader ? NULL : reader_open(server->path, reader);
+    return *reader ? NULL : reader_open(readers->path, reader);
 }
 
-void server_return_reader(struct server *server, struct reader *reader)
+void readers_return(struct readers *readers, struct reader *reader)
 {
     if (!reader)
         return;
     reader_end(reader);
-    struct readers *readers = server->readers;
     pthread_mutex_lock(&readers->lock);
     bool kept = readers->count < ARRAY_SIZE(readers->idle);
     if (kept)
@@ -45,20 +42,19 @@ void server_return_reader(struct server *server, struct reader *reader)
         reader_close(reader);
 }
 
-void readers_trim(struct server *server, int64_t idle)
+void readers_trim(struct readers *readers, int64_t idle)
 {
-    struct readers *readers = server->readers;
     pthread_mutex_lock(&readers->lock);
     while (readers->count && clock_monotonic() - readers->last_used >= idle)
         reader_close(readers->idle[--readers->count]);
     pthread_mutex_unlock(&readers->lock);
 }
 
-void readers_destroy(struct server *server)
+void readers_destroy(struct readers *readers)
 {
-    if (!server->readers)
+    if (!readers)
         return;
-    readers_trim(server, 0);
-    pthread_mutex_destroy(&server->readers->lock);
-    free(server->readers);
+    readers_trim(readers, 0);
+    pthread_mutex_destroy(&readers->lock);
+    free(readers);
 }

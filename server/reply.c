@@ -167,7 +167,7 @@ static struct error *charge(struct exchange *exchange, size_t size)
     if (size <= MAX(FREE_SIZE, reply->charged / 2) || !route || route->access == ACCESS_OPEN)
         return NULL;
     size_t wanted = 2 * MIN(2 * size, CHUNK_SIZE);
-    if (!budget_take(exchange->request.server->query_budget, wanted - reply->charged))
+    if (!budget_take(&exchange->http->setup.limits->queries, wanted - reply->charged))
         return error_new(ERROR_UNAVAILABLE, "the memory budget (--memory) is in use; try again");
     reply->charged = wanted;
     return NULL;
@@ -214,7 +214,7 @@ void reply_deinit(struct exchange *exchange)
     if (reply->is_gzip)
         deflateEnd(&reply->gzip);
     error_destroy(sink_finish(&reply->sink));
-    budget_give(exchange->request.server->query_budget, reply->charged);
+    budget_give(&exchange->http->setup.limits->queries, reply->charged);
     arena_deinit(&reply->arena);
     uv_cond_destroy(&reply->drained);
 }
@@ -273,7 +273,7 @@ void reply_finish(struct exchange *exchange, struct error *err)
     else if (!(err = unwritten) && !(err = fill_chunk(exchange, true)))
         return;
 
-    if (err->code == ERROR_CANCELLED && request->server->stopping) {
+    if (err->code == ERROR_CANCELLED && *exchange->http->setup.stopping) {
         error_destroy(err);
         err = server_is_stopping();
     }

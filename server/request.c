@@ -42,7 +42,7 @@ struct error *request_reader(struct request *request, struct reader **reader)
 {
     struct exchange *exchange = CONTAINER_OF(request, struct exchange, request);
     struct error *err =
-        exchange->reader ? NULL : server_take_reader(request->server, &exchange->reader);
+        exchange->reader ? NULL : readers_take(exchange->http->setup.readers, &exchange->reader);
     *reader = exchange->reader;
     return err;
 }

@@ -1,4 +1,4 @@
-/* HTTP routes, and what their handlers see. A module lists its routes in routes.def.
+/* HTTP routes, and what their handlers see. A module lists its routes in server/routes.def.
  *
  *     static struct error *get_thing(struct request *request)
  *     {
@@ -9,16 +9,11 @@
  */
 #pragma once
 
-#include "server/server.h"
+#include "server/status_codes.h"
+#include "server/tokens.h"
+#include "storage/read/reader.h"
 
-/* Whose token a route needs. The administrator's opens every route. */
-enum access {
-    ACCESS_OPEN,
-    ACCESS_SEND,
-    ACCESS_READ,
-    ACCESS_ADMIN,
-    ACCESS_COUNT,
-};
+#include <stdatomic.h>
 
 struct request;
 
@@ -43,12 +38,9 @@ struct route {
     bool raw_body;                  /* leave the Content-Encoding for the pipeline to undo */
     bool body_to_file; /* the body, as sent, goes to `body_file`, and may take any time */
     bool quick;        /* takes no time, so it need not queue behind others of its class */
-    bool private;      /* only for commands that reach the server through its store: see holder.h */
+    bool private; /* only for commands that reach the server through its store: see private_socket.h
+                   */
 };
-
-#define ROUTES(name) extern const struct route name##_routes[];
-#include "server/routes.def"
-#undef ROUTES
 
 /* Both are terminated. A value may hold NULs. */
 struct field {
@@ -59,7 +51,7 @@ typedef VECTOR(struct field) field_vector;
 
 /* All of it lasts until the handler returns. */
 struct request {
-    struct server *server;
+    struct server *server; /* for the handler alone: see services/context.h */
     const struct route *route;
     const char *method;
     const char *path; /* decoded, without the query */
@@ -96,11 +88,3 @@ struct sink *reply_begin(struct request *request, int status, const char *conten
 /* Before or after reply_begin, until a MiB is written. Both are copied, and the value is made fit
  * for a header. It may be repeated. Cache-Control is no-store unless it is set here. */
 void reply_header(struct request *request, const char *name, const char *value);
-
-/* The HTTP status that an error stands for, and the gRPC one. */
-int http_status_of(enum error_code code);
-int grpc_status_of(enum error_code code);
-/* For a client: the first code that has this HTTP status. */
-enum error_code error_code_of(int http_status);
-/* How long a refused client should wait, or 0 if a retry would not help. */
-int64_t retry_delay_of(enum error_code code);

@@ -17,12 +17,21 @@
 #define TICK_MILLISECONDS 1000
 #define TICKS_BETWEEN_TRIMS 30
 #define MOST_WORKERS 64
-/* Of --memory, this much is set aside for code, stacks and what the libraries hold. */
-#define PROGRAM_SIZE (32 * MIB)
+
+#define ROUTES(name) extern const struct route name##_routes[];
+#include "server/routes.def"
+#undef ROUTES
+
+static const struct route *const route_table[] = {
+#define ROUTES(name) name##_routes,
+#include "server/routes.def"
+#undef ROUTES
+    NULL,
+};
 
 struct life {
     struct server server;
-    struct budget memory, ingest, queries;
+    struct limits limits;
     struct endpoints endpoints;
     struct tokens tokens;
     char url[80];
@@ -39,17 +48,6 @@ struct life {
     uint64_t requests;
     unsigned ticks, quiet_ticks;
 };
-
-struct error *server_is_overloaded(void)
-{
-    return error_new(ERROR_UNAVAILABLE,
-                     "requests arrive faster than they can be served; try again");
-}
-
-struct error *server_is_stopping(void)
-{
-    return error_new(ERROR_UNAVAILABLE, "the server is stopping; try again");
-}
 
 /* Returns how many workers to use. */
 static size_t prepare_process(size_t memory)
@@ -76,23 +74,6 @@ static size_t prepare_process(size_t memory)
     snprintf(size, sizeof(size), "%zu", workers + 2);
     setenv("UV_THREADPOOL_SIZE", size, true);
     return workers;
-}
-
-/* The shares add up to more than the whole, so that each use can have what the others leave. */
-static void divide_memory(struct life *life)
-{
-    struct server *server = &life->server;
-    size_t memory = (size_t)options_integer(server->options, OPTION_MEMORY);
-    memory -= MIN(memory / 3, PROGRAM_SIZE);
-    life->memory.limit = memory;
-    server->memory = &life->memory;
-    life->ingest = (struct budget){.limit = memory / 3 * 2, .parent = &life->memory};
-    life->queries = (struct budget){.limit = memory / 4 * 3, .parent = &life->memory};
-    server->ingest_budget = &life->ingest;
-    server->query_budget = &life->queries;
-    server->max_request_size = (size_t)options_integer(server->options, OPTION_MAX_REQUEST_SIZE);
-    server->backlog_limit = memory / 8;
-    server->receive_limit = MIN(server->max_request_size + memory / 16, memory / 3);
 }
 
 static void on_part_closed(void *context)
@@ -129,6 +110,18 @@ static void stop(struct life *life)
     uv_queue_work(&life->loop, &life->work, join_threads, after_joining);
 }
 
+static struct error *create_receiver(struct life *life)
+{
+    struct receiver_setup setup = {
+        .endpoints = &life->endpoints,
+        .tokens = &life->tokens,
+        .limits = &life->limits,
+        .pipeline = life->server.pipeline,
+        .activity = life->server.activity,
+    };
+    return receiver_create(setup, &life->receiver);
+}
+
 static void close_receiver(uv_work_t *work)
 {
     struct life *life = CONTAINER_OF(work, struct life, work);
@@ -146,7 +139,7 @@ static void reopen_receiver(uv_work_t *work, int status)
         return;
     }
     life->is_serving = true;
-    struct error *err = receiver_create(&life->server, &life->endpoints.grpc, &life->receiver);
+    struct error *err = create_receiver(life);
     if (!err)
         err = receiver_start(life->receiver);
     if (err)
@@ -199,7 +192,7 @@ static void announce(const struct life *life)
     }
 
     struct sink out = sink_to_file(stdout);
-    sink_printf(&out, "OTLP/gRPC  %s\nHTTP       %s\n\n", server->grpc_address, server->http_url);
+    sink_printf(&out, "OTLP/gRPC  %s\nHTTP       %s\n\n", endpoints->grpc.text, server->http_url);
     write_collector_settings(endpoints, server->options, NULL, &out);
     error_destroy(sink_finish(&out));
 }
@@ -209,8 +202,19 @@ static struct error *open_ports(struct life *life)
     struct error *err;
     struct server *server = &life->server;
     struct endpoints *endpoints = &life->endpoints;
-    if ((err = receiver_create(server, &endpoints->grpc, &life->receiver)) ||
-        (err = http_create(server, &life->loop, &endpoints->http, &life->http)))
+    struct http_setup setup = {
+        .routes = route_table,
+        .server = server,
+        .options = server->options,
+        .endpoints = endpoints,
+        .tokens = &life->tokens,
+        .limits = &life->limits,
+        .pipeline = server->pipeline,
+        .activity = server->activity,
+        .readers = server->readers,
+        .stopping = &server->stopping,
+    };
+    if ((err = create_receiver(life)) || (err = http_create(setup, &life->loop, &life->http)))
         return err;
     snprintf(life->url, sizeof(life->url), "%s://%s", endpoints->certificate ? "https" : "http",
              endpoints->http.text);
@@ -257,14 +261,15 @@ static struct error *serve(struct life *life, size_t workers)
         uv_signal_start(&life->signals[i], on_signal, i ? SIGINT : SIGTERM);
     }
 
-    if (!(life->error = pipeline_create(server, &life->loop, workers, &server->pipeline))) {
+    struct pipeline_setup setup = {server->options, &life->limits, server->activity, workers};
+    if (!(life->error = pipeline_create(setup, &life->loop, &server->pipeline))) {
         uv_queue_work(&life->loop, &life->work, start_services, after_starting);
         uv_run(&life->loop, UV_RUN_DEFAULT);
     }
 
     /* The writer closes last, and so can fold the WAL into the file. */
     services_destroy(server);
-    readers_trim(server, 0);
+    readers_trim(server->readers, 0);
     pipeline_destroy(server->pipeline);
     uv_walk(&life->loop, close_handle, NULL);
     uv_run(&life->loop, UV_RUN_DEFAULT);
@@ -281,19 +286,20 @@ struct error *server_run(const struct options *options)
                             .path = options_text(options, OPTION_DB),
                             .tokens = &life.tokens,
                             .endpoints = &life.endpoints,
-                            .grpc_address = life.endpoints.grpc.text,
+                            .limits = &life.limits,
+                            .query_budget = &life.limits.queries,
                             .http_url = life.url,
                             .started = clock_unix(),
                         }};
-    divide_memory(&life);
-    size_t workers = prepare_process(life.memory.limit);
+    limits_init(&life.limits, options);
+    size_t workers = prepare_process(life.limits.memory.limit);
     if ((err = endpoints_init(&life.endpoints, options)) ||
-        (err = endpoints_load_tls(&life.endpoints, options)) ||
-        (err = readers_create(&life.server)))
+        (err = endpoints_load_tls(&life.endpoints, options)))
         return err;
     life.server.activity = activity_create();
-    err = life.server.activity ? serve(&life, workers) : error_no_memory();
+    life.server.readers = readers_create(life.server.path);
+    err = life.server.activity && life.server.readers ? serve(&life, workers) : error_no_memory();
     activity_destroy(life.server.activity);
-    readers_destroy(&life.server);
+    readers_destroy(life.server.readers);
     return err;
 }

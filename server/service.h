@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/output/json.h"
-#include "server/server.h"
+#include "server/context.h"
 
 /* Any of the functions may be NULL. */
 struct service {

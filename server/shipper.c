@@ -2,8 +2,8 @@
  * twice counts once, so the cursor is saved only afterwards. */
 #include "base/log.h"
 #include "clickhouse/shipment.h"
-#include "server/metrics.h"
 #include "server/pipeline.h"
+#include "server/prometheus.h"
 #include "server/service.h"
 #include "storage/shipping.h"
 
@@ -172,10 +172,10 @@ static struct error *run(struct server *server, void *state, int64_t *delay)
     struct shipper *shipper = state;
     struct reader *reader = NULL;
     bool more = false;
-    struct error *err = server_take_reader(server, &reader);
+    struct error *err = readers_take(server->readers, &reader);
     if (!err)
         err = do_round(shipper, reader, &more);
-    server_return_reader(server, reader);
+    readers_return(server->readers, reader);
 
     pthread_mutex_lock(&shipper->lock);
     snprintf(shipper->failure.text, sizeof(shipper->failure.text), "%s", err ? err->message : "");
@@ -193,10 +193,10 @@ static struct error *resume(struct shipper *shipper)
 {
     struct reader *reader = NULL;
     struct reader_versions versions = {0};
-    struct error *err = server_take_reader(shipper->server, &reader);
+    struct error *err = readers_take(shipper->server->readers, &reader);
     if (!err && !(err = reader_versions(reader, &versions)))
         err = shipping_load(reader_database(reader), &shipper->cursor);
-    server_return_reader(shipper->server, reader);
+    readers_return(shipper->server->readers, reader);
     shipper->node = versions.identity;
     return err ? err : pipeline_run(shipper->server->pipeline, pin, &shipper->cursor);
 }

@@ -1,50 +1,20 @@
-#include "server/status.h"
-
+/* GET /api/v1/status: what the running server adds to the status of its store. */
 #include "base/units.h"
 #include "server/activity.h"
+#include "server/route.h"
 #include "server/service.h"
+#include "server/store_status.h"
 #include "server/tokens.h"
 
-#include <math.h>
-#include <stdarg.h>
-
 #define SENDERS_SHOWN 20
-/* A shorter history says too little about the rate. */
-#define SHORTEST_HISTORY MINUTE
 
 struct status {
-    const char *path;
-    struct reader_summary summary;
-    double bytes_a_day, days_left; /* NaN if unknown; the second is infinite if it levels off */
-
-    const struct request *request; /* NULL without a server, as are the rest */
-    int64_t retention, max_size;
+    const struct request *request;
+    struct store_status store;
     struct pipeline_stats pipeline;
     struct activity_report activity;
     string_vector warnings;
 };
-
-static void estimate_room(struct status *status)
-{
-    const struct reader_summary *summary = &status->summary;
-    double used = (double)(summary->file_bytes + summary->wal_bytes - summary->unused_bytes);
-    double room = (double)(summary->disk_free_bytes + summary->unused_bytes);
-    int64_t history = summary->last_arrival - summary->first_arrival;
-    status->bytes_a_day = history >= SHORTEST_HISTORY ? used * DAY / (double)history : NAN;
-    status->days_left = room / status->bytes_a_day;
-    if ((status->max_size && (double)status->max_size <= used + room) ||
-        (status->retention && status->bytes_a_day * (double)status->retention / DAY <= used + room))
-        status->days_left = INFINITY;
-}
-
-static struct error *summarize(struct status *status, struct reader *reader)
-{
-    struct error *err;
-    if (!(err = reader_begin(reader)) && !(err = reader_summarize(reader, &status->summary)))
-        estimate_room(status);
-    reader_end(reader);
-    return err;
-}
 
 static struct error *find_warnings(struct status *status, struct arena *arena)
 {
@@ -119,40 +89,24 @@ static void write_rejections(const struct status *status, struct table *table)
     table_deinit(table);
 }
 
-static void put_integer(struct json *json, const char *key, uint64_t number)
-{
-    json_key(json, key), json_integer(json, (int64_t)number);
-}
-
-/* 0 is null. */
-static void put_optional(struct json *json, const char *key, int64_t number)
-{
-    json_key(json, key), number ? json_integer(json, number) : json_null(json);
-}
-
-static void put_estimate(struct json *json, const char *key, double number)
-{
-    json_key(json, key), isfinite(number) ? json_double(json, number) : json_null(json);
-}
-
 static void write_server_json(const struct status *status, struct json *json)
 {
     const struct server *server = status->request->server;
     const struct endpoints *endpoints = server->endpoints;
     json_begin_object(json);
-    json_key(json, "grpc"), json_string(json, server->grpc_address);
+    json_key(json, "grpc"), json_string(json, server->endpoints->grpc.text);
     json_key(json, "http"), json_string(json, server->http_url);
     json_key(json, "tls"), json_bool(json, endpoints->certificate);
     json_key(json, "send_needs_token");
     json_bool(json,
               !(rights_without_token(endpoints, endpoints->grpc.is_loopback) & RIGHT(ACCESS_SEND)));
-    put_optional(json, "started", server->started);
-    put_optional(json, "retention", status->retention);
-    put_optional(json, "max_size", status->max_size);
-    put_integer(json, "memory_budget", options_integer(server->options, OPTION_MEMORY));
-    put_integer(json, "memory_used", server->memory->used);
+    status_put_optional(json, "started", server->started);
+    status_put_optional(json, "retention", status->store.retention);
+    status_put_optional(json, "max_size", status->store.max_size);
+    status_put_integer(json, "memory_budget", options_integer(server->options, OPTION_MEMORY));
+    status_put_integer(json, "memory_used", server->limits->memory.used);
     json_key(json, "paused"), json_bool(json, status->pipeline.store.paused);
-    put_optional(json, "wal_blocked_for", status->pipeline.store.wal_stuck_for);
+    status_put_optional(json, "wal_blocked_for", status->pipeline.store.wal_stuck_for);
     json_key(json, "rights"), json_begin_array(json);
     for (enum access access = ACCESS_SEND; access < ACCESS_COUNT; access++)
         if (status->request->rights & RIGHT(access))
@@ -163,26 +117,12 @@ static void write_server_json(const struct status *status, struct json *json)
 
 static void write_json(const struct status *status, struct sink *sink)
 {
-    const struct reader_summary *summary = &status->summary;
     SCOPED(json_deinit) struct json document;
     struct json *json = &document;
     json_init(json, sink);
     json_begin_object(json);
-    json_key(json, "version"), json_string(json, PROFSTORE_VERSION);
-    put_optional(json, "now", clock_unix());
-    json_key(json, "path"), json_string(json, status->path);
-    put_integer(json, "file_bytes", summary->file_bytes);
-    put_integer(json, "wal_bytes", summary->wal_bytes);
-    put_integer(json, "unused_bytes", summary->unused_bytes);
-    put_integer(json, "disk_free_bytes", summary->disk_free_bytes);
-    put_estimate(json, "bytes_a_day", round(status->bytes_a_day));
-    put_estimate(json, "days_left", round(status->days_left * 100) / 100);
-    put_integer(json, "profiles", summary->profiles);
-    put_integer(json, "samples", summary->samples);
-    put_integer(json, "resources", summary->resources);
-    put_optional(json, "earliest", summary->earliest);
-    put_optional(json, "latest", summary->latest);
-    json_key(json, "server"), status->request ? write_server_json(status, json) : json_null(json);
+    store_status_write_members(&status->store, json);
+    json_key(json, "server"), write_server_json(status, json);
 
     json_key(json, "warnings"), json_begin_array(json);
     vector_each (warning, &status->warnings)
@@ -193,72 +133,32 @@ static void write_json(const struct status *status, struct sink *sink)
     write_senders(status, &table, SIZE_MAX);
     json_key(json, "rejections"), table_init_nested(&table, json);
     write_rejections(status, &table);
-    if (status->request)
-        services_write_status(status->request->server, json);
+    services_write_status(status->request->server, json);
     json_end_object(json);
     sink_string(sink, "\n");
 }
 
-PRINTF_LIKE(3) static void write_line(struct sink *sink, const char *label, const char *format, ...)
-{
-    char line[KIB];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(line, sizeof(line), format, arguments);
-    va_end(arguments);
-
-    SCOPED(arena_deinit) struct arena arena = {0};
-    struct buffer safe = {.arena = &arena};
-    buffer_append_printable(&safe, text_of(line));
-    sink_fail(sink, buffer_error(&safe));
-    sink_printf(sink, "%-10s%.*s\n", label, TEXT_ARGS(safe));
-}
-
-static struct formatted size_of(uint64_t bytes)
-{
-    return format_size((int64_t)bytes);
-}
-
-static struct formatted count_of(uint64_t count, const char *noun)
-{
-    struct formatted result = format_integer((int64_t)count);
-    size_t size = strlen(result.text);
-    snprintf(result.text + size, sizeof(result.text) - size, " %s%s", noun, count == 1 ? "" : "s");
-    return result;
-}
-
-static void write_room(const struct status *status, struct sink *sink)
-{
-    struct formatted free = size_of(status->summary.disk_free_bytes);
-    if (isinf(status->days_left))
-        write_line(sink, "Room", "%s free on disk: enough, since the oldest profiles are dropped",
-                   free.text);
-    else if (isnan(status->days_left))
-        write_line(sink, "Room", "%s free on disk; days left are known after a minute of ingest",
-                   free.text);
-    else
-        write_line(sink, "Room", "%s free on disk: %.1f days left, at %s a day", free.text,
-                   status->days_left, size_of((uint64_t)status->bytes_a_day).text);
-}
-
 static void write_service_line(void *sink, const char *label, struct text line)
 {
-    write_line(sink, label, "%.*s", TEXT_ARGS(line));
+    status_write_line(sink, label, "%.*s", TEXT_ARGS(line));
 }
 
-static void write_server_text(const struct status *status, struct sink *sink)
+static void write_text(const struct status *status, struct sink *sink)
 {
     const struct server *server = status->request->server;
-    write_line(sink, "Server", "up %s; OTLP/gRPC %s, HTTP %s",
-               format_duration(clock_unix() - server->started).text, server->grpc_address,
-               server->http_url);
-    write_line(sink, "Limits", "retention %s, size %s; memory %s, of which %s is in use",
-               status->retention ? options_text(server->options, OPTION_RETENTION) : "unlimited",
-               status->max_size ? options_text(server->options, OPTION_MAX_SIZE) : "unlimited",
-               options_text(server->options, OPTION_MEMORY), size_of(server->memory->used).text);
+    store_status_write_lines(&status->store, sink);
+    status_write_line(sink, "Server", "up %s; OTLP/gRPC %s, HTTP %s",
+                      format_duration(clock_unix() - server->started).text,
+                      server->endpoints->grpc.text, server->http_url);
+    status_write_line(
+        sink, "Limits", "retention %s, size %s; memory %s, of which %s is in use",
+        status->store.retention ? options_text(server->options, OPTION_RETENTION) : "unlimited",
+        status->store.max_size ? options_text(server->options, OPTION_MAX_SIZE) : "unlimited",
+        options_text(server->options, OPTION_MEMORY),
+        format_size((int64_t)server->limits->memory.used).text);
     services_describe(server, status->request->arena, write_service_line, sink);
     vector_each (warning, &status->warnings)
-        write_line(sink, "Warning", "%s", *warning);
+        status_write_line(sink, "Warning", "%s", *warning);
 
     struct table table;
     size_t senders = status->activity.senders.count;
@@ -276,38 +176,6 @@ static void write_server_text(const struct status *status, struct sink *sink)
     }
 }
 
-static void write_text(const struct status *status, struct sink *sink)
-{
-    const struct reader_summary *summary = &status->summary;
-    write_line(sink, "Store", "%s", status->path);
-    write_line(sink, "Size", "%s, of which %s is unused; WAL %s", size_of(summary->file_bytes).text,
-               size_of(summary->unused_bytes).text, size_of(summary->wal_bytes).text);
-    write_room(status, sink);
-    write_line(sink, "Holds", "%s, %s, %s", count_of(summary->profiles, "profile").text,
-               count_of(summary->samples, "sample").text,
-               count_of(summary->resources, "resource").text);
-    if (summary->profiles)
-        write_line(sink, "Time", "%s to %s", format_time(summary->earliest / SECOND * SECOND).text,
-                   format_time(summary->latest / SECOND * SECOND).text);
-    if (status->request)
-        write_server_text(status, sink);
-    else
-        write_line(sink, "Server", "none is running on this file");
-}
-
-struct error *status_of_file(const char *path, bool as_json, struct sink *sink)
-{
-    struct error *err;
-    struct reader *reader;
-    struct status status = {.path = path};
-    if ((err = reader_open(path, &reader)))
-        return err;
-    if (!(err = summarize(&status, reader)))
-        (as_json ? write_json : write_text)(&status, sink);
-    reader_close(reader);
-    return err;
-}
-
 static struct error *get_status(struct request *request)
 {
     struct error *err;
@@ -316,14 +184,15 @@ static struct error *get_status(struct request *request)
     struct options options;
     struct reader *reader;
     struct status status = {
-        .path = server->path,
         .request = request,
-        .retention = options_integer(server->options, OPTION_RETENTION),
-        .max_size = options_integer(server->options, OPTION_MAX_SIZE),
+        .store = {.path = server->path,
+                  .retention = options_integer(server->options, OPTION_RETENTION),
+                  .max_size = options_integer(server->options, OPTION_MAX_SIZE)},
         .pipeline = pipeline_stats(server->pipeline),
     };
     if ((err = request_options(request, &accepted, &options)) ||
-        (err = request_reader(request, &reader)) || (err = summarize(&status, reader)) ||
+        (err = request_reader(request, &reader)) ||
+        (err = store_status_read(&status.store, reader)) ||
         (err = activity_report(server->activity, request->arena, &status.activity)) ||
         (err = find_warnings(&status, request->arena)))
         return err;

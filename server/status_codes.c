@@ -1,5 +1,4 @@
-/* Errors as the two protocols' statuses. Whatever a retry could cure is retryable in both. */
-#include "server/route.h"
+#include "server/status_codes.h"
 
 #include <grpc/status.h>
 

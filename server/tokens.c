@@ -2,17 +2,12 @@
 
 #include "base/file.h"
 #include "config/ini.h"
-#include "server/holder.h"
 
 #include <ctype.h>
 #include <fcntl.h>
-#include <gnutls/crypto.h>
-#include <gnutls/gnutls.h>
 #include <libgen.h>
 #include <sys/file.h>
 #include <sys/random.h>
-
-#define DIGEST_SIZE 32
 
 static const enum option_id token_options[ACCESS_COUNT] = {[ACCESS_SEND] = OPTION_SEND_TOKEN,
                                                            [ACCESS_READ] = OPTION_READ_TOKEN,
@@ -80,7 +75,7 @@ static struct error *generate_missing(struct tokens *tokens, struct options *kep
 static struct error *load_kept(struct tokens *tokens, const struct options *options)
 {
     struct arena *arena = options->arena;
-    const char *path = path_beside_store(arena, options_text(options, OPTION_DB), "-tokens");
+    const char *path = path_beside_file(arena, options_text(options, OPTION_DB), "-tokens");
     char *folder = path ? arena_printf(arena, "%s", path) : NULL;
     if (!folder)
         return arena_error(arena);
@@ -125,58 +120,8 @@ struct error *tokens_load(struct tokens *tokens, const struct options *options)
     return check_tokens(tokens);
 }
 
-/* Digests are compared, so that the time shows neither a token's bytes nor its length. */
-static bool is_same_secret(struct text a, struct text b)
-{
-    unsigned char first[DIGEST_SIZE], second[DIGEST_SIZE];
-    return a.size && b.size && !gnutls_hash_fast(GNUTLS_DIG_SHA256, a.data, a.size, first) &&
-           !gnutls_hash_fast(GNUTLS_DIG_SHA256, b.data, b.size, second) &&
-           !gnutls_memcmp(first, second, DIGEST_SIZE);
-}
-
-static unsigned rights_of_token(const struct tokens *tokens, struct text token)
-{
-    unsigned rights = 0;
-    for (enum access access = ACCESS_SEND; access < ACCESS_COUNT; access++)
-        if (is_same_secret(token, text_of(tokens->values[access])))
-            rights |= access == ACCESS_ADMIN ? RIGHT(ACCESS_COUNT) - 1 : RIGHT(access);
-    return rights;
-}
-
-unsigned tokens_rights(const struct tokens *tokens, struct text authorization)
-{
-    struct text credentials = text_trim(authorization), scheme = text_cut(&credentials, ' ');
-    credentials = text_trim(credentials);
-    if (text_is_caseless(scheme, "Bearer"))
-        return rights_of_token(tokens, credentials);
-
-    gnutls_datum_t encoded = {(unsigned char *)credentials.data, (unsigned)credentials.size}, pair;
-    if (!text_is_caseless(scheme, "Basic") || !credentials.size ||
-        gnutls_base64_decode2(&encoded, &pair))
-        return 0;
-    struct text password = {(const char *)pair.data, pair.size};
-    text_cut(&password, ':');
-    unsigned rights = rights_of_token(tokens, password);
-    gnutls_free(pair.data);
-    return rights;
-}
-
 unsigned rights_without_token(const struct endpoints *endpoints, bool is_loopback)
 {
     return RIGHT(ACCESS_OPEN) | (is_loopback || endpoints->open_send ? RIGHT(ACCESS_SEND) : 0) |
            (is_loopback ? RIGHT(ACCESS_READ) : 0);
-}
-
-struct error *rights_check(enum access access, unsigned of_port, unsigned of_token,
-                           bool has_authorization)
-{
-    if ((of_port | of_token) & RIGHT(access))
-        return NULL;
-    return error_new(of_token ? ERROR_FORBIDDEN : ERROR_UNAUTHENTICATED,
-                     "%sthis needs the %s token, as the header 'Authorization: Bearer TOKEN'; "
-                     "`profstore token` on the server prints it",
-                     of_token            ? "that token is for something else: "
-                     : has_authorization ? "unknown token: "
-                                         : "",
-                     access_name(access));
 }

@@ -3,7 +3,15 @@
 
 #include "base/output/table.h"
 #include "server/endpoints.h"
-#include "server/route.h"
+
+/* Whose token a route needs. The administrator's opens every route. */
+enum access {
+    ACCESS_OPEN,
+    ACCESS_SEND,
+    ACCESS_READ,
+    ACCESS_ADMIN,
+    ACCESS_COUNT,
+};
 
 #define TOKENS_PATH "/private/tokens"
 #define TOKEN_SIZE 49 /* of one that is generated, with its terminator */
@@ -22,13 +30,8 @@ const char *access_name(enum access access);
 MUST_CHECK struct error *tokens_load(struct tokens *tokens, const struct options *options);
 MUST_CHECK struct error *token_generate(char token[TOKEN_SIZE]);
 
-/* The rights that an Authorization header gives: a bearer token, or one as a Basic password. */
-unsigned tokens_rights(const struct tokens *tokens, struct text authorization);
 /* The rights of every caller of a port. */
 unsigned rights_without_token(const struct endpoints *endpoints, bool is_loopback);
-/* NULL if either the port or the token gives the right. */
-MUST_CHECK struct error *rights_check(enum access access, unsigned of_port, unsigned of_token,
-                                      bool has_authorization);
 
 /* What `profstore token` prints. `only` is NULL, or the name of the one token to print bare. */
 MUST_CHECK struct error *tokens_write(const struct tokens *tokens,

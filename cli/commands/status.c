@@ -1,6 +1,6 @@
-#include "server/status.h"
 #include "cli/client.h"
 #include "cli/command.h"
+#include "server/store_status.h"
 
 static struct error *ask_server(struct client *client, const struct options *options,
                                 struct sink *out)

@@ -1,5 +1,7 @@
 #include "server/api/api.h"
 
+#include "server/engine.h"
+
 #include <microhttpd.h>
 
 #define FORM "application/x-www-form-urlencoded"
@@ -61,4 +63,15 @@ struct sink *api_reply(struct request *request, enum table_format format)
 void api_note(void *request, const char *note)
 {
     reply_header(request, "Profstore-Note", note);
+}
+
+static bool proceed(void *context, const char *what, uint64_t count)
+{
+    (void)what, (void)count;
+    return !((struct request *)context)->cancelled;
+}
+
+struct query request_query(struct request *request)
+{
+    return (struct query){server_engine(request->server), request->arena, proceed, request};
 }

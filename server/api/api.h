@@ -2,12 +2,17 @@
 #pragma once
 
 #include "base/output/table.h"
+#include "query/engine/engine.h"
+#include "server/context.h"
 #include "server/route.h"
 
 /* request_options, with `extra` accepted too. A body is read as a form with more parameters: a path
  * in a deep tree is longer than a URL may be. */
 MUST_CHECK struct error *api_options(struct request *request, const struct option_set *accepted,
                                      enum option_id extra, struct options *options);
+
+/* A query in the request's arena, which stops when the request is cancelled. */
+struct query request_query(struct request *request);
 
 /* reply_begin, for a successful answer in this format. */
 struct sink *api_reply(struct request *request, enum table_format format);

@@ -1,7 +1,6 @@
 /* /api/v1/export: a selection as a file. /api/v1/pprof: the same in the manner of Go's servers. */
 #include "query/export/formats.h"
 #include "server/api/api.h"
-#include "server/engine.h"
 
 static struct error *write_file(struct request *request, const struct options *given,
                                 const struct query_options *options, struct summary *summary)

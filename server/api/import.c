@@ -4,6 +4,7 @@
 #include "proto/import/importer.h"
 #include "proto/import/options.h"
 #include "query/output/result_table.h"
+#include "server/context.h"
 #include "server/pipeline.h"
 #include "server/route.h"
 

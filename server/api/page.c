@@ -2,7 +2,6 @@
 #include "base/containers/hash.h"
 #include "base/embedded.h"
 #include "server/route.h"
-#include "server/service.h"
 
 #include <inttypes.h>
 
@@ -76,17 +75,3 @@ const struct route page_routes[] = {
      .quick = true},
     {0},
 };
-
-static struct error *start_banner(struct server *server, void **state)
-{
-    *state = (void *)options_text(server->options, OPTION_BANNER);
-    return NULL;
-}
-
-static void write_banner(void *state, struct json *json)
-{
-    json_string(json, state);
-}
-
-/* The page finds it in the status. */
-const struct service banner_service = {"banner", start_banner, .write_status = write_banner};

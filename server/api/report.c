@@ -2,7 +2,6 @@
 #include "query/output/report.h"
 #include "query/output/result_table.h"
 #include "server/api/api.h"
-#include "server/engine.h"
 
 #define PREFIX "/api/v1/"
 

@@ -2,7 +2,6 @@
 #include "base/units.h"
 #include "query/output/table_functions.h"
 #include "server/api/api.h"
-#include "server/engine.h"
 #include "storage/read/user_sql.h"
 
 /* A caller may ask for less than the server's limit. Zero is none, for either. */

@@ -1,5 +1,5 @@
 /* The calls that say what there is: types, labels, their values and their combinations. */
-#include "server/engine.h"
+#include "server/api/api.h"
 #include "server/pyroscope/handlers.h"
 #include "server/pyroscope/selector.h"
 

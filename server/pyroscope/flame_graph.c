@@ -1,6 +1,6 @@
 #include "server/pyroscope/flame_graph.h"
 
-#include "server/engine.h"
+#include "server/api/api.h"
 
 #define DEFAULT_NODES 8192
 #define MAX_NODES (1 << 20)

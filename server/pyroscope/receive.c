@@ -1,5 +1,6 @@
 /* Push and /ingest. Their replies cannot say that a part was refused, so they store all or nothing.
  */
+#include "server/context.h"
 #include "server/pipeline.h"
 #include "server/pyroscope/connect.h"
 #include "server/pyroscope/handlers.h"

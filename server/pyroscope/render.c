@@ -1,7 +1,7 @@
 /* /pyroscope/render and render-diff: flame graphs in the older "flamebearer" JSON, which Profiles
  * Drilldown uses for its diff view and its exports. */
 #include "base/units.h"
-#include "server/engine.h"
+#include "server/api/api.h"
 #include "server/pyroscope/flame_graph.h"
 #include "server/pyroscope/handlers.h"
 #include "server/pyroscope/spelling.h"

@@ -2,7 +2,7 @@
 #include "proto/pprof/pprof.h"
 #include "proto/schema/pprof.pb-c.h"
 #include "query/export/export.h"
-#include "server/engine.h"
+#include "server/api/api.h"
 #include "server/pyroscope/flame_graph.h"
 #include "server/pyroscope/handlers.h"
 #include "server/pyroscope/spelling.h"

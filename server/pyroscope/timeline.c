@@ -1,6 +1,6 @@
 /* SelectSeries. A point lies at `start` plus a multiple of the step, and sums the step that ends
  * with its own millisecond. Grafana itself turns the sums into rates. */
-#include "server/engine.h"
+#include "server/api/api.h"
 #include "server/pyroscope/handlers.h"
 #include "server/pyroscope/selector.h"
 
