@@ -1,9 +1,9 @@
 #include "cli/client.h"
 
 #include "cli/command.h"
+#include "control/private_socket.h"
+#include "control/status_codes.h"
 #include "proto/otlp/otlp.h"
-#include "server/holder.h"
-#include "server/status_codes.h"
 
 #include <curl/curl.h>
 #include <stdlib.h>

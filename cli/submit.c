@@ -2,8 +2,8 @@
 
 #include "base/units.h"
 #include "cli/command.h"
+#include "control/otlp_http.h"
 #include "proto/otlp/otlp.h"
-#include "server/otlp_http.h"
 #include "symbols/symbolizer.h"
 
 struct error *submitter_open(struct submitter *submitter, const struct options *options)

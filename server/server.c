@@ -3,10 +3,10 @@
 
 #include "base/log.h"
 #include "base/units.h"
-#include "server/activity.h"
-#include "server/grpc.h"
-#include "server/http.h"
-#include "server/service.h"
+#include "server/grpc/receiver.h"
+#include "server/http/http.h"
+#include "server/ingest/activity.h"
+#include "server/services/service.h"
 #include "storage/read/user_sql.h"
 
 #include <malloc.h>

@@ -1,6 +1,6 @@
 #include "cli/client.h"
 #include "cli/command.h"
-#include "server/store_status.h"
+#include "control/store_status.h"
 
 static struct error *ask_server(struct client *client, const struct options *options,
                                 struct sink *out)

@@ -1,6 +1,6 @@
 #include "cli/selection.h"
 #include "cli/submit.h"
-#include "server/symbols_missing.h"
+#include "control/missing_symbols.h"
 #include "symbols/folder.h"
 #include "symbols/symbolizer.h"
 

@@ -1,6 +1,6 @@
 #include "cli/client.h"
 #include "cli/command.h"
-#include "server/tokens.h"
+#include "control/tokens.h"
 
 #include <unistd.h>
 

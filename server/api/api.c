@@ -1,6 +1,6 @@
 #include "server/api/api.h"
 
-#include "server/engine.h"
+#include "server/services/engine.h"
 
 #include <microhttpd.h>
 

@@ -3,8 +3,8 @@
 
 #include "base/output/table.h"
 #include "query/engine/engine.h"
-#include "server/context.h"
-#include "server/route.h"
+#include "server/http/route.h"
+#include "server/services/context.h"
 
 /* request_options, with `extra` accepted too. A body is read as a form with more parameters: a path
  * in a deep tree is longer than a URL may be. */

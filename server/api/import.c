@@ -4,9 +4,9 @@
 #include "proto/import/importer.h"
 #include "proto/import/options.h"
 #include "query/output/result_table.h"
-#include "server/context.h"
-#include "server/pipeline.h"
-#include "server/route.h"
+#include "server/http/route.h"
+#include "server/ingest/pipeline.h"
+#include "server/services/context.h"
 
 #define LARGEST_FILE (4 * GIB)
 #define MOST_LISTED 20

@@ -1,7 +1,7 @@
 /* Serves the files that are built into the program: the page, the cookbook and the API's spec. */
 #include "base/containers/hash.h"
 #include "base/embedded.h"
-#include "server/route.h"
+#include "server/http/route.h"
 
 #include <inttypes.h>
 

@@ -4,7 +4,7 @@
 #include "model/origin.h"
 #include "proto/protobuf/message.h"
 #include "proto/schema/pyroscope.pb-c.h"
-#include "server/route.h"
+#include "server/http/route.h"
 
 /* Reads `body` in the request's encoding. `message` is as for message_unpack. */
 MUST_CHECK struct error *connect_decode(const struct request *request, struct arena *arena,

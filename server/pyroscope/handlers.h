@@ -1,7 +1,7 @@
 /* The handlers behind Pyroscope's routes. docs/pyroscope.md says how its model maps to ours. */
 #pragma once
 
-#include "server/route.h"
+#include "server/http/route.h"
 
 /* catalog.c */
 struct error *pyroscope_profile_types(struct request *request);

@@ -1,12 +1,12 @@
 /* Push and /ingest. Their replies cannot say that a part was refused, so they store all or nothing.
  */
-#include "server/context.h"
-#include "server/pipeline.h"
+#include "server/ingest/pipeline.h"
 #include "server/pyroscope/connect.h"
 #include "server/pyroscope/handlers.h"
 #include "server/pyroscope/ingest.h"
 #include "server/pyroscope/spelling.h"
 #include "server/pyroscope/upload.h"
+#include "server/services/context.h"
 
 static struct error *add_series(struct batch *batch, const Pyroscope__PushSeries *series,
                                 size_t limit, size_t *inflated)

@@ -1,0 +1,195 @@
+#include "control/endpoints.h"
+
+#include "base/file.h"
+#include "base/units.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <gnutls/gnutls.h>
+#include <netdb.h>
+#include <strings.h>
+#include <unistd.h>
+
+#define LARGEST_PEM (4 * MIB)
+
+void address_to_text(const union socket_address *address, char text[INET6_ADDRSTRLEN])
+{
+    if (address->any.sa_family == AF_INET)
+        inet_ntop(AF_INET, &address->v4.sin_addr, text, INET6_ADDRSTRLEN);
+    else if (IN6_IS_ADDR_V4MAPPED(&address->v6.sin6_addr))
+        inet_ntop(AF_INET, &address->v6.sin6_addr.s6_addr[12], text, INET6_ADDRSTRLEN);
+    else
+        inet_ntop(AF_INET6, &address->v6.sin6_addr, text, INET6_ADDRSTRLEN);
+}
+
+struct text address_split(struct text address, struct text *port)
+{
+    *port = address;
+    if (!text_starts_with(address, "["))
+        return text_cut(port, ':');
+    struct text host = text_cut(port, ']');
+    text_cut(port, ':');
+    return (struct text){host.data + 1, host.size - 1};
+}
+
+bool host_is_loopback(struct text host)
+{
+    char name[256];
+    if (text_ends_with(host, "."))
+        host.size--;
+    if (snprintf(name, sizeof(name), "%.*s", TEXT_ARGS(host)) >= (int)sizeof(name))
+        return false;
+    struct in_addr v4;
+    struct in6_addr v6;
+    if (inet_pton(AF_INET, name, &v4) == 1)
+        return ntohl(v4.s_addr) >> 24 == IN_LOOPBACKNET;
+    if (inet_pton(AF_INET6, name, &v6) == 1)
+        return IN6_IS_ADDR_LOOPBACK(&v6);
+    const char *dot = strrchr(name, '.');
+    return !strcasecmp(dot ? dot + 1 : name, "localhost");
+}
+
+unsigned endpoint_port(const struct endpoint *endpoint)
+{
+    return ntohs(endpoint->address.v4.sin_port); /* both families keep it in the same place */
+}
+
+void endpoint_set_port(struct endpoint *endpoint, unsigned port)
+{
+    char host[INET6_ADDRSTRLEN];
+    address_to_text(&endpoint->address, host);
+    endpoint->address.v4.sin_port = htons((uint16_t)port);
+    endpoint->is_loopback = host_is_loopback(text_of(host));
+    endpoint->is_wildcard = !strcmp(host, "0.0.0.0") || !strcmp(host, "::");
+    snprintf(endpoint->text, sizeof(endpoint->text), strchr(host, ':') ? "[%s]:%u" : "%s:%u", host,
+             port);
+}
+
+static struct error *resolve(struct endpoint *endpoint)
+{
+    struct addrinfo *found, hints = {.ai_socktype = SOCK_STREAM};
+    int status = getaddrinfo(endpoint->host, NULL, &hints, &found);
+    if (status)
+        return error_new(ERROR_FAILED, "cannot resolve %s: %s", endpoint->host,
+                         gai_strerror(status));
+    /* Clients of "localhost" try both families, but those of 127.0.0.1 only one. */
+    const struct addrinfo *chosen = found;
+    while (chosen->ai_family != AF_INET && chosen->ai_next)
+        chosen = chosen->ai_next;
+    memcpy(&endpoint->address, chosen->ai_addr, chosen->ai_addrlen);
+    freeaddrinfo(found);
+    return NULL;
+}
+
+static struct error *parse_endpoint(struct arena *arena, const char *typed,
+                                    struct endpoint *endpoint)
+{
+    struct text address = text_trim(text_of(typed)), digits;
+    struct text host = address_split(address, &digits);
+    if (!memchr(address.data, ':', address.size)) {
+        digits = address;
+        host = TEXT("127.0.0.1");
+    }
+    int64_t port = -1;
+    struct error *err = parse_integer(digits, &port);
+    if (err || port < 0 || port > UINT16_MAX) {
+        error_destroy(err);
+        return error_new(
+            ERROR_USAGE,
+            "'%s' is not HOST:PORT, such as 127.0.0.1:4317, 0.0.0.0:4317 or [::1]:4317", typed);
+    }
+    if (!(endpoint->host = host.size ? text_copy(arena, host).data : "0.0.0.0"))
+        return arena_error(arena);
+    if ((err = resolve(endpoint)))
+        return err;
+    endpoint_set_port(endpoint, (unsigned)port);
+    return NULL;
+}
+
+struct error *endpoints_init(struct endpoints *endpoints, const struct options *options)
+{
+    struct error *err;
+    *endpoints = (struct endpoints){.open_send = options_flag(options, OPTION_OPEN_SEND)};
+    if ((err =
+             parse_endpoint(options->arena, options_text(options, OPTION_GRPC), &endpoints->grpc)))
+        return error_wrap(err, "--grpc");
+    err = parse_endpoint(options->arena, options_text(options, OPTION_HTTP), &endpoints->http);
+    return error_wrap(err, "--http");
+}
+
+static struct error *read_pem(const struct options *options, enum option_id id, const char **pem)
+{
+    struct text contents = {0};
+    const char *path = options_text(options, id);
+    struct error *err = path ? file_read(options->arena, path, LARGEST_PEM, &contents) : NULL;
+    *pem = contents.data;
+    return error_wrap(err, "--%s", option_table[id].name);
+}
+
+static gnutls_datum_t datum_of(const char *pem)
+{
+    return (gnutls_datum_t){(unsigned char *)pem, (unsigned)text_of(pem).size};
+}
+
+/* Neither port's library says what is wrong with a certificate. */
+static struct error *check_tls(const struct endpoints *endpoints,
+                               gnutls_certificate_credentials_t credentials)
+{
+    gnutls_datum_t certificate = datum_of(endpoints->certificate), key = datum_of(endpoints->key);
+    int status =
+        gnutls_certificate_set_x509_key_mem(credentials, &certificate, &key, GNUTLS_X509_FMT_PEM);
+    if (status < 0)
+        return error_new(ERROR_FAILED,
+                         "--tls-cert and --tls-key are not a PEM certificate and its unencrypted "
+                         "key: %s",
+                         gnutls_strerror(status));
+    if (!endpoints->client_ca)
+        return NULL;
+    gnutls_datum_t authority = datum_of(endpoints->client_ca);
+    if (gnutls_certificate_set_x509_trust_mem(credentials, &authority, GNUTLS_X509_FMT_PEM) <= 0)
+        return error_new(ERROR_FAILED, "--tls-client-ca holds no PEM certificate");
+    return NULL;
+}
+
+struct error *endpoints_load_tls(struct endpoints *endpoints, const struct options *options)
+{
+    struct error *err;
+    bool has_certificate = options_given(options, OPTION_TLS_CERT);
+    if (has_certificate != options_given(options, OPTION_TLS_KEY))
+        return error_new(ERROR_USAGE, "give --tls-cert and --tls-key together");
+    if (!has_certificate && options_given(options, OPTION_TLS_CLIENT_CA))
+        return error_new(ERROR_USAGE, "--tls-client-ca needs --tls-cert and --tls-key");
+    if (!has_certificate)
+        return NULL;
+    if ((err = read_pem(options, OPTION_TLS_CERT, &endpoints->certificate)) ||
+        (err = read_pem(options, OPTION_TLS_KEY, &endpoints->key)) ||
+        (err = read_pem(options, OPTION_TLS_CLIENT_CA, &endpoints->client_ca)))
+        return err;
+
+    gnutls_certificate_credentials_t credentials;
+    if (gnutls_certificate_allocate_credentials(&credentials))
+        return error_no_memory();
+    err = check_tls(endpoints, credentials);
+    gnutls_certificate_free_credentials(credentials);
+    return err;
+}
+
+struct error *endpoint_bind(const struct endpoint *endpoint, int *result)
+{
+    int family = endpoint->address.any.sa_family, on = 1;
+    int bound = *result = socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (bound >= 0 && !setsockopt(bound, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) &&
+        !bind(bound, &endpoint->address.any, sizeof(endpoint->address)))
+        return NULL;
+
+    struct error *err =
+        errno == EADDRINUSE
+            ? error_new(ERROR_FAILED,
+                        "%s is in use, perhaps by a Collector, which has the same default ports; "
+                        "choose others, such as --grpc 127.0.0.1:14317 --http 127.0.0.1:14318",
+                        endpoint->text)
+            : error_from_errno("cannot listen on %s (see --grpc and --http)", endpoint->text);
+    close_descriptor(&bound);
+    *result = -1;
+    return err;
+}

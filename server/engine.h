@@ -1,7 +1,0 @@
-/* The server's one query engine, whose caches every route shares. */
-#pragma once
-
-#include "query/engine/engine.h"
-#include "server/context.h"
-
-struct engine *server_engine(const struct server *server);

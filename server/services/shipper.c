@@ -1,0 +1,288 @@
+/* Ships what the store has committed to ClickHouse, from a durable cursor. A shipment that is sent
+ * twice counts once, so the cursor is saved only afterwards. */
+#include "base/log.h"
+#include "clickhouse/shipment.h"
+#include "server/ingest/pipeline.h"
+#include "server/runtime/prometheus.h"
+#include "server/services/service.h"
+#include "storage/shipping.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#define SHIPPED_BYTES (32 * MIB)
+
+struct failure {
+    char text[512];
+};
+
+struct shipper {
+    struct server *server;
+    struct clickhouse client;
+    int64_t retention, next_drop;
+    uint64_t node;
+    struct shipping_cursor cursor;
+    struct id_table shipped;
+
+    _Atomic int64_t oldest_unshipped; /* an arrival, or 0 */
+    _Atomic uint64_t profiles, samples, failures;
+    pthread_mutex_t lock;
+    struct failure failure; /* of the last round, or empty */
+};
+
+static struct error *proceed(const void *context)
+{
+    const struct server *server = context;
+    return server->stopping ? server_is_stopping() : NULL;
+}
+
+static struct error *save_cursor(struct database *db, void *cursor)
+{
+    return shipping_save(db, cursor);
+}
+
+static struct error *pin(struct store *store, void *context)
+{
+    store_pin(store, ((const struct shipping_cursor *)context)->next_part);
+    return NULL;
+}
+
+/* The pin moves even if the cursor cannot be saved, since that may be what makes room for it. */
+static struct error *pin_and_save(struct store *store, void *cursor)
+{
+    struct error *err = pin(store, cursor);
+    return err ? err : store_transact(store, save_cursor, cursor);
+}
+
+static struct error *move_cursor(struct shipper *shipper, struct shipping_cursor cursor)
+{
+    if (!memcmp(&cursor, &shipper->cursor, sizeof(cursor)))
+        return NULL;
+    shipper->cursor = cursor;
+    return pipeline_run(shipper->server->pipeline, pin_and_save, &cursor);
+}
+
+/* Creates the schema if need be. A database that is new to this store gets all of its history. */
+static struct error *find_destination(struct shipper *shipper)
+{
+    uint64_t identity = 0;
+    struct error *err = fleet_identify(&shipper->client, &identity);
+    if (err && err->code == ERROR_NOT_FOUND) {
+        error_destroy(err);
+        err = error_wrap(fleet_create_schema(&shipper->client), "creating the schema");
+        if (!err)
+            err = fleet_identify(&shipper->client, &identity);
+    }
+    if (err || identity == shipper->cursor.destination)
+        return err;
+    log_info("shipping all stored profiles to ClickHouse's database %s",
+             shipper->client.settings.database);
+    id_table_clear(&shipper->shipped);
+    return move_cursor(shipper, (struct shipping_cursor){.destination = identity});
+}
+
+static int64_t first_day_kept(const struct shipper *shipper)
+{
+    return shipper->retention ? MAX(clock_unix() - shipper->retention, 0) / DAY : 0;
+}
+
+static struct error *try_shipping(struct shipper *shipper, struct reader *reader,
+                                  struct budget *budget, bool names, bool *more)
+{
+    struct shipping_cursor cursor = shipper->cursor;
+    SCOPED(shipment_deinit) struct shipment shipment;
+    u64_vector locations = {0};
+    struct error *err = shipment_init(&shipment, budget, reader, &shipper->shipped);
+    if (err || (err = reader_begin(reader)))
+        return err;
+    if (!names)
+        err = shipment_load_profiles(&shipment, reader, first_day_kept(shipper), &cursor.next_part,
+                                     more);
+    else if (!(err = shipping_next_names(reader_database(reader), &cursor, &shipment.arena,
+                                         &locations)))
+        err = shipment_load_names(&shipment, &locations);
+    reader_end(reader);
+
+    if (err || (err = shipment_send(&shipment, &shipper->client)))
+        return err;
+    *more |= locations.count;
+    shipper->profiles += shipment.profiles;
+    shipper->samples += shipment.samples;
+    return move_cursor(shipper, cursor);
+}
+
+/* A profile that was accepted must not stop shipping for ever, however large its rows are. */
+static struct error *ship(struct shipper *shipper, struct reader *reader, bool names, bool *more)
+{
+    struct error *err = try_shipping(shipper, reader, shipper->server->query_budget, names, more);
+    if (!err || shipper->server->stopping)
+        return err;
+    error_destroy(err);
+    return try_shipping(shipper, reader, NULL, names, more);
+}
+
+static struct error *note_backlog(struct shipper *shipper, struct reader *reader)
+{
+    int64_t arrival;
+    struct error *err = shipping_backlog(reader_database(reader), &shipper->cursor, &arrival);
+    if (!err)
+        shipper->oldest_unshipped = arrival;
+    return err;
+}
+
+/* Tells the fleet how far this node has come. */
+static struct error *report(struct shipper *shipper, struct reader *reader)
+{
+    int64_t now = clock_unix();
+    struct error *err = note_backlog(shipper, reader);
+    if (err)
+        return err;
+    SCOPED(arena_deinit) struct arena arena = {0};
+    struct buffer row = {.arena = &arena};
+    put_number(&row, (uint64_t)(now / DAY), 2);
+    put_u64(&row, (uint64_t)now);
+    put_u64(&row, shipper->node);
+    put_u64(&row, (uint64_t)(shipper->oldest_unshipped ? shipper->oldest_unshipped : now));
+    put_u64(&row, shipper->cursor.symbols);
+    return clickhouse_insert(&shipper->client, fleet_table_name(TABLE_OF_NODES), &row);
+}
+
+static struct error *drop_old_days(struct shipper *shipper)
+{
+    if (!shipper->retention || clock_monotonic() < shipper->next_drop)
+        return NULL;
+    shipper->next_drop = clock_monotonic() + HOUR;
+    return error_wrap(fleet_drop_before(&shipper->client, first_day_kept(shipper)),
+                      "dropping old partitions");
+}
+
+static struct error *do_round(struct shipper *shipper, struct reader *reader, bool *more)
+{
+    struct error *err;
+    if ((err = note_backlog(shipper, reader)) || (err = find_destination(shipper)) ||
+        (err = ship(shipper, reader, false, more)) || (err = ship(shipper, reader, true, more)) ||
+        (err = report(shipper, reader)))
+        return err;
+    return drop_old_days(shipper);
+}
+
+static struct error *run(struct server *server, void *state, int64_t *delay)
+{
+    struct shipper *shipper = state;
+    struct reader *reader = NULL;
+    bool more = false;
+    struct error *err = readers_take(server->readers, &reader);
+    if (!err)
+        err = do_round(shipper, reader, &more);
+    readers_return(server->readers, reader);
+
+    pthread_mutex_lock(&shipper->lock);
+    snprintf(shipper->failure.text, sizeof(shipper->failure.text), "%s", err ? err->message : "");
+    pthread_mutex_unlock(&shipper->lock);
+    shipper->failures += err != NULL;
+    *delay = !err && more ? 0 : options_integer(server->options, OPTION_CLICKHOUSE_INTERVAL);
+    if (err && server->stopping) {
+        error_destroy(err);
+        return NULL;
+    }
+    return err;
+}
+
+static struct error *resume(struct shipper *shipper)
+{
+    struct reader *reader = NULL;
+    struct reader_versions versions = {0};
+    struct error *err = readers_take(shipper->server->readers, &reader);
+    if (!err && !(err = reader_versions(reader, &versions)))
+        err = shipping_load(reader_database(reader), &shipper->cursor);
+    readers_return(shipper->server->readers, reader);
+    shipper->node = versions.identity;
+    return err ? err : pipeline_run(shipper->server->pipeline, pin, &shipper->cursor);
+}
+
+static void stop(void *state)
+{
+    struct shipper *shipper = state;
+    clickhouse_close(&shipper->client);
+    id_table_clear(&shipper->shipped);
+    free(shipper);
+}
+
+static struct error *start(struct server *server, void **state)
+{
+    struct clickhouse_settings settings;
+    struct error *err = clickhouse_read_settings(server->options, &settings);
+    if (err || !settings.url)
+        return err;
+    struct shipper *shipper = malloc(sizeof(*shipper));
+    if (!shipper)
+        return error_no_memory();
+    *shipper = (struct shipper){
+        .server = server,
+        .client = {settings, proceed, server, NULL},
+        .retention = options_integer(server->options, OPTION_CLICKHOUSE_RETENTION),
+        .shipped.max_bytes = MIN(SHIPPED_BYTES, budget_capacity(server->query_budget) / 4),
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+    };
+    if ((err = resume(shipper)))
+        stop(shipper);
+    else
+        *state = shipper;
+    return err;
+}
+
+static struct failure last_failure(struct shipper *shipper)
+{
+    pthread_mutex_lock(&shipper->lock);
+    struct failure failure = shipper->failure;
+    pthread_mutex_unlock(&shipper->lock);
+    return failure;
+}
+
+static double lag_seconds(const struct shipper *shipper)
+{
+    int64_t oldest = shipper->oldest_unshipped;
+    return oldest ? (double)MAX(clock_unix() - oldest, 0) / SECOND : 0;
+}
+
+static void write_status(void *state, struct json *json)
+{
+    struct shipper *shipper = state;
+    struct failure failure = last_failure(shipper);
+    json_begin_object(json);
+    json_key(json, "lag_seconds"), json_double(json, lag_seconds(shipper));
+    json_key(json, "shipped_profiles"), json_integer(json, (int64_t)shipper->profiles);
+    json_key(json, "failure"), json_string(json, failure.text[0] ? failure.text : NULL);
+    json_end_object(json);
+}
+
+static void describe(void *state, struct buffer *line)
+{
+    struct shipper *shipper = state;
+    struct failure failure = last_failure(shipper);
+    buffer_printf(line, "to ClickHouse, with a lag of %.1f s%s%s", lag_seconds(shipper),
+                  failure.text[0] ? "; " : "", failure.text);
+}
+
+static void write_metrics(void *state, struct sink *sink)
+{
+    const struct shipper *shipper = state;
+    metric_gauge(sink, "profstore_clickhouse_lag_seconds",
+                 "Age of the oldest profile that is not shipped.", lag_seconds(shipper));
+    metric_counter(sink, "profstore_clickhouse_profiles_total", "Profiles shipped.",
+                   (double)shipper->profiles);
+    metric_counter(sink, "profstore_clickhouse_samples_total", "Samples shipped.",
+                   (double)shipper->samples);
+    metric_counter(sink, "profstore_clickhouse_failures_total", "Rounds of shipping that failed.",
+                   (double)shipper->failures);
+}
+
+const struct service shipper_service = {.name = "clickhouse",
+                                        .start = start,
+                                        .run = run,
+                                        .write_status = write_status,
+                                        .write_metrics = write_metrics,
+                                        .describe = describe,
+                                        .label = "Shipping",
+                                        .stop = stop};
