@@ -1,5 +1,6 @@
 #include "control/store_status.h"
 
+#include "base/output/table.h"
 #include "base/units.h"
 
 #include <math.h>
