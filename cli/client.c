@@ -151,21 +151,21 @@ struct error *client_open(const struct options *options, struct client **client)
     return NULL;
 }
 
-struct error *client_open_holder(const struct options *options, struct client **client)
+struct error *client_open_running(const struct options *options, struct client **client)
 {
     struct error *err;
     if ((err = client_open(options, client)) || *client)
         return err;
     /* Someone who may read the store but not its owner's file sees no server. */
-    struct holder holder;
-    if ((err = holder_find(options_text(options, OPTION_DB), &holder))) {
+    struct private_socket address;
+    if ((err = private_socket_find(options_text(options, OPTION_DB), &address))) {
         error_destroy(err);
         return NULL;
     }
-    if (!(*client = create("http://localhost", holder.token)))
+    if (!(*client = create("http://localhost", address.token)))
         return error_no_memory();
     (*client)->name = "the server that holds the store";
-    curl_easy_setopt((*client)->curl, CURLOPT_ABSTRACT_UNIX_SOCKET, holder.socket);
+    curl_easy_setopt((*client)->curl, CURLOPT_ABSTRACT_UNIX_SOCKET, address.socket);
     curl_easy_setopt((*client)->curl, CURLOPT_NOPROXY, "*");
 
     if ((err = client_call(*client, &(struct client_call){.path = "/healthz"}))) {
@@ -190,7 +190,7 @@ struct error *client_open_writer(const struct options *options, bool create_file
     if (!create_file && access(settings.path, F_OK))
         return error_from_errno("cannot open %s", settings.path);
 
-    /* The holder may be another command, or a server that is starting or stopping. */
+    /* The lock may be held by another command, or a server that is starting or stopping. */
     for (int64_t deadline = clock_monotonic() + WAIT_FOR_LOCK;; usleep(50 * 1000)) {
         struct error *busy = store_open(&settings, store);
         if (!busy || busy->code != ERROR_BUSY || interrupted)
@@ -199,7 +199,7 @@ struct error *client_open_writer(const struct options *options, bool create_file
             return error_wrap(busy, "found no server to go through; if one runs in a container, "
                                     "run this there, or use --server");
         error_destroy(busy);
-        if ((err = client_open_holder(options, client)) || *client)
+        if ((err = client_open_running(options, client)) || *client)
             return err;
         progress("waiting for the process that holds %s", settings.path);
     }

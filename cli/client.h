@@ -9,7 +9,7 @@ struct client;
 /* For a command that reads. `*client` is NULL without --server: open --db instead. */
 MUST_CHECK struct error *client_open(const struct options *options, struct client **client);
 /* Likewise, but without --server it is the server that holds --db, if one runs. */
-MUST_CHECK struct error *client_open_holder(const struct options *options, struct client **client);
+MUST_CHECK struct error *client_open_running(const struct options *options, struct client **client);
 /* For a command that writes. Sets one of the two: a client of --server or of the server that holds
  * --db, or else the store itself, locked. Unless `create`, a missing file is ERROR_NOT_FOUND. */
 MUST_CHECK struct error *client_open_writer(const struct options *options, bool create,

@@ -8,15 +8,16 @@
 
 #include "control/tokens.h"
 
-struct holder {
+struct private_socket {
     char socket[64];
     char token[TOKEN_SIZE];
 };
 
 /* Chooses a name and a token, and returns a socket that is bound to the name. */
-MUST_CHECK struct error *holder_bind(struct holder *holder, int *socket);
-MUST_CHECK struct error *holder_announce(const struct holder *holder, const char *store);
-void holder_withdraw(const char *store);
+MUST_CHECK struct error *private_socket_bind(struct private_socket *address, int *socket);
+MUST_CHECK struct error *private_socket_announce(const struct private_socket *address,
+                                                 const char *store);
+void private_socket_withdraw(const char *store);
 
 /* ERROR_NOT_FOUND if no server has announced itself. */
-MUST_CHECK struct error *holder_find(const char *store, struct holder *holder);
+MUST_CHECK struct error *private_socket_find(const char *store, struct private_socket *address);

@@ -17,7 +17,7 @@ static struct error *status(const struct options *options, struct sink *out)
     struct error *err;
     struct client *client;
     const char *path = options_text(options, OPTION_DB);
-    if ((err = client_open_holder(options, &client)))
+    if ((err = client_open_running(options, &client)))
         return err;
     if (client)
         err = ask_server(client, options, out);

@@ -29,7 +29,7 @@ static struct error *token(const struct options *options, struct sink *out)
     struct error *err;
     struct client *client;
     const char *only = options->operands.count ? options->operands.items[0] : NULL;
-    if ((err = client_open_holder(options, &client)))
+    if ((err = client_open_running(options, &client)))
         return err;
     if (!client)
         return write_without_server(options, only, out);

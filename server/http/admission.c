@@ -123,7 +123,7 @@ static struct error *check_access(struct exchange *exchange, bool is_local)
     const char *authorization = request_header(request, "Authorization");
     unsigned of_port = RIGHT(ACCESS_OPEN), of_token;
     if (exchange->connection->port->is_private) {
-        struct tokens tokens = {.values[ACCESS_ADMIN] = exchange->http->holder.token};
+        struct tokens tokens = {.values[ACCESS_ADMIN] = exchange->http->private_socket.token};
         of_token = tokens_rights(&tokens, text_of(authorization));
     } else {
         if ((err = check_origin(request)) || (err = check_certificate(exchange)))

@@ -33,7 +33,7 @@ struct http {
     const char *store_path;
     uv_loop_t *loop;
     struct port ports[2];
-    struct holder holder;
+    struct private_socket private_socket;
     struct pool pools[ACCESS_COUNT];
     struct budget bodies;
 

@@ -343,10 +343,10 @@ static struct error *open_private_port(struct http *http)
     struct error *err;
     int socket;
     http->ports[1] = (struct port){.is_private = true, .connection_limit = PRIVATE_CONNECTIONS};
-    if ((err = holder_bind(&http->holder, &socket)) ||
+    if ((err = private_socket_bind(&http->private_socket, &socket)) ||
         (err = open_port(http, &http->ports[1], socket, NULL)))
         return err;
-    return holder_announce(&http->holder, http->store_path);
+    return private_socket_announce(&http->private_socket, http->store_path);
 }
 
 struct error *http_create(struct http_setup setup, uv_loop_t *loop, struct http **result)
@@ -381,7 +381,7 @@ struct error *http_create(struct http_setup setup, uv_loop_t *loop, struct http 
 
 void http_close(struct http *http, void (*done)(void *context), void *context)
 {
-    holder_withdraw(http->store_path);
+    private_socket_withdraw(http->store_path);
     http->closed = done;
     http->context = context;
     http->drain_deadline = clock_monotonic() + DRAIN_TIME;
