@@ -228,20 +228,22 @@ paths:
         - $ref: "#/components/parameters/selection"
         - $ref: "#/components/parameters/frames"
         - $ref: "#/components/parameters/function"
+        - { name: seconds, in: query, schema: { type: integer, default: 900 } }
         - { name: format, in: query, schema: { enum: [json] } }
       responses:
         "200":
-          description: A column for each second, up to the last 900.
+          description: A column for each of the last `seconds` that have timestamps, up to 900.
           content:
             application/json:
               schema:
                 $ref: "#/components/schemas/Summary"
                 unevaluatedProperties: false
-                required: [start, step, rows_per_column, columns]
+                required: [start, step, rows_per_column, untimed, columns]
                 properties:
                   start: { $ref: "#/components/schemas/Time" }
                   step: { type: integer, description: The length of a cell. }
                   rows_per_column: { type: integer }
+                  untimed: { type: integer, description: The value in these seconds that has no timestamps. }
                   columns: { type: array, items: { $ref: "#/components/schemas/Integers" } }
         default: { $ref: "#/components/responses/Refusal" }
 
@@ -736,9 +738,10 @@ components:
             items: { type: string }
             examples: [[0123456789abcdef0123456789abcdef]]
           focus: &focus
-            description: Only stacks with a function, file or binary that matches this expression.
-            type: string
-            examples: [^serve$]
+            description: Only stacks with a function, file or binary that matches, for each expression.
+            type: array
+            items: { type: string }
+            examples: [[^serve$]]
           ignore: &ignore
             description: No stacks with such a frame.
             type: string
@@ -752,9 +755,13 @@ components:
             enum: ["false", "true", always]
             description: Answer from summaries where reading samples would be slow, or always.
           search: &search
-            description: Only stacks with a frame whose name, as reported, matches.
-            type: string
-            examples: [(?i)PARSE]
+            description: Only stacks with a frame whose name, as reported, matches, for each expression.
+            type: array
+            items: { type: string }
+            examples: [[(?i)PARSE]]
+          timestamped:
+            description: Only events that have a time of their own.
+            type: boolean
     base:
       name: base
       in: query

@@ -22,6 +22,11 @@ struct profile_digest {
     int64_t total;
     int64_t earliest, latest; /* of its timestamps */
     bool has_untimed;         /* some event has none, or there are no events */
+
+    /* Set by the writer, unless it is a retry: its key for store_delete, and its fingerprint, which
+     * differs from the one above if it is not recognizable. */
+    uint64_t stored_key;
+    struct hash stored_fingerprint;
 };
 
 struct digest {

@@ -146,9 +146,10 @@ struct heatmap {
     int64_t start;
     size_t columns;
     int64_t *cells;
+    int64_t untimed; /* the value that is left out of these seconds for lack of timestamps */
 };
 
-/* Reads function. */
+/* Reads function and seconds. */
 MUST_CHECK struct error *query_heatmap(const struct query *query,
                                        const struct query_options *options,
                                        struct heatmap *heatmap);

@@ -127,6 +127,7 @@ static struct error *write_heatmap(const struct query *query, const struct query
     json_key(json, "start"), json_time(json, heatmap.start);
     json_key(json, "step"), json_integer(json, SECOND / HEATMAP_ROWS);
     json_key(json, "rows_per_column"), json_integer(json, HEATMAP_ROWS);
+    json_key(json, "untimed"), json_integer(json, heatmap.untimed);
     json_key(json, "columns"), json_begin_array(json);
     for (size_t i = 0; i < heatmap.columns; i++)
         write_integers(json, &heatmap.cells[i * HEATMAP_ROWS], HEATMAP_ROWS);
@@ -158,7 +159,11 @@ const struct report report_table[] = {
      50,
      tabulate_timeline,
      write_timeline},
-    {"heatmap", {GROUP_SELECTION, {FRAME_OPTIONS, OPTION_FUNCTION}}, 0, NULL, write_heatmap},
+    {"heatmap",
+     {GROUP_SELECTION, {FRAME_OPTIONS, OPTION_FUNCTION, OPTION_SECONDS}},
+     0,
+     NULL,
+     write_heatmap},
     {"folded", {GROUP_SELECTION, {FRAME_OPTIONS}}, 0, tabulate_folded, NULL},
     {"types", {GROUP_SELECTION, {0}}, 0, tabulate_types, NULL},
     {"attributes", {GROUP_SELECTION, {OPTION_LIMIT}}, 1000, tabulate_attributes, NULL},

@@ -188,6 +188,7 @@ struct error *plan_init(struct plan *plan, struct session *session,
                           .divisor = 1,
                           .filter = {.from = selection->from,
                                      .to = selection->to,
+                                     .timed_only = selection->timestamped,
                                      .trace_ids = selection->trace_ids,
                                      .span_ids = selection->span_ids,
                                      .profile_ids = selection->profile_ids}};

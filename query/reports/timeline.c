@@ -271,10 +271,11 @@ struct error *query_heatmap(const struct query *query, const struct query_option
     }
 
     int64_t first = floor_divide(earliest, SECOND), last = floor_divide(latest, SECOND);
-    if (last - first >= HEATMAP_MAX_COLUMNS) {
-        first = last - HEATMAP_MAX_COLUMNS + 1;
-        if ((err = plan_note(&plan, "the heat map shows only the last %d minutes",
-                             HEATMAP_MAX_COLUMNS / 60)))
+    int64_t most = (int64_t)MIN(options->seconds ?: HEATMAP_MAX_COLUMNS, HEATMAP_MAX_COLUMNS);
+    if (last - first >= most) {
+        first = last - most + 1;
+        if ((err = plan_note(&plan, "the heat map shows only the last %s",
+                             format_duration(most * SECOND).text)))
             return err;
     }
     heatmap->start = saturating_multiply(first, SECOND);
@@ -284,10 +285,15 @@ struct error *query_heatmap(const struct query *query, const struct query_option
         return arena_error(query->arena);
 
     plan.filter.from = MAX(plan.filter.from, heatmap->start);
-    plan.filter.timed_only = true;
+    plan.filter.to = MIN(plan.filter.to, saturating_multiply(last + 1, SECOND));
     struct source_grouping by_time = {.origin = heatmap->start, .step = SECOND / HEATMAP_ROWS};
     sum_vector sums;
-    int64_t total = 0;
+    int64_t all = 0, total = 0;
+    if ((err = plan_sum(&plan, &(struct source_grouping){0}, &sums)))
+        return err;
+    vector_each (sum, &sums)
+        all += sum->value;
+    plan.filter.timed_only = true;
     if ((err = plan_sum(&plan, &by_time, &sums)))
         return err;
     vector_each (sum, &sums) {
@@ -295,5 +301,8 @@ struct error *query_heatmap(const struct query *query, const struct query_option
         if (sum->key < cells)
             heatmap->cells[sum->key] += plan_value(&plan, sum->value);
     }
+    if ((heatmap->untimed = plan_value(&plan, all - total)) &&
+        (err = plan_note(&plan, "events without timestamps of their own are left out")))
+        return err;
     return plan_finish(&plan, total);
 }

@@ -24,8 +24,8 @@ struct query_options query_options_default(void)
 
 bool selection_filters_frames(const struct selection *selection)
 {
-    return selection->focus.size || selection->ignore.size || selection->hide.size ||
-           selection->search.size || selection->prefix.count;
+    return selection->focus.count || selection->ignore.size || selection->hide.size ||
+           selection->search.count || selection->exclude.count || selection->prefix.count;
 }
 
 bool selection_has_ids(const struct selection *selection)
@@ -63,6 +63,17 @@ static struct error *add_ids(struct arena *arena, struct text list, text_vector 
     return NULL;
 }
 
+/* SQL gives an option only once, so each line is a pattern. */
+static struct error *add_patterns(struct arena *arena, struct text lines, text_vector *patterns)
+{
+    while (lines.size) {
+        struct text pattern = text_cut(&lines, '\n');
+        if (pattern.size && !vector_push(arena, patterns, pattern))
+            return arena_error(arena);
+    }
+    return NULL;
+}
+
 static struct error *set_selection(struct arena *arena, struct selection *selection,
                                    enum option_id id, struct text value, int64_t now)
 {
@@ -86,14 +97,12 @@ static struct error *set_selection(struct arena *arena, struct selection *select
         selection->unit = text_is(value, "ns") ? TEXT("nanoseconds") : text_trim(value);
         break;
     case OPTION_FOCUS:
-        selection->focus = value;
-        break;
+        return add_patterns(arena, value, &selection->focus);
     case OPTION_IGNORE:
         selection->ignore = value;
         break;
     case OPTION_SEARCH:
-        selection->search = value;
-        break;
+        return add_patterns(arena, value, &selection->search);
     case OPTION_HIDE:
         selection->hide = value;
         break;
@@ -122,6 +131,7 @@ static struct error *read_selection(const struct options *given, int offset, int
     }
     if (options_given(given, OPTION_ESTIMATE))
         selection->estimate = (enum estimate)options_integer(given, OPTION_ESTIMATE);
+    selection->timestamped |= options_flag(given, OPTION_TIMESTAMPED);
     if (selection->from > selection->to)
         return error_new(ERROR_USAGE, "the time range ends (%s) before it begins (%s)",
                          format_time(selection->to).text, format_time(selection->from).text);
@@ -172,6 +182,8 @@ struct error *query_options_read(const struct options *given, struct query_optio
         options->nodes = (size_t)options_integer(given, OPTION_NODES);
     if (options_given(given, OPTION_STEP))
         options->step = options_integer(given, OPTION_STEP);
+    if (options_given(given, OPTION_SECONDS))
+        options->seconds = (size_t)options_integer(given, OPTION_SECONDS);
     if (options_given(given, OPTION_SORT))
         options->sort_by_total = options_integer(given, OPTION_SORT);
     if (options_given(given, OPTION_GRANULARITY))

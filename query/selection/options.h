@@ -29,8 +29,12 @@ struct selection {
     const struct profile_type *exact_type;
     int64_t from, to;                             /* INT64_MIN and INT64_MAX are no bound */
     text_vector trace_ids, span_ids, profile_ids; /* bytes; any one of each list */
-    struct text focus, ignore, hide;              /* regular expressions, as in pprof */
-    struct text search; /* like focus, but for the names that are shown alone */
+    /* Regular expressions, as in pprof. Each focus must match some frame of a stack. */
+    text_vector focus;
+    struct text ignore, hide;
+    /* Like focus and ignore, but for the names that are shown alone. */
+    text_vector search, exclude;
+    bool timestamped;   /* only events that have a time of their own */
     text_vector prefix; /* only stacks that begin with these functions, from the root */
     enum estimate estimate;
 };
@@ -60,6 +64,7 @@ struct query_options {
     text_vector root; /* a tree has only the path of these names, and what lies below it */
 
     int64_t step;   /* of a timeline; 0 picks a round one */
+    size_t seconds; /* the most that a heat map covers; 0 is as many as it can */
     int64_t origin; /* its buckets start here, plus any multiple of the step */
 
     bool normalize;   /* a diff scales the base to the other total */

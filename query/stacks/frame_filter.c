@@ -12,15 +12,36 @@ static struct error *compile(struct frame_filter *filter, const char *what, stru
     return error_wrap(regex_compile(arena, pattern, anchoring, regex), "%s", what);
 }
 
+static struct error *compile_all(struct frame_filter *filter, const char *what,
+                                 const text_vector *patterns, regex_vector *regexes)
+{
+    struct arena *arena = &filter->naming->session->arena;
+    vector_each (pattern, patterns) {
+        struct regex *regex;
+        struct error *err = regex_compile(arena, *pattern, REGEX_ANYWHERE, &regex);
+        if (err)
+            return error_wrap(err, "%s", what);
+        if (!vector_push(arena, regexes, regex))
+            return arena_error(arena);
+    }
+    return NULL;
+}
+
 struct error *frame_filter_init(struct frame_filter *filter, struct naming *naming,
                                 const struct selection *selection, struct text function,
                                 bool off_cpu)
 {
     *filter = (struct frame_filter){naming, .function = function, .off_cpu = off_cpu};
+    size_t requirements = selection->focus.count + selection->search.count;
+    if (MAX(requirements, selection->exclude.count) > MAX_REQUIREMENTS)
+        return error_new(ERROR_USAGE, "a selection takes at most %d patterns for its frames",
+                         MAX_REQUIREMENTS);
+    filter->requirements = (uint32_t)((UINT64_C(1) << requirements) - 1);
     struct error *err;
-    if ((err = compile(filter, "focus", selection->focus, REGEX_ANYWHERE, &filter->focus)) ||
+    if ((err = compile_all(filter, "focus", &selection->focus, &filter->focus)) ||
         (err = compile(filter, "ignore", selection->ignore, REGEX_ANYWHERE, &filter->ignore)) ||
-        (err = compile(filter, "search", selection->search, REGEX_ANYWHERE, &filter->search)))
+        (err = compile_all(filter, "search", &selection->search, &filter->search)) ||
+        (err = compile_all(filter, "exclude", &selection->exclude, &filter->exclude)))
         return err;
     return compile(filter, "hide", selection->hide, REGEX_ANYWHERE, &filter->hide);
 }
@@ -40,6 +61,10 @@ struct error *frame_filter_extend(struct frame_filter *filter)
     if (!vector_extend(&session->arena, &filter->of_frame, session->cache->frames.count) ||
         !vector_extend(&session->arena, &filter->of_string, session->cache->strings.count))
         return session_error(session);
+    if (filter->requirements &&
+        (!vector_extend(&session->arena, &filter->met, filter->of_frame.count) ||
+         !vector_extend(&session->arena, &filter->met_by_string, filter->of_string.count)))
+        return session_error(session);
     return naming_extend(filter->naming);
 }
 
@@ -52,19 +77,36 @@ static struct error *match(struct regex *regex, struct text text, enum frame_fla
     return err;
 }
 
-static struct error *match_string(struct frame_filter *filter, uint32_t string, uint8_t *flags)
+/* Sets a bit, from `first` on, for each of them that matches. */
+static struct error *match_all(const regex_vector *regexes, struct text text, size_t first,
+                               uint32_t *bits)
+{
+    for (size_t i = 0; i < regexes->count; i++) {
+        bool matched;
+        struct error *err = regex_match(regexes->items[i], text, &matched);
+        if (err)
+            return err;
+        *bits |= (uint32_t)matched << (first + i);
+    }
+    return NULL;
+}
+
+static struct error *match_string(struct frame_filter *filter, uint32_t string, uint8_t *flags,
+                                  uint32_t *met)
 {
     uint8_t *known = &filter->of_string.items[string];
+    uint32_t none = 0, *own = filter->requirements ? &filter->met_by_string.items[string] : &none;
     struct error *err;
     if (string && !*known) {
         struct text text = cache_string(filter->naming->session->cache, string);
         *known = FRAME_KNOWN;
-        if ((err = match(filter->focus, text, FRAME_FOCUSED, known)) ||
+        if ((err = match_all(&filter->focus, text, 0, own)) ||
             (err = match(filter->ignore, text, FRAME_IGNORED, known)) ||
             (err = match(filter->hide, text, FRAME_HIDDEN, known)))
             return err;
     }
     *flags |= *known;
+    *met |= *own;
     return NULL;
 }
 
@@ -85,19 +127,25 @@ struct error *frame_filter_meet(struct frame_filter *filter, uint32_t frame)
     const struct cache *cache = naming->session->cache;
     const struct frame_entry *entry = &cache->frames.items[frame];
     uint8_t flags = FRAME_KNOWN;
+    uint32_t met = 0, excluded = 0;
     struct error *err = naming_meet(naming, frame);
-    if (filter->focus || filter->ignore || filter->hide) {
+    if (filter->focus.count || filter->ignore || filter->hide) {
         const uint32_t strings[] = {entry->name, entry->stable_name, entry->file, entry->binary};
         for (size_t i = 0; !err && i < ARRAY_SIZE(strings); i++)
-            err = match_string(filter, strings[i], &flags);
+            err = match_string(filter, strings[i], &flags, &met);
     }
     if (!err && filter->drop && entry->named)
         err = match_rule(filter, cache_string(cache, entry->name), &flags);
     if (err)
         return err;
     struct text shown = naming->names.items[symbol_of(naming, frame)];
-    if (!(flags & FRAME_HIDDEN) && (err = match(filter->search, shown, FRAME_FOUND, &flags)))
+    if (!(flags & FRAME_HIDDEN) &&
+        ((err = match_all(&filter->search, shown, filter->focus.count, &met)) ||
+         (err = match_all(&filter->exclude, shown, 0, &excluded))))
         return err;
+    flags |= (met ? FRAME_REQUIRED : 0) | (excluded ? FRAME_IGNORED : 0);
+    if (met)
+        filter->met.items[frame] = met;
 
     /* A program may have a walk order() of its own. */
     if (filter->off_cpu && name_is_scheduler(cache_string(cache, entry->name)) &&
@@ -112,7 +160,8 @@ struct error *frame_filter_meet(struct frame_filter *filter, uint32_t frame)
 struct error *frame_filter_meet_all(struct frame_filter *filter)
 {
     struct error *err = NULL;
-    if (filter->focus || filter->ignore || filter->hide || filter->search || filter->drop)
+    if (filter->requirements || filter->ignore || filter->hide || filter->exclude.count ||
+        filter->drop)
         return NULL;
     for (uint32_t frame = 0; !err && frame < filter->of_frame.count; frame++)
         if (!filter->of_frame.items[frame])

@@ -5,14 +5,13 @@
 #include "query/stacks/naming.h"
 
 enum frame_flag {
-    FRAME_KNOWN = 1 << 0, /* the others were worked out */
-    FRAME_FOCUSED = 1 << 1,
+    FRAME_KNOWN = 1 << 0,    /* the others were worked out */
+    FRAME_REQUIRED = 1 << 1, /* it matches a focus or a search: `met` says which */
     FRAME_IGNORED = 1 << 2,
     FRAME_HIDDEN = 1 << 3,
     FRAME_DROPPED = 1 << 4, /* by the profile's drop_frames: it goes, with all that it calls */
     FRAME_SCHEDULER = 1 << 5,
     FRAME_WANTED = 1 << 6, /* it is the function asked for */
-    FRAME_FOUND = 1 << 7,  /* by the search */
 };
 
 /* pprof.profile.drop_frames and keep_frames. Zeroed drops nothing. */
@@ -20,9 +19,17 @@ struct drop_rule {
     struct text drop, keep;
 };
 
+#define MAX_REQUIREMENTS 32
+
+typedef VECTOR(struct regex *) regex_vector;
+
 struct frame_filter {
     struct naming *naming;
-    struct regex *focus, *ignore, *hide, *search, *drop, *keep;
+    struct regex *ignore, *hide, *drop, *keep;
+    regex_vector focus, search, exclude;
+    /* A bit for each focus, and then for each search. A stack's frames must meet them all. */
+    uint32_t requirements;
+    u32_vector met, met_by_string; /* by frame and by string; empty without requirements */
     struct text function;
     bool off_cpu;
     VECTOR(uint8_t) of_frame, of_string; /* flags */

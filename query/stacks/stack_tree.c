@@ -19,6 +19,7 @@ struct level {
     uint32_t node;   /* of the innermost frame that is shown */
     uint32_t owner;  /* the node that gets the value of a stack that ends here */
     uint32_t prefix; /* how many names of the selection's prefix were matched */
+    uint32_t met;    /* the requirements that its frames meet */
     uint8_t flags;   /* of all its frames together; DROPPED once it is cut off */
     bool has_user_frame;
 };
@@ -150,6 +151,8 @@ static struct error *enter_location(struct walk *walk, struct location_entry loc
     for (uint32_t i = 0; i < count; i++) {
         uint8_t own = flags[i];
         level->flags |= own & ~FRAME_DROPPED;
+        if (own & FRAME_REQUIRED)
+            level->met |= walk->filter.met.items[location.first + i];
         if (own & FRAME_HIDDEN)
             continue;
         if (level->prefix < walk->prefix_count)
@@ -169,7 +172,8 @@ static struct error *enter_location(struct walk *walk, struct location_entry loc
 static bool passes(const struct walk *walk, struct level level)
 {
     return (level.flags & (walk->required | FRAME_IGNORED)) == walk->required &&
-           level.prefix == walk->prefix_count && (level.node || !(level.flags & FRAME_HIDDEN));
+           level.met == walk->filter.requirements && level.prefix == walk->prefix_count &&
+           (level.node || !(level.flags & FRAME_HIDDEN));
 }
 
 static struct error *enter_stack(struct walk *walk, const struct walk_step *stack)
@@ -327,8 +331,7 @@ static struct error *run(struct walk *walk, struct naming *naming, struct text f
     plan->found_events = false; /* unless some pass */
     walk->session = plan->session;
     walk->prefix_count = plan->selection->prefix.count;
-    walk->required = (filter->focus ? FRAME_FOCUSED : 0) | (filter->search ? FRAME_FOUND : 0) |
-                     (function.size ? FRAME_WANTED : 0);
+    walk->required = function.size ? FRAME_WANTED : 0;
     *stack_tree = (struct stack_tree){0};
     if (!reserve_nodes(walk, 1) || !vector_extend(arena, &stack_tree->nodes, 1) ||
         !vector_extend(arena, &stack_tree->before, 1) || !vector_extend(arena, &walk->levels, 1))

@@ -135,7 +135,7 @@ static struct error *write_profile(struct ingest *ingest, struct dictionary *dic
 {
     struct hash_index *hash_index = ingest->hash_index;
     const struct profile *profile = &dictionary->batch->profiles.items[index];
-    const struct profile_digest *digest = &dictionary->digest->profiles.items[index];
+    struct profile_digest *digest = &dictionary->digest->profiles.items[index];
     struct hash fingerprint = digest->fingerprint;
     if (!digest->is_recognizable) {
         struct hash unique = {ingest->store_identity ^ (uint64_t)ingest->arrival,
@@ -149,6 +149,8 @@ static struct error *write_profile(struct ingest *ingest, struct dictionary *dic
         .profile_samples = profile->samples.count,
         .profile_total = digest->total,
     };
+    digest->stored_key = first.profile;
+    digest->stored_fingerprint = fingerprint;
     char *identity = arena_alloc(&dictionary->arena, profile->id.size + sizeof(fingerprint));
     if (!identity)
         return error_no_memory();
@@ -191,6 +193,7 @@ static struct error *find_new(struct ingest *ingest, struct dictionary *dictiona
             profile->is_recognizable ? is_stored(ingest, profile->fingerprint, &is_retry) : NULL;
         if (err)
             return err;
+        digest->profiles.items[i].stored_key = 0; /* an earlier attempt may have been rolled back */
         if (is_retry)
             continue;
         __auto_type samples = &digest->batch->profiles.items[i].samples;
