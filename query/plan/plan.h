@@ -125,6 +125,7 @@ static inline struct text member_value(const struct member *member, struct text 
 }
 
 /* For the files of the plan. */
+MUST_CHECK struct error *plan_select(struct plan *plan, const text_vector *keys, unsigned flags);
 MUST_CHECK struct error *plan_match_type(struct plan *plan);
 MUST_CHECK struct error *plan_choose_type(struct plan *plan);
 MUST_CHECK struct error *plan_explain_emptiness(struct plan *plan);
