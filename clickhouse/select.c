@@ -186,7 +186,9 @@ void fleet_select_events(struct fleet_select *select, unsigned columns, bool gro
     if (filter->timed_only)
         buffer_printf(&statement->sql, " AND bitAnd(flags, %d) != 0", EVENT_HAS_TIME);
     if (filter->stacks) {
-        statement_ids(statement, "wanted_stacks", filter->stacks->items, filter->stacks->count);
+        u64_vector ids = {0};
+        statement->sql.failed |= !id_set_list(statement->sql.arena, filter->stacks, &ids);
+        statement_ids(statement, "wanted_stacks", ids.items, ids.count);
         buffer_append_string(&statement->sql, " AND event_stack IN wanted_stacks");
     }
 }

@@ -10,10 +10,8 @@ struct local_connection {
     struct reader_versions versions; /* of the snapshot */
     struct scan_memo memo;
 
-    const char *path; /* NULL if the reader is borrowed */
-    /* For a second thread. It is opened when first needed. */
-    struct reader *second_reader;
-    struct scan_memo second_memo;
+    const char *path;                                   /* NULL if the reader is borrowed */
+    struct local_connection *forks[SOURCE_MAX_THREADS]; /* each is opened when first needed */
 };
 
 static inline struct local_connection *local_of(struct source_connection *connection)

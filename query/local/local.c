@@ -23,16 +23,47 @@ static struct error *begin(struct source_connection *connection, struct source_s
 
 static void end(struct source_connection *connection)
 {
-    reader_end(local_of(connection)->reader);
+    struct local_connection *local = local_of(connection);
+    for (size_t i = 0; i < SOURCE_MAX_THREADS; i++)
+        if (local->forks[i])
+            end(&local->forks[i]->base);
+    reader_end(local->reader);
 }
 
 static void close_connection(struct source_connection *connection)
 {
-    scan_memo_clear(&local_of(connection)->memo);
-    scan_memo_clear(&local_of(connection)->second_memo);
-    reader_close(local_of(connection)->second_reader);
-    reader_close(local_of(connection)->reader);
-    free(local_of(connection));
+    struct local_connection *local = local_of(connection);
+    for (size_t i = 0; i < SOURCE_MAX_THREADS; i++)
+        if (local->forks[i])
+            close_connection(&local->forks[i]->base);
+    scan_memo_clear(&local->memo);
+    reader_close(local->reader);
+    free(local);
+}
+
+static struct error *open_connection(const char *path, struct sqlite3 *borrowed,
+                                     struct local_connection **connection);
+
+/* A fork's snapshot is the later. Up to the original's last part, it differs only if these do. */
+static bool sees_the_same(const struct reader_versions *a, const struct reader_versions *b)
+{
+    return a->identity == b->identity && a->deletions == b->deletions &&
+           a->siblings == b->siblings && a->symbols == b->symbols;
+}
+
+static struct source_connection *fork_connection(struct source_connection *connection, size_t index)
+{
+    struct local_connection *local = local_of(connection), **fork = &local->forks[index];
+    if (!local->path)
+        return NULL;
+    struct error *err = *fork ? NULL : open_connection(local->path, NULL, fork);
+    if (!err) {
+        (*fork)->base.arena = connection->arena;
+        err = begin(&(*fork)->base, &(struct source_state){0});
+    }
+    bool is_usable = !err && sees_the_same(&local->versions, &(*fork)->versions);
+    error_destroy(err); /* the original does the work instead */
+    return is_usable ? &(*fork)->base : NULL;
 }
 
 struct error *local_filter(struct source_connection *connection, struct arena *arena,
@@ -292,6 +323,7 @@ static const struct source_methods methods = {
     .begin = begin,
     .end = end,
     .close = close_connection,
+    .fork = fork_connection,
     .find_extent = find_extent,
     .find_series = find_series,
     .find_sample_keys = find_sample_keys,
@@ -311,22 +343,31 @@ struct local_source {
     char path[];
 };
 
-static struct error *connect_local(struct source *source, struct source_connection **connection)
+static struct error *open_connection(const char *path, struct sqlite3 *borrowed,
+                                     struct local_connection **connection)
 {
-    const struct local_source *origin = CONTAINER_OF(source, struct local_source, base);
     struct local_connection *local = calloc(1, sizeof(*local));
     if (!local)
         return error_no_memory();
-    struct error *err = origin->borrowed ? reader_borrow(origin->borrowed, &local->reader)
-                                         : reader_open(origin->path, &local->reader);
+    struct error *err =
+        borrowed ? reader_borrow(borrowed, &local->reader) : reader_open(path, &local->reader);
     if (err) {
         free(local);
         return err;
     }
-    local->path = origin->borrowed ? NULL : origin->path;
+    local->path = borrowed ? NULL : path;
     local->base.methods = &methods;
-    *connection = &local->base;
+    *connection = local;
     return NULL;
+}
+
+static struct error *connect_local(struct source *source, struct source_connection **connection)
+{
+    const struct local_source *origin = CONTAINER_OF(source, struct local_source, base);
+    struct local_connection *local = NULL;
+    struct error *err = open_connection(origin->path, origin->borrowed, &local);
+    *connection = local ? &local->base : NULL;
+    return err;
 }
 
 static void destroy_local(struct source *source)

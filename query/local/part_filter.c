@@ -40,9 +40,6 @@ struct error *part_filter_prepare(struct part_filter *part_filter)
         vector_each (pair, filter->pairs)
             ok = ok &&
                  map_put(arena, &part_filter->pairs, map_key(pair->series, pair->set), pair->group);
-    if (filter->stacks)
-        vector_each (stack, filter->stacks)
-            ok = ok && numbering_add(arena, &part_filter->stacks, *stack) != ID_ABSENT;
     return ok ? NULL : arena_error(arena);
 }
 
@@ -88,8 +85,7 @@ static void drop_within(struct part_filter *part_filter, const struct part *part
     if (part_filter->filter->stacks) {
         part_stacks(part, ids);
         for (size_t i = 0; i < part->samples; i++)
-            if (groups[i] != SAMPLE_DROPPED &&
-                numbering_find(&part_filter->stacks, ids[i]) == ID_ABSENT)
+            if (groups[i] != SAMPLE_DROPPED && !id_set_has(part_filter->filter->stacks, ids[i]))
                 groups[i] = SAMPLE_DROPPED;
     }
 }
@@ -227,7 +223,7 @@ struct error *part_filter_run(struct part_filter *part_filter, uint64_t first, u
                         .visit = visit_part,
                         .context = part_filter,
                         .memo = part_filter->memo,
-                        .half = part_filter->half,
+                        .share = part_filter->share,
                         .outline_suffices = outline_suffices};
     if (filter->span_ids.count == 1)
         scan.span_id = filter->span_ids.items[0];

@@ -26,14 +26,14 @@ struct part_filter {
     const struct query *query; /* for progress */
     struct arena *arena;
     const struct source_filter *filter;
-    enum scan_half half;
+    struct scan_share share;
     bool any_series; /* ignores the filter's series, and leaves `filtered.series` NULL */
     struct error *(*visit)(void *context, struct filtered_part *filtered, bool *stop);
     /* May be NULL. If true, the parts of whole profiles may come without their data. */
     bool (*totals_suffice)(void *context, const struct window *window);
     void *context;
 
-    struct numbering series, stacks, parts_seen, profiles_seen;
+    struct numbering series, parts_seen, profiles_seen;
     struct map pairs, ids;
     uint64_t last_profile, samples, parts;
     struct filtered_part filtered;

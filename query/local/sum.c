@@ -2,16 +2,18 @@
  * it needs, and none where a profile's own total will do. */
 #include "query/local/connection.h"
 #include "query/local/sum_table.h"
+#include "query/source/parallel.h"
 
 #include <pthread.h>
 
-static_assert(SAMPLE_DROPPED == SUM_SKIPPED, "what the sieve drops is not added");
+static_assert(SAMPLE_DROPPED == SUM_SKIPPED, "what the part filter drops is not added");
 
-/* With fewer parts than this in the store, a second thread would cost more than it saves. */
+/* With fewer parts than this in the store, further threads would cost more than they save. */
 #define PARTS_WORTH_SHARING 4096
 
 /* One thread's work. */
 struct summing {
+    struct shared_sum *shared;
     const struct source_filter *filter;
     const struct source_grouping *grouping;
     bool wants_sums, wants_spans;
@@ -21,9 +23,35 @@ struct summing {
     uint32_t *open_spans; /* for each series, plain and redundant: its latest span, plus 1 */
 };
 
-static void summing_deinit(struct summing *summing)
+struct shared_sum {
+    struct summing shares[SOURCE_MAX_THREADS];
+    size_t count;
+    uint64_t last_part;
+    pthread_mutex_t draining;
+    bool has_drained;
+};
+
+static void shared_sum_deinit(struct shared_sum *shared)
 {
-    arena_deinit(&summing->arena);
+    for (size_t i = 0; i < shared->count; i++)
+        arena_deinit(&shared->shares[i].arena);
+    pthread_mutex_destroy(&shared->draining);
+}
+
+static struct error *drain(struct summing *summing)
+{
+    struct shared_sum *shared = summing->shared;
+    pthread_mutex_lock(&shared->draining);
+    shared->has_drained = true;
+    struct error *err = sum_table_drain(&summing->arena, &summing->table, summing->grouping->drain);
+    pthread_mutex_unlock(&shared->draining);
+    return err;
+}
+
+static bool is_full(const struct summing *summing)
+{
+    const struct sum_drain *drain = summing->grouping->drain;
+    return drain && sum_table_size(&summing->table) > drain->room / summing->shared->count;
 }
 
 static uint64_t bucket_of(const struct source_grouping *grouping, int64_t time)
@@ -164,99 +192,60 @@ static struct error *add_part(void *context, struct filtered_part *filtered, boo
         unpack_samples(summing, filtered, &items);
     bool ok = sum_table_add(&summing->arena, &summing->table, items.keys, items.groups,
                             items.values, items.count, weight);
-    return ok ? NULL : arena_error(&summing->arena);
+    return !ok ? arena_error(&summing->arena) : is_full(summing) ? drain(summing) : NULL;
 }
 
-/* `part filter` says what to read through, and which half. */
-static struct error *sum_parts(struct summing *summing, struct part_filter *part_filter,
-                               uint64_t last_part)
+static struct error *sum_share(void *context, size_t index, struct source_connection *connection)
 {
-    part_filter->arena = &summing->arena;
-    part_filter->filter = summing->filter;
-    part_filter->visit = add_part;
-    part_filter->totals_suffice = totals_suffice;
-    part_filter->context = summing;
+    struct shared_sum *shared = context;
+    struct summing *summing = &shared->shares[index];
+    struct local_connection *local = local_of(connection);
+    struct part_filter part_filter = {.reader = local->reader,
+                                      .memo = &local->memo,
+                                      .query = connection->query,
+                                      .arena = &summing->arena,
+                                      .filter = summing->filter,
+                                      .share = {index, shared->count},
+                                      .visit = add_part,
+                                      .totals_suffice = totals_suffice,
+                                      .context = summing};
     summing->open_spans =
         arena_array(&summing->arena, 2 * summing->filter->series.count, sizeof(uint32_t));
     struct error *err =
-        summing->open_spans ? part_filter_prepare(part_filter) : arena_error(&summing->arena);
-    return err ? err : part_filter_run(part_filter, 0, last_part);
+        summing->open_spans ? part_filter_prepare(&part_filter) : arena_error(&summing->arena);
+    return err ? err : part_filter_run(&part_filter, 0, shared->last_part);
 }
 
-/* A second thread, which takes half of the parts through a reader of its own. */
-struct partner {
-    struct local_connection *local;
-    struct summing summing;
-    pthread_t thread;
-    atomic_bool abandoned;
-    bool has_summed; /* else the first thread must take that half too */
-    struct error *error;
-};
-
-static bool is_still_wanted(void *partner, const char *what, uint64_t count)
+static bool is_worth_sharing(const struct local_connection *local,
+                             const struct source_filter *filter,
+                             const struct source_grouping *grouping)
 {
-    (void)what, (void)count;
-    return !((struct partner *)partner)->abandoned;
+    bool unpacks = grouping->by_stack || grouping->step || filter->pairs || filter->stacks;
+    return unpacks && local->path && local->versions.last_part > PARTS_WORTH_SHARING &&
+           !filter->trace_ids.count && !filter->span_ids.count && !filter->profile_ids.count;
 }
 
-static void *sum_odd_half(void *context)
+/* Joins the threads' sums in `sums`, unless they need more room than there is. */
+static struct error *gather(struct shared_sum *shared, struct arena *arena, sum_vector *sums)
 {
-    struct partner *partner = context;
-    struct local_connection *local = partner->local;
-    struct reader_versions ours = {0}, theirs = local->versions;
-    struct error *err =
-        local->second_reader ? NULL : reader_open(local->path, &local->second_reader);
-    if (!err && !(err = reader_begin(local->second_reader)))
-        err = reader_versions(local->second_reader, &ours);
-
-    /* This snapshot is the later. Up to the other's last part, it differs only if these do. */
-    partner->has_summed = !err && ours.identity == theirs.identity &&
-                          ours.deletions == theirs.deletions && ours.siblings == theirs.siblings;
-    error_destroy(err);
-    if (partner->has_summed) {
-        struct query query = {.proceed = is_still_wanted, .context = partner};
-        struct part_filter part_filter = {local->second_reader, &local->second_memo, &query,
-                                          .half = SCAN_ODD_HALF};
-        scan_memo_check(&local->second_memo, &ours, partner->summing.arena.budget);
-        partner->error = sum_parts(&partner->summing, &part_filter, theirs.last_part);
-    }
-    if (local->second_reader)
-        reader_end(local->second_reader);
-    return NULL;
-}
-
-static bool is_worth_sharing(const struct local_connection *local, const struct summing *summing)
-{
-    const struct source_filter *filter = summing->filter;
-    bool unpacks =
-        summing->grouping->by_stack || summing->grouping->step || filter->pairs || filter->stacks;
-    return unpacks && summing->wants_sums && local->path &&
-           local->versions.last_part > PARTS_WORTH_SHARING && !filter->trace_ids.count &&
-           !filter->span_ids.count && !filter->profile_ids.count;
-}
-
-static struct error *sum_here(struct local_connection *local, struct summing *summing,
-                              enum scan_half half)
-{
-    struct part_filter part_filter = {local->reader, &local->memo, local->base.query, .half = half};
-    return sum_parts(summing, &part_filter, INT64_MAX);
-}
-
-/* Leaves all the sums in `summing`, and the other half's spans in the partner's. */
-static struct error *sum_together(struct partner *partner, struct summing *summing)
-{
-    struct error *err = sum_here(partner->local, summing, SCAN_EVEN_HALF);
-    partner->abandoned = err != NULL;
-    pthread_join(partner->thread, NULL);
-    if (err) {
-        error_destroy(partner->error);
+    struct summing *first = &shared->shares[0];
+    size_t size = 0;
+    for (size_t i = 0; i < shared->count; i++)
+        size += sum_table_size(&shared->shares[i].table);
+    /* As a list, they take up to twice as much again. */
+    if (shared->has_drained ||
+        (first->grouping->drain && size > first->grouping->drain->room / 2)) {
+        struct error *err = NULL;
+        for (size_t i = 0; !err && i < shared->count; i++)
+            err = drain(&shared->shares[i]);
         return err;
     }
-    err = partner->has_summed ? partner->error
-                              : sum_here(partner->local, &partner->summing, SCAN_ODD_HALF);
-    if (!err && !sum_table_absorb(&summing->arena, &summing->table, &partner->summing.table))
-        return arena_error(&summing->arena);
-    return err;
+    for (size_t i = 1; i < shared->count; i++) {
+        if (!sum_table_absorb(&first->arena, &first->table, &shared->shares[i].table))
+            return arena_error(&first->arena);
+        arena_deinit(&shared->shares[i].arena);
+    }
+    return sum_table_list(&first->table, arena, sums) ? NULL : arena_error(arena);
 }
 
 /* False on failure. */
@@ -272,20 +261,21 @@ struct error *local_sum(struct source_connection *connection, const struct sourc
                         const struct source_grouping *grouping, sum_vector *sums,
                         span_vector *spans)
 {
+    const struct local_connection *local = local_of(connection);
     struct arena *arena = connection->arena;
-    SCOPED(summing_deinit)
-    struct summing summing = {filter, grouping, sums != NULL, spans != NULL,
-                              .arena = {arena->budget, .huge_pages = true}};
-    struct partner partner = {local_of(connection), .summing = summing};
-    bool is_shared = is_worth_sharing(partner.local, &summing) &&
-                     !pthread_create(&partner.thread, NULL, sum_odd_half, &partner);
-    struct error *err = is_shared ? sum_together(&partner, &summing)
-                                  : sum_here(partner.local, &summing, SCAN_BOTH_HALVES);
-    bool ok = err || !spans ||
-              (append_spans(arena, spans, &summing.spans) &&
-               append_spans(arena, spans, &partner.summing.spans));
-    summing_deinit(&partner.summing);
-    if (!err && (!ok || (sums && !sum_table_list(&summing.table, arena, sums))))
-        return arena_error(arena);
-    return err;
+    SCOPED(shared_sum_deinit)
+    struct shared_sum shared = {.count = sums && is_worth_sharing(local, filter, grouping)
+                                             ? parallel_threads(connection)
+                                             : 1,
+                                .last_part = local->versions.last_part,
+                                .draining = PTHREAD_MUTEX_INITIALIZER};
+    for (size_t i = 0; i < shared.count; i++)
+        shared.shares[i] = (struct summing){
+            &shared,      filter,        grouping,
+            sums != NULL, spans != NULL, .arena = {arena->budget, .huge_pages = true}};
+    struct error *err = parallel_run(connection, shared.count, sum_share, &shared);
+    for (size_t i = 0; !err && spans && i < shared.count; i++)
+        if (!append_spans(arena, spans, &shared.shares[i].spans))
+            return arena_error(arena);
+    return err || !sums ? err : gather(&shared, arena, sums);
 }

@@ -1,6 +1,9 @@
 #include "query/local/sum_table.h"
 
+#include "base/containers/sort.h"
+
 #define BLOCK_KEYS 8
+#define BLOCKS_DRAINED_AT_ONCE 128
 
 struct sum_block {
     uint64_t number; /* its keys, divided by BLOCK_KEYS */
@@ -99,6 +102,16 @@ bool sum_table_absorb(struct arena *arena, struct sum_table *table, const struct
     return true;
 }
 
+/* There must be room for one more than it has. */
+static void list_block(const struct sum_block *block, sum_vector *sums)
+{
+    for (size_t i = 0; i < BLOCK_KEYS; i++) {
+        sums->items[sums->count] =
+            (struct source_sum){block->number * BLOCK_KEYS + i, block->values[i], block->group};
+        sums->count += block->values[i] != 0;
+    }
+}
+
 bool sum_table_list(const struct sum_table *table, struct arena *arena, sum_vector *sums)
 {
     size_t count = 0;
@@ -107,12 +120,54 @@ bool sum_table_list(const struct sum_table *table, struct arena *arena, sum_vect
             count += block->values[i] != 0;
     if (!vector_reserve(arena, sums, count + 1))
         return false;
-    vector_each (block, &table->blocks) {
-        for (size_t i = 0; i < BLOCK_KEYS; i++) {
-            sums->items[sums->count] =
-                (struct source_sum){block->number * BLOCK_KEYS + i, block->values[i], block->group};
-            sums->count += block->values[i] != 0;
-        }
-    }
+    vector_each (block, &table->blocks)
+        list_block(block, sums);
     return true;
+}
+
+struct block_order {
+    uint64_t key, index;
+};
+
+size_t sum_table_size(const struct sum_table *table)
+{
+    return table->blocks.count *
+           (sizeof(struct sum_block) + 4 * sizeof(*table->slots) + 2 * sizeof(struct block_order));
+}
+
+/* By group, then by number. NULL on failure. */
+static struct block_order *sort_blocks(struct arena *arena, const struct sum_table *table)
+{
+    size_t count = table->blocks.count;
+    struct block_order *order = arena_alloc(arena, count * sizeof(*order));
+    for (size_t i = 0; order && i < count; i++)
+        order[i] = (struct block_order){table->blocks.items[i].number, i};
+    if (!order || !sort_by_leading_u64(arena, order, count, sizeof(*order)))
+        return NULL;
+    for (size_t i = 0; i < count; i++)
+        order[i].key = table->blocks.items[order[i].index].group;
+    return sort_by_leading_u64(arena, order, count, sizeof(*order)) ? order : NULL;
+}
+
+struct error *sum_table_drain(struct arena *arena, struct sum_table *table,
+                              const struct sum_drain *drain)
+{
+    size_t count = table->blocks.count;
+    if (!count)
+        return NULL;
+    struct block_order *order = sort_blocks(arena, table);
+    if (!order)
+        return arena_error(arena);
+    struct error *err = NULL;
+    for (size_t first = 0; !err && first < count; first += BLOCKS_DRAINED_AT_ONCE) {
+        struct source_sum items[BLOCKS_DRAINED_AT_ONCE * BLOCK_KEYS + 1];
+        sum_vector sums = {items, 0, ARRAY_SIZE(items)};
+        for (size_t i = first; i < MIN(first + BLOCKS_DRAINED_AT_ONCE, count); i++)
+            list_block(&table->blocks.items[order[i].index], &sums);
+        err = drain->take(drain->context, &sums);
+    }
+    arena_release(arena, order, count * sizeof(*order));
+    table->blocks.count = 0;
+    memset(table->slots, 0, table->capacity * sizeof(*table->slots));
+    return err;
 }

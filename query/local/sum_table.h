@@ -27,3 +27,10 @@ MUST_CHECK bool sum_table_absorb(struct arena *arena, struct sum_table *table,
 /* Appends the sums that are not 0. False on failure. */
 MUST_CHECK bool sum_table_list(const struct sum_table *table, struct arena *arena,
                                sum_vector *sums);
+
+/* The bytes that it takes for what it holds, with what growing and draining it would add. */
+size_t sum_table_size(const struct sum_table *table);
+
+/* Hands all its sums over in order, and empties it. */
+MUST_CHECK struct error *sum_table_drain(struct arena *arena, struct sum_table *table,
+                                         const struct sum_drain *drain);

@@ -263,7 +263,7 @@ struct error *query_heatmap(const struct query *query, const struct query_option
     earliest = MAX(earliest, plan.filter.from);
     latest = MIN(latest, saturating_add(plan.filter.to, -1));
     if (earliest > latest) {
-        const u64_vector *stacks = plan.filter.stacks;
+        const struct id_set *stacks = plan.filter.stacks;
         plan.found_events = plan.spans.count && plan.members.count && (!stacks || stacks->count);
         if ((err = plan_finish(&plan, 0)) || heatmap->summary.empty)
             return err;

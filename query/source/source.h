@@ -11,7 +11,10 @@
 #include "model/series.h"
 #include "model/stack_row.h"
 #include "query/selection/options.h"
+#include "query/source/id_set.h"
 #include "query/source/query.h"
+
+#define SOURCE_MAX_THREADS 16
 
 struct source_choice {
     uint64_t series;
@@ -35,7 +38,7 @@ struct source_filter {
     /* If set, only samples of these series with these attribute sets, under the pair's group. */
     const choice_vector *pairs;
     /* If set, only samples with these stacks. */
-    const u64_vector *stacks;
+    const struct id_set *stacks;
 };
 
 static inline bool filter_has_time(const struct source_filter *filter, int64_t time)
@@ -56,6 +59,7 @@ struct source_grouping {
     bool by_stack;
     /* If `step` is not 0, by bucket: floor((time - origin) / step). Never with `by_stack`. */
     int64_t origin, step;
+    const struct sum_drain *drain; /* may be NULL */
 };
 
 /* A group and key may come in more than one row, in any order. A sum of 0 may be left out. */
@@ -79,6 +83,15 @@ struct source_span {
 
 typedef VECTOR(struct source_sum) sum_vector;
 typedef VECTOR(struct source_span) span_vector;
+
+/* Takes the sums that a source has no room for. Those are then left out of its result. */
+struct sum_drain {
+    size_t room; /* the bytes that the source may hold sums in */
+    /* Called by one thread at a time, which need not be the query's. It may reorder the sums. It is
+     * fastest if they come in long stretches by ascending group and key, from call to call. */
+    struct error *(*take)(void *context, sum_vector *sums);
+    void *context;
+};
 
 struct source_profile {
     uint64_t key; /* in a store's file, the id for store_delete */
@@ -116,6 +129,10 @@ struct source_methods {
     struct error *(*begin)(struct source_connection *, struct source_state *state);
     void (*end)(struct source_connection *);
     void (*close)(struct source_connection *);
+    /* May be NULL. A further connection for thread `index`, from 1, which sees the same stacks and
+     * locations until this one's `end`; or NULL if there can be none now. This one owns it. It is
+     * called on that thread, while this one is in use: see parallel.h. */
+    struct source_connection *(*fork)(struct source_connection *, size_t index);
 
     /* The earliest and latest event of all. Both 0 if there is none. */
     struct error *(*find_extent)(struct source_connection *, int64_t *earliest, int64_t *latest);

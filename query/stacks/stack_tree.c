@@ -32,7 +32,7 @@ struct walk {
     /* If set, gets the stack tree in pieces. */
     struct error *(*visit)(void *context, const struct stack_tree *stack_tree);
     void *context;
-    u64_vector
+    struct id_set
         *passed; /* if set, gets the ids of the stacks that pass, and the stack tree nothing */
 
     struct session *session;
@@ -204,7 +204,7 @@ static struct error *enter_stack(struct walk *walk, const struct walk_step *stac
     if (!stack->value || !passes(walk, level))
         return NULL;
     if (walk->passed)
-        return vector_push(arena, walk->passed, cache->stack_ids.ids.items[stack->number])
+        return id_set_add(arena, walk->passed, cache->stack_ids.ids.items[stack->number])
                    ? NULL
                    : arena_error(arena);
     walk->stack_tree->before.items[level.owner] += stack->value;
@@ -370,7 +370,7 @@ struct error *plan_filter_stacks(struct plan *plan, struct naming *naming, struc
         return NULL;
     struct stack_tree stack_tree;
     struct walk walk = {plan, &stack_tree, discard,
-                        .passed = arena_array(&plan->session->arena, 1, sizeof(u64_vector))};
+                        .passed = arena_array(&plan->session->arena, 1, sizeof(struct id_set))};
     if (!walk.passed)
         return session_error(plan->session);
     struct error *err = run(&walk, naming, function);

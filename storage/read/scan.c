@@ -350,7 +350,7 @@ static struct error *visit_epochs(struct scanner *scanner)
     while (!err && !scanner->stop && rows_next(&rows)) {
         int64_t id = rows_integer(&rows, 0);
         uint64_t first = (uint64_t)rows_integer(&rows, 1), last = (uint64_t)rows_integer(&rows, 2);
-        if (scan->half != (id % 2 ? SCAN_EVEN_HALF : SCAN_ODD_HALF))
+        if (!scan->share.count || (uint64_t)id % scan->share.count == scan->share.index)
             err = scan->wants_series ? visit_series(scanner, id, last)
                                      : visit_range(scanner, first, last, false);
     }

@@ -19,11 +19,10 @@ void scan_memo_check(struct scan_memo *memo, const struct reader_versions *versi
                      struct budget *budget);
 void scan_memo_clear(struct scan_memo *memo);
 
-/* Two scans can share the work: each takes every other epoch, and so whole profiles. */
-enum scan_half {
-    SCAN_BOTH_HALVES,
-    SCAN_EVEN_HALF,
-    SCAN_ODD_HALF,
+/* Several scans can share the work: each takes every `count`th epoch, and so whole profiles. Zeroed
+ * takes all. */
+struct scan_share {
+    size_t index, count;
 };
 
 /* Start from SCAN_ALL. A part that passes may hold samples that do not: the caller looks. */
@@ -47,7 +46,7 @@ struct scan {
      * has_times and profile_total. */
     struct scan_memo *memo;
     bool (*outline_suffices)(void *context, const struct window *window);
-    enum scan_half half; /* only without ids */
+    struct scan_share share; /* only without ids */
 };
 
 #define SCAN_ALL .from = INT64_MIN, .to = INT64_MAX, .last_part = INT64_MAX

@@ -1,0 +1,22 @@
+#include "query/source/id_set.h"
+
+bool id_set_add(struct arena *arena, struct id_set *set, uint64_t id)
+{
+    uint32_t block = numbering_add(arena, &set->blocks, id / 64);
+    if (block == ID_ABSENT || !vector_extend(arena, &set->bits, (size_t)block + 1))
+        return false;
+    set->count += !(set->bits.items[block] >> id % 64 & 1);
+    set->bits.items[block] |= (uint64_t)1 << id % 64;
+    return true;
+}
+
+bool id_set_list(struct arena *arena, const struct id_set *set, u64_vector *ids)
+{
+    if (!vector_reserve(arena, ids, set->count))
+        return false;
+    for (size_t block = 0; block < set->bits.count; block++)
+        for (uint64_t bits = set->bits.items[block]; bits; bits &= bits - 1)
+            ids->items[ids->count++] =
+                set->blocks.ids.items[block] * 64 + (uint64_t)__builtin_ctzll(bits);
+    return true;
+}
