@@ -7,7 +7,8 @@ static struct error *delete_here(const struct options *options, struct store *st
 {
     struct engine *engine = NULL;
     struct query query;
-    struct removal removal = {.query = &query, .given = options};
+    struct removal removal;
+    removal_init(&removal, &query, options);
     struct error *err = command_query(options, &engine, &query);
     if (!err)
         err = removal_plan(&removal);
@@ -56,9 +57,11 @@ const struct command delete_command = {
     .summary = "delete whole profiles",
     .description = "Deletes the profiles whose resource, scope and own attributes pass --select, "
                    "and whose own\n"
-                   "time is in the range. It covers every type unless --type names one. It goes "
-                   "through the server\n"
-                   "that holds the store, if one runs.\n",
+                   "time is in the range. It keeps any that list would not show, or that has a "
+                   "sample which fails\n"
+                   "--select. It covers every type unless --type names one. It goes through the "
+                   "server that holds\n"
+                   "the store, if one runs.\n",
     .examples = "profstore delete --select '{service.name=\"old\"}' --dry-run\n"
                 "profstore delete --to -30d\n",
     .options = {GROUP_CLIENT, {DELETION_OPTIONS, OPTION_FORMAT}},

@@ -4,6 +4,8 @@
 #include "query/plan/plan.h"
 #include "storage/store.h"
 
+#include <stdlib.h>
+
 static struct error *read_selection(const struct options *given, struct selection *selection)
 {
     struct query_options options = query_options_default();
@@ -20,7 +22,7 @@ struct error *removal_check(const struct options *given)
     return read_selection(given, &(struct selection){0});
 }
 
-/* Samples' attributes are not looked at, so such a matcher would select nothing, or everything. */
+/* A key that only samples have is taken for a wish to delete those samples, which cannot be met. */
 static struct error *refuse_keys_of_samples(const struct plan *plan)
 {
     const struct matchers *matchers = &plan->selection->matchers;
@@ -38,20 +40,114 @@ static struct error *refuse_keys_of_samples(const struct plan *plan)
     return NULL;
 }
 
-struct search {
-    struct removal *removal;
-    struct source_filter range;
+/* A profile whose resource, scope, own attributes and own time are selected. */
+struct target {
+    uint64_t key, samples; /* the key comes first, for compare_u64 */
+    bool is_listed;        /* `list` shows it for the same selection */
+    bool is_mixed;         /* one of its samples fails a matcher */
 };
 
-static struct error *consider(void *context, const struct source_profile *profile)
+struct search {
+    struct session session;
+    struct source_filter range;
+    VECTOR(struct target) targets; /* sorted by key, once all are found */
+};
+
+static struct error *add_target(void *context, const struct source_profile *profile)
 {
     struct search *search = context;
-    struct removal *removal = search->removal;
+    struct target target = {.key = profile->key, .samples = profile->samples};
+    if (filter_has_time(&search->range, profile->time) &&
+        !vector_push(&search->session.arena, &search->targets, target))
+        return session_error(&search->session);
+    return NULL;
+}
+
+static struct target *find_target(const struct search *search, uint64_t key)
+{
+    return bsearch(&key, search->targets.items, search->targets.count, sizeof(struct target),
+                   compare_u64);
+}
+
+static struct error *mark_listed(void *search, const struct source_profile *profile)
+{
+    struct target *target = find_target(search, profile->key);
+    if (target)
+        target->is_listed = true;
+    return NULL;
+}
+
+static struct error *mark_mixed(void *search, const struct source_profile *profile)
+{
+    struct target *target = find_target(search, profile->key);
+    if (target)
+        target->is_mixed = true;
+    return NULL;
+}
+
+/* Visits the profiles that `list` shows for a selection. */
+static struct error *visit_listed(struct search *search, const struct selection *selection,
+                                  struct error *(*visit)(void *, const struct source_profile *))
+{
+    struct plan plan;
+    struct summary unused;
+    struct error *err = plan_init(&plan, &search->session, selection, NULL, 0, &unused);
+    return err ? err : plan_visit_profiles(&plan, visit, search);
+}
+
+/* A sample's attribute overrides its resource's, so it can fail a matcher that the resource passes.
+ * Such samples are those that the opposite matcher selects. */
+static struct error *find_mixed(struct search *search, const struct plan *plan)
+{
+    static const enum matcher_operator opposites[] = {
+        [MATCHER_EQUAL] = MATCHER_NOT_EQUAL,
+        [MATCHER_NOT_EQUAL] = MATCHER_EQUAL,
+        [MATCHER_REGEX] = MATCHER_NOT_REGEX,
+        [MATCHER_NOT_REGEX] = MATCHER_REGEX,
+    };
+    const struct matchers *matchers = &plan->selection->matchers;
+    struct error *err = NULL;
+    for (size_t i = 0; !err && i < matchers->count; i++) {
+        if (!(plan->inner_matchers >> i & 1))
+            continue;
+        struct matcher opposite = matchers->items[i];
+        opposite.op = opposites[opposite.op];
+        struct selection others = query_options_default().selection;
+        others.matchers = (struct matchers){&opposite, 1, 1};
+        err = visit_listed(search, &others, mark_mixed);
+    }
+    return err;
+}
+
+static struct error *choose_targets(struct removal *removal, const struct search *search,
+                                    struct plan *plan)
+{
     struct arena *arena = removal->query->arena;
-    if (!filter_has_time(&search->range, profile->time))
-        return NULL;
-    removal->samples += profile->samples;
-    return vector_push(arena, &removal->profiles, profile->key) ? NULL : arena_error(arena);
+    size_t mixed = 0;
+    vector_each (target, &search->targets) {
+        mixed += target->is_listed && target->is_mixed;
+        if (!target->is_listed || target->is_mixed)
+            continue;
+        removal->samples += target->samples;
+        if (!vector_push(arena, &removal->profiles, target->key))
+            return arena_error(arena);
+    }
+    if (mixed)
+        return plan_note(plan,
+                         "%s profile%s kept, since some of the samples have attributes that "
+                         "--select does not match",
+                         format_integer((int64_t)mixed).text, mixed == 1 ? " is" : "s are");
+    return removal->profiles.count ? NULL : plan_explain_emptiness(plan);
+}
+
+void removal_init(struct removal *removal, const struct query *query, const struct options *given)
+{
+    *removal = (struct removal){.query = query, .given = given};
+}
+
+static void search_deinit(struct search *search)
+{
+    session_end(&search->session);
 }
 
 struct error *removal_plan(struct removal *removal)
@@ -61,22 +157,25 @@ struct error *removal_plan(struct removal *removal)
     if (err)
         return err;
     /* A profile's own time may lie outside those of its events, by which a source selects. */
-    struct search search = {removal, {.from = selection.from, .to = selection.to}};
     struct selection timeless = selection;
     timeless.from = INT64_MIN;
     timeless.to = INT64_MAX;
 
-    SCOPED(session_end) struct session session;
+    SCOPED(search_deinit)
+    struct search search = {.range = {.from = selection.from, .to = selection.to}};
     struct plan plan;
-    if ((err = session_begin(&session, removal->query)) ||
-        (err =
-             plan_init(&plan, &session, &timeless, NULL, PLAN_WHOLE_PROFILES, &removal->summary)) ||
+    if ((err = session_begin(&search.session, removal->query)) ||
+        (err = plan_init(&plan, &search.session, &timeless, NULL, PLAN_WHOLE_PROFILES,
+                         &removal->summary)) ||
         (err = refuse_keys_of_samples(&plan)) ||
-        (err = plan_visit_profiles(&plan, consider, &search)))
+        (err = plan_visit_profiles(&plan, add_target, &search)))
         return err;
-    vector_sort(&removal->profiles, compare_u64);
+    vector_sort(&search.targets, compare_u64);
+    if (search.targets.count && ((err = visit_listed(&search, &selection, mark_listed)) ||
+                                 (err = find_mixed(&search, &plan))))
+        return err;
     plan.selection = &selection;
-    return removal->profiles.count ? NULL : plan_explain_emptiness(&plan);
+    return choose_targets(removal, &search, &plan);
 }
 
 bool removal_has_more(const struct removal *removal)

@@ -9,11 +9,9 @@
 
 struct store;
 
-/* Set the first block, and zero the rest. */
 struct removal {
-    const struct query *query; /* its engine is from engine_open */
+    const struct query *query;
     const struct options *given;
-
     struct summary summary;
     u64_vector profiles; /* for store_delete */
     uint64_t samples;
@@ -22,7 +20,10 @@ struct removal {
 
 /* ERROR_USAGE if the options select everything without saying "all". */
 MUST_CHECK struct error *removal_check(const struct options *given);
-/* Finds the profiles. One is in a time range if its own time is. */
+/* The query's engine must be from engine_open by the time of removal_plan. */
+void removal_init(struct removal *removal, const struct query *query, const struct options *given);
+/* Finds the profiles: those of `list` whose own time is in the range, and which pass the matchers
+ * both as a whole and in each of their samples. */
 MUST_CHECK struct error *removal_plan(struct removal *removal);
 
 /* False once all are deleted, and in a dry run. */

@@ -11,7 +11,8 @@ static struct error *delete_profiles(struct request *request)
     struct server *server = request->server;
     struct options given;
     struct query query = request_query(request);
-    struct removal removal = {.query = &query, .given = &given};
+    struct removal removal;
+    removal_init(&removal, &query, &given);
     struct error *err;
     /* The server's engine may answer for a whole fleet, and this is about its own file. */
     if ((err = request_options(request, &accepted, &given)) ||

@@ -115,7 +115,8 @@ def test_list(shop):
 
 @pytest.mark.parametrize("served", [False, True])
 def test_delete(db, serve, served):
-    threaded = Profile([Sample("a", [], [LATER], {"thread.name": "t"})], {"service.name": "api"})
+    straddling = Sample("a", [], [LATER - 1, LATER], {"thread.name": "t"})
+    threaded = Profile([straddling], {"service.name": "api"})
     kept = [cpu_profile({"main;b": 2}, "web"), cpu_profile({"main;c": 3}, time=LATER)]
     kept = [Profile(**vars(p) | {"profile_id": bytes([n + 1]) * 16}) for n, p in enumerate(kept)]
     db.load([threaded, *kept, cpu_profile(sample_type=("alloc_space", "bytes"))])

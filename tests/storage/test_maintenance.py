@@ -1,5 +1,6 @@
 """delete, check and backup."""
 
+import re
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -46,10 +47,12 @@ SELECTIONS = {
 def test_delete_leaves_the_rest_unchanged(db, selection):
     arguments, kept = SELECTIONS[selection]
     db.load(*FLEET[:2], FLEET[2:])
+    gone = 6 - len(kept)
+    counts = f"{gone} profile{'s' * (gone != 1)} with {2 * gone} samples\n"
 
-    assert str(6 - len(kept)) in db.run("delete", *arguments, "--dry-run").stdout
+    assert db.run("delete", *arguments, "--dry-run").stdout == f"would delete {counts}"
     assert db.count("profiles") == 6
-    assert str(6 - len(kept)) in db.run("delete", *arguments).stdout
+    assert db.run("delete", *arguments).stdout == f"deleted {counts}"
 
     assert_same(db.export(), [FLEET[i] for i in kept])
     db.run("check")
@@ -122,7 +125,7 @@ def test_check_finds_a_damaged_page(db):
 
     result = db.run("check", status=1)
 
-    assert result.stdout or result.stderr
+    assert re.search("damaged|malformed", result.stdout + result.stderr)
 
 
 @pytest.mark.threaded
