@@ -16,13 +16,16 @@ MUST_CHECK struct error *clickhouse_read_settings(const struct options *options,
 
 struct clickhouse {
     struct clickhouse_settings settings;
-    /* May be NULL. Asked about once a second during a call; an error ends the call. */
     struct error *(*proceed)(const void *context);
     const void *context;
-    void *curl;
+    struct http_client *http;
 };
 
-/* Set the fields above and zero `curl`; the first call connects. */
+/* The first call connects. `proceed`, which may be NULL, is asked about once a second during a
+ * call, and an error from it ends the call. */
+struct clickhouse clickhouse_client(struct clickhouse_settings settings,
+                                    struct error *(*proceed)(const void *context),
+                                    const void *context);
 void clickhouse_close(struct clickhouse *client);
 
 /* A table that travels with a statement. Users' text reaches ClickHouse only in these. */

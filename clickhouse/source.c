@@ -214,8 +214,8 @@ static struct error *connect_fleet(struct source *source, struct source_connecti
     if (!fleet)
         return error_no_memory();
     fleet->base.methods = &methods;
-    fleet->client = (struct clickhouse){CONTAINER_OF(source, struct fleet_source, base)->settings,
-                                        proceed, &fleet->base, NULL};
+    fleet->client = clickhouse_client(CONTAINER_OF(source, struct fleet_source, base)->settings,
+                                      proceed, &fleet->base);
     *connection = &fleet->base;
     return NULL;
 }

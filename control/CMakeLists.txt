@@ -1,2 +1,1 @@
-profstore_library(control FOLDERS query symbols PACKAGES gnutls grpc)
-target_compile_definitions(profstore_control PUBLIC PROFSTORE_VERSION="${PROJECT_VERSION}")
+profstore_library(control FOLDERS net query symbols PACKAGES gnutls grpc)

@@ -2,14 +2,7 @@
 #pragma once
 
 #include "config/options.h"
-
-#include <netinet/in.h>
-
-union socket_address {
-    struct sockaddr any;
-    struct sockaddr_in v4;
-    struct sockaddr_in6 v6;
-};
+#include "net/address.h"
 
 struct endpoint {
     const char *host; /* as typed, without brackets */
@@ -34,10 +27,3 @@ MUST_CHECK struct error *endpoints_load_tls(struct endpoints *endpoints,
 MUST_CHECK struct error *endpoint_bind(const struct endpoint *endpoint, int *socket);
 unsigned endpoint_port(const struct endpoint *endpoint);
 void endpoint_set_port(struct endpoint *endpoint, unsigned port);
-
-/* Without its port. An IPv4 address is shown as one, also on an IPv6 socket. */
-void address_to_text(const union socket_address *address, char text[INET6_ADDRSTRLEN]);
-/* Splits HOST:PORT or [HOST]:PORT. The port is empty if there is none. */
-struct text address_split(struct text address, struct text *port);
-/* Whether this name or literal address can only ever mean this machine. */
-bool host_is_loopback(struct text host);

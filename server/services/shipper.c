@@ -220,7 +220,7 @@ static struct error *start(struct server *server, void **state)
         return error_no_memory();
     *shipper = (struct shipper){
         .server = server,
-        .client = {settings, proceed, server, NULL},
+        .client = clickhouse_client(settings, proceed, server),
         .retention = options_integer(server->options, OPTION_CLICKHOUSE_RETENTION),
         .shipped.max_bytes = MIN(SHIPPED_BYTES, budget_capacity(server->query_budget) / 4),
         .lock = PTHREAD_MUTEX_INITIALIZER,
