@@ -1,6 +1,7 @@
 /* Reads dictionary entries back from ClickHouse. */
 #include "clickhouse/connection.h"
 
+#include "model/process.h"
 #include "proto/pprof/pprof.h"
 
 #define IDS_A_REQUEST 50000
@@ -226,6 +227,7 @@ static void read_one_series(struct reading *reading)
     profile->period = get_i64(&reading->rows);
     profile->payload_format = get_kept_text(reading);
     series.measure = measure_of(batch, profile);
+    series.process = process_of(batch, profile);
     check_memory(reading,
                  map_put(batch->arena, &all->numbers, map_key(id, 0), (uint32_t)all->found.count) &&
                      vector_push(batch->arena, &all->found, series));

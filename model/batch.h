@@ -16,6 +16,8 @@
 
 /* The profile attribute that holds comments, as an array of strings. */
 #define PPROF_COMMENT "pprof.profile.comment"
+/* The scope attribute that lists a pprof's sample types, as an array of integers. */
+#define PPROF_SAMPLE_TYPE_ORDER "pprof.scope.sample_type_order"
 
 /* How the batch arrived. The store keeps these numbers. */
 enum revision {
@@ -105,6 +107,7 @@ struct profile {
     struct text id;          /* empty if absent or all zero */
     struct indices attributes;
     uint32_t dropped_attributes;
+    unsigned variant; /* derived, not sent: enum variant, which digest_profiles sets */
     struct text payload_format, payload;
     struct {
         const struct sample *items;

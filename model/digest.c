@@ -34,7 +34,7 @@ static inline struct hash string(const struct digest *digest, uint32_t index)
     return hash_of(digest, ENTRY_STRING, index);
 }
 
-static struct hash hash_value(const struct value *value)
+struct hash digest_value(const struct value *value)
 {
     struct hash content = {0};
     switch (value->type) {
@@ -55,7 +55,7 @@ static struct hash hash_value(const struct value *value)
     case VALUE_MAP:
         vector_each (member, &value->members)
             content =
-                hash_pair(content, hash_pair(hash_text(member->key), hash_value(&member->value)));
+                hash_pair(content, hash_pair(hash_text(member->key), digest_value(&member->value)));
         break;
     }
     return hash_pair(content, numbers(value->type, 0));
@@ -122,7 +122,7 @@ static inline struct hash hash_entry(struct digest *digest, enum entry_kind kind
         return digest_text(batch->strings.items[index]);
     case ENTRY_ATTRIBUTE: {
         const struct attribute *it = &batch->attributes.items[index];
-        struct hash value = hash_value(&it->value);
+        struct hash value = digest_value(&it->value);
         return hash_unless_empty(FIELDS(string(digest, it->key), string(digest, it->unit), value),
                                  kind);
     }
@@ -218,7 +218,7 @@ struct error *digest_dictionary(struct digest *digest)
     return ok ? NULL : arena_error(batch->arena);
 }
 
-struct hash digest_series(struct digest *digest, const struct profile *profile)
+static struct hash hash_sent_series(struct digest *digest, const struct profile *profile)
 {
     struct hash set = digest_set(digest, profile->attributes, NULL);
     return hash_bytes(
@@ -229,6 +229,16 @@ struct hash digest_series(struct digest *digest, const struct profile *profile)
                digest_text(profile->payload_format),
                numbers((uint64_t)profile->period, profile->dropped_attributes)),
         ENTRY_SERIES);
+}
+
+static struct hash with_variant(struct hash series, unsigned variant)
+{
+    return variant ? hash_pair(series, numbers(variant, 0)) : series;
+}
+
+struct hash digest_series(struct digest *digest, const struct profile *profile)
+{
+    return with_variant(hash_sent_series(digest, profile), profile->variant);
 }
 
 static bool find_sample_set(struct digest *digest, struct indices attributes, uint32_t *index)
@@ -258,14 +268,16 @@ static void note_observations(struct profile_digest *result, const struct sample
     }
 }
 
-static bool hash_profile(struct digest *digest, const struct profile *profile,
-                         const struct hash *links, struct profile_digest *result)
+static bool hash_profile(struct digest *digest, struct profile *profile, const struct hash *links,
+                         struct profile_digest *result)
 {
     uint32_t *sets = arena_alloc(digest->batch->arena, profile->samples.count * sizeof(*sets));
     if (!sets)
         return false;
+    struct hash series = hash_sent_series(digest, profile);
+    profile->variant = variant_of(digest->batch, profile);
     *result = (struct profile_digest){
-        .series = digest_series(digest, profile),
+        .series = with_variant(series, profile->variant),
         .is_recognizable = profile->time || profile->id.size,
         .sets = sets,
         .earliest = INT64_MAX,
@@ -276,7 +288,7 @@ static bool hash_profile(struct digest *digest, const struct profile *profile,
     XXH3_state_t state;
     XXH3_INITSTATE(&state);
     XXH3_128bits_reset(&state);
-    XXH3_128bits_update(&state, FIELDS(result->series, numbers(profile->time, profile->duration),
+    XXH3_128bits_update(&state, FIELDS(series, numbers(profile->time, profile->duration),
                                        digest_text(profile->id), digest_text(profile->payload)));
     __int128 total = 0;
     vector_each (sample, &profile->samples) {

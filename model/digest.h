@@ -46,14 +46,16 @@ struct digest {
 /* Hashes the dictionary entries that were added since the last call. Start from {.batch = batch}.
  * Memory comes from the batch's arena. */
 MUST_CHECK struct error *digest_dictionary(struct digest *digest);
-/* Then hashes the profiles, once. */
+/* Then hashes the profiles, once, and sets their variants. */
 MUST_CHECK struct error *digest_profiles(struct digest *digest);
 
 /* `*repeats`, if given, tells whether two of the attributes have one key. That is also a warning.
  */
 struct hash digest_set(struct digest *digest, struct indices attributes, bool *repeats);
 struct hash digest_stack(const struct digest *digest, struct indices locations);
+/* Includes the profile's variant, which its fingerprint does not. */
 struct hash digest_series(struct digest *digest, const struct profile *profile);
+struct hash digest_value(const struct value *value);
 
 /* What a location adds to the hash of a stack, at `position` from the root. */
 static inline struct hash digest_frame(const struct digest *digest, uint32_t location,

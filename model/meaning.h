@@ -1,31 +1,8 @@
-/* What is derived from untidy senders' data. The views and the query engine agree because the
+/* The names derived from untidy senders' data. The views and the query engine agree because the
  * writer stores what these functions return. */
 #pragma once
 
-#include "model/batch.h"
-
-enum kind {
-    KIND_OTHER,
-    KIND_CPU,
-    KIND_WALL,
-    KIND_OFF_CPU,
-    KIND_LOCK,
-    KIND_ALLOC,
-    KIND_INUSE,
-    KIND_COUNT,
-};
-
-/* "cpu", "off_cpu" and so on. */
-const char *kind_name(enum kind kind);
-
-/* What a profile's values measure. */
-struct measure {
-    enum kind kind;
-    int64_t nanoseconds; /* the time that a value of 1 stands for, or 0 if that is unknown */
-    int rank; /* of siblings of one kind, the highest counts: time or bytes, then counts */
-};
-
-struct measure measure_of(const struct batch *batch, const struct profile *profile);
+#include "model/measure.h"
 
 /* Derived names are cut to this many bytes. They are as sent, so they need mending. */
 #define MEANING_MAX_NAME 1024

@@ -7,4 +7,5 @@ struct series {
     struct profile profile; /* with no time, duration, id, payload or samples */
     struct measure measure;
     uint64_t resource_id;
+    uint64_t process; /* process_of */
 };

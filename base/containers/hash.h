@@ -21,6 +21,13 @@ static inline struct hash hash_text(struct text text)
     return hash_bytes(text.data, text.size, 0);
 }
 
+/* The hash of a list of texts that is one longer. */
+static inline struct hash hash_extend(struct hash hash, struct text text)
+{
+    struct hash both[] = {hash, hash_text(text)};
+    return hash_bytes(both, sizeof(both), 0);
+}
+
 static inline bool hash_equal(struct hash a, struct hash b)
 {
     return a.low == b.low && a.high == b.high;

@@ -353,7 +353,7 @@ static struct scope read_scope(struct reader *reader, const Pprof__Profile *sent
         return scope;
     for (size_t i = 0; i < count; i++)
         order[i].value = value_of_integer((int64_t)i);
-    add_attribute(reader, &scope.attributes, KEY_SAMPLE_TYPE_ORDER,
+    add_attribute(reader, &scope.attributes, PPROF_SAMPLE_TYPE_ORDER,
                   (struct value){.type = VALUE_ARRAY, .members = {order, count}});
     add_string(reader, &scope.attributes, KEY_DEFAULT_SAMPLE_TYPE,
                string_at(reader, "default_sample_type", sent->default_sample_type));

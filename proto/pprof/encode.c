@@ -79,7 +79,7 @@ static const struct value_member *original_order(struct writer *writer)
 {
     size_t count = writer->columns.count;
     const struct value *order =
-        batch_find(writer->batch, scope_attributes(writer), KEY_SAMPLE_TYPE_ORDER);
+        batch_find(writer->batch, scope_attributes(writer), PPROF_SAMPLE_TYPE_ORDER);
     bool *is_taken = arena_array(writer->arena, count, sizeof(*is_taken));
     if (!check(writer, is_taken) || !order || order->type != VALUE_ARRAY ||
         order->members.count != count)

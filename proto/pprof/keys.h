@@ -4,7 +4,6 @@
 #include "model/batch.h"
 
 #define KEY_DEFAULT_SAMPLE_TYPE "pprof.scope.default_sample_type"
-#define KEY_SAMPLE_TYPE_ORDER "pprof.scope.sample_type_order"
 #define KEY_DROP_FRAMES "pprof.profile.drop_frames"
 #define KEY_KEEP_FRAMES "pprof.profile.keep_frames"
 #define KEY_DOC_URL "pprof.profile.doc_url"

@@ -105,6 +105,7 @@ static struct error *add_series(struct load *load, uint64_t id, const struct ser
         return arena_error(arena);
     *entry = (struct series_entry){.id = id,
                                    .resource = series->resource_id,
+                                   .process = series->process,
                                    .measure = series->measure,
                                    .period = profile->period};
 

@@ -11,7 +11,7 @@
 #include "query/source/source.h"
 
 struct series_entry {
-    uint64_t id, resource;
+    uint64_t id, resource, process;
     struct profile_type type;
     struct measure measure;
     int64_t period;

@@ -6,28 +6,16 @@
 
 bool series_is_snapshot(const struct series_entry *series)
 {
-    struct text type = series->type.sample_type;
-    return series->measure.kind == KIND_INUSE || text_starts_with(type, "goroutine") ||
-           text_is(type, "threadcreate");
+    return series->measure.temporality == TEMPORALITY_SNAPSHOT;
 }
 
 struct text series_unit(const struct series_entry *series)
 {
-    struct text unit = series->type.sample_unit;
-    if (text_is(unit, "ns"))
-        return TEXT(NANOSECONDS);
-    if (text_is(unit, "By") || text_is(unit, "byte"))
-        return TEXT("bytes");
-    return unit.size ? unit : TEXT("count");
-}
-
-/* KIND_OTHER if the name is no kind's. */
-static enum kind kind_named(struct text name)
-{
-    enum kind kind = KIND_COUNT - 1;
-    while (kind != KIND_OTHER && !text_is(name, kind_name(kind)))
-        kind--;
-    return kind;
+    struct text name = series->type.sample_unit;
+    struct unit unit = unit_named(name);
+    if (unit.nanoseconds || unit.bytes)
+        return unit.bytes ? TEXT("bytes") : TEXT(NANOSECONDS);
+    return name.size ? name : TEXT("count");
 }
 
 static bool has_kind(const struct candidate *candidate, const void *kind)
@@ -170,11 +158,15 @@ static struct error *choose_unit(struct plan *plan, struct text *unit)
     return err;
 }
 
-int64_t series_weight(const struct series_entry *series, struct text unit)
+int64_t series_weight(const struct series_entry *series, struct text name)
 {
-    if (text_is(unit, NANOSECONDS) && series->measure.nanoseconds)
-        return series->measure.nanoseconds;
-    return text_equal(unit, series_unit(series)) || text_equal(unit, series->type.sample_unit);
+    const struct measure *measure = &series->measure;
+    struct unit unit = unit_named(name);
+    int64_t own = unit.bytes ? measure->bytes : measure->nanoseconds;
+    int64_t wanted = unit.bytes ? unit.bytes : unit.nanoseconds;
+    if (wanted)
+        return own % wanted ? 0 : own / wanted;
+    return text_equal(name, series_unit(series)) || text_equal(name, series->type.sample_unit);
 }
 
 static bool has_weight(const struct candidate *candidate, const void *context)

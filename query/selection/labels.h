@@ -16,13 +16,6 @@ MUST_CHECK struct error *label_level_init(struct arena *arena, const struct batc
                                           const struct indices *lists, size_t count,
                                           struct label_level *level);
 
-/* The hash of a list of texts that is one longer. */
-static inline struct hash hash_extend(struct hash hash, struct text text)
-{
-    struct hash both[] = {hash, hash_text(text)};
-    return hash_bytes(both, sizeof(both), 0);
-}
-
 /* The value of exactly this key, or NULL. */
 const struct text *labels_find(struct labels labels, struct text key);
 

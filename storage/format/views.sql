@@ -92,6 +92,16 @@ WHERE id > 0;
 
 -- Profiles, samples and events ------------------------------------------------------------------
 
+-- Go's block profile yields to the mutex profile of its process, which has the bit 4 in `variant`.
+CREATE VIEW _judged_series AS
+SELECT *,
+       CASE WHEN yields_to_mutex
+            THEN EXISTS (SELECT 1 FROM _series mutex
+                         WHERE mutex.resource_id = own.resource_id AND mutex.scope_id = own.scope_id
+                           AND mutex.kind = 'lock' AND mutex.process = own.process AND mutex.variant & 4)
+            END AS yields
+FROM _series own;
+
 -- All but the first condition on a window are always true. They let the planner go from a time to
 -- its parts, and from a constant profile id to its window. It reaches the indexes that start with
 -- an epoch by a skip-scan, which the fixed statistics call for.
@@ -99,11 +109,12 @@ CREATE VIEW _described_parts AS
 SELECT part.profile_id, series.resource_id, resource.service_name, resource.host_name,
        (SELECT text FROM _scopes scope JOIN _strings ON _strings.id = scope.name_id
         WHERE scope.id = series.scope_id) AS scope_name,
-       iif(part.flags & 2, 'other', series.kind) AS kind,
+       iif(part.flags & 2 OR series.yields, 'other', series.kind) AS kind,
        (SELECT text FROM _strings WHERE id = series.sample_type_id) AS sample_type,
        (SELECT text FROM _strings WHERE id = series.sample_unit_id) AS sample_unit,
        span.time AS time_unix_nano,
-       iif(part.flags & 2, NULL, series.nanoseconds) AS nanoseconds,
+       iif(part.flags & 2 OR series.yields, NULL, series.nanoseconds) AS nanoseconds,
+       series.temporality,
        resource.set_id AS resource_set,
        (SELECT set_id FROM _scopes WHERE id = series.scope_id) AS scope_set,
        series.set_id AS profile_set,
@@ -116,7 +127,7 @@ JOIN _parts part ON span.id = part.id - part.window_offset
                 AND likelihood(part.id >= span.id, 0.00001)
                 AND likelihood(part.id <= span.last_part, 0.00001)
                 AND span.id_prefix IN (substr(part.profile_id, 1, 10), part.profile_id)
-JOIN _series series ON series.id = part.series_id
+JOIN _judged_series series ON series.id = part.series_id
 JOIN _resources resource ON resource.id = series.resource_id;
 
 CREATE VIEW profiles AS
@@ -135,7 +146,8 @@ SELECT profile_id, resource_id, service_name, host_name, scope_name, kind, sampl
        (SELECT payload FROM _payloads WHERE id = part.id) AS original_payload,
        CASE revision WHEN 0 THEN '1.10' WHEN 1 THEN '1.9' WHEN 2 THEN '1.8' WHEN 3 THEN 'pprof'
                      ELSE 'folded' END AS revision,
-       arrival AS arrival_unix_nano
+       arrival AS arrival_unix_nano,
+       temporality
 FROM _described_parts part
 WHERE profile_offset = 0;
 
@@ -214,7 +226,7 @@ SELECT profile_id, resource_id, service_name, host_name, scope_name, kind, sampl
        sum AS value,
        sum * nanoseconds AS value_ns,
        coalesce(executable_name, thread_name) AS process_name,
-       thread_name, trace_id, span_id, attributes, labels
+       thread_name, trace_id, span_id, attributes, labels, temporality
 FROM _observations
 WHERE n < samples AND n >= flags & 1;
 
@@ -223,5 +235,5 @@ SELECT profile_id, resource_id, service_name, host_name, scope_name, kind, sampl
        time_unix_nano, stack_id, event_time_unix_nano, value,
        value * nanoseconds AS value_ns,
        coalesce(executable_name, thread_name) AS process_name,
-       thread_name, trace_id, span_id, attributes, labels
+       thread_name, trace_id, span_id, attributes, labels, temporality
 FROM _observations;

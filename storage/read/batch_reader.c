@@ -220,8 +220,8 @@ static size_t load_series(struct row *row)
     struct series series = {.resource_id = number_at(row, 0),
                             .profile.period = (int64_t)number_at(row, 8),
                             .profile.dropped_attributes = (uint32_t)number_at(row, 9),
-                            .measure.nanoseconds = (int64_t)number_at(row, 11),
-                            .measure.rank = (int)number_at(row, 12)};
+                            .profile.variant = (unsigned)number_at(row, 10),
+                            .process = number_at(row, 11)};
     struct profile *profile = &series.profile;
     profile->resource = entry_at(row, ENTRY_RESOURCE, 0);
     profile->scope = entry_at(row, ENTRY_SCOPE, 1);
@@ -231,9 +231,8 @@ static size_t load_series(struct row *row)
     profile->period_type.type = entry_at(row, ENTRY_STRING, 5);
     profile->period_type.unit = entry_at(row, ENTRY_STRING, 6);
     profile->payload_format = string_at(row, 7);
-    for (enum kind kind = 0; kind < KIND_COUNT; kind++)
-        if (text_is(rows_text(&row->rows, 10), kind_name(kind)))
-            series.measure.kind = kind;
+    if (!row->rows.error)
+        series.measure = measure_of(batch_reader->batch, profile);
     check_memory(row, vector_push(batch_reader->arena, &batch_reader->series, series));
     return batch_reader->series.count;
 }
@@ -244,7 +243,7 @@ static const struct {
 } kinds[ENTRY_KINDS] = {
     [ENTRY_SERIES] = {"SELECT resource_id, scope_id, set_id, sample_type_id, sample_unit_id,"
                       " period_type_id, period_unit_id, payload_format_id, period,"
-                      " dropped_attributes, kind, nanoseconds, rank FROM _series WHERE id = ?",
+                      " dropped_attributes, variant, process FROM _series WHERE id = ?",
                       load_series},
     [ENTRY_RESOURCE] = {"SELECT schema_url_id, set_id, dropped_attributes, entity_refs "
                         "FROM _resources WHERE id = ?",

@@ -1,6 +1,7 @@
 #include "storage/write/dictionary.h"
 
 #include "model/meaning.h"
+#include "model/process.h"
 
 #include <inttypes.h>
 
@@ -254,8 +255,13 @@ struct error *dictionary_series(struct dictionary *dictionary, const struct prof
     struct measure measure = measure_of(dictionary->batch, profile);
     return database_run(
         dictionary->db,
-        "INSERT INTO _series VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, 0), ?)",
-        "iiiiiiiiiiitii", *id, resource, scope, set, type, unit, period_type, period_unit, format,
-        profile->period, (int64_t)profile->dropped_attributes, text_of(kind_name(measure.kind)),
-        measure.nanoseconds, (int64_t)measure.rank);
+        "INSERT INTO _series (id, resource_id, scope_id, set_id, sample_type_id, sample_unit_id,"
+        " period_type_id, period_unit_id, payload_format_id, period, dropped_attributes, kind,"
+        " nanoseconds, rank, variant, process, temporality, yields_to_mutex) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, 0), ?, ?, ?, ?, ?)",
+        "iiiiiiiiiiitiiiiti", *id, resource, scope, set, type, unit, period_type, period_unit,
+        format, profile->period, (int64_t)profile->dropped_attributes,
+        text_of(kind_name(measure.kind)), measure.nanoseconds, (int64_t)measure.rank,
+        (int64_t)profile->variant, process_of(dictionary->batch, profile),
+        text_of(temporality_name(measure.temporality)), (int64_t)measure.yields_to_mutex);
 }
