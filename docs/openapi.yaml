@@ -533,7 +533,7 @@ paths:
             application/json:
               schema:
                 additionalProperties: false
-                required: [stored, duplicates, rejected, from, to, services, notes]
+                required: [stored, duplicates, rejected, from, to, services, profile_ids, receipt, notes]
                 properties:
                   stored: { type: integer }
                   duplicates: { type: integer }
@@ -541,7 +541,33 @@ paths:
                   from: { $ref: "#/components/schemas/Time" }
                   to: { $ref: "#/components/schemas/Time" }
                   services: { $ref: "#/components/schemas/Strings", description: The first 20. }
+                  profile_ids:
+                    $ref: "#/components/schemas/Strings"
+                    description: Those of the file, for `profile`; none if it has more than 1,000.
+                  receipt: { type: string, description: For /import/undo; empty if nothing is new. }
                   notes: { $ref: "#/components/schemas/Strings" }
+        default: { $ref: "#/components/responses/Refusal" }
+
+  /import/undo:
+    post:
+      operationId: undoImport
+      summary: Deletes the profiles that an import stored; needs the send token
+      parameters:
+        - name: receipt
+          in: query
+          required: true
+          schema: { type: string }
+          example: 0123456789abcdef0123456789abcdef
+      responses:
+        "200":
+          description: They are gone.
+          content:
+            application/json:
+              schema:
+                additionalProperties: false
+                required: [profiles]
+                properties:
+                  profiles: { type: integer }
         default: { $ref: "#/components/responses/Refusal" }
 
   /symbols:

@@ -7,6 +7,7 @@ struct column {
     struct text type, unit;
     const struct candidate *first;
     bool converted; /* it holds the time of a kind, from profiles of several types or periods */
+    bool mixed;     /* it counts samples of several periods, so none holds for it */
 };
 
 struct merging {
@@ -33,6 +34,8 @@ static unsigned kinds_to_convert(const struct plan *plan)
 {
     const struct series_entry *first[KIND_COUNT] = {0};
     unsigned kinds = 0;
+    if (plan->selection->unit.size && !text_is(plan->selection->unit, "nanoseconds"))
+        return 0;
     vector_each (candidate, &plan->candidates) {
         const struct series_entry *series = candidate->series,
                                   **other = &first[series->measure.kind];
@@ -56,7 +59,8 @@ static struct error *choose_columns(struct merging *merging)
     vector_each (candidate, &plan->candidates) {
         const struct series_entry *series = candidate->series;
         struct column column = {series->type.sample_type, series->type.sample_unit, candidate,
-                                counts_as_time(candidate) && converted >> series->measure.kind & 1};
+                                .converted = counts_as_time(candidate) &&
+                                             converted >> series->measure.kind & 1};
         if (column.converted) {
             column.type = text_of(kind_name(series->measure.kind));
             column.unit = TEXT("nanoseconds");
@@ -72,6 +76,10 @@ static struct error *choose_columns(struct merging *merging)
             return arena_error(arena);
         if (!vector_push(arena, &merging->column_of, wanted ? map_get(&numbers, key) : MAP_ABSENT))
             return arena_error(arena);
+        if (wanted && !column.converted) {
+            struct column *own = &merging->columns.items[map_get(&numbers, key)];
+            own->mixed |= own->first->series->measure.nanoseconds != series->measure.nanoseconds;
+        }
         candidate->weight = column.converted ? series->measure.nanoseconds : 1;
     }
     return NULL;
@@ -171,6 +179,7 @@ static struct error *add_profile(struct merging *merging, uint32_t index)
     profile->time = (uint64_t)from;
     profile->duration = to > from ? (uint64_t)to - (uint64_t)from : 0;
     profile->payload_format = (struct text){0};
+    profile->period = column->mixed ? 0 : profile->period;
     if (index) {
         profile->resource = batch->profiles.items[0].resource;
         profile->scope = batch->profiles.items[0].scope;

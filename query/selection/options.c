@@ -6,7 +6,6 @@
 #include <strings.h>
 
 #define DEFAULT_NODES 8192
-#define MAX_IDS 1000
 #define MAX_GROUP_KEYS 16
 
 static_assert(OPTION_BASE_HIDE - OPTION_BASE_SELECT == OPTION_HIDE - OPTION_SELECT,
@@ -55,8 +54,9 @@ static struct error *add_ids(struct arena *arena, struct text list, text_vector 
         if (!count || !text_from_hex((struct text){digits, count}, digits))
             return error_new(ERROR_USAGE, "'%.*s' is not an id: pairs of hexadecimal digits",
                              TEXT_ARGS(text_truncate(typed, 80)));
-        if (ids->count == MAX_IDS)
-            return error_new(ERROR_USAGE, "a selection takes at most %d ids of a sort", MAX_IDS);
+        if (ids->count == SELECTION_MAX_IDS)
+            return error_new(ERROR_USAGE, "a selection takes at most %d ids of a sort",
+                             SELECTION_MAX_IDS);
         if (!vector_push(arena, ids, (struct text){digits, count / 2}))
             return arena_error(arena);
     }

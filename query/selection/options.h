@@ -20,6 +20,8 @@ enum estimate {
     ESTIMATE_ALWAYS,
 };
 
+#define SELECTION_MAX_IDS 1000 /* of each sort */
+
 /* An empty field selects everything. */
 struct selection {
     struct matchers matchers;

@@ -1,19 +1,60 @@
 /* /api/v1/export: a selection as a file. /api/v1/pprof: the same in the manner of Go's servers. */
+#include "base/containers/hash.h"
 #include "query/export/formats.h"
 #include "server/api/api.h"
+
+#include <ctype.h>
+#include <time.h>
+
+/* Only what is safe in a file's name on any system, and in a header. */
+static void append_word(struct buffer *name, struct text word)
+{
+    while (text_starts_with(word, ".") || text_starts_with(word, "-"))
+        word = (struct text){word.data + 1, word.size - 1};
+    word = text_truncate(word, 40);
+    for (size_t i = 0; i < word.size; i++) {
+        char c = word.data[i];
+        buffer_append(name, isalnum((unsigned char)c) || c == '.' || c == '-' ? &c : "_", 1);
+    }
+    buffer_append_string(name, word.size ? "-" : "");
+}
+
+/* Such as "api-cpu-20260301T143000Z-3fa2c1.pb.gz". An import takes the name as its service, so two
+ * exports that differ must not share one: the end is a hash of all that was asked. */
+static struct error *name_file(struct request *request, const struct query_options *options,
+                               const struct export_format *format)
+{
+    const struct selection *selection = &options->selection;
+    struct buffer name = {.arena = request->arena};
+    buffer_append_string(&name, "attachment; filename=");
+    for (size_t i = 0; i < MIN(selection->matchers.count, 3); i++)
+        if (selection->matchers.items[i].op == MATCHER_EQUAL)
+            append_word(&name, selection->matchers.items[i].value);
+    append_word(&name, selection->type.size ? selection->type : TEXT("profile"));
+
+    char start[32];
+    struct tm parts;
+    time_t seconds = (selection->from != INT64_MIN ? selection->from : options->now) / SECOND;
+    strftime(start, sizeof(start), "%Y%m%dT%H%M%SZ", gmtime_r(&seconds, &parts));
+    uint64_t asked = hash_text(request->body).low;
+    vector_each (parameter, &request->parameters) {
+        asked = hash_bytes(parameter->name.data, parameter->name.size, asked).low;
+        asked = hash_bytes(parameter->value.data, parameter->value.size, asked).low;
+    }
+    buffer_printf(&name, "%s-%06x%s", start, (unsigned)(asked & 0xffffff), format->extension);
+    if (!name.failed)
+        reply_header(request, "Content-Disposition", name.data);
+    return buffer_error(&name);
+}
 
 static struct error *write_file(struct request *request, const struct options *given,
                                 const struct query_options *options, struct summary *summary)
 {
     struct error *err;
     const struct export_format *format;
-    if ((err = export_format_find(given, &format)))
+    if ((err = export_format_find(given, &format)) || (err = name_file(request, options, format)))
         return err;
-
-    char disposition[64];
-    snprintf(disposition, sizeof(disposition), "attachment; filename=profile%s", format->extension);
     struct sink *sink = reply_begin(request, 200, format->content_type);
-    reply_header(request, "Content-Disposition", disposition);
 
     struct query query = request_query(request);
     bool symbolized = options_flag(given, OPTION_SYMBOLIZED);

@@ -1,9 +1,11 @@
 /* /api/v1/import: a file in any format that `profstore import` reads. */
 #include "base/output/json.h"
+#include "model/digest.h"
 #include "model/meaning.h"
 #include "proto/import/importer.h"
 #include "proto/import/options.h"
 #include "query/output/result_table.h"
+#include "server/api/import_undo.h"
 #include "server/http/route.h"
 #include "server/ingest/pipeline.h"
 #include "server/services/context.h"
@@ -17,6 +19,8 @@ struct outcome {
     size_t stored, duplicates, rejected;
     int64_t from, to;
     text_vector services, notes;
+    text_vector ids; /* of its profiles, in hex; one more than a selection takes is too many */
+    u64_vector keys; /* of those that were new */
 };
 
 /* Adds a copy, unless the list has it or is full. False on failure. */
@@ -60,6 +64,27 @@ static struct error *note_batch(struct outcome *outcome, const struct batch *bat
     return NULL;
 }
 
+static struct error *note_profiles(struct outcome *outcome, const struct digest *digest)
+{
+    for (size_t i = 0; i < digest->profiles.count; i++) {
+        const struct profile_digest *profile = &digest->profiles.items[i];
+        if (profile->stored_key &&
+            !vector_push(outcome->arena, &outcome->keys, profile->stored_key))
+            return arena_error(outcome->arena);
+        if (outcome->ids.count > SELECTION_MAX_IDS)
+            continue;
+        const struct hash *assigned =
+            profile->stored_key ? &profile->stored_fingerprint : &profile->fingerprint;
+        struct text sent = digest->batch->profiles.items[i].id;
+        struct text id =
+            text_to_hex(outcome->arena,
+                        sent.size ? sent : (struct text){(const char *)assigned, PROFILE_ID_SIZE});
+        if (!id.data || !vector_push(outcome->arena, &outcome->ids, id))
+            return arena_error(outcome->arena);
+    }
+    return NULL;
+}
+
 /* A file cannot be read twice, as the pipeline may ask, so its batch is made beforehand. */
 static struct error *hand_over(void *context, struct arena *arena, struct text bytes, size_t limit,
                                struct batch *batch)
@@ -86,6 +111,8 @@ static struct error *store_batch(struct request *request, struct batch *batch,
         return err;
     outcome->stored += submission.write.stored;
     outcome->duplicates += submission.write.duplicates;
+    if (submission.write.digest && (err = note_profiles(outcome, submission.write.digest)))
+        return err;
     return note_batch(outcome, &submission.batch, began);
 }
 
@@ -149,6 +176,11 @@ static struct error *import_file(struct request *request)
         return !outcome.stored ? err
                                : error_wrap(err, "after storing %zu profile%s", outcome.stored,
                                             outcome.stored == 1 ? "" : "s");
+    struct text receipt;
+    if ((err = import_remember(request, &outcome.keys, &receipt)))
+        return err;
+    if (outcome.ids.count > SELECTION_MAX_IDS)
+        outcome.ids.count = 0;
 
     SCOPED(json_deinit) struct json json;
     json_init(&json, reply_begin(request, 200, "application/json"));
@@ -159,6 +191,8 @@ static struct error *import_file(struct request *request)
     json_key(&json, "from"), json_time(&json, MIN(outcome.from, outcome.to));
     json_key(&json, "to"), json_time(&json, outcome.to);
     write_list(&json, "services", &outcome.services);
+    write_list(&json, "profile_ids", &outcome.ids);
+    json_key(&json, "receipt"), json_text(&json, receipt);
     write_list(&json, "notes", &outcome.notes);
     json_end_object(&json);
     return NULL;

@@ -105,6 +105,8 @@ static void write_server_json(const struct status *status, struct json *json)
     status_put_optional(json, "max_size", status->store.max_size);
     status_put_integer(json, "memory_budget", options_integer(server->options, OPTION_MEMORY));
     status_put_integer(json, "memory_used", server->limits->memory.used);
+    status_put_optional(json, "sql_max_rows",
+                        options_integer(server->options, OPTION_SQL_MAX_ROWS));
     json_key(json, "paused"), json_bool(json, status->pipeline.store.paused);
     status_put_optional(json, "wal_blocked_for", status->pipeline.store.wal_stuck_for);
     json_key(json, "rights"), json_begin_array(json);

@@ -86,6 +86,8 @@ def test_every_example_gets_the_described_answer(fleet, method, path):
         response = call(fleet, method, path, parameters)
         if path == "/symbols":  # its example is no ELF file
             assert "ELF" in response.json()["error"]
+        elif path == "/import/undo":  # no import has its example's receipt
+            assert response.status == 404
         else:
             assert response.status == 200, (parameters, response.body)
 
