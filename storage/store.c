@@ -1,5 +1,6 @@
 #include "storage/store.h"
 
+#include "storage/format/definitions.h"
 #include "storage/format/schema.h"
 #include "storage/hash_index/rebuild.h"
 #include "storage/upkeep/deletion.h"
@@ -21,6 +22,8 @@
 struct store {
     int descriptor; /* holds the lock */
     struct database db;
+    struct files files;
+    struct checksums checksums;
     uint64_t identity;
     struct hash_index hash_index;
     struct ingest_memory ingest_memory;
@@ -47,44 +50,53 @@ static struct error *lock_file(struct store *store, const char *path)
                                  "another file with --db");
 }
 
-static struct error *open_database(struct database *db, const char *path, size_t cache)
+static struct error *open_database(struct store *store, const char *path, size_t cache)
 {
-    bool empty;
+    struct database *db = &store->db;
+    int64_t version;
     struct error *err = database_open(db, path, SQLITE_OPEN_READWRITE);
     if (err)
         return err;
     sqlite3_busy_timeout(db->connection, 10000);
     /* Until the file is known to be ours, closing must not copy its WAL into it. */
     sqlite3_db_config(db->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
-    if ((err = schema_verify(db, &empty)) || (empty && (err = schema_create(db))))
+    if ((err = schema_verify(db, &version)) || (!version && (err = definitions_create(db))))
         return err;
     sqlite3_db_config(db->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
 
     /* Debian's SQLite would overwrite every page that is freed. */
     char pragmas[256];
     snprintf(pragmas, sizeof(pragmas),
-             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF;"
-             "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -%zu",
+             "PRAGMA synchronous = FULL; PRAGMA secure_delete = OFF; PRAGMA temp_store = MEMORY;"
+             "PRAGMA cache_size = -%zu",
              cache / KIB);
-    /* Preparing a ROLLBACK takes memory, which may be what has just run out. */
-    if ((err = database_script(db, pragmas)) || (err = database_begin(db)))
+    if ((err = database_script(db, pragmas)) ||
+        (err = files_init(&store->files, db, store->descriptor)) ||
+        (version == 1 && (err = upgrade_begin(db))) ||
+        (err = checksums_init(&store->checksums, db)))
         return err;
-    return database_run(db, "ROLLBACK", "");
+    checksums_follow_changes(&store->checksums);
+    return NULL;
 }
 
 static struct error *start(struct store *store, const struct store_options *options)
 {
     size_t cache = MIN(options->memory / 16, 8 * MIB);
     int64_t identity;
+    struct upkeep_options upkeep = {.files = &store->files,
+                                    .hash_index = &store->hash_index,
+                                    .space = &store->space,
+                                    .retention = options->retention,
+                                    .works_in_background = options->works_in_background};
     struct error *err;
     if ((err = lock_file(store, options->path)) ||
-        (err = open_database(&store->db, options->path, cache)) ||
+        (err = open_database(store, options->path, cache)) ||
         (err = database_integer(&store->db, &identity, "SELECT identity FROM _store", "")) ||
         (err = space_init(&store->space, &store->db, store->descriptor, options->max_size)) ||
         (err = hash_index_init(&store->hash_index, &store->db, options->memory - cache,
                                store->space.step_bytes)) ||
         (err = hash_index_rebuild(&store->hash_index)) ||
-        (err = upkeep_init(&store->upkeep, &store->hash_index, &store->space, options->retention)))
+        (err = upkeep_init(&store->upkeep, &upkeep)))
         return err;
     store->identity = (uint64_t)identity;
     sqlite3_db_release_memory(store->db.connection);
@@ -111,7 +123,10 @@ void store_close(struct store *store)
     if (!store)
         return;
     ingest_memory_clear(&store->ingest_memory);
+    upkeep_deinit(&store->upkeep);
     hash_index_deinit(&store->hash_index);
+    checksums_deinit(&store->checksums);
+    files_deinit(&store->files);
     database_close(&store->db);
     close_descriptor(&store->descriptor);
     free(store);
@@ -136,7 +151,8 @@ static struct error *try_commit(struct store *store, change_fn *change, void *co
     struct usage before;
     struct error *err;
     uint64_t growth = 0;
-    if ((err = space_prepare(&store->space, MAX(*refused, store->space.step_bytes))) ||
+    if ((err = files_verify(&store->files)) ||
+        (err = space_prepare(&store->space, MAX(*refused, store->space.step_bytes))) ||
         (err = space_usage(&store->space, &before)) ||
         (err = hash_index_flush(&store->hash_index,
                                 upkeep_is_short_of_room(&store->upkeep, before)))) {
@@ -156,7 +172,7 @@ static struct error *try_commit(struct store *store, change_fn *change, void *co
     }
     store->stats.commits++;
     store->stats.commit_time += clock_monotonic() - began;
-    return NULL;
+    return files_verify(&store->files);
 }
 
 static struct error *do_upkeep(struct store *store, int64_t time, bool *more)
@@ -166,7 +182,6 @@ static struct error *do_upkeep(struct store *store, int64_t time, bool *more)
     do
         err = upkeep_step(&store->upkeep, more);
     while (!err && *more && clock_monotonic() < deadline);
-    *more = *more && !err;
     return err;
 }
 
@@ -183,8 +198,8 @@ static struct error *commit(struct store *store, change_fn *change, void *contex
         if (can_split && refused > store->space.max_file / 32)
             return error_new(ERROR_TOO_LARGE, "too much for one commit");
         store->upkeep.wanted = MAX(store->upkeep.wanted, refused);
-        if (!(err = do_upkeep(store, ROOM_TIME, &(bool){false})))
-            err = try_commit(store, change, context, &refused);
+        error_destroy(do_upkeep(store, ROOM_TIME, &(bool){false})); /* the status shows it */
+        err = try_commit(store, change, context, &refused);
     }
     store->stats.paused = refused;
     return err;
@@ -259,7 +274,8 @@ struct error *store_delete(struct store *store, const uint64_t *profiles, size_t
     *done = 0;
     size_t step_bytes = store->space.step_bytes;
     struct error *err;
-    if ((err = space_prepare(&store->space, 2 * step_bytes)) ||
+    if ((err = files_verify(&store->files)) ||
+        (err = space_prepare(&store->space, 2 * step_bytes)) ||
         (err = delete_profiles(&store->hash_index, step_bytes, profiles, count, done)))
         return err;
     return upkeep_reclaim(&store->upkeep);
@@ -312,8 +328,8 @@ struct error *store_name_locations(struct store *store, struct batch *names,
 struct error *store_transact(struct store *store,
                              struct error *(*change)(struct database *, void *), void *context)
 {
-    struct error *err = space_prepare(&store->space, 0);
-    if (err)
+    struct error *err;
+    if ((err = files_verify(&store->files)) || (err = space_prepare(&store->space, 0)))
         return err;
     err = database_begin(&store->db);
     return database_end(&store->db, err ? err : change(&store->db, context));
@@ -332,6 +348,7 @@ struct store_stats store_stats(const struct store *store)
     stats.expired = store->upkeep.expired;
     stats.collected = store->upkeep.gc.collected;
     stats.memory = hash_index_memory(&store->hash_index) + (size_t)cache;
+    stats.health = upkeep_health(&store->upkeep);
     stats.wal_stuck_for = space_stuck_for(&store->space);
     return stats;
 }

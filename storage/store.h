@@ -3,18 +3,21 @@
 #pragma once
 
 #include "model/batch.h"
+#include "storage/upkeep/health.h"
 
 struct store_options {
     const char *path;
     size_t memory;     /* for the dictionary's caches and SQLite's; taken as needed */
     int64_t retention; /* how long a profile stays after its arrival; 0 is for ever */
     uint64_t max_size; /* of all the store's files together; 0 is no limit */
+    /* store_maintain will be called for a long time, so it scrubs, and finishes a long upgrade. */
+    bool works_in_background;
 };
 
 struct store;
 
-/* Creates the file if need be. ERROR_BUSY if another process holds it. A foreign or newer file is
- * refused and left untouched. */
+/* Creates the file if need be, or upgrades it. ERROR_BUSY if another process holds it. A foreign or
+ * newer file is refused and left untouched. */
 MUST_CHECK struct error *store_open(const struct store_options *options, struct store **store);
 /* Accepts NULL. */
 void store_close(struct store *store);
@@ -69,6 +72,7 @@ struct store_stats {
     size_t memory;         /* in use */
     int64_t wal_stuck_for; /* how long a reader has kept the WAL from being emptied, or 0 */
     bool paused;           /* writes are refused for lack of space */
+    struct health health;
 };
 
 struct store_stats store_stats(const struct store *store);

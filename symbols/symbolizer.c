@@ -111,7 +111,8 @@ struct error *symbolizer_create(const struct symbolizer_host *host, struct symbo
         .chunk = MIN(budget_capacity(host->budget) / BYTES_PER_LOCATION, LARGEST_CHUNK),
     };
     struct error *err;
-    if ((err = read_folders(symbolizer)) || (err = reader_open(host->path, &symbolizer->reader)) ||
+    if ((err = read_folders(symbolizer)) ||
+        (err = reader_open_as_is(host->path, &symbolizer->reader)) ||
         (err = read_servers(symbolizer))) {
         symbolizer_destroy(symbolizer);
         return err;

@@ -13,7 +13,7 @@ static struct error *backup(const struct options *options, struct sink *out)
         destination = options->operands.items[0];
     if (!strcmp(destination, "-"))
         return error_new(ERROR_USAGE, "a backup is a file; to fill a pipe, use profstore export");
-    if ((err = reader_open(options_text(options, OPTION_DB), &reader)))
+    if ((err = reader_open_as_is(options_text(options, OPTION_DB), &reader)))
         return err;
     progress_follow(reader, "copying");
     err = reader_backup(reader, destination);

@@ -343,6 +343,19 @@ struct local_source {
     char path[];
 };
 
+static struct error *borrow_if_current(struct sqlite3 *connection, struct reader **reader)
+{
+    bool is_current;
+    struct error *err = reader_borrow(connection, reader);
+    if (err || (!(err = reader_is_current(*reader, &is_current)) && is_current))
+        return err;
+    reader_close(*reader);
+    return err ? err
+               : error_new(ERROR_UNSUPPORTED,
+                           "the store has an older format; ask it with "
+                           "`profstore sql`, or let `profstore serve` upgrade it");
+}
+
 static struct error *open_connection(const char *path, struct sqlite3 *borrowed,
                                      struct local_connection **connection)
 {
@@ -350,7 +363,7 @@ static struct error *open_connection(const char *path, struct sqlite3 *borrowed,
     if (!local)
         return error_no_memory();
     struct error *err =
-        borrowed ? reader_borrow(borrowed, &local->reader) : reader_open(path, &local->reader);
+        borrowed ? borrow_if_current(borrowed, &local->reader) : reader_open(path, &local->reader);
     if (err) {
         free(local);
         return err;

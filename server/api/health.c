@@ -1,6 +1,7 @@
 /* For load balancers and orchestrators. A server that is short of disk stays ready, since it still
  * answers queries, and has to be reachable for `delete`. */
 #include "server/http/route.h"
+#include "server/ingest/pipeline.h"
 #include "server/services/context.h"
 
 static struct error *get_health(struct request *request)
@@ -11,7 +12,10 @@ static struct error *get_health(struct request *request)
 
 static struct error *get_readiness(struct request *request)
 {
-    return request->server->stopping ? server_is_stopping() : get_health(request);
+    if (request->server->stopping)
+        return server_is_stopping();
+    struct error *err = pipeline_check_file(request->server->pipeline);
+    return err ? err : get_health(request);
 }
 
 const struct route health_routes[] = {

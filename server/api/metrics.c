@@ -12,6 +12,20 @@ static double seconds(int64_t duration)
     return (double)duration / SECOND;
 }
 
+static void write_health(const struct health *health, struct sink *sink)
+{
+    const char *name = "profstore_upkeep_failing";
+    metric_describe(sink, name, "gauge", "1 from a failure of this duty until it next succeeds.");
+    for (const struct duty_health *duty = health->duties; duty->name; duty++)
+        sink_printf(sink, "%s{duty=\"%s\"} %d\n", name, duty->name, duty->failure[0] != 0);
+    metric_counter(sink, "profstore_scrub_passes_total",
+                   "How often every row has been compared with its checksum.",
+                   health->scrub_passes);
+    metric_gauge(sink, "profstore_upgrade_progress_ratio",
+                 "How much of an upgrade of the store is done; 1 if there is none.",
+                 health->upgraded);
+}
+
 static void write_pipeline(const struct server *server, struct sink *sink)
 {
     struct pipeline_stats stats = pipeline_stats(server->pipeline);
@@ -34,6 +48,7 @@ static void write_pipeline(const struct server *server, struct sink *sink)
     metric_gauge(sink, "profstore_wal_blocked_seconds",
                  "How long a reader has kept the WAL from being emptied.",
                  seconds(stats.store.wal_stuck_for));
+    write_health(&stats.store.health, sink);
 
     metric_gauge(sink, "profstore_memory_budget_bytes", "The value of --memory.",
                  options_integer(server->options, OPTION_MEMORY));

@@ -34,6 +34,13 @@ static struct error *find_warnings(struct status *status, struct arena *arena)
     for (size_t i = 0; i < count; i++)
         if (!found[i] || !vector_push(arena, &status->warnings, found[i]))
             return arena_error(arena);
+    for (const struct duty_health *duty = stats->store.health.duties; duty->name; duty++) {
+        if (!duty->failure[0])
+            continue;
+        const char *warning = arena_printf(arena, "%s is failing: %s", duty->name, duty->failure);
+        if (!warning || !vector_push(arena, &status->warnings, warning))
+            return arena_error(arena);
+    }
     return NULL;
 }
 
@@ -109,6 +116,14 @@ static void write_server_json(const struct status *status, struct json *json)
                         options_integer(server->options, OPTION_SQL_MAX_ROWS));
     json_key(json, "paused"), json_bool(json, status->pipeline.store.paused);
     status_put_optional(json, "wal_blocked_for", status->pipeline.store.wal_stuck_for);
+    const struct health *health = &status->pipeline.store.health;
+    json_key(json, "upgrade_progress");
+    health->is_upgrading ? json_double(json, health->upgraded) : json_null(json);
+    json_key(json, "failing"), json_begin_array(json);
+    for (const struct duty_health *duty = health->duties; duty->name; duty++)
+        if (duty->failure[0])
+            json_string(json, duty->name);
+    json_end_array(json);
     json_key(json, "rights"), json_begin_array(json);
     for (enum access access = ACCESS_SEND; access < ACCESS_COUNT; access++)
         if (status->request->rights & RIGHT(access))
@@ -158,6 +173,9 @@ static void write_text(const struct status *status, struct sink *sink)
         status->store.max_size ? options_text(server->options, OPTION_MAX_SIZE) : "unlimited",
         options_text(server->options, OPTION_MEMORY),
         format_size((int64_t)server->limits->memory.used).text);
+    const struct health *health = &status->pipeline.store.health;
+    if (health->is_upgrading)
+        status_write_line(sink, "Upgrade", "%d%% done", (int)(100 * health->upgraded));
     services_describe(server, status->request->arena, write_service_line, sink);
     vector_each (warning, &status->warnings)
         status_write_line(sink, "Warning", "%s", *warning);
@@ -178,13 +196,28 @@ static void write_text(const struct status *status, struct sink *sink)
     }
 }
 
+/* The rest of the status matters most when the file cannot be read. */
+static struct error *read_store(struct status *status, struct request *request)
+{
+    struct reader *reader;
+    struct error *err;
+    if (!(err = request_reader(request, &reader)) &&
+        !(err = store_status_read(&status->store, reader)))
+        return NULL;
+    const char *warning =
+        arena_printf(request->arena, "the store cannot be read: %s", err->message);
+    error_destroy(err);
+    return warning && vector_push(request->arena, &status->warnings, warning)
+               ? NULL
+               : arena_error(request->arena);
+}
+
 static struct error *get_status(struct request *request)
 {
     struct error *err;
     struct server *server = request->server;
     static const struct option_set accepted = {.ids = {OPTION_STATUS_FORMAT}};
     struct options options;
-    struct reader *reader;
     struct status status = {
         .request = request,
         .store = {.path = server->path,
@@ -193,8 +226,7 @@ static struct error *get_status(struct request *request)
         .pipeline = pipeline_stats(server->pipeline),
     };
     if ((err = request_options(request, &accepted, &options)) ||
-        (err = request_reader(request, &reader)) ||
-        (err = store_status_read(&status.store, reader)) ||
+        (err = read_store(&status, request)) ||
         (err = activity_report(server->activity, request->arena, &status.activity)) ||
         (err = find_warnings(&status, request->arena)))
         return err;

@@ -156,6 +156,14 @@ static void on_updated(struct event *event, bool succeeded)
     release(call);
 }
 
+static bool is_serving(const struct receiver *receiver)
+{
+    struct error *loss = pipeline_check_file(receiver->setup.pipeline);
+    bool is_lost = loss;
+    error_destroy(loss);
+    return !is_lost && !receiver->draining;
+}
+
 static struct error *check_health(struct call *call, struct text message)
 {
     Grpc__Health__V1__HealthCheckRequest *request = grpc__health__v1__health_check_request__unpack(
@@ -172,7 +180,7 @@ static struct error *check_health(struct call *call, struct text message)
         return error_new(ERROR_UNAVAILABLE, "too many clients watch the health; use Check");
     send_health(call,
                 !known ? GRPC__HEALTH__V1__HEALTH_CHECK_RESPONSE__SERVING_STATUS__SERVICE_UNKNOWN
-                : call->receiver->draining
+                : !is_serving(call->receiver)
                     ? GRPC__HEALTH__V1__HEALTH_CHECK_RESPONSE__SERVING_STATUS__NOT_SERVING
                     : GRPC__HEALTH__V1__HEALTH_CHECK_RESPONSE__SERVING_STATUS__SERVING,
                 call->method == METHOD_CHECK, NULL);

@@ -194,11 +194,9 @@ static void commit(struct pipeline *pipeline, struct list *submissions)
 static void keep_up(struct pipeline *pipeline)
 {
     struct error *err = store_maintain(pipeline->store, &pipeline->turn.more_upkeep);
-    if (err) {
+    if (err)
         log_limited(&pipeline->upkeep_log, LOG_LEVEL_ERROR,
                     "upkeep failed, and will be retried: %s", err->message);
-        pipeline->turn.more_upkeep = false;
-    }
     error_destroy(err);
 }
 
@@ -360,6 +358,13 @@ struct error *pipeline_run(struct pipeline *pipeline,
     return queued.error;
 }
 
+struct error *pipeline_check_file(struct pipeline *pipeline)
+{
+    struct health health = pipeline_stats(pipeline).store.health;
+    const char *loss = health.duties[HEALTH_OF_FILE].failure;
+    return loss[0] ? error_new(ERROR_UNAVAILABLE, "%s", loss) : NULL;
+}
+
 struct pipeline_stats pipeline_stats(struct pipeline *pipeline)
 {
     pthread_mutex_lock(&pipeline->lock);
@@ -380,6 +385,7 @@ struct error *pipeline_create(struct pipeline_setup setup, uv_loop_t *loop,
         .memory = memory / 3,
         .retention = options_integer(setup.options, OPTION_RETENTION),
         .max_size = (uint64_t)options_integer(setup.options, OPTION_MAX_SIZE),
+        .works_in_background = true,
     };
     struct pipeline *pipeline = calloc(1, sizeof(*pipeline) + workers * sizeof(struct worker));
     if (!pipeline)
@@ -396,6 +402,8 @@ struct error *pipeline_create(struct pipeline_setup setup, uv_loop_t *loop,
     pipeline->worker_count = workers;
     for (size_t i = 0; i < workers; i++)
         pipeline->workers[i].pipeline = pipeline;
+    pipeline->stats.store = store_stats(pipeline->store);
+    pipeline->stats.store.memory = 0; /* not charged to the budget yet */
     pthread_mutex_init(&pipeline->lock, NULL);
     uv_async_init(loop, &pipeline->wake, on_wake);
     *result = pipeline;

@@ -63,6 +63,9 @@ MUST_CHECK struct error *pipeline_run(struct pipeline *pipeline,
 /* ERROR_UNAVAILABLE while requests wait too long: a port then need not read another. */
 MUST_CHECK struct error *pipeline_check_room(struct pipeline *pipeline);
 
+/* ERROR_UNAVAILABLE, with the reason, if the store's file was removed or replaced. */
+MUST_CHECK struct error *pipeline_check_file(struct pipeline *pipeline);
+
 /* A reader that holds the WAL back for this long is reported. */
 #define STUCK_READER_AFTER (10 * SECOND)
 

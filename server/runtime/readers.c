@@ -24,7 +24,7 @@ struct error *readers_take(struct readers *readers, struct reader **reader)
     pthread_mutex_lock(&readers->lock);
     *reader = readers->count ? readers->idle[--readers->count] : NULL;
     pthread_mutex_unlock(&readers->lock);
-    return *reader ? NULL : reader_open(readers->path, reader);
+    return *reader ? NULL : reader_open_as_is(readers->path, reader);
 }
 
 void readers_return(struct readers *readers, struct reader *reader)

@@ -1,5 +1,6 @@
 /* A few read-only connections that requests take turns with, since opening one parses the schema.
- * Any thread may call these. */
+ * They see the file as it is during an upgrade, so what needs the backfills must first call
+ * reader_await_upgrade. Any thread may call these. */
 #pragma once
 
 #include "storage/read/reader.h"

@@ -172,8 +172,8 @@ static struct error *run(struct server *server, void *state, int64_t *delay)
     struct shipper *shipper = state;
     struct reader *reader = NULL;
     bool more = false;
-    struct error *err = readers_take(server->readers, &reader);
-    if (!err)
+    struct error *err = reader_await_upgrade();
+    if (!err && !(err = readers_take(server->readers, &reader)))
         err = do_round(shipper, reader, &more);
     readers_return(server->readers, reader);
 

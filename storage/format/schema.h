@@ -5,7 +5,7 @@
 #include "storage/sqlite/database.h"
 
 #define SCHEMA_APPLICATION_ID 0x50524f46 /* "PROF" */
-#define SCHEMA_VERSION 1
+#define SCHEMA_VERSION 2
 #define SCHEMA_PAGE_SIZE 8192
 
 /* schema.sql and views.sql have these numbers too. */
@@ -21,6 +21,5 @@ enum part_flag {
 
 /* Refuses a foreign or newer file by its first bytes, before SQLite can change anything in it. */
 MUST_CHECK struct error *schema_verify_header(int descriptor);
-/* The same through a connection, which also sees the WAL. `*empty` is a file with no schema yet. */
-MUST_CHECK struct error *schema_verify(struct database *db, bool *empty);
-MUST_CHECK struct error *schema_create(struct database *db);
+/* The same through a connection, which also sees the WAL. An empty file has version 0. */
+MUST_CHECK struct error *schema_verify(struct database *db, int64_t *version);

@@ -14,6 +14,8 @@
 struct reader {
     struct database db;
     bool is_borrowed;
+    void (*on_close)(void *context);
+    void *context;
     struct rows snapshot; /* a statement in progress holds the snapshot */
     struct rows stacks;
     uint64_t stack; /* the row that `stacks` is on */
@@ -23,15 +25,27 @@ struct reader {
 
 static struct error *verify(struct database *db)
 {
-    bool empty;
-    struct error *err = schema_verify(db, &empty);
-    if (!err && empty)
+    int64_t version;
+    struct error *err = schema_verify(db, &version);
+    if (!err && !version)
         err =
             error_new(ERROR_NOT_FOUND, "it is empty; `profstore serve` or `import` makes a store");
     return err;
 }
 
-static struct error *open_file(struct database *db, const char *path)
+/* SQLite reads a file in WAL mode only with a WAL, even an empty one. A store that was closed under
+ * a reader, or by release 0.1.0, is in that mode and has none. */
+static bool needs_impossible_wal(struct database *db)
+{
+    sqlite3_filename path = sqlite3_db_filename(db->connection, "main");
+    if (sqlite3_exec(db->connection, "PRAGMA user_version", NULL, NULL, NULL) == SQLITE_OK)
+        return false;
+    int status = sqlite3_errcode(db->connection);
+    return (status == SQLITE_READONLY || status == SQLITE_CANTOPEN) &&
+           access(sqlite3_filename_wal(path), F_OK) && access(sqlite3_filename_journal(path), F_OK);
+}
+
+struct error *reader_connect(const char *path, struct database *db)
 {
     struct stat file;
     if (stat(path, &file) || access(path, R_OK)) {
@@ -50,22 +64,48 @@ static struct error *open_file(struct database *db, const char *path)
     if (err)
         return err;
     sqlite3_busy_timeout(db->connection, 10000);
-    if ((err = verify(db)))
-        return err;
-    /* A commit empties a reader's cache, so a large one would be of little use. */
-    return database_script(db, "PRAGMA cache_size = -4096");
+    if (!needs_impossible_wal(db))
+        return NULL;
+    database_close(db);
+    return database_open_with(db, path, SQLITE_OPEN_READONLY, "immutable=1");
 }
 
-struct error *reader_open(const char *path, struct reader **reader)
+struct error *reader_adopt(struct database *db, void (*on_close)(void *context), void *context,
+                           struct reader **reader)
 {
-    if (!(*reader = calloc(1, sizeof(**reader))))
+    if (!(*reader = malloc(sizeof(**reader)))) {
+        database_close(db);
+        if (on_close)
+            on_close(context);
         return error_no_memory();
-    struct error *err = open_file(&(*reader)->db, path);
-    if (err) {
+    }
+    **reader = (struct reader){.db = *db, .on_close = on_close, .context = context};
+    struct error *err = verify(&(*reader)->db);
+    /* A commit empties a reader's cache, so a large one would be of little use. */
+    if (err || (err = database_script(&(*reader)->db, "PRAGMA cache_size = -4096"))) {
         reader_close(*reader);
         *reader = NULL;
     }
-    return error_wrap(err, "%s", path);
+    return err;
+}
+
+struct error *reader_open_as_is(const char *path, struct reader **reader)
+{
+    struct database db;
+    *reader = NULL;
+    struct error *err = reader_connect(path, &db);
+    return error_wrap(err ? err : reader_adopt(&db, NULL, NULL, reader), "%s", path);
+}
+
+struct error *reader_is_current(struct reader *reader, bool *is_current)
+{
+    int64_t version, is_backfilling = false;
+    struct error *err = schema_verify(&reader->db, &version);
+    if (!err && version == SCHEMA_VERSION)
+        err = database_integer(&reader->db, &is_backfilling,
+                               "SELECT 1 FROM _upgrade WHERE is_backfill AND next <= last", "");
+    *is_current = !err && version == SCHEMA_VERSION && !is_backfilling;
+    return err;
 }
 
 struct error *reader_borrow(struct sqlite3 *connection, struct reader **reader)
@@ -91,6 +131,8 @@ void reader_close(struct reader *reader)
         database_forget(&reader->db);
     else
         database_close(&reader->db);
+    if (reader->on_close)
+        reader->on_close(reader->context);
     free(reader);
 }
 

@@ -10,8 +10,21 @@ struct reader;
 struct database;
 struct sqlite3;
 
-/* ERROR_NOT_FOUND if there is no such file. */
+/* ERROR_NOT_FOUND if there is no such file. A store of an older format is read as if it had been
+ * upgraded, and is not changed (upgrade/open.c). */
 MUST_CHECK struct error *reader_open(const char *path, struct reader **reader);
+/* The same for the file as it is: of an older format, or with backfills still to come. */
+MUST_CHECK struct error *reader_open_as_is(const char *path, struct reader **reader);
+/* Whether it has the current format, with all backfills done. */
+MUST_CHECK struct error *reader_is_current(struct reader *reader, bool *is_current);
+/* Waits for a while, if this process's writer is backfilling. ERROR_UNAVAILABLE if it still is. */
+MUST_CHECK struct error *reader_await_upgrade(void);
+
+/* Opens a read-only connection to a file that need not be a sound store. */
+MUST_CHECK struct error *reader_connect(const char *path, struct database *db);
+/* Takes over a connection, also on failure. `on_close` may be NULL. */
+MUST_CHECK struct error *reader_adopt(struct database *db, void (*on_close)(void *context),
+                                      void *context, struct reader **reader);
 /* Reads through a connection that the caller owns, such as that of an SQL function. */
 MUST_CHECK struct error *reader_borrow(struct sqlite3 *connection, struct reader **reader);
 /* Accepts NULL. */

@@ -1,14 +1,26 @@
 #include "storage/sqlite/database.h"
 
+#include "base/buffer.h"
+
 #include <stdarg.h>
 
 struct error *database_open(struct database *db, const char *path, int flags)
 {
+    return database_open_with(db, path, flags, "");
+}
+
+struct error *database_open_with(struct database *db, const char *path, int flags,
+                                 const char *parameters)
+{
     *db = (struct database){0};
-    /* Debian's SQLite would take a name that starts with "file:" for a URI. */
-    const char *name = arena_printf(&db->arena, "%s%s", path[0] == '/' ? "" : "./", path);
+    struct buffer uri = {.arena = &db->arena};
+    buffer_printf(&uri, "file:%s", path[0] == '/' ? "//" : "./");
+    for (const char *at = path; *at; at++)
+        buffer_printf(&uri, strchr("%?#", *at) ? "%%%02x" : "%c", *at);
+    buffer_printf(&uri, "?%s%c", parameters, 0);
     struct error *err = NULL;
-    if (!name || sqlite3_open_v2(name, &db->connection, flags | SQLITE_OPEN_NOMUTEX, NULL)) {
+    if (uri.failed || sqlite3_open_v2(uri.data, &db->connection,
+                                      flags | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, NULL)) {
         err = database_error(db);
         database_close(db);
     }
@@ -197,10 +209,26 @@ struct error *database_begin(struct database *db)
 
 struct error *database_end(struct database *db, struct error *err)
 {
+    if (!err && db->before_commit)
+        err = db->before_commit(db);
     if (!err)
         err = database_run(db, "COMMIT", "");
     /* After some failures, SQLite has rolled back already. */
     while (err && !sqlite3_get_autocommit(db->connection))
         error_destroy(database_run(db, "ROLLBACK", ""));
     return err;
+}
+
+struct error *database_change(struct database *db, const char *sql, const char *types, ...)
+{
+    struct error *err = database_begin(db);
+    if (err)
+        return database_end(db, err);
+    va_list arguments;
+    va_start(arguments, types);
+    struct rows rows = start(db, sql, types, &arguments);
+    va_end(arguments);
+    while (rows_next(&rows))
+        continue;
+    return database_end(db, rows_finish(&rows));
 }

@@ -22,9 +22,16 @@ struct database {
     struct arena arena;
     struct map by_address; /* of the SQL, to an index into `statements` */
     VECTOR(sqlite3_stmt *) statements;
+
+    /* The writer's connection has these (format/checksums.h). */
+    struct checksums *checksums;
+    struct error *(*before_commit)(struct database *db);
 };
 
 MUST_CHECK struct error *database_open(struct database *db, const char *path, int flags);
+/* The same with the parameters of a SQLite URI, such as "vfs=NAME". */
+MUST_CHECK struct error *database_open_with(struct database *db, const char *path, int flags,
+                                            const char *parameters);
 /* Finalizes the statements, and leaves the connection open. */
 void database_forget(struct database *db);
 void database_close(struct database *db);
@@ -45,6 +52,10 @@ MUST_CHECK struct error *database_integer(struct database *db, int64_t *result, 
  * rolls back, and returns the error. Call it even if database_begin failed. */
 MUST_CHECK struct error *database_begin(struct database *db);
 MUST_CHECK struct error *database_end(struct database *db, struct error *err);
+
+/* A transaction of one statement. */
+MUST_CHECK struct error *database_change(struct database *db, const char *sql, const char *types,
+                                         ...);
 
 /* A statement in progress. After a failure, rows_next is false and rows_finish tells why. */
 struct rows {

@@ -144,7 +144,7 @@ struct error *gc_step(struct gc *gc)
         return hash_index_step(hash_index, &(bool){false});
 
     struct error *err =
-        database_run(hash_index->db, "UPDATE _store SET collected = ?", "i", gc->deletions);
+        database_change(hash_index->db, "UPDATE _store SET collected = ?", "i", gc->deletions);
     if (!err)
         hash_index_end_collection(hash_index);
     return err;

@@ -1,5 +1,6 @@
 #include "storage/upkeep/upkeep.h"
 
+#include "storage/format/definitions.h"
 #include "storage/upkeep/deletion.h"
 
 /* A collection reads the whole store, so without need it gets only this share of the time. */
@@ -8,6 +9,11 @@
 #define HIGH_WATER 90
 #define LOW_WATER 80
 
+#define UPGRADE_STEP_TIME (40 * MILLISECOND)
+/* Most stores are upgraded within this, and so before anybody can ask them. */
+#define UPGRADE_TIME_AT_START SECOND
+#define REST_AFTER_FAILURE (500 * MILLISECOND)
+
 static struct error *look_for_garbage(struct upkeep *upkeep)
 {
     int64_t has_garbage;
@@ -15,17 +21,6 @@ static struct error *look_for_garbage(struct upkeep *upkeep)
                                          "SELECT deletions > collected FROM _store", "");
     upkeep->has_garbage |= has_garbage;
     return err;
-}
-
-struct error *upkeep_init(struct upkeep *upkeep, struct hash_index *hash_index, struct space *space,
-                          int64_t retention)
-{
-    *upkeep = (struct upkeep){.hash_index = hash_index,
-                              .space = space,
-                              .gc = {.hash_index = hash_index, .step_bytes = space->step_bytes},
-                              .retention = retention,
-                              .pin = UINT64_MAX};
-    return look_for_garbage(upkeep);
 }
 
 struct error *upkeep_reclaim(struct upkeep *upkeep)
@@ -151,14 +146,174 @@ static struct error *shrink(struct upkeep *upkeep, bool *worked)
     return err;
 }
 
+static struct error *note_upgrade(struct upkeep *upkeep)
+{
+    struct upgrade_state state;
+    struct error *err = upgrade_state(upkeep->space->db, &state);
+    if (!err) {
+        upkeep->upgrade = state;
+        upgrade_announce(state.is_backfilling);
+    }
+    return err;
+}
+
+static struct error *upgrade(struct upkeep *upkeep, bool *worked)
+{
+    if (!(*worked = upkeep->upgrade.is_unfinished))
+        return NULL;
+    struct database *db = upkeep->space->db;
+    struct error *err = upgrade_step(db, db->checksums, UPGRADE_STEP_TIME);
+    return err ? err : note_upgrade(upkeep);
+}
+
+/* A user's ANALYZE replaces the fixed statistics, on which the views' plans rest. */
+static struct error *restore_definitions(struct upkeep *upkeep, bool *worked)
+{
+    (void)worked;
+    struct database *db = upkeep->space->db;
+    int64_t version;
+    struct error *err = database_integer(db, &version, "PRAGMA data_version", "");
+    if (err || version == upkeep->data_version ||
+        (err = definitions_restore(db, !upkeep->upgrade.is_backfilling)))
+        return err;
+    upkeep->data_version = version;
+    return NULL;
+}
+
+static struct error *scrub(struct upkeep *upkeep, bool *worked)
+{
+    (void)worked;
+    return upkeep->scrubs && !upkeep->upgrade.is_unfinished ? scrub_step(&upkeep->scrub) : NULL;
+}
+
+static struct error *verify_files(struct upkeep *upkeep, bool *worked)
+{
+    (void)worked;
+    return files_verify(upkeep->files);
+}
+
+static struct error *checkpoint(struct upkeep *upkeep, bool *worked)
+{
+    (void)worked;
+    return space_prepare(upkeep->space, 2 * upkeep->space->step_bytes);
+}
+
+enum duty_time {
+    BEFORE_EACH_STEP, /* and if it fails, there is none */
+    IN_TURN,
+    AFTER_BACKFILLS, /* in turn too, but it needs what they derive, or deletes what they read */
+};
+
+static const struct duty {
+    const char *name;
+    struct error *(*run)(struct upkeep *upkeep, bool *worked);
+    enum duty_time time;
+} duties[] = {
+    [HEALTH_OF_FILE] = {"file", verify_files, BEFORE_EACH_STEP},
+    {"checkpoint", checkpoint, BEFORE_EACH_STEP},
+    {"statistics", restore_definitions, IN_TURN},
+    {"upgrade", upgrade, IN_TURN},
+    {"retention", expire, AFTER_BACKFILLS},
+    {"size_limit", make_room, AFTER_BACKFILLS},
+    {"hash_index", merge, IN_TURN},
+    {"collection", collect, AFTER_BACKFILLS},
+    {"shrinking", shrink, AFTER_BACKFILLS},
+    {"scrub", scrub, AFTER_BACKFILLS},
+};
+
+_Static_assert(ARRAY_SIZE(duties) < HEALTH_MAX_DUTIES, "the list ends with an empty one");
+
+static struct error *run_duty(struct upkeep *upkeep, size_t index, bool *worked)
+{
+    struct error *err = duties[index].run(upkeep, worked);
+    char *failure = upkeep->duties[index].failure;
+    failure[0] = 0;
+    if (!err)
+        return NULL;
+    struct text message = text_truncate(text_of(err->message), sizeof(upkeep->duties->failure) - 1);
+    snprintf(failure, sizeof(upkeep->duties->failure), "%.*s", TEXT_ARGS(message));
+    upkeep->retry_at[index] = clock_monotonic() + REST_AFTER_FAILURE;
+    *worked = false;
+    return error_wrap(err, "%s", duties[index].name);
+}
+
+static bool may_take_turn(const struct upkeep *upkeep, size_t index)
+{
+    enum duty_time time = duties[index].time;
+    return (time == IN_TURN || (time == AFTER_BACKFILLS && !upkeep->upgrade.is_backfilling)) &&
+           (!upkeep->duties[index].failure[0] || clock_monotonic() >= upkeep->retry_at[index]);
+}
+
 struct error *upkeep_step(struct upkeep *upkeep, bool *worked)
 {
-    static struct error *(*const duties[])(struct upkeep *, bool *) = {expire, make_room, merge,
-                                                                       collect, shrink};
-    struct error *err = space_prepare(upkeep->space, 2 * upkeep->space->step_bytes);
+    struct error *err = NULL;
     *worked = false;
+    for (size_t i = 0; duties[i].time == BEFORE_EACH_STEP; i++)
+        if ((err = run_duty(upkeep, i, worked)))
+            return err;
     /* They take turns, so that none starves. One that does nothing may still make another due. */
-    for (size_t i = 0; i < 2 * ARRAY_SIZE(duties) && !err && !*worked; i++)
-        err = duties[upkeep->turn++ % ARRAY_SIZE(duties)](upkeep, worked);
+    for (size_t i = 0; i < 2 * ARRAY_SIZE(duties) && !*worked; i++) {
+        size_t index = upkeep->turn++ % ARRAY_SIZE(duties);
+        struct error *failure =
+            may_take_turn(upkeep, index) ? run_duty(upkeep, index, worked) : NULL;
+        if (err)
+            error_destroy(failure);
+        else
+            err = failure;
+    }
     return err;
+}
+
+static struct error *upgrade_at_start(struct upkeep *upkeep, bool can_wait)
+{
+    int64_t deadline = can_wait ? clock_monotonic() + UPGRADE_TIME_AT_START : INT64_MAX;
+    struct error *err = NULL;
+    bool worked = upkeep->upgrade.is_unfinished;
+    while (worked && clock_monotonic() < deadline && !(err = checkpoint(upkeep, &worked)) &&
+           !(err = upgrade(upkeep, &worked)))
+        continue;
+    if (!can_wait)
+        return error_wrap(err, "cannot finish its upgrade");
+    error_destroy(err); /* its duty tries again, and tells */
+    return NULL;
+}
+
+struct error *upkeep_init(struct upkeep *upkeep, const struct upkeep_options *options)
+{
+    struct space *space = options->space;
+    *upkeep = (struct upkeep){
+        .files = options->files,
+        .hash_index = options->hash_index,
+        .space = space,
+        .gc = {.hash_index = options->hash_index, .step_bytes = space->step_bytes},
+        .retention = options->retention,
+        .pin = UINT64_MAX,
+        .scrubs = options->works_in_background,
+        .data_version = -1,
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(duties); i++)
+        upkeep->duties[i].name = duties[i].name;
+    struct error *err;
+    if ((err = look_for_garbage(upkeep)) || (err = note_upgrade(upkeep)) ||
+        (err = scrub_init(&upkeep->scrub, space->db->checksums)) ||
+        (err = upgrade_at_start(upkeep, options->works_in_background)))
+        return err;
+    error_destroy(restore_definitions(upkeep, &(bool){false})); /* its duty tries again */
+    return NULL;
+}
+
+void upkeep_deinit(struct upkeep *upkeep)
+{
+    scrub_deinit(&upkeep->scrub);
+    if (upkeep->upgrade.is_backfilling)
+        upgrade_announce(false);
+}
+
+struct health upkeep_health(const struct upkeep *upkeep)
+{
+    struct health health = {.is_upgrading = upkeep->upgrade.is_unfinished,
+                            .upgraded = upkeep->upgrade.is_unfinished ? upkeep->upgrade.done : 1,
+                            .scrub_passes = upkeep->scrub.passes};
+    memcpy(health.duties, upkeep->duties, sizeof(health.duties));
+    return health;
 }

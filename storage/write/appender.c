@@ -1,14 +1,17 @@
 #include "storage/write/appender.h"
 
+#include "storage/format/checksums.h"
+
 #define FOUR(row) row "," row "," row "," row
 /* OR FAIL spares SQLite a journal for the statement: any failure ends the transaction anyway. */
 #define TABLE(name, columns, row)                                                                  \
     {                                                                                              \
-        columns, "INSERT INTO " name " VALUES " row,                                               \
+        name, columns, "INSERT INTO " name " VALUES " row,                                         \
             "INSERT OR FAIL INTO " name " VALUES " FOUR(FOUR(row))                                 \
     }
 
 static const struct {
+    const char *name;
     size_t columns;
     const char *one, *many;
 } tables[APPENDED_TABLES] = {
@@ -32,13 +35,14 @@ static int bind(sqlite3_stmt *statement, int position, const struct column_value
                                SQLITE_UTF8);
 }
 
-static struct error *insert(struct database *db, const char *sql, const struct column_value *values,
-                            size_t count)
+static struct error *insert(struct database *db, enum appended_table table,
+                            const struct column_value *values, size_t row_count)
 {
-    struct rows rows = rows_start(db, sql, "");
-    for (size_t i = 0; i < count && !rows.error; i++)
+    struct rows rows = rows_start(db, row_count == 1 ? tables[table].one : tables[table].many, "");
+    for (size_t i = 0; i < row_count * tables[table].columns && !rows.error; i++)
         if (bind(rows.statement, (int)i + 1, &values[i]))
             rows.error = database_error(db);
+    checksums_expect_rows(db->checksums, tables[table].name, values, row_count);
     while (rows_next(&rows))
         continue;
     return rows_finish(&rows);
@@ -52,7 +56,7 @@ struct error *appender_add(struct appender *appender, enum appended_table table,
     if (++appender->rows[table] < APPEND_ROWS)
         return NULL;
     appender->rows[table] = 0;
-    return insert(appender->db, tables[table].many, appender->values[table], APPEND_ROWS * columns);
+    return insert(appender->db, table, appender->values[table], APPEND_ROWS);
 }
 
 struct error *appender_flush(struct appender *appender)
@@ -61,8 +65,7 @@ struct error *appender_flush(struct appender *appender)
     for (enum appended_table table = 0; table < APPENDED_TABLES; table++) {
         size_t columns = tables[table].columns;
         for (size_t i = 0; i < appender->rows[table] && !err; i++)
-            err = insert(appender->db, tables[table].one, &appender->values[table][i * columns],
-                         columns);
+            err = insert(appender->db, table, &appender->values[table][i * columns], 1);
         appender->rows[table] = 0;
     }
     return err;

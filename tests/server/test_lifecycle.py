@@ -25,7 +25,7 @@ def test_start_up_prints_the_collector_settings(server):
 def test_the_views_exist_once_the_ports_are_open(server, db):
     assert db.shell("SELECT count(*) AS n FROM samples") == [{"n": 0}]
     assert db.value("PRAGMA application_id") != 0
-    assert db.value("PRAGMA user_version") == 1
+    assert db.value("PRAGMA user_version") == 2
 
 
 def execute(db, script):

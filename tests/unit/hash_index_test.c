@@ -1,6 +1,6 @@
 /* The hash index against an array that knows every id, through flushes, merges, rollbacks and
  * restarts, with so little memory that nearly everything is on disk. */
-#include "storage/format/schema.h"
+#include "storage/format/definitions.h"
 #include "storage/hash_index/hash_index.h"
 
 #include <setjmp.h>
@@ -55,7 +55,7 @@ static void finds_exactly_what_was_committed(void **state)
     (void)state;
     struct database db = {0};
     assert_int_equal(SQLITE_OK, sqlite3_open(":memory:", &db.connection));
-    succeed(schema_create(&db));
+    succeed(definitions_create(&db));
     struct hash_index hash_index;
     succeed(hash_index_init(&hash_index, &db, MEMORY, STEP_BYTES));
 
