@@ -8,11 +8,64 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+static const char *store_path;
+
+void file_reserve_store(const char *path)
+{
+    store_path = path;
+}
+
+bool file_is_of_store(const struct stat *file)
+{
+    static const char *const suffixes[] = {"", "-wal", "-shm"};
+    char resolved[PATH_MAX], path[PATH_MAX + sizeof("-wal")];
+    if (!store_path || !realpath(store_path, resolved))
+        return false;
+    for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
+        struct stat own;
+        snprintf(path, sizeof(path), "%s%s", resolved, suffixes[i]);
+        if (!stat(path, &own) && own.st_dev == file->st_dev && own.st_ino == file->st_ino)
+            return true;
+    }
+    return false;
+}
+
+struct error *file_open(const char *path, int flags, int *descriptor)
+{
+    struct stat file;
+    *descriptor = -1;
+    if (stat(path, &file))
+        return error_from_errno("cannot open %s", path);
+    if (!file_is_of_store(&file)) {
+        int opened = open(path, O_RDONLY | O_CLOEXEC | flags);
+        if (opened < 0 || fstat(opened, &file))
+            return error_from_errno("cannot open %s", path);
+        /* If the name has just come to mean the store, its descriptor must stay open for good. */
+        if (!file_is_of_store(&file)) {
+            *descriptor = opened;
+            return NULL;
+        }
+    }
+    return error_new(ERROR_USAGE, "%s is a file of the store itself", path);
+}
+
+struct error *file_open_stream(const char *path, FILE **stream)
+{
+    int descriptor;
+    struct error *err = file_open(path, 0, &descriptor);
+    *stream = err ? NULL : fdopen(descriptor, "r");
+    if (err || *stream)
+        return err;
+    close(descriptor);
+    return error_no_memory();
+}
+
 struct error *file_read(struct arena *arena, const char *path, size_t limit, struct text *contents)
 {
-    SCOPED(close_descriptor) int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return error_from_errno("cannot open %s", path);
+    SCOPED(close_descriptor) int file = -1;
+    struct error *err = file_open(path, 0, &file);
+    if (err)
+        return err;
 
     struct buffer buffer = {.arena = arena};
     char chunk[16 * KIB];

@@ -1,7 +1,21 @@
-/* Small files, read and written whole. */
+/* Files whose names come from outside, and small files that are read and written whole. */
 #pragma once
 
 #include "base/text.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+
+/* Closing any descriptor of a file drops every POSIX lock that the process holds on it. SQLite's
+ * locks are of that kind, and without them another client would delete the live WAL. So the store
+ * is named here, once and before there are threads, and all other files are opened by file_open. */
+void file_reserve_store(const char *path);
+/* Whether this is that store, or one of the files beside it that SQLite keeps. */
+bool file_is_of_store(const struct stat *file);
+/* Opens for reading, with `flags` added. ERROR_USAGE for a file of the store, under any name. */
+MUST_CHECK struct error *file_open(const char *path, int flags, int *descriptor);
+/* The same, as a stream. */
+MUST_CHECK struct error *file_open_stream(const char *path, FILE **stream);
 
 /* The contents are terminated. ERROR_NOT_FOUND if there is no such file. */
 MUST_CHECK struct error *file_read(struct arena *arena, const char *path, size_t limit,

@@ -1,4 +1,5 @@
 /* Finds the command, reads its options, runs it, and turns the outcome into an exit status. */
+#include "base/file.h"
 #include "cli/command.h"
 #include "cli/output.h"
 
@@ -121,6 +122,7 @@ static struct error *run(const struct command *command, char *const *arguments, 
     struct output output;
     if ((err = read_options(command, arguments, &options)))
         return err;
+    file_reserve_store(options_text(&options, OPTION_DB));
     if (command->stops_itself)
         catch_interrupts();
     if ((err = output_open(&output, &options)))

@@ -34,7 +34,7 @@ static struct error *write_output(void *target, const void *data, size_t size)
 
 static bool belongs_to_store(const struct options *options, const struct stat *file)
 {
-    static const char *const suffixes[] = {"", "-wal", "-shm", "-tokens", "-server"};
+    static const char *const suffixes[] = {"-tokens", "-server"};
     for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
         struct stat own;
         const char *path =
@@ -42,7 +42,7 @@ static bool belongs_to_store(const struct options *options, const struct stat *f
         if (path && !stat(path, &own) && own.st_dev == file->st_dev && own.st_ino == file->st_ino)
             return true;
     }
-    return false;
+    return file_is_of_store(file);
 }
 
 static struct error *open_file(struct output *output, const struct options *options,

@@ -1,5 +1,7 @@
 #include "symbols/folder.h"
 
+#include "base/file.h"
+
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -34,8 +36,13 @@ struct error *folder_walk(const char *folder, const struct folder_visitor *visit
 
 bool may_be_elf(const char *path)
 {
-    SCOPED(close_descriptor) int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    SCOPED(close_descriptor) int descriptor = -1;
+    struct error *err = file_open(path, O_NONBLOCK, &descriptor);
+    if (err) {
+        bool is_of_store = err->code == ERROR_USAGE;
+        error_destroy(err);
+        return !is_of_store;
+    }
     char magic[SELFMAG] = {0};
-    return descriptor < 0 || read(descriptor, magic, SELFMAG) < 0 ||
-           !memcmp(magic, ELFMAG, SELFMAG);
+    return read(descriptor, magic, SELFMAG) < 0 || !memcmp(magic, ELFMAG, SELFMAG);
 }

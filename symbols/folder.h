@@ -15,5 +15,5 @@ struct folder_visitor {
 
 MUST_CHECK struct error *folder_walk(const char *folder, const struct folder_visitor *visitor);
 
-/* False only if the file can be read, and does not begin as ELF does. */
+/* False only if the file can be read, and does not begin as ELF does, or is the store's. */
 bool may_be_elf(const char *path);

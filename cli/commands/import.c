@@ -1,3 +1,4 @@
+#include "base/file.h"
 #include "cli/command.h"
 
 #include "base/units.h"
@@ -89,11 +90,12 @@ static struct error *import_file(struct import *import, const char *path)
 {
     bool is_standard_input = !strcmp(path, "-");
     const char *name = is_standard_input ? "standard input" : path;
-    FILE *file = is_standard_input ? stdin : fopen(path, "rbe");
-    if (!file)
-        return error_from_errno("cannot open %s", path);
+    FILE *file = stdin;
+    struct error *err = is_standard_input ? NULL : file_open_stream(path, &file);
+    if (err)
+        return err;
     struct tally tally = {0};
-    struct error *err = read_batches(import, file, name, &tally);
+    err = read_batches(import, file, name, &tally);
     if (!is_standard_input)
         fclose(file);
 

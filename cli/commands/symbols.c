@@ -1,3 +1,4 @@
+#include "base/file.h"
 #include "cli/selection.h"
 #include "cli/submit.h"
 #include "control/missing_symbols.h"
@@ -81,9 +82,9 @@ static struct error *add_file(struct adding *adding, const char *path, bool in_f
     struct symbols_added added = {0};
     const struct elf_summary *summary = &added.summary;
     progress("adding %s", path);
-    SCOPED(close_file) FILE *file = fopen(path, "re");
-    if (!file) {
-        skip(adding, error_from_errno("cannot open %s", path));
+    SCOPED(close_file) FILE *file = NULL;
+    if ((err = file_open_stream(path, &file))) {
+        skip(adding, err);
         return NULL;
     }
     if ((err = inspector_summarize(&adding->inspector, path, false, &added.summary))) {
