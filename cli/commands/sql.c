@@ -13,14 +13,14 @@ static struct error *run_on_file(const struct options *options, struct text stat
                                  struct sink *out)
 {
     struct error *err;
-    SCOPED(sql_close)
-    struct sql sql = {.timeout = options_integer(options, OPTION_TIMEOUT),
-                      .cancelled = &interrupted,
-                      .on_progress = show_progress};
+    SCOPED(sql_close) struct sql sql;
+    struct sql_limits limits = {.timeout = options_integer(options, OPTION_TIMEOUT),
+                                .cancelled = &interrupted,
+                                .on_progress = show_progress};
     SCOPED(table_deinit) struct table table;
     table_init(&table, out, options_integer(options, OPTION_FORMAT));
     struct query query = {.proceed = sql_proceed, .context = &sql};
-    if ((err = sql_open(&sql, options_text(options, OPTION_DB))) ||
+    if ((err = sql_open(&sql, options_text(options, OPTION_DB), limits)) ||
         (err = sql_add_functions(sql.connection, &query)) ||
         (err = sql_run(&sql, statement, &table)))
         return err;

@@ -4,6 +4,7 @@
 struct error *plan_test(struct plan *plan, size_t matcher, struct text value, bool *holds)
 {
     return matcher_test_in(&plan->session->arena, &plan->regexes[matcher],
+                           query_watch(plan->session->query),
                            &plan->selection->matchers.items[matcher], value, holds);
 }
 

@@ -2,7 +2,6 @@
 
 #include "base/buffer.h"
 #include "base/vector.h"
-#include "query/selection/regex.h"
 
 #include <ctype.h>
 #include <unistr.h>
@@ -159,15 +158,17 @@ struct error *matchers_parse(struct arena *arena, struct text text, struct match
     return at_end(&parser) ? NULL : expected(&parser, braced ? "nothing more" : "a comma");
 }
 
-struct error *matcher_test_in(struct arena *arena, struct regex **regex,
+struct error *matcher_test_in(struct arena *arena, struct regex **regex, struct regex_watch watch,
                               const struct matcher *matcher, struct text value, bool *holds)
 {
     struct error *err = NULL;
     bool matched = false;
     if (matcher->op == MATCHER_EQUAL || matcher->op == MATCHER_NOT_EQUAL)
         matched = text_equal(value, matcher->value);
-    else if (*regex || !(err = regex_compile(arena, matcher->value, REGEX_WHOLE, regex)))
+    else if (*regex || !(err = regex_compile(arena, matcher->value, REGEX_WHOLE, regex))) {
+        regex_set_watch(*regex, watch);
         err = regex_match(*regex, value, &matched);
+    }
     *holds = matched == (matcher->op == MATCHER_EQUAL || matcher->op == MATCHER_REGEX);
     return err;
 }
@@ -176,7 +177,7 @@ struct error *matcher_test(const struct matcher *matcher, struct text value, boo
 {
     SCOPED(arena_deinit) struct arena arena = {0};
     struct regex *regex = NULL;
-    return matcher_test_in(&arena, &regex, matcher, value, holds);
+    return matcher_test_in(&arena, &regex, (struct regex_watch){0}, matcher, value, holds);
 }
 
 /* What a byte of a key becomes in its other spelling, or 0 if it continues a character. */

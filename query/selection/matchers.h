@@ -5,7 +5,7 @@
  * `service_name` and `process_name` are those of the SQL views. */
 #pragma once
 
-#include "base/text.h"
+#include "query/selection/regex.h"
 
 #define MATCHERS_MAX 64
 
@@ -36,10 +36,9 @@ MUST_CHECK struct error *matchers_parse(struct arena *arena, struct text text,
 MUST_CHECK struct error *matcher_test(const struct matcher *matcher, struct text value,
                                       bool *holds);
 /* The same for many values. `*regex` is NULL at first, and is then kept in `arena`. */
-struct regex;
 MUST_CHECK struct error *matcher_test_in(struct arena *arena, struct regex **regex,
-                                         const struct matcher *matcher, struct text value,
-                                         bool *holds);
+                                         struct regex_watch watch, const struct matcher *matcher,
+                                         struct text value, bool *holds);
 
 /* The other spelling of a key: an underscore for each character that is no ASCII letter or digit.
  * Its `data` is NULL on failure. */

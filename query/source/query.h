@@ -1,7 +1,7 @@
 /* Who asks, where the results go, and how long work learns that it is no longer wanted. */
 #pragma once
 
-#include "base/text.h"
+#include "query/selection/regex.h"
 
 struct engine;
 
@@ -19,3 +19,9 @@ struct query {
 /* Calls `proceed`. */
 MUST_CHECK struct error *query_progress(const struct query *query, const char *what,
                                         uint64_t count);
+
+/* Lets `proceed` stop a regular expression. */
+static inline struct regex_watch query_watch(const struct query *query)
+{
+    return (struct regex_watch){query->proceed, query->context};
+}

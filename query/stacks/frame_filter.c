@@ -2,14 +2,22 @@
 
 #include "query/engine/names.h"
 
+static struct error *compile_watched(struct frame_filter *filter, const char *what,
+                                     struct text pattern, enum regex_anchoring anchoring,
+                                     struct regex **regex)
+{
+    struct session *session = filter->naming->session;
+    struct error *err = regex_compile(&session->arena, pattern, anchoring, regex);
+    if (!err)
+        regex_set_watch(*regex, query_watch(session->query));
+    return error_wrap(err, "%s", what);
+}
+
 static struct error *compile(struct frame_filter *filter, const char *what, struct text pattern,
                              enum regex_anchoring anchoring, struct regex **regex)
 {
     *regex = NULL;
-    if (!pattern.size)
-        return NULL;
-    struct arena *arena = &filter->naming->session->arena;
-    return error_wrap(regex_compile(arena, pattern, anchoring, regex), "%s", what);
+    return pattern.size ? compile_watched(filter, what, pattern, anchoring, regex) : NULL;
 }
 
 static struct error *compile_all(struct frame_filter *filter, const char *what,
@@ -18,9 +26,9 @@ static struct error *compile_all(struct frame_filter *filter, const char *what,
     struct arena *arena = &filter->naming->session->arena;
     vector_each (pattern, patterns) {
         struct regex *regex;
-        struct error *err = regex_compile(arena, *pattern, REGEX_ANYWHERE, &regex);
+        struct error *err = compile_watched(filter, what, *pattern, REGEX_ANYWHERE, &regex);
         if (err)
-            return error_wrap(err, "%s", what);
+            return err;
         if (!vector_push(arena, regexes, regex))
             return arena_error(arena);
     }

@@ -43,9 +43,9 @@ static struct error *write_table(struct request *request, struct sql *sql, struc
 
     if ((err = sql_run(sql, statement, &table)))
         return err;
-    if (sql->truncated && (int64_t)sql->max_rows != options_integer(options, OPTION_LIMIT))
+    if (sql->truncated && (int64_t)sql->limits.max_rows != options_integer(options, OPTION_LIMIT))
         return error_new(ERROR_TOO_LARGE, "the result has more than %s rows (--sql-max-rows)",
-                         format_integer((int64_t)sql->max_rows).text);
+                         format_integer((int64_t)sql->limits.max_rows).text);
     table_finish(&table);
     return NULL;
 }
@@ -65,8 +65,8 @@ static struct error *run_sql(struct request *request)
         statement = request->body;
 
     const struct options *settings = request->server->options;
-    SCOPED(sql_close)
-    struct sql sql = {
+    SCOPED(sql_close) struct sql sql;
+    struct sql_limits limits = {
         .timeout = lower_limit(options_integer(settings, OPTION_SQL_TIMEOUT),
                                options_integer(&options, OPTION_TIMEOUT)),
         .max_rows = (size_t)lower_limit(options_integer(settings, OPTION_SQL_MAX_ROWS),
@@ -77,7 +77,7 @@ static struct error *run_sql(struct request *request)
     struct query query = request_query(request);
     query.proceed = sql_proceed;
     query.context = &sql;
-    if ((err = sql_open(&sql, request->server->path)) ||
+    if ((err = sql_open(&sql, request->server->path, limits)) ||
         (err = sql_add_functions(sql.connection, &query)))
         return err;
     return options_given(&options, OPTION_FORMAT) ? write_table(request, &sql, statement, &options)

@@ -2,27 +2,48 @@
 
 #include "base/units.h"
 #include "storage/read/reader.h"
+#include "storage/read/sql_guards.h"
 #include "storage/sqlite/database.h"
 
 #include <strings.h>
+#include <time.h>
 
 #define LONGEST_STATEMENT MIB
-#define STEPS_BETWEEN_CHECKS 1000
+/* Few, since one step may pass over a value of many megabytes. */
+#define STEPS_BETWEEN_CHECKS 32
+#define CHECKS_BETWEEN_REPORTS 32
+#define LARGE_ALLOCATION (64 * KIB)
 #define CHARGE_STEP (256 * KIB)
 
 static sqlite3_mem_methods plain;
 /* SQLite's allocator is the process's, so the thread tells whose memory it is. */
 static _Thread_local struct sql *metered;
 
+static bool is_late(const struct sql *sql)
+{
+    /* The coarse clock is a few milliseconds behind, and several times cheaper. */
+    struct timespec now;
+    return sql->limits.timeout && !clock_gettime(CLOCK_MONOTONIC_COARSE, &now) &&
+           now.tv_sec * SECOND + now.tv_nsec > sql->deadline;
+}
+
+static bool must_stop(const struct sql *sql)
+{
+    return sql->out_of_budget || (sql->limits.cancelled && *sql->limits.cancelled) || is_late(sql);
+}
+
 static bool meter(int64_t change)
 {
     struct sql *sql = metered;
     if (!sql)
         return true;
+    /* SQLite asks whether to go on only where its program loops, and not within an expression. */
+    if (change >= (int64_t)LARGE_ALLOCATION && must_stop(sql))
+        return false;
     size_t memory = (size_t)MAX((int64_t)sql->memory + change, 0);
     if (memory > sql->charged) {
         size_t more = memory - sql->charged + CHARGE_STEP;
-        if (!budget_take(sql->budget, more)) {
+        if (!budget_take(sql->limits.budget, more)) {
             sql->out_of_budget = true;
             return false;
         }
@@ -94,20 +115,21 @@ bool sql_proceed(void *context, const char *what, uint64_t count)
 {
     (void)what, (void)count;
     const struct sql *sql = context;
-    if (sql->on_progress)
-        sql->on_progress();
-    return !sql->out_of_budget && !(sql->cancelled && *sql->cancelled) &&
-           !(sql->timeout && clock_monotonic() > sql->deadline);
+    if (sql->limits.on_progress)
+        sql->limits.on_progress();
+    return !must_stop(sql);
 }
 
-static int should_stop(void *sql)
+static int on_steps(void *context)
 {
-    return !sql_proceed(sql, NULL, 0);
+    struct sql *sql = context;
+    return ++sql->checks % CHECKS_BETWEEN_REPORTS ? must_stop(sql) : !sql_proceed(sql, NULL, 0);
 }
 
-struct error *sql_open(struct sql *sql, const char *path)
+struct error *sql_open(struct sql *sql, const char *path, struct sql_limits limits)
 {
     struct error *err;
+    *sql = (struct sql){.limits = limits};
     if ((err = reader_open(path, &sql->reader)))
         return err;
     sqlite3 *connection = sql->connection = reader_database(sql->reader)->connection;
@@ -120,14 +142,16 @@ struct error *sql_open(struct sql *sql, const char *path)
     if ((err = database_script(reader_database(sql->reader), "PRAGMA temp_store = FILE")))
         return err;
     sqlite3_set_authorizer(connection, authorize, NULL);
-    sqlite3_progress_handler(connection, STEPS_BETWEEN_CHECKS, should_stop, sql);
+    sqlite3_progress_handler(connection, STEPS_BETWEEN_CHECKS, on_steps, sql);
     return NULL;
 }
 
 void sql_close(struct sql *sql)
 {
     reader_close(sql->reader);
-    budget_give(sql->budget, sql->charged);
+    sql_guards_destroy(sql->guards);
+    sql->guards = NULL;
+    budget_give(sql->limits.budget, sql->charged);
     sql->reader = NULL;
     sql->charged = 0;
 }
@@ -141,16 +165,16 @@ static struct error *read_only(void)
 static struct error *failure(struct sql *sql, int status)
 {
     const char *message = sqlite3_errmsg(sql->connection);
-    if (sql->cancelled && *sql->cancelled)
+    if (sql->limits.cancelled && *sql->limits.cancelled)
         return error_new(ERROR_CANCELLED, "the query was cancelled");
     if (sql->out_of_budget)
         return error_new(
             ERROR_TOO_LARGE,
             "the query needs more memory than is free of the %s for queries (--memory)",
-            format_size((int64_t)budget_capacity(sql->budget)).text);
-    if (should_stop(sql))
+            format_size((int64_t)budget_capacity(sql->limits.budget)).text);
+    if (must_stop(sql))
         return error_new(ERROR_CANCELLED, "the query took longer than its limit of %s",
-                         format_duration(sql->timeout).text);
+                         format_duration(sql->limits.timeout).text);
     switch (status & 0xff) {
     case SQLITE_AUTH:
     case SQLITE_READONLY:
@@ -178,6 +202,9 @@ static struct error *prepare(struct sql *sql, struct text text, sqlite3_stmt **s
     if (text.size && memchr(text.data, 0, text.size))
         return error_new(ERROR_USAGE, "the query is UTF-16 or not text; save it as UTF-8");
 
+    struct error *err = sql_guards_install(sql->connection, text, on_steps, sql, &sql->guards);
+    if (err)
+        return err;
     for (const char *at = text.data, *end = at ? at + text.size : at; at < end;) {
         sqlite3_stmt *next;
         int status = sqlite3_prepare_v2(sql->connection, at, (int)(end - at), &next, &at);
@@ -229,11 +256,11 @@ static struct error *run(struct sql *sql, struct text text, struct table *table)
     for (int i = 0; i < columns; i++)
         table_column(table, sqlite3_column_name(statement, i));
     while ((status = sqlite3_step(statement)) == SQLITE_ROW) {
-        if ((sql->truncated = sql->max_rows && table->rows == sql->max_rows))
+        if ((sql->truncated = sql->limits.max_rows && table->rows == sql->limits.max_rows))
             return NULL;
         for (int i = 0; i < columns; i++)
             add_cell(table, statement, i);
-        if (should_stop(sql))
+        if (must_stop(sql))
             break;
         if (table->sink->error)
             return error_copy(table->sink->error);
@@ -243,9 +270,9 @@ static struct error *run(struct sql *sql, struct text text, struct table *table)
 
 struct error *sql_run(struct sql *sql, struct text statement, struct table *table)
 {
-    sql->deadline = saturating_add(clock_monotonic(), sql->timeout);
+    sql->deadline = saturating_add(clock_monotonic(), sql->limits.timeout);
     sql->truncated = sql->out_of_budget = false;
-    metered = sql->budget ? sql : NULL;
+    metered = sql->limits.budget ? sql : NULL;
     struct error *err = run(sql, statement, table);
     metered = NULL;
     return err;

@@ -1,7 +1,7 @@
 /* Runs a user's SQL on a store. It can read the store and nothing else, within limits.
  *
- *     SCOPED(sql_close) struct sql sql = {.timeout = 30 * SECOND, .max_rows = 1000};
- *     if ((err = sql_open(&sql, path)) || (err = sql_add_functions(sql.connection, &query)) ||
+ *     SCOPED(sql_close) struct sql sql;
+ *     if ((err = sql_open(&sql, path, (struct sql_limits){.timeout = 30 * SECOND})) ||
  *         (err = sql_run(&sql, text, &table)))
  *         return err;
  *     table_finish(&table);
@@ -12,27 +12,33 @@
 
 #include <stdatomic.h>
 
-/* Set the limits that you want, and zero the rest. */
-struct sql {
+/* Any may be 0 or NULL. */
+struct sql_limits {
     int64_t timeout;
     size_t max_rows;
     struct budget *budget; /* for SQLite's memory during a run: see sql_meter_memory */
     const atomic_bool *cancelled;
     void (*on_progress)(void); /* called often during a run */
+};
 
-    struct sqlite3 *connection; /* from sql_open on */
-    bool truncated;             /* the last run had more than `max_rows` */
+struct sql {
+    struct sql_limits limits;
+    struct sqlite3 *connection;
+    bool truncated; /* the last run had more than `max_rows` */
 
     struct reader *reader;
+    struct sql_guards *guards;
     int64_t deadline;
     size_t memory, charged;
+    unsigned checks;
     bool out_of_budget;
 };
 
 /* Lets budgets apply. Call it before the process first uses SQLite. */
 void sql_meter_memory(void);
 
-MUST_CHECK struct error *sql_open(struct sql *sql, const char *path);
+/* Call sql_close even if it fails. */
+MUST_CHECK struct error *sql_open(struct sql *sql, const char *path, struct sql_limits limits);
 void sql_close(struct sql *sql);
 
 /* Runs one statement, and adds its columns and rows to `table`. Blobs are shown as hex.
