@@ -1,1 +1,1 @@
-profstore_library(model FOLDERS base)
+profstore_library(model FOLDERS base LIBRARIES iberty)

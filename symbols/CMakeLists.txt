@@ -1,2 +1,2 @@
 profstore_library(symbols FOLDERS config net storage
-                  PACKAGES gnutls libdeflate libdw libelf liblzma libzstd LIBRARIES iberty)
+                  PACKAGES gnutls libdeflate libdw libelf liblzma libzstd)

@@ -191,11 +191,29 @@ static bool intern_string(struct load *load, uint32_t index, uint32_t *number)
     return true;
 }
 
-static struct error *find_stable_name(struct load *load, struct frame_entry *frame)
+/* Fills in the function that a frame's name holds, and what else it says. False on failure. */
+static bool take_name_apart(struct load *load, struct frame_entry *frame)
 {
     struct cache *cache = load->cache;
     struct text name = cache_string(cache, frame->name);
+    struct name_parts parts = name_take_apart(name);
+    struct text function = name_demangle(parts.function, &load->name);
+    if (function.data == name.data && function.size == name.size)
+        return true;
+    frame->line = parts.line;
+    frame->inlined = parts.inlined;
+    return function.data && intern(cache, function, &frame->stable_name) &&
+           (frame->file || intern(cache, parts.file, &frame->file)) &&
+           intern(cache, parts.frame_type, &frame->type);
+}
+
+static struct error *find_stable_name(struct load *load, struct frame_entry *frame)
+{
+    struct cache *cache = load->cache;
     frame->stable_name = frame->name;
+    if (frame->named && !take_name_apart(load, frame))
+        return arena_error(load->name.failed ? &load->arena : &cache->arena);
+    struct text name = cache_string(cache, frame->stable_name);
     if (!frame->named || !name_may_be_generated(name))
         return NULL;
 
@@ -275,9 +293,11 @@ static struct error *add_location(struct load *load, size_t number, const struct
         if (err)
             return err;
         frame->binary = binary;
-        frame->type = type;
-        frame->line = location->lines.count ? location->lines.items[i].line : 0;
-        frame->inlined = i + 1 < entry.count;
+        /* What the location states goes before what the name says. */
+        frame->type = type ? type : frame->type;
+        if (location->lines.count && location->lines.items[i].line)
+            frame->line = location->lines.items[i].line;
+        frame->inlined |= i + 1 < entry.count;
     }
     return NULL;
 }

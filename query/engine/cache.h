@@ -32,7 +32,8 @@ struct location_entry {
 };
 
 struct frame_entry {
-    /* Strings. `stable_name` is the name without what changes from run to run. */
+    /* Strings. `stable_name` is the function alone (names.h), demangled, and without what changes
+     * from run to run. */
     uint32_t name, stable_name, file, binary, build_id, type;
     int64_t line;
     bool named, inlined;

@@ -144,6 +144,8 @@ struct error *frame_filter_meet(struct frame_filter *filter, uint32_t frame)
     }
     if (!err && filter->drop && entry->named)
         err = match_rule(filter, cache_string(cache, entry->name), &flags);
+    if (!err && filter->drop && entry->stable_name != entry->name)
+        err = match_rule(filter, cache_string(cache, entry->stable_name), &flags);
     if (err)
         return err;
     struct text shown = naming->names.items[symbol_of(naming, frame)];
@@ -155,8 +157,8 @@ struct error *frame_filter_meet(struct frame_filter *filter, uint32_t frame)
     if (met)
         filter->met.items[frame] = met;
 
-    /* A program may have a walk order() of its own. */
-    if (filter->off_cpu && name_is_scheduler(cache_string(cache, entry->name)) &&
+    /* A program may have a schedule() of its own. */
+    if (filter->off_cpu && name_is_scheduler(cache_string(cache, entry->stable_name)) &&
         (!entry->type || text_is(cache_string(cache, entry->type), "kernel")))
         flags |= FRAME_SCHEDULER;
     if (filter->function.size && !(flags & FRAME_HIDDEN) && text_equal(shown, filter->function))

@@ -1,9 +1,10 @@
 #include "symbols/elf/findings.h"
 
-#include <libiberty/demangle.h>
+#include "model/demangle.h"
+
 #include <stdlib.h>
 
-/* Templates can expand to megabytes. The demangler's stack also grows with its input. */
+/* The demangler's stack grows with its input. */
 #define LONGEST_STRING (16 * KIB)
 
 bool findings_init(struct findings *findings, struct arena *arena, const uint64_t *addresses,
@@ -55,11 +56,11 @@ static uint32_t demangle(struct findings *findings, const char *system_name)
     size_t size = version && !strchr(system_name, '/') ? (size_t)(version - system_name)
                                                        : strlen(system_name);
     SCOPED(free_pointer) char *symbol = strndup(system_name, size);
-    SCOPED(free_pointer) char *name = NULL;
-    /* Rust first: its older scheme is also valid C++, with escapes and a hash left in. */
-    if (symbol && size < LONGEST_STRING && !(name = rust_demangle(symbol, 0)))
-        name = cplus_demangle_v3(symbol, DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT);
-    return findings_string(findings, name ? text_of(name) : (struct text){system_name, size});
+    SCOPED(arena_deinit) struct arena arena = {0};
+    struct buffer name = {.arena = &arena};
+    bool is_mangled = symbol && size < LONGEST_STRING && demangle_append(&name, symbol);
+    return findings_string(findings, is_mangled && !name.failed ? buffer_text(&name)
+                                                                : (struct text){system_name, size});
 }
 
 struct named_frame findings_function(struct findings *findings, const char *system_name)
