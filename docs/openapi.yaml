@@ -79,10 +79,11 @@ paths:
         - $ref: "#/components/parameters/by"
         - $ref: "#/components/parameters/sort"
         - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/per"
         - $ref: "#/components/parameters/normalize"
         - name: fail-over
           in: query
-          description: Sets `failure` if a share grew by more percentage points than this and noise.
+          description: Sets `failure` if a cost grew significantly, and by more points than this.
           schema: { type: number }
           example: 5
         - $ref: "#/components/parameters/format"
@@ -94,11 +95,15 @@ paths:
             text/plain: {}
             application/json:
               schema:
-                $ref: "#/components/schemas/Table"
+                allOf:
+                  - $ref: "#/components/schemas/Table"
+                  - $ref: "#/components/schemas/Comparison"
                 unevaluatedProperties: false
-                required: [base, failure]
+                required: [total_change, total_points, significant, failure]
                 properties:
-                  base: { $ref: "#/components/schemas/Summary" }
+                  total_change: { type: integer, description: "Of the whole, as in a row." }
+                  total_points: { type: number }
+                  significant: { type: boolean }
                   failure: { type: [string, "null"] }
                   rows: { items: { $ref: "#/components/schemas/Change" } }
         default: { $ref: "#/components/responses/Refusal" }
@@ -131,21 +136,22 @@ paths:
         - $ref: "#/components/parameters/base"
         - $ref: "#/components/parameters/frames"
         - $ref: "#/components/parameters/tree"
+        - $ref: "#/components/parameters/per"
         - $ref: "#/components/parameters/normalize"
         - $ref: "#/components/parameters/format"
       responses:
         "200":
-          description: It keeps the nodes that are heavy on either side.
+          description: It keeps the nodes that are heavy on either side. They are not scaled.
           content:
             text/csv: {}
             text/plain: {}
             application/json:
               schema:
-                $ref: "#/components/schemas/Tree"
+                allOf:
+                  - $ref: "#/components/schemas/Tree"
+                  - $ref: "#/components/schemas/Comparison"
                 unevaluatedProperties: false
-                required: [base]
                 properties:
-                  base: { $ref: "#/components/schemas/Summary" }
                   nodes: { required: [base_self, base_total] }
         default: { $ref: "#/components/responses/Refusal" }
 
@@ -207,6 +213,9 @@ paths:
                   start: { $ref: "#/components/schemas/Time" }
                   step: { type: integer }
                   buckets: { type: integer }
+                  bucket_covered:
+                    $ref: "#/components/schemas/Integers"
+                    description: The nanoseconds that each bucket's values were measured in.
                   timestamps: { type: boolean, description: Some events have times of their own. }
                   by: { $ref: "#/components/schemas/Strings" }
                   series:
@@ -847,6 +856,11 @@ components:
       example: [service_name, thread.name]
     sort: { name: sort, in: query, schema: { enum: [self, total], default: self } }
     limit: { name: limit, in: query, description: 0 is all., schema: { type: integer }, example: 1 }
+    per:
+      name: per
+      in: query
+      description: What the base is scaled by. By default, second for a continuous profiler.
+      schema: { enum: [profile, second, total] }
     normalize:
       name: normalize
       in: query
@@ -904,10 +918,20 @@ components:
           type: number
           description: The error that an estimate adds to a share, in percentage points; 0 if exact.
         total: { type: integer }
+        whole:
+          type: integer
+          description: What shares are of. It differs from the total only with negative values.
+        covered: { type: integer, description: The nanoseconds in which any of the profiles ran. }
         profiles: { type: integer }
         from: { $ref: "#/components/schemas/Time" }
         to: { $ref: "#/components/schemas/Time" }
         notes: { $ref: "#/components/schemas/Strings" }
+    Comparison:
+      required: [base, per, scale]
+      properties:
+        base: { $ref: "#/components/schemas/Summary", description: With its real total. }
+        per: { enum: [profile, second, total, mean, share] }
+        scale: { type: number, description: What the base's values are multiplied by. }
     Table:
       $ref: "#/components/schemas/Summary"
       required: [rows, row_count]
@@ -928,13 +952,14 @@ components:
         binary: { type: [string, "null"] }
     Group:
       description: Has a member for each attribute of `by`, which is null where that is missing.
-      required: [self, total, total_percent, cores]
+      required: [self, total, total_percent, cores, active_cores]
       additionalProperties: { type: [string, "null"] }
       properties:
         self: { type: integer }
         total: { type: integer }
         total_percent: { type: number }
-        cores: { type: [number, "null"] }
+        cores: { type: [number, "null"], description: Over the time that the selection covers. }
+        active_cores: { type: [number, "null"], description: Over the time that this row covers. }
     Change:
       description: With `by`, it has a member for each attribute in place of `function`.
       required: [base_self, self, self_change, base_total, total, total_change, significant]
@@ -944,12 +969,12 @@ components:
         base_self: { type: integer }
         self: { type: integer }
         self_change: { type: integer }
-        self_points: { type: number, description: The change in its share of the whole. }
+        self_points: { type: number, description: In percent of the scaled base's total. }
         base_total: { type: integer }
         total: { type: integer }
         total_change: { type: integer }
         total_points: { type: number }
-        significant: { type: boolean, description: Sampling noise does not explain it. }
+        significant: { type: boolean, description: Chance does not explain it. }
     Tree:
       $ref: "#/components/schemas/Summary"
       required: [frames, nodes]

@@ -17,10 +17,20 @@ struct summary {
      * 100. It is 0 if the result is exact. */
     double margin;
     int64_t total;
+    /* What shares are of. With negative values that is the sum of the magnitudes, or of the samples
+     * that pprof labelled as the base. */
+    int64_t whole;
+    int64_t covered;   /* the time in which any of the profiles ran (coverage.h); 0 gives no rate */
     uint64_t profiles; /* of the chosen series in the time range */
     int64_t from, to;  /* the time that these cover, within the selection's; 0 if there are none */
     VECTOR(const char *) notes; /* sentences for the user, in lower case with no full stop */
 };
+
+/* Whether its values are times that can be divided by the time that they were measured in. */
+static inline bool summary_has_cores(const struct summary *summary)
+{
+    return text_is(summary->unit, "nanoseconds") && !summary->averaged && summary->covered;
+}
 
 /* A function, a file or a line. Of the frames that it stands for, the heaviest fills the rest. */
 struct frame {
@@ -35,6 +45,8 @@ struct top_row {
     struct frame frame;        /* without `by` */
     const struct text *values; /* with `by`: one for each, empty where it is missing */
     int64_t self, total;       /* the same with `by` */
+    uint32_t group;            /* with `by`: the engine's own number for it */
+    int64_t covered;           /* with `by`, from query_top: the time in which it had profiles */
 };
 
 typedef VECTOR(struct top_row) top_row_vector;
@@ -67,6 +79,12 @@ enum side {
     SIDE_COUNT,
 };
 
+/* How a diff makes its sides comparable. */
+struct scaling {
+    enum per per;
+    double scale; /* what the base's values are multiplied by */
+};
+
 /* The first two frames of every tree. */
 #define TREE_FRAME_ROOT 0  /* "total" */
 #define TREE_FRAME_OTHER 1 /* "other": a leaf that stands for the pruned children of its parent */
@@ -80,9 +98,13 @@ struct tree_node {
 /* A node's total is its self and its children's totals. */
 struct tree {
     struct summary summary, base;
+    struct scaling scaling; /* of a diff; the nodes are not scaled */
     VECTOR(struct frame) frames;
     VECTOR(struct tree_node) nodes; /* in preorder from the root; siblings by name, "other" last */
 };
+
+/* Adds each node's children to its total, which must hold its self. */
+void tree_add_totals(struct tree *tree);
 
 /* Reads inverted, nodes and granularity. With `function`, that is the root's only child, and below
  * it are its callees, or if `inverted` its callers. With `root`, the nodes on that path hold only
@@ -96,20 +118,21 @@ MUST_CHECK struct error *query_diff_tree(const struct query *query,
 struct diff_row {
     struct frame frame;
     const struct text *values;
-    int64_t self[SIDE_COUNT], total[SIDE_COUNT]; /* the base is scaled if `normalize` */
-    /* The change in its share of the whole, and how much of one sampling could explain. */
-    double self_points, total_points;
-    double self_noise, total_noise;
+    int64_t self[SIDE_COUNT], total[SIDE_COUNT]; /* the base is scaled */
+    double self_points, total_points;            /* the changes, in percent of the scaled base */
+    bool significant;                            /* chance cannot explain one of them */
 };
 
 struct diff {
-    struct summary summary, base;
+    struct summary summary, base; /* with the real totals */
+    struct scaling scaling;
+    struct diff_row whole;        /* it has only a total */
     VECTOR(struct diff_row) rows; /* the largest change first */
     size_t row_count;             /* before the limit */
     const char *failure;          /* why the gate failed, or NULL */
 };
 
-/* Reads what query_top does, and base, normalize and fail_over. */
+/* Reads what query_top does, and base, per, normalize and fail_over. */
 MUST_CHECK struct error *query_diff(const struct query *query, const struct query_options *options,
                                     struct diff *diff);
 
@@ -127,6 +150,7 @@ struct timeline {
     struct summary summary;
     int64_t start, step;
     size_t buckets;
+    int64_t *covered;                      /* the time that each bucket's values stand for */
     bool timestamps;                       /* some events have their own, so a heat map has cells */
     VECTOR(struct timeline_series) series; /* the heaviest first */
 };

@@ -35,6 +35,8 @@ static void write_tree_object(const struct tree *tree, struct json *json)
 {
     json_begin_object(json);
     summary_write_members(&tree->summary, &tree->base, json);
+    if (tree->base.type.data)
+        scaling_write_members(tree->scaling, json);
     json_key(json, "frames"), json_begin_array(json);
     vector_each (frame, &tree->frames) {
         json_begin_object(json);
@@ -100,6 +102,7 @@ static struct error *write_timeline(const struct query *query, const struct quer
     json_key(json, "step"), json_integer(json, timeline.step);
     json_key(json, "buckets"), json_integer(json, (int64_t)timeline.buckets);
     json_key(json, "timestamps"), json_bool(json, timeline.timestamps);
+    json_key(json, "bucket_covered"), write_integers(json, timeline.covered, timeline.buckets);
     json_key(json, "by"), write_texts(json, options->by.items, options->by.count);
     json_key(json, "series"), json_begin_array(json);
     vector_each (series, &timeline.series) {
@@ -150,7 +153,7 @@ const struct report report_table[] = {
     {"diff", {BOTH_SIDES, {DIFF_OPTIONS}}, 20, tabulate_diff, NULL},
     {"tree", {GROUP_SELECTION, {TREE_OPTIONS}}, 0, tabulate_tree, write_tree},
     {"diff-tree",
-     {BOTH_SIDES, {TREE_OPTIONS, OPTION_NORMALIZE}},
+     {BOTH_SIDES, {TREE_OPTIONS, OPTION_PER, OPTION_NORMALIZE}},
      0,
      tabulate_diff_tree,
      write_tree},

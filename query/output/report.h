@@ -34,7 +34,7 @@
 
 /* For an option_set that adds to a report's. */
 #define TOP_OPTIONS OPTION_BY, OPTION_LIMIT, OPTION_SORT, OPTION_GRANULARITY, OPTION_RAW_NAMES
-#define DIFF_OPTIONS TOP_OPTIONS, OPTION_NORMALIZE, OPTION_FAIL_OVER
+#define DIFF_OPTIONS TOP_OPTIONS, OPTION_PER, OPTION_NORMALIZE, OPTION_FAIL_OVER
 
 /* With rows alone, a reply says in this header why the gate of a diff failed. */
 #define REPORT_FAILURE_HEADER "Profstore-Failure"

@@ -146,6 +146,32 @@ static void write_heading(const char *lead, const struct summary *summary, struc
     sink_write(sink, line.data, line.size);
 }
 
+static int64_t change_of(const struct diff_row *row)
+{
+    return saturate((__int128)row->total[SIDE_MAIN] - row->total[SIDE_BASE]);
+}
+
+/* How a diff compares its sides, and what came of that for the whole. */
+static void write_comparison(const struct result_table *result, struct sink *sink)
+{
+    static const char *const ways[] = {[PER_PROFILE] = "per profile",
+                                       [PER_SECOND] = "per second of profiling",
+                                       [PER_TOTAL] = "in total",
+                                       [PER_MEAN] = "as means",
+                                       [PER_SHARE] = "as shares"};
+    const struct diff_row *whole = &result->whole;
+    if (!whole->frame.name.data || !result->summary.profiles || !result->base.profiles)
+        return;
+    sink_printf(sink, "compared %s", ways[result->scaling.per]);
+    if (result->scaling.scale != 1)
+        sink_printf(sink, ", with the base times %.3g", result->scaling.scale);
+    if (result->scaling.per != PER_SHARE && change_of(whole))
+        sink_printf(sink, ": %s%s (%+.1f%%), %s", change_of(whole) > 0 ? "+" : "",
+                    format_value(result->summary.unit, change_of(whole)).text, whole->total_points,
+                    whole->significant ? "significant" : "which chance could explain");
+    sink_string(sink, "\n");
+}
+
 void result_table_write(const struct result_table *result, enum table_format format,
                         struct sink *sink)
 {
@@ -155,6 +181,7 @@ void result_table_write(const struct result_table *result, enum table_format for
     if (format == TABLE_ALIGNED && (result->summary.unit.size || result->base.unit.size)) {
         write_heading("base: ", &result->base, sink);
         write_heading(result->base.type.data ? "new:  " : "", &result->summary, sink);
+        write_comparison(result, sink);
         sink_string(sink, "\n");
     }
     SCOPED(table_deinit) struct table table;
@@ -199,6 +226,8 @@ void summary_write_members(const struct summary *summary, const struct summary *
     json_key(json, "history"), json_bool(json, summary->history);
     json_key(json, "margin"), json_double(json, summary->margin);
     json_key(json, "total"), json_integer(json, summary->total);
+    json_key(json, "whole"), json_integer(json, summary->whole);
+    json_key(json, "covered"), json_integer(json, summary->covered);
     json_key(json, "profiles"), json_integer(json, (int64_t)summary->profiles);
     json_key(json, "from"), json_time(json, summary->from);
     json_key(json, "to"), json_time(json, summary->to);
@@ -213,13 +242,24 @@ void summary_write_members(const struct summary *summary, const struct summary *
     }
 }
 
+void scaling_write_members(struct scaling scaling, struct json *json)
+{
+    json_key(json, "per"), json_string(json, per_name(scaling.per));
+    json_key(json, "scale"), json_double(json, scaling.scale);
+}
+
 void result_table_write_members(const struct result_table *result, struct json *json)
 {
     summary_write_members(&result->summary, &result->base, json);
     json_key(json, "row_count");
     json_integer(json, (int64_t)MAX(result->row_count, result_table_rows(result)));
-    if (result->base.type.data)
+    if (result->whole.frame.name.data) {
+        scaling_write_members(result->scaling, json);
+        json_key(json, "total_change"), json_integer(json, change_of(&result->whole));
+        json_key(json, "total_points"), json_double(json, result->whole.total_points);
+        json_key(json, "significant"), json_bool(json, result->whole.significant);
         json_key(json, "failure"), json_string(json, result->failure);
+    }
     json_key(json, "rows");
     SCOPED(table_deinit) struct table table;
     table_init_nested(&table, json);

@@ -39,16 +39,23 @@ struct cell {
     };
 };
 
-/* Set `arena`, and zero the rest. After a failed allocation, adding does nothing. */
+/* After a failed allocation, adding does nothing. */
 struct result_table {
     struct arena *arena;
     struct summary summary, base; /* the second's `type` has no data unless this is a diff */
+    struct scaling scaling;       /* of a diff */
+    struct diff_row whole;        /* of a diff's table; its `frame.name` has no data otherwise */
     VECTOR(struct result_table_column) columns;
     VECTOR(struct cell) cells; /* row by row */
     size_t row_count;          /* before the limit, if that is more */
     const char *failure;       /* of a diff's gate */
     bool failed;
 };
+
+static inline struct result_table result_table_for(struct arena *arena, struct summary summary)
+{
+    return (struct result_table){.arena = arena, .summary = summary};
+}
 
 /* The list ends with a NULL name. Names and texts are not copied. */
 void result_table_columns(struct result_table *result, const struct result_table_column *columns);
@@ -77,3 +84,4 @@ void summary_write_members(const struct summary *summary, const struct summary *
                            struct json *json);
 /* As a string, since nanoseconds are past what JavaScript's numbers hold. */
 void json_time(struct json *json, int64_t time);
+void scaling_write_members(struct scaling scaling, struct json *json);

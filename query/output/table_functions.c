@@ -27,7 +27,7 @@ static const struct function_definition definitions[] = {
      "top",
      tabulate_top,
      {"function", "self", "total", "self_percent", "total_percent", "file", "line", "frame_type",
-      "binary", GROUP_COLUMNS, "cores"},
+      "binary", GROUP_COLUMNS, "cores", "active_cores"},
      {USUAL_ARGUMENTS}},
     {"call_tree",
      "tree",
@@ -38,7 +38,7 @@ static const struct function_definition definitions[] = {
     {"timeline",
      "timeline",
      tabulate_timeline,
-     {"time_unix_nano", "duration_nano", "value", GROUP_COLUMNS},
+     {"time_unix_nano", "duration_nano", "value", GROUP_COLUMNS, "covered_nano", "cores"},
      {USUAL_ARGUMENTS}},
     {"diff",
      "diff",
@@ -365,6 +365,8 @@ static int give_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int 
         enum option_id id = table->options[column];
         if (id == OPTION_TYPE || id == OPTION_UNIT)
             give_text(context, id == OPTION_TYPE ? result->summary.type : result->summary.unit);
+        else if (id == OPTION_PER)
+            give_text(context, text_of(per_name(result->scaling.per)));
         else if (cursor->arguments[column])
             sqlite3_result_value(context, cursor->arguments[column]);
         else

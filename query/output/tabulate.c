@@ -2,8 +2,6 @@
 
 #include "query/export/export.h"
 
-#include <math.h>
-
 #define COLUMNS(...) ((const struct result_table_column[]){__VA_ARGS__, {0}})
 
 /* Long names stand last in a table for people, where they push nothing aside. */
@@ -11,7 +9,7 @@
 
 static void add_percent(struct result_table *table, int64_t part)
 {
-    int64_t whole = table->summary.total;
+    int64_t whole = table->summary.whole;
     result_table_real(table, whole ? 100 * (double)part / (double)whole : 0);
 }
 
@@ -70,26 +68,30 @@ static void add_function(struct result_table *table, const struct top_row *row)
     add_frame(table, &row->frame);
 }
 
+static void add_cores(struct result_table *table, int64_t value, int64_t covered)
+{
+    if (summary_has_cores(&table->summary) && covered)
+        result_table_real(table, (double)value / (double)covered);
+    else
+        result_table_null(table);
+}
+
 static void add_groups(struct result_table *table, const struct query_options *options,
                        const struct top *top)
 {
-    const struct summary *summary = &top->summary;
-    double duration = (double)summary->to - (double)summary->from;
-    /* A profile with no duration covers an instant, which gives no rate. */
-    bool has_rate = text_is(summary->unit, "nanoseconds") && duration >= (double)MICROSECOND;
+    int rates = summary_has_cores(&top->summary) ? 3 : 0;
     add_name_columns(table, options);
     result_table_columns(table, COLUMNS({"self", COLUMN_VALUE, 0}, {"total", COLUMN_VALUE, 1},
                                         {"total_percent", COLUMN_PERCENT, 2},
-                                        {"cores", COLUMN_NUMBER, has_rate ? 3 : 0}));
+                                        {"cores", COLUMN_NUMBER, rates},
+                                        {"active_cores", COLUMN_NUMBER, rates}));
     vector_each (row, &top->rows) {
         add_names(table, options, &row->frame, row->values);
         result_table_integer(table, row->self);
         result_table_integer(table, row->total);
         add_percent(table, row->total);
-        if (has_rate)
-            result_table_real(table, (double)row->total / duration);
-        else
-            result_table_null(table);
+        add_cores(table, row->total, top->summary.covered);
+        add_cores(table, row->total, row->covered);
     }
 }
 
@@ -100,7 +102,8 @@ struct error *tabulate_top(const struct query *query, const struct query_options
     struct error *err = query_top(query, options, &top);
     if (err)
         return err;
-    *table = (struct result_table){query->arena, top.summary, .row_count = top.row_count};
+    *table = result_table_for(query->arena, top.summary);
+    table->row_count = top.row_count;
     if (options->by.count) {
         add_groups(table, options, &top);
     } else {
@@ -118,7 +121,7 @@ struct error *tabulate_callers(const struct query *query, const struct query_opt
     struct error *err = query_callers(query, options, &callers);
     if (err)
         return err;
-    *table = (struct result_table){.arena = query->arena, .summary = callers.summary};
+    *table = result_table_for(query->arena, callers.summary);
     result_table_columns(table, COLUMNS({"relation", COLUMN_TEXT, 1}));
     add_function_columns(table);
     vector_each (row, &callers.callers)
@@ -145,8 +148,12 @@ struct error *tabulate_diff(const struct query *query, const struct query_option
     struct error *err = query_diff(query, options, &diff);
     if (err)
         return err;
-    *table = (struct result_table){query->arena, diff.summary, diff.base,
-                                   .row_count = diff.row_count, .failure = diff.failure};
+    *table = result_table_for(query->arena, diff.summary);
+    table->base = diff.base;
+    table->scaling = diff.scaling;
+    table->whole = diff.whole;
+    table->row_count = diff.row_count;
+    table->failure = diff.failure;
     int self = !options->by.count && !options->sort_by_total, total = !self;
     add_name_columns(table, options);
     result_table_columns(
@@ -159,8 +166,7 @@ struct error *tabulate_diff(const struct query *query, const struct query_option
         add_names(table, options, &row->frame, row->values);
         add_change(table, row->self, row->self_points);
         add_change(table, row->total, row->total_points);
-        result_table_integer(table, fabs(row->self_points) > row->self_noise ||
-                                        fabs(row->total_points) > row->total_noise);
+        result_table_integer(table, row->significant);
     }
     return result_table_error(table);
 }
@@ -168,8 +174,9 @@ struct error *tabulate_diff(const struct query *query, const struct query_option
 static struct error *add_tree(const struct query *query, const struct tree *tree,
                               struct result_table *table)
 {
-    *table =
-        (struct result_table){.arena = query->arena, .summary = tree->summary, .base = tree->base};
+    *table = result_table_for(query->arena, tree->summary);
+    table->base = tree->base;
+    table->scaling = tree->scaling;
     result_table_columns(table, COLUMNS({"id", COLUMN_INTEGER, 0}, {"parent_id", COLUMN_INTEGER, 0},
                                         {"depth", COLUMN_INTEGER, 1},
                                         {"function", COLUMN_TEXT, NAME_POSITION},
@@ -220,10 +227,11 @@ struct error *tabulate_timeline(const struct query *query, const struct query_op
     struct error *err = query_timeline(query, options, &timeline);
     if (err)
         return err;
-    *table = (struct result_table){.arena = query->arena, .summary = timeline.summary};
-    result_table_columns(table, COLUMNS({"time_unix_nano", COLUMN_TIME, 1},
-                                        {"duration_nano", COLUMN_DURATION, 0},
-                                        {"value", COLUMN_VALUE, 2}));
+    *table = result_table_for(query->arena, timeline.summary);
+    result_table_columns(
+        table, COLUMNS({"time_unix_nano", COLUMN_TIME, 1}, {"duration_nano", COLUMN_DURATION, 0},
+                       {"value", COLUMN_VALUE, 2}, {"covered_nano", COLUMN_DURATION, 0},
+                       {"cores", COLUMN_NUMBER, summary_has_cores(&timeline.summary) ? 3 : 0}));
     if (options->by.count)
         add_name_columns(table, options);
     for (size_t bucket = 0; bucket < timeline.buckets; bucket++) {
@@ -234,6 +242,8 @@ struct error *tabulate_timeline(const struct query *query, const struct query_op
                                  saturate(timeline.start + (__int128)bucket * timeline.step));
             result_table_integer(table, timeline.step);
             result_table_integer(table, series->points[bucket]);
+            result_table_integer(table, timeline.covered[bucket]);
+            add_cores(table, series->points[bucket], timeline.covered[bucket]);
             for (size_t i = 0; i < options->by.count; i++)
                 result_table_text(table, series->other ? TEXT("other") : series->values[i]);
         }
@@ -254,7 +264,7 @@ static struct error *add_stack(void *context, struct text folded, int64_t value)
 struct error *tabulate_folded(const struct query *query, const struct query_options *options,
                               struct result_table *table)
 {
-    *table = (struct result_table){.arena = query->arena};
+    *table = result_table_for(query->arena, (struct summary){0});
     result_table_columns(table, COLUMNS({"folded", COLUMN_TEXT, 2}, {"value", COLUMN_VALUE, 1}));
     struct error *err = query_stacks(query, options, add_stack, table, &table->summary);
     return err ? err : result_table_error(table);
@@ -267,7 +277,7 @@ struct error *tabulate_types(const struct query *query, const struct query_optio
     struct error *err = query_types(query, options, &types);
     if (err)
         return err;
-    *table = (struct result_table){.arena = query->arena, .summary = types.summary};
+    *table = result_table_for(query->arena, types.summary);
     result_table_columns(
         table, COLUMNS({"name", COLUMN_TEXT, 1}, {"kind", COLUMN_TEXT, 1}, {"unit", COLUMN_TEXT, 1},
                        {"sample_type", COLUMN_TEXT, 1}, {"sample_unit", COLUMN_TEXT, 1},
@@ -295,7 +305,8 @@ struct error *tabulate_types(const struct query *query, const struct query_optio
 static struct error *add_texts(const struct query *query, const char *column,
                                const struct names *names, struct result_table *table)
 {
-    *table = (struct result_table){query->arena, names->summary, .row_count = names->count};
+    *table = result_table_for(query->arena, names->summary);
+    table->row_count = names->count;
     result_table_columns(table, COLUMNS({column, COLUMN_TEXT, 1}));
     vector_each (text, &names->items)
         result_table_text(table, *text);
@@ -325,8 +336,8 @@ struct error *tabulate_profiles(const struct query *query, const struct query_op
     struct error *err = query_profiles(query, options, &profiles);
     if (err)
         return err;
-    *table = (struct result_table){query->arena, profiles.summary,
-                                   .row_count = profiles.summary.profiles};
+    *table = result_table_for(query->arena, profiles.summary);
+    table->row_count = profiles.summary.profiles;
     bool has_host = false, has_time = false, has_comments = false, has_url = false;
     vector_each (row, &profiles.rows) {
         has_host |= row->host_name.size != 0;
@@ -370,7 +381,7 @@ struct error *tabulate_unsymbolized(const struct query *query, const struct quer
     struct error *err = query_unsymbolized(query, options, &binaries);
     if (err)
         return err;
-    *table = (struct result_table){.arena = query->arena, .summary = binaries.summary};
+    *table = result_table_for(query->arena, binaries.summary);
     result_table_columns(table, COLUMNS({"binary", COLUMN_TEXT, 3}, {"build_id", COLUMN_TEXT, 2},
                                         {"self", COLUMN_VALUE, 1}, {"total", COLUMN_VALUE, 1},
                                         {"total_percent", COLUMN_PERCENT, 1}));

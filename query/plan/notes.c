@@ -141,14 +141,14 @@ struct error *plan_note_missing(struct plan *plan, struct text function)
                      TEXT_ARGS(text_truncate(function, 200)));
 }
 
-struct interval {
+struct busy_time {
     const struct candidate *candidate;
     int64_t start, end, duration;
 };
 
 static int compare_intervals(const void *a, const void *b)
 {
-    const struct interval *x = a, *y = b;
+    const struct busy_time *x = a, *y = b;
     if (x->candidate->resource != y->candidate->resource)
         return x->candidate->resource < y->candidate->resource ? -1 : 1;
     return (x->start > y->start) - (x->start < y->start);
@@ -158,13 +158,13 @@ struct error *plan_note_overlaps(struct plan *plan)
 {
     struct session *session = plan->session;
     struct numbering index = {0};
-    VECTOR(struct interval) intervals = {0};
+    VECTOR(struct busy_time) intervals = {0};
     struct error *err = plan_index_candidates(plan, &index);
     if (err)
         return err;
     vector_each (span, &plan->spans) {
-        struct interval interval = {&plan->candidates.items[numbering_find(&index, span->series)],
-                                    span->start, span->end, span->duration};
+        struct busy_time interval = {&plan->candidates.items[numbering_find(&index, span->series)],
+                                     span->start, span->end, span->duration};
         if (interval.candidate->has_samples && !vector_push(&session->arena, &intervals, interval))
             return session_error(session);
     }
@@ -172,7 +172,7 @@ struct error *plan_note_overlaps(struct plan *plan)
 
     /* Senders' windows overlap a little, so a run must hold a twentieth more than its length. */
     for (size_t i = 0; i < intervals.count;) {
-        struct interval run = intervals.items[i++];
+        struct busy_time run = intervals.items[i++];
         for (; i < intervals.count && intervals.items[i].start < run.end &&
                intervals.items[i].candidate->resource == run.candidate->resource;
              i++) {

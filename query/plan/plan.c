@@ -1,5 +1,7 @@
 #include "query/plan/plan.h"
 
+#include "query/plan/coverage.h"
+
 #include <stdarg.h>
 #include <stdlib.h>
 
@@ -198,6 +200,8 @@ struct error *plan_average(struct plan *plan)
 
     vector_each (candidate, &plan->candidates)
         snapshots[candidate->resource] += (int64_t)candidate->profiles;
+    for (size_t i = 0; i < plan->resources.ids.count; i++)
+        plan->processes += snapshots[i] != 0;
     int64_t mean = 1, multiple = 1;
     vector_each (sum, &sums)
         mean += llabs(sum->value) / MAX(snapshots[sum->group], 1) + 1;
@@ -256,7 +260,10 @@ struct error *plan_finish(struct plan *plan, int64_t sum)
         summary->profiles += span->profiles;
     plan_extent(plan, &summary->from, &summary->to);
     summary->total = plan_value(plan, sum);
+    summary->whole = MAX(llabs(summary->total), plan_value(plan, plan->magnitude));
     summary->empty = !plan->found_events;
+    if (plan->is_slice || (err = plan_cover(plan, &summary->covered)))
+        return err;
 
     if (summary->empty)
         err = plan_explain_emptiness(plan);

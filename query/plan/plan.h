@@ -39,7 +39,10 @@ struct plan {
     uint64_t inner_matchers;    /* a bit for each that the attributes of a sample could decide */
     bool by_set;                /* members have sets */
     enum kind kind;
-    int64_t divisor; /* sums are this many times too large, so that means keep their fractions */
+    int64_t divisor;   /* sums are this many times too large, so that means keep their fractions */
+    int64_t magnitude; /* the sum of the magnitudes of the values, where a report has met them */
+    double processes;  /* of snapshots: how many were alive on average */
+    bool is_slice;     /* nobody reads its notes (slice.h) */
 
     struct source_filter filter;
     choice_vector pairs;

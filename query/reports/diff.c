@@ -1,11 +1,27 @@
-/* Two top tables side by side, and whether sampling alone could explain their differences. */
+/* Two top tables side by side, and whether chance could explain their differences. */
+#include "query/reports/exposure.h"
+#include "query/reports/gate.h"
+#include "query/reports/replicates.h"
+#include "query/reports/significance.h"
 #include "query/reports/top.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-/* In standard errors. Among hundreds of functions, a smaller one would be passed by chance. */
-#define NOISE_BOUND 3.5
+/* About the most that is read of a side to learn its spread: exactly, and for an estimate. */
+#define SPREAD_SAMPLES 400000
+#define SPREAD_SAMPLES_OF_ESTIMATE 40000
+#define SPREAD_PROFILES 4096
+
+struct comparison {
+    struct session *session;
+    const struct query_options *options; /* with no limit */
+    struct diff *diff;
+    struct map numbers;              /* of the rows */
+    struct contrast (*contrasts)[2]; /* the self and total of each row, and then of the whole */
+    struct test test;
+    enum side side; /* whose replicates are being read */
+};
 
 /* How much of a series' raw values one sample stands for, or 0 if that is unknown. */
 static int64_t quantum_of(const struct series_entry *series)
@@ -19,7 +35,7 @@ static int64_t quantum_of(const struct series_entry *series)
 }
 
 /* Estimates how many independent samples a finished plan's total rests on. */
-static struct error *count_samples(struct plan *plan, double *samples)
+static struct error *count_samples(struct plan *plan, struct evidence *evidence)
 {
     bool has_quanta = true;
     vector_each (member, &plan->members) {
@@ -44,7 +60,8 @@ static struct error *count_samples(struct plan *plan, double *samples)
     vector_each (sum, &events)
         count += (double)sum->value;
     /* Filters on frames take their share of the samples. */
-    *samples = total > 0 ? count * (double)plan->summary->total / total : 0;
+    evidence->samples = total > 0 ? count * (double)plan->summary->total / total : 0;
+    evidence->is_counted = has_quanta;
     return NULL;
 }
 
@@ -56,54 +73,149 @@ static struct hash key_of(const struct top_row *row, size_t keys)
     return hash;
 }
 
-static struct error *join(struct session *session, const struct top tops[SIDE_COUNT], size_t keys,
-                          struct diff *diff)
+static struct error *add_side(struct comparison *comparison, struct plan *plan, enum side side)
 {
-    struct map numbers = {0};
-    for (int side = 0; side < SIDE_COUNT; side++) {
-        vector_each (row, &tops[side].rows) {
-            uint32_t *slot = map_slot(&session->arena, &numbers, key_of(row, keys));
-            struct diff_row first = {.frame = row->frame, .values = row->values};
-            if (!slot ||
-                (*slot == MAP_ABSENT && !vector_push(session->query->arena, &diff->rows, first)))
-                return session_error(session);
-            if (*slot == MAP_ABSENT)
-                *slot = (uint32_t)diff->rows.count - 1;
-            diff->rows.items[*slot].self[side] = row->self;
-            diff->rows.items[*slot].total[side] = row->total;
-        }
+    struct session *session = comparison->session;
+    struct diff *diff = comparison->diff;
+    struct top top = {0};
+    struct error *err;
+    if ((err = top_of_plan(plan, comparison->options, &top)) ||
+        (err = count_samples(plan, &comparison->test.sides[side])))
+        return err;
+    vector_each (row, &top.rows) {
+        uint32_t *slot = map_slot(&session->arena, &comparison->numbers,
+                                  key_of(row, comparison->options->by.count));
+        struct diff_row first = {.frame = row->frame, .values = row->values};
+        if (!slot ||
+            (*slot == MAP_ABSENT && !vector_push(session->query->arena, &diff->rows, first)))
+            return session_error(session);
+        if (*slot == MAP_ABSENT)
+            *slot = (uint32_t)diff->rows.count - 1;
+        diff->rows.items[*slot].self[side] = row->self;
+        diff->rows.items[*slot].total[side] = row->total;
     }
+    diff->whole.total[side] = plan->summary->total;
     return NULL;
 }
 
-struct comparison {
-    double totals[SIDE_COUNT], samples[SIDE_COUNT];
-};
-
-/* A test of two proportions. */
-static void compare_shares(const struct comparison *comparison, const int64_t values[SIDE_COUNT],
-                           double *points, double *noise)
+static double scale_of(const struct comparison *comparison, enum side side)
 {
-    const double *samples = comparison->samples;
-    double shares[SIDE_COUNT];
-    for (int side = 0; side < SIDE_COUNT; side++)
-        shares[side] =
-            comparison->totals[side] ? (double)values[side] / comparison->totals[side] : 0;
-    *points = 100 * (shares[SIDE_MAIN] - shares[SIDE_BASE]);
-    *noise = 100;
-    if (samples[0] > 0 && samples[1] > 0) {
-        double pooled =
-            (shares[0] * samples[0] + shares[1] * samples[1]) / (samples[0] + samples[1]);
-        double variance = pooled * (1 - pooled) * (1 / samples[0] + 1 / samples[1]);
-        *noise = 100 * NOISE_BOUND * sqrt(fmax(variance, 0));
+    return side == SIDE_BASE ? comparison->diff->scaling.scale : 1;
+}
+
+/* What a replicate's values are in proportion to. */
+static enum per measure_of_replicates(const struct comparison *comparison)
+{
+    enum per per = comparison->diff->scaling.per;
+    return per == PER_SECOND || per == PER_SHARE ? per : PER_PROFILE;
+}
+
+static struct error *add_replicate(void *context, struct plan *plan)
+{
+    struct comparison *comparison = context;
+    enum side side = comparison->side;
+    double exposure, scale = scale_of(comparison, side);
+    struct top top = {0};
+    struct error *err;
+    if ((err = top_of_plan(plan, comparison->options, &top)) ||
+        (err = plan_exposure(plan, measure_of_replicates(comparison), &exposure)) || exposure <= 0)
+        return err;
+    comparison->test.sides[side].replicates++;
+    comparison->test.sides[side].replicated += exposure;
+    vector_each (row, &top.rows) {
+        uint32_t number = map_get(&comparison->numbers, key_of(row, comparison->options->by.count));
+        if (number == MAP_ABSENT)
+            continue;
+        struct contrast *contrasts = comparison->contrasts[number];
+        contrast_add_replicate(&contrasts[0], side, scale * (double)row->self, exposure);
+        contrast_add_replicate(&contrasts[1], side, scale * (double)row->total, exposure);
+    }
+    contrast_add_replicate(&comparison->contrasts[comparison->diff->rows.count][1], side,
+                           scale * (double)plan->summary->total, exposure);
+    return NULL;
+}
+
+static struct error *weigh_side(struct comparison *comparison, struct plan *plan, enum side side)
+{
+    const struct summary *summary = plan->summary;
+    struct evidence *evidence = &comparison->test.sides[side];
+    enum per per = comparison->diff->scaling.per;
+    struct error *err = plan_exposure(plan, measure_of_replicates(comparison), &evidence->exposure);
+    if (err)
+        return err;
+    evidence->total = scale_of(comparison, side) * (double)summary->total;
+    evidence->margin = fabs(evidence->total) * summary->margin / 100;
+    /* A sum varies more the longer it runs, and a rate less. */
+    evidence->weight = per == PER_SHARE   ? (double)summary->profiles
+                       : per == PER_TOTAL ? 1 / evidence->exposure
+                                          : evidence->exposure;
+    double budget = summary->margin ? SPREAD_SAMPLES_OF_ESTIMATE : SPREAD_SAMPLES;
+    double fraction = fmin(budget / fmax(evidence->samples, 1),
+                           SPREAD_PROFILES / fmax((double)summary->profiles, 1));
+    comparison->side = side;
+    return plan_visit_replicates(plan, fmin(fraction, 1), add_replicate, comparison);
+}
+
+static struct diff_row *row_at(struct diff *diff, size_t number)
+{
+    return number < diff->rows.count ? &diff->rows.items[number] : &diff->whole;
+}
+
+/* Scales the base, and works out the points. */
+static void scale_rows(struct comparison *comparison)
+{
+    struct diff *diff = comparison->diff;
+    long double scale = diff->scaling.scale;
+    double whole = fabs(diff->scaling.scale * (double)diff->base.whole);
+    for (size_t i = 0; i <= diff->rows.count; i++) {
+        struct diff_row *row = row_at(diff, i);
+        int64_t *values[] = {row->self, row->total};
+        double *points[] = {&row->self_points, &row->total_points};
+        for (int j = 0; j < 2; j++) {
+            double *shown = comparison->contrasts[i][j].values;
+            long double base = fminl(fmaxl(scale * values[j][SIDE_BASE], INT64_MIN), INT64_MAX);
+            values[j][SIDE_BASE] = (int64_t)roundl(base);
+            shown[SIDE_MAIN] = (double)values[j][SIDE_MAIN];
+            shown[SIDE_BASE] = (double)values[j][SIDE_BASE];
+            *points[j] = whole ? 100 * (shown[SIDE_MAIN] - shown[SIDE_BASE]) / whole : 0;
+        }
     }
 }
 
-static int64_t scale_base(const struct comparison *comparison, int64_t value)
+static struct error *judge(struct comparison *comparison, struct plan plans[SIDE_COUNT])
 {
-    const double *totals = comparison->totals;
-    long double scaled = (long double)value * totals[SIDE_MAIN] / totals[SIDE_BASE];
-    return saturate((__int128)roundl(scaled));
+    struct diff *diff = comparison->diff;
+    struct test *test = &comparison->test;
+    struct gate_scores(*scores)[2] =
+        arena_array(&comparison->session->arena, diff->rows.count + 1, sizeof(*scores));
+    if (!scores)
+        return session_error(comparison->session);
+    bool has_both = diff->summary.profiles && diff->base.profiles &&
+                    plans[SIDE_MAIN].members.count && plans[SIDE_BASE].members.count;
+    struct error *err;
+    for (enum side side = 0; has_both && side < SIDE_COUNT; side++)
+        if ((err = weigh_side(comparison, &plans[side], side)))
+            return err;
+
+    test->of_shares = diff->scaling.per == PER_SHARE;
+    for (size_t i = 0; has_both && i < diff->rows.count; i++)
+        test_learn(test, &comparison->contrasts[i][0]);
+    double fail_over = comparison->options->fail_over;
+    double allowed = fail_over / 100 * fabs(diff->scaling.scale * (double)diff->base.whole);
+    for (size_t i = 0; has_both && i <= diff->rows.count; i++) {
+        for (int j = 0; j < 2; j++) {
+            const struct contrast *contrast = &comparison->contrasts[i][j];
+            const double *values = contrast->values;
+            scores[i][j].score = test_score(test, contrast, values[SIDE_MAIN] - values[SIDE_BASE]);
+            scores[i][j].allowed = fail_over >= 0 && (values[SIDE_MAIN] || values[SIDE_BASE])
+                                       ? test_score(test, contrast, allowed)
+                                       : INFINITY;
+            row_at(diff, i)->significant |= scores[i][j].score > SIGNIFICANT_SCORE;
+        }
+    }
+    return fail_over < 0 ? NULL
+                         : gate_judge(comparison->session->query->arena, fail_over,
+                                      (const struct gate_scores(*)[2])scores, diff);
 }
 
 static int compare_rows(const void *a, const void *b, void *context)
@@ -121,76 +233,37 @@ static int compare_rows(const void *a, const void *b, void *context)
     return top_compare_names(x->frame.name, y->frame.name, x->values, y->values, options->by.count);
 }
 
-static struct error *judge(struct arena *arena, double allowed, struct diff *diff)
-{
-    if (diff->summary.empty || diff->base.empty) {
-        diff->failure = diff->summary.empty ? "there is nothing to compare: the selection is empty"
-                                            : "there is nothing to compare: the base is empty";
-        return NULL;
-    }
-    const struct diff_row *worst = NULL;
-    double most = allowed;
-    size_t count = 0;
-    bool worst_in_self = false;
-    vector_each (row, &diff->rows) {
-        double self = row->self_points > row->self_noise ? row->self_points : 0;
-        double total = row->total_points > row->total_noise ? row->total_points : 0;
-        count += self > allowed || total > allowed;
-        /* Its callers grow with a function, so one that grew by itself is the one to name. */
-        bool in_self = self > allowed;
-        double points = in_self ? self : total;
-        if (points > allowed && (in_self != worst_in_self ? in_self : points > most))
-            worst = row, most = points, worst_in_self = in_self;
-    }
-    if (!worst)
-        return NULL;
-    struct text name = text_truncate(worst->values ? worst->values[0] : worst->frame.name, 200);
-    diff->failure = arena_printf(
-        arena, "the %s share of %.*s grew by %.2f percentage points; %zu %s by more than %g",
-        worst_in_self ? "self" : "total", TEXT_ARGS(name), most, count,
-        count == 1 ? "row grew" : "rows grew", allowed);
-    return diff->failure ? NULL : arena_error(arena);
-}
-
 struct error *query_diff(const struct query *query, const struct query_options *options,
                          struct diff *diff)
 {
-    *diff = (struct diff){0};
+    *diff = (struct diff){.whole.frame.name = TEXT("the whole")};
     SCOPED(session_end) struct session session;
     struct plan plans[SIDE_COUNT];
     struct selection selections[SIDE_COUNT];
     struct summary *summaries[] = {&diff->summary, &diff->base};
-    struct top tops[SIDE_COUNT] = {0};
-    struct comparison comparison = {0};
     struct query_options unlimited = *options;
     unlimited.limit = 0;
+    struct comparison comparison = {.session = &session, .options = &unlimited, .diff = diff};
     struct error *err;
     if ((err = session_begin(&session, query)) ||
-        (err =
-             plan_init_sides(plans, &session, options, options->normalize, selections, summaries)))
+        (err = plan_init_sides(plans, &session, options, options->normalize, selections,
+                               summaries)) ||
+        (err = add_side(&comparison, &plans[SIDE_MAIN], SIDE_MAIN)) ||
+        (err = add_side(&comparison, &plans[SIDE_BASE], SIDE_BASE)) ||
+        (err = exposure_choose_scale(plans, options, &diff->scaling)))
         return err;
-    for (int side = 0; side < SIDE_COUNT; side++) {
-        if ((err = top_of_plan(&plans[side], &unlimited, &tops[side])) ||
-            (err = count_samples(&plans[side], &comparison.samples[side])))
-            return err;
-        comparison.totals[side] = (double)summaries[side]->total;
-    }
-    if ((err = join(&session, tops, options->by.count, diff)))
+    diff->row_count = diff->rows.count;
+    if (!(comparison.contrasts =
+              arena_array(&session.arena, diff->row_count + 1, sizeof(*comparison.contrasts))))
+        return session_error(&session);
+    scale_rows(&comparison);
+    if ((err = judge(&comparison, plans)))
         return err;
 
-    vector_each (row, &diff->rows) {
-        compare_shares(&comparison, row->self, &row->self_points, &row->self_noise);
-        compare_shares(&comparison, row->total, &row->total_points, &row->total_noise);
-        if (options->normalize && diff->summary.total && diff->base.total) {
-            row->self[SIDE_BASE] = scale_base(&comparison, row->self[SIDE_BASE]);
-            row->total[SIDE_BASE] = scale_base(&comparison, row->total[SIDE_BASE]);
-        }
-    }
-    if ((diff->row_count = diff->rows.count))
+    if (diff->row_count)
         qsort_r(diff->rows.items, diff->rows.count, sizeof(*diff->rows.items), compare_rows,
                 &unlimited);
-    err = options->fail_over >= 0 ? judge(query->arena, options->fail_over, diff) : NULL;
     if (options->limit)
         diff->rows.count = MIN(diff->rows.count, options->limit);
-    return err;
+    return NULL;
 }

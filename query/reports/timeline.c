@@ -1,5 +1,6 @@
 /* Sums over time: timelines, and heat maps of what happens within each second. */
 #include "base/units.h"
+#include "query/plan/coverage.h"
 #include "query/reports/top.h"
 #include "query/stacks/stack_tree.h"
 
@@ -18,8 +19,24 @@ static int64_t bucket_at(int64_t time, int64_t origin, int64_t step)
     return floor_divide(saturate((__int128)time - origin), step);
 }
 
+/* The time that has data. Where the range is open, it ends before any stray dates, which would
+ * take all the room. */
+static struct error *find_extent(struct plan *plan, struct interval *extent)
+{
+    const struct selection *selection = plan->selection;
+    struct interval usual;
+    struct error *err;
+    if ((err = plan_survey(plan)) || (err = plan_find_usual_times(plan, &usual)))
+        return err;
+    usual.from = selection->from == INT64_MIN ? usual.from : INT64_MIN;
+    usual.to = selection->to == INT64_MAX ? usual.to : INT64_MAX;
+    plan_extent(plan, &extent->from, &extent->to);
+    *extent = (struct interval){MAX(extent->from, usual.from), MIN(extent->to, usual.to)};
+    return plan_note_strays(plan, usual, "not drawn, unless the time range has both ends");
+}
+
 /* A profile with no timestamps counts at its start, so shorter buckets would make a comb. */
-static struct error *choose_step(struct plan *plan, int64_t *step)
+static int64_t choose_step(const struct plan *plan, struct interval extent)
 {
     static const int64_t steps[] = {10 * MILLISECOND,
                                     20 * MILLISECOND,
@@ -45,36 +62,35 @@ static struct error *choose_step(struct plan *plan, int64_t *step)
                                     6 * HOUR,
                                     12 * HOUR,
                                     DAY};
-    struct error *err = plan_survey(plan);
     const struct selection *selection = plan->selection;
-    int64_t from, to;
-    plan_extent(plan, &from, &to);
-    from = selection->from != INT64_MIN ? selection->from : from;
-    to = selection->to != INT64_MAX ? selection->to : to;
+    int64_t from = selection->from != INT64_MIN ? selection->from : extent.from;
+    int64_t to = selection->to != INT64_MAX ? selection->to : extent.to;
     int64_t least = saturate(((__int128)to - from) / USUAL_BUCKETS);
 
     __int128 durations = 0, profiles = 0;
     vector_each (span, &plan->spans) {
-        durations += span->timestamps ? 0 : span->duration;
-        profiles += span->timestamps ? 0 : span->profiles;
+        if (span->timestamps)
+            continue;
+        struct interval time = span_coverage(plan, span);
+        durations += time.from < time.to ? span->duration : 0;
+        profiles += span->profiles;
     }
     /* Ten seconds may be measured as 10.01. */
     int64_t duration = profiles ? (int64_t)(durations / profiles) : 0;
     least = MAX(least, duration - duration / 20);
 
-    *step = saturating_multiply(least / DAY + 1, DAY);
+    int64_t step = saturating_multiply(least / DAY + 1, DAY);
     for (size_t i = ARRAY_SIZE(steps); i-- && steps[i] >= least;)
-        *step = steps[i];
-    return err;
+        step = steps[i];
+    return step;
 }
 
 /* Spans the range that was asked for, or else the data. */
 static struct error *lay_out(const struct plan *plan, const struct query_options *options,
-                             struct timeline *timeline, int64_t *first)
+                             struct interval extent, struct timeline *timeline, int64_t *first)
 {
     const struct selection *selection = plan->selection;
-    int64_t step = timeline->step, from, to;
-    plan_extent(plan, &from, &to);
+    int64_t step = timeline->step, from = extent.from, to = extent.to;
     const int64_t ranges[][2] = {{selection->from != INT64_MIN ? selection->from : from,
                                   selection->to != INT64_MAX ? selection->to : to},
                                  {from, to}};
@@ -209,12 +225,15 @@ struct error *query_timeline(const struct query *query, const struct query_optio
     struct plan plan;
     text_vector values;
     size_t groups;
+    struct interval extent;
     struct error *err;
     if ((err = session_begin(&session, query)) ||
         (err = start(&session, options, &options->by, &plan, &timeline->summary)) ||
         (err = plan_group(&plan, &options->by, &values, &groups)) ||
-        (timeline->step <= 0 && (err = choose_step(&plan, &timeline->step))))
+        (err = find_extent(&plan, &extent)))
         return err;
+    if (timeline->step <= 0)
+        timeline->step = choose_step(&plan, extent);
 
     struct source_grouping by_time = {.origin = options->origin, .step = timeline->step};
     bool averaged = timeline->summary.averaged;
@@ -224,7 +243,7 @@ struct error *query_timeline(const struct query *query, const struct query_optio
     if (!vector_extend(&session.arena, &of_group, groups + 1))
         return session_error(&session);
     if ((err = plan_sum(&plan, averaged ? &(struct source_grouping){0} : &by_time, &sums)) ||
-        (err = plan_survey(&plan)) || (err = lay_out(&plan, options, timeline, &first)) ||
+        (err = lay_out(&plan, options, extent, timeline, &first)) ||
         (err = add_series(&plan, options, &values, &sums, timeline, &of_group)) ||
         (averaged && (err = average_buckets(&plan, by_time, &sums))))
         return err;
@@ -240,7 +259,11 @@ struct error *query_timeline(const struct query *query, const struct query_optio
     }
     vector_each (span, &plan.spans)
         timeline->timestamps |= span->timestamps;
-    return plan_finish(&plan, total);
+    if (!(timeline->covered = arena_array(query->arena, timeline->buckets, sizeof(int64_t))))
+        return arena_error(query->arena);
+    err = plan_cover_buckets(&plan, timeline->start, timeline->step, timeline->buckets,
+                             timeline->covered);
+    return err ? err : plan_finish(&plan, total);
 }
 
 struct error *query_heatmap(const struct query *query, const struct query_options *options,
@@ -249,19 +272,20 @@ struct error *query_heatmap(const struct query *query, const struct query_option
     *heatmap = (struct heatmap){0};
     SCOPED(session_end) struct session session;
     struct plan plan;
+    struct interval extent;
     struct error *err;
     if ((err = session_begin(&session, query)) ||
         (err = start(&session, options, NULL, &plan, &heatmap->summary)) ||
-        (err = plan_survey(&plan)))
+        (err = find_extent(&plan, &extent)))
         return err;
 
     int64_t earliest = INT64_MAX, latest = INT64_MIN;
     vector_each (span, &plan.spans) {
-        earliest = span->timestamps ? MIN(earliest, span->earliest) : earliest;
-        latest = span->timestamps ? MAX(latest, span->latest) : latest;
+        if (!span->timestamps || span->latest < extent.from || span->earliest >= extent.to)
+            continue;
+        earliest = MIN(earliest, MAX(span->earliest, extent.from));
+        latest = MAX(latest, MIN(span->latest, extent.to - 1));
     }
-    earliest = MAX(earliest, plan.filter.from);
-    latest = MIN(latest, saturating_add(plan.filter.to, -1));
     if (earliest > latest) {
         const struct id_set *stacks = plan.filter.stacks;
         plan.found_events = plan.spans.count && plan.members.count && (!stacks || stacks->count);

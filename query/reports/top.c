@@ -1,6 +1,8 @@
 /* Sums by symbol or by attribute: top tables, callers and callees, and binaries without names. */
 #include "query/reports/top.h"
 
+#include "query/plan/coverage.h"
+#include "query/reports/shares.h"
 #include "query/stacks/stack_tree.h"
 
 #include <stdlib.h>
@@ -79,6 +81,7 @@ struct ranked {
     struct amounts amounts;
     struct amounts of_frame;
     uint32_t frame; /* the symbol's heaviest */
+    uint32_t group;
     struct text name;
     const struct text *values;
 };
@@ -178,7 +181,7 @@ static struct error *describe(const struct naming *naming, const struct ranked *
                               struct top_row *row)
 {
     *row = (struct top_row){frame_named(TEXT("")), ranked->values, ranked->amounts.self,
-                            ranked->amounts.total};
+                            ranked->amounts.total, .group = ranked->group};
     return ranked->values ? NULL : naming_describe(naming, ranked->frame, &row->frame);
 }
 
@@ -212,8 +215,11 @@ static struct error *rank_groups(struct plan *plan, struct counting *counting,
         struct ranked *row = &ranking->rows.items[sum->group];
         row->values = &values.items[sum->group * keys->count];
         row->amounts.total = row->amounts.self += sum->value;
+        row->group = sum->group;
         counting->total += sum->value;
     }
+    vector_each (row, &ranking->rows)
+        plan->magnitude += llabs(row->amounts.total);
     rank(ranking, plan);
     return NULL;
 }
@@ -234,6 +240,22 @@ struct error *top_of_plan(struct plan *plan, const struct query_options *options
     return plan_finish(plan, counting.total);
 }
 
+static struct error *cover_rows(struct plan *plan, struct top *top)
+{
+    size_t groups = 0;
+    vector_each (member, &plan->members)
+        groups = MAX(groups, (size_t)member->group + 1);
+    int64_t *covered;
+    struct interval usual;
+    struct error *err;
+    if ((err = plan_cover_groups(plan, groups, &covered)) ||
+        (err = plan_find_usual_times(plan, &usual)))
+        return err;
+    vector_each (row, &top->rows)
+        row->covered = covered[row->group];
+    return plan_note_strays(plan, usual, "that time does not count for cores");
+}
+
 struct error *query_top(const struct query *query, const struct query_options *options,
                         struct top *top)
 {
@@ -243,9 +265,11 @@ struct error *query_top(const struct query *query, const struct query_options *o
     *top = (struct top){0};
     if ((err = session_begin(&session, query)) ||
         (err = plan_init(&plan, &session, &options->selection, &options->by, PLAN_ONE_TYPE,
-                         &top->summary)))
+                         &top->summary)) ||
+        (err = top_of_plan(&plan, options, top)) ||
+        (options->by.count && summary_has_cores(&top->summary) && (err = cover_rows(&plan, top))))
         return err;
-    return top_of_plan(&plan, options, top);
+    return shares_use_labelled_base(&plan, options);
 }
 
 struct error *query_callers(const struct query *query, const struct query_options *options,
@@ -269,7 +293,8 @@ struct error *query_callers(const struct query *query, const struct query_option
         (err = rank_symbols(&counting.callees, naming, &plan, &callees)) ||
         (err = describe_all(naming, &callers, &result->callers)) ||
         (err = describe_all(naming, &callees, &result->callees)) ||
-        (err = plan_finish(&plan, counting.total)))
+        (err = plan_finish(&plan, counting.total)) ||
+        (err = shares_use_labelled_base(&plan, options)))
         return err;
 
     vector_each (row, &all.rows)

@@ -1,4 +1,6 @@
 /* Call trees, grown heaviest node first until there are enough. */
+#include "query/reports/exposure.h"
+#include "query/reports/shares.h"
 #include "query/stacks/tree_merge.h"
 
 #include <math.h>
@@ -186,6 +188,14 @@ static struct error *push_children(struct growth *growth, const struct shown *sh
     return NULL;
 }
 
+void tree_add_totals(struct tree *tree)
+{
+    for (size_t i = tree->nodes.count; --i;)
+        for (int side = 0; side < SIDE_COUNT; side++)
+            tree->nodes.items[tree->nodes.items[i].parent].total[side] +=
+                tree->nodes.items[i].total[side];
+}
+
 static struct error *write_nodes(struct growth *growth, struct tree *tree)
 {
     struct session *session = growth->session;
@@ -213,10 +223,7 @@ static struct error *write_nodes(struct growth *growth, struct tree *tree)
         if (next.shown && (err = push_children(growth, next.shown, tree, &stack)))
             return err;
     }
-    for (size_t i = tree->nodes.count; --i;)
-        for (int side = 0; side < SIDE_COUNT; side++)
-            tree->nodes.items[tree->nodes.items[i].parent].total[side] +=
-                tree->nodes.items[i].total[side];
+    tree_add_totals(tree);
     return NULL;
 }
 
@@ -238,6 +245,9 @@ static struct error *make_tree(struct plan *plans, int sides, const struct query
         if ((err = plan_finish(&plans[side], total)))
             return err;
     }
+    if ((err = sides == SIDE_COUNT ? exposure_choose_scale(plans, options, &tree->scaling)
+                                   : shares_use_labelled_base(plans, options)))
+        return err;
     session_pause(session);
     return (err = grow(&growth, options)) ? err : write_nodes(&growth, tree);
 }

@@ -18,7 +18,15 @@ struct query_options query_options_default(void)
                                   .base = everything,
                                   .now = clock_unix(),
                                   .nodes = DEFAULT_NODES,
+                                  .per = PER_CHOSEN,
                                   .fail_over = -1};
+}
+
+const char *per_name(enum per per)
+{
+    static const char *const names[] = {"profile", "second", "total", "mean", "share"};
+    assert(per < ARRAY_SIZE(names));
+    return names[per];
 }
 
 bool selection_filters_frames(const struct selection *selection)
@@ -198,6 +206,10 @@ struct error *query_options_read(const struct options *given, struct query_optio
     options->raw_names |= options_flag(given, OPTION_RAW_NAMES);
     options->inverted |= options_flag(given, OPTION_INVERTED);
     options->normalize |= options_flag(given, OPTION_NORMALIZE);
+    if (options_given(given, OPTION_PER))
+        options->per = (enum per)options_integer(given, OPTION_PER);
+    if (options->normalize && options->per != PER_CHOSEN)
+        return error_new(ERROR_USAGE, "per compares costs and normalize shares; take one of them");
 
     struct error *err;
     if ((err = read_lists(given, options)) ||
@@ -213,7 +225,7 @@ struct error *query_options_set(struct arena *arena, struct query_options *optio
         GROUP_SELECTION,
         {OPTION_BY, OPTION_LIMIT, OPTION_SORT, OPTION_GRANULARITY, OPTION_RAW_NAMES,
          OPTION_FUNCTION, OPTION_KEY, OPTION_INVERTED, OPTION_NODES, OPTION_ROOT, OPTION_STEP,
-         OPTION_NORMALIZE, OPTION_FAIL_OVER}};
+         OPTION_PER, OPTION_NORMALIZE, OPTION_FAIL_OVER}};
     struct options given = {.arena = arena, .accepted = &accepted};
     struct error *err = options_set(&given, text_of(name), value);
     return err ? err : query_options_read(&given, options);

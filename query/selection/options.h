@@ -47,6 +47,19 @@ enum granularity {
     GRANULARITY_LINE,
 };
 
+/* What a diff's base is scaled by. The first three are in the order of the option's values. */
+enum per {
+    PER_PROFILE,
+    PER_SECOND, /* of profiled process time */
+    PER_TOTAL,  /* it is not scaled */
+    PER_MEAN,   /* nor is it here: the values are means of snapshots */
+    PER_SHARE,  /* to the other side's total */
+    PER_CHOSEN, /* the engine picks one */
+};
+
+/* "profile", "second" and so on. */
+const char *per_name(enum per per);
+
 struct query_options {
     struct selection selection;
     struct selection base; /* what a diff compares with */
@@ -69,6 +82,7 @@ struct query_options {
     size_t seconds; /* the most that a heat map covers; 0 is as many as it can */
     int64_t origin; /* its buckets start here, plus any multiple of the step */
 
+    enum per per;
     bool normalize;   /* a diff scales the base to the other total */
     double fail_over; /* percentage points; negative is no gate */
 };

@@ -208,6 +208,7 @@ static struct error *enter_stack(struct walk *walk, const struct walk_step *stac
                    ? NULL
                    : arena_error(arena);
     walk->stack_tree->before.items[level.owner] += stack->value;
+    walk->plan->magnitude += llabs(stack->value);
     walk->plan->found_events = true;
     return NULL;
 }

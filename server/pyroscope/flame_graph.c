@@ -5,6 +5,15 @@
 #define DEFAULT_NODES 8192
 #define MAX_NODES (1 << 20)
 
+/* The format has no room for them, and Pyroscope drops such samples as they arrive. */
+static void drop_negative_values(struct tree *tree)
+{
+    vector_each (node, &tree->nodes)
+        for (int side = 0; side < SIDE_COUNT; side++)
+            node->total[side] = node->self[side] = MAX(node->self[side], 0);
+    tree_add_totals(tree);
+}
+
 struct error *flame_graph_query(struct request *request, const struct selector *left,
                                 const struct selector *right, int64_t max_nodes, struct tree *tree)
 {
@@ -18,15 +27,12 @@ struct error *flame_graph_query(struct request *request, const struct selector *
         if (!text_equal(left->type.labels[TYPE_WHOLE_ID], right->type.labels[TYPE_WHOLE_ID]))
             return error_new(ERROR_USAGE, "both sides of a diff must have the same profile type");
         options.base = left->options.selection;
+        options.per = PER_TOTAL; /* clients scale the sides themselves */
     }
     struct error *err = (left ? query_diff_tree : query_tree)(&query, &options, tree);
-    if (err)
-        return err;
-    vector_each (node, &tree->nodes)
-        if (node->self[SIDE_MAIN] < 0 || node->self[SIDE_BASE] < 0)
-            return error_new(ERROR_USAGE, "a flame graph cannot show the negative value of %.*s",
-                             TEXT_ARGS(tree->frames.items[node->frame].name));
-    return NULL;
+    if (!err)
+        drop_negative_values(tree);
+    return err;
 }
 
 /* Clients find a node's parent by where it lies, which a node without width does not tell. */

@@ -323,9 +323,10 @@ def test_refusals(fleet, procedure, message, status, cause):
     assert cause in said
 
 
-def test_negative_values_are_refused_rather_than_drawn_wrong(server):
-    server.store([cpu_profile({"grew": 3, "shrank": -1})])
-    assert "shrank" in refusal(post(server, "SelectMergeStacktraces", query()))[2]
+def test_negative_values_are_left_out_as_pyroscope_does(server):
+    server.store([cpu_profile({"m;grew": 3, "m;shrank": -1, "m": -7})])
+    graph = call(server, "SelectMergeStacktraces", **query())["flamegraph"]
+    assert (list(stacks_of(graph).values()), int(graph["total"])) == ([30 * MS], 30 * MS)
 
 
 def test_random_trees_equal_sql_and_add_up_when_pruned(server, db):

@@ -482,17 +482,19 @@ def test_diff(store):
 
     assert changes() == [
         ("b", 5900, True),
-        ("a", 5100, False),
+        ("a", 5100, True),
         ("gone", -1000, True),
-        ("main", 0, False),
+        ("main", 0, True),
     ]
     assert [row[:2] for row in changes(normalize=True)[:3]] == [
         ("gone", -2000),
         ("b", 1900),
         ("a", 100),
     ]
-    assert "b grew by 9.50" in store.ask("diff", fail_over=9, **periods)["failure"]
-    assert store.ask("diff", fail_over=10, **periods)["failure"] is None
+    assert "b grew by 59.00" in store.ask("diff", fail_over=9, **periods)["failure"]
+    shares = periods | {"normalize": True}
+    assert "share of b grew by 9.50" in store.ask("diff", fail_over=9, **shares)["failure"]
+    assert store.ask("diff", fail_over=10, **shares)["failure"] is None
     tree = store.ask("diff-tree", **periods)
     assert paths(tree)["main", "gone"] == (0, 0)
     assert paths(tree, "base_")["main", "gone"] == (1000 * TICK, 1000 * TICK)

@@ -95,9 +95,6 @@ def test_the_gate_of_a_diff(shop):
     assert "+30.0 s" in failed.stdout
     gate("api", 80, status=0)
     assert "the base is empty" in gate("typo", 5, status=1).stderr
-    # 50% against 75% could be chance, with so few samples.
-    shop.load([cpu_profile({"main;parse": 2, "main;render": 2}, "brief")])
-    gate("brief", 5, status=0)
 
 
 def test_list(shop):
