@@ -1,7 +1,8 @@
 # profstore.so, the loadable extension. It must call the SQLite that loaded it, which need not be
 # the system's, so the files that call SQLite are compiled again with host_sqlite.h. No SQLite is
 # linked, and so the link fails if one of them is missing here.
-set(callers sqlite/database format/entry format/schema read/batch_reader read/batch_reader_parts
+set(callers sqlite/database format/entry format/part_row format/sent_values
+            format/schema read/batch_reader read/batch_reader_parts
             read/reader read/scan)
 list(TRANSFORM callers REPLACE ".+" "${PROJECT_SOURCE_DIR}/storage/\\0.c")
 add_library(profstore_extension MODULE extension.c ../output/table_functions.c ${callers})

@@ -31,6 +31,7 @@ struct part {
     bool continued; /* the first sample began in the part before, and is counted there */
     bool has_values, has_times, has_links;
     bool has_payload;
+    bool has_increases; /* in place of the values of a cumulative dump: see sent_values.h */
 
     /* Of the whole profile, and set only in its first part. */
     uint64_t profile_samples;

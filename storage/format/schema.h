@@ -17,6 +17,7 @@ enum part_flag {
     PART_REDUNDANT = 2,
     PART_ID_WAS_SENT = 4,
     PART_HAS_PAYLOAD = 8,
+    PART_HAS_INCREASES = 16,
 };
 
 /* Refuses a foreign or newer file by its first bytes, before SQLite can change anything in it. */

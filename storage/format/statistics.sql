@@ -11,4 +11,6 @@ INSERT INTO sqlite_stat1 VALUES
     ('_layouts', NULL, '1000000000'),
     ('_parts', '_parts_by_series', '1000000000 1000000 100'),
     ('_links', '_links_by_trace', '1000000000000 10000000000 1'),
+    ('_dumps', '_dumps_in_order', '10000000 1000 1000 1 1'),
+    ('_baselines', '_baselines_by_chain', '10000 100 1'),
     ('_slots', NULL, '4');

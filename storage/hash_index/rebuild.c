@@ -1,10 +1,7 @@
 #include "storage/hash_index/rebuild.h"
 
-#include "model/digest.h"
-#include "storage/read/batch_reader.h"
-
-static struct error *hash_stored(struct batch_reader *batch_reader, struct digest *digest,
-                                 enum entry_kind kind, uint64_t id, struct hash *hash)
+struct error *hash_stored(struct batch_reader *batch_reader, struct digest *digest,
+                          enum entry_kind kind, uint64_t id, struct hash *hash)
 {
     struct error *err;
     struct indices list = {0};

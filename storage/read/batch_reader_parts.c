@@ -1,5 +1,6 @@
 #include "storage/read/batch_reader_state.h"
 
+#include "storage/format/sent_values.h"
 #include "storage/read/scan.h"
 
 static struct error *start_profile(struct batch_reader *batch_reader, const struct part *part)
@@ -119,11 +120,14 @@ static struct error *load_samples(struct batch_reader *batch_reader, const struc
         starts[i + 1] += starts[i];
 
     int64_t numbers[PART_MAX_OBSERVATIONS], *values = NULL, *times = NULL;
-    if (part->has_values || !part->has_times) {
-        part_values(part, numbers);
-        if (!(values = group_by_sample(batch_reader->arena, part, numbers, owners, starts)))
-            return arena_error(batch_reader->arena);
-    }
+    bool has_values;
+    struct error *err =
+        sent_values_read(reader_database(batch_reader->reader), part, numbers, &has_values);
+    if (err)
+        return err;
+    if ((has_values || !part->has_times) &&
+        !(values = group_by_sample(batch_reader->arena, part, numbers, owners, starts)))
+        return arena_error(batch_reader->arena);
     if (part->has_times) {
         part_times(part, numbers);
         if (!(times = group_by_sample(batch_reader->arena, part, numbers, owners, starts)))
@@ -131,7 +135,7 @@ static struct error *load_samples(struct batch_reader *batch_reader, const struc
     }
 
     uint32_t link_indices[PART_MAX_SAMPLES + 1] = {0};
-    struct error *err = part->has_links ? load_links(batch_reader, part, link_indices) : NULL;
+    err = part->has_links ? load_links(batch_reader, part, link_indices) : NULL;
     for (size_t i = 0; i < part->samples && !err; i++) {
         struct sample sample = {.link = link_indices[links[i]],
                                 .observations = starts[i + 1] - starts[i],

@@ -1,12 +1,8 @@
 #include "storage/read/scan.h"
 
 #include "base/containers/sort.h"
-#include "storage/format/layout.h"
+#include "storage/format/part_row.h"
 #include "storage/format/schema.h"
-
-#define SELECT_PARTS                                                                               \
-    "SELECT id, window_offset, series_id, profile_offset, flags, layout_id, samples, extras,"      \
-    " scale, total, later_samples, identity, data FROM _parts "
 
 /* Stepping over this many parts costs about as much as a seek. */
 #define NEAR 2
@@ -74,50 +70,6 @@ static struct error *load_window(struct scanner *scanner, uint64_t id)
     return NULL;
 }
 
-/* Checks enough that unpacking stays within the data. */
-static struct error *read_part(struct scanner *scanner, struct part *part)
-{
-    struct rows *rows = &scanner->parts;
-    int64_t flags = rows_integer(rows, 4);
-    uint64_t extras = (uint64_t)rows_integer(rows, 7);
-    struct text identity = rows_text(rows, 11);
-    *part = (struct part){
-        .id = scanner->position,
-        .profile = scanner->position - (uint64_t)rows_integer(rows, 3),
-        .series = (uint64_t)rows_integer(rows, 2),
-        .window = &scanner->window,
-        .id_was_sent = flags & PART_ID_WAS_SENT,
-        .redundant = flags & PART_REDUNDANT,
-        .continued = flags & PART_CONTINUED,
-        .has_payload = flags & PART_HAS_PAYLOAD,
-        .layout = (uint32_t)rows_integer(rows, 5),
-        .samples = (size_t)rows_integer(rows, 6),
-        .scale = rows_integer(rows, 8),
-        .data = rows_text(rows, 12),
-    };
-    if (rows->error)
-        return rows_finish(rows);
-    struct layout layout = layout_of(part->layout);
-    if (part->samples > PART_MAX_SAMPLES || extras > PART_MAX_OBSERVATIONS - part->samples ||
-        (!part->samples && (extras || part->continued)) || identity.size < sizeof(struct hash) ||
-        part->data.size !=
-            part->samples * layout_sample_size(layout) + extras * layout_extra_size(layout))
-        return database_damaged("part", part->id);
-
-    part->observations = part->samples + extras;
-    part->has_values = layout.has_values;
-    part->has_times = layout.time;
-    part->has_links = layout.link;
-    size_t prefix = identity.size - sizeof(struct hash);
-    part->profile_id = (struct text){identity.data, part->id_was_sent ? prefix : PROFILE_ID_SIZE};
-    memcpy(&part->fingerprint, identity.data + prefix, sizeof(struct hash));
-    if (part->id == part->profile) {
-        part->profile_total = rows_integer(rows, 9);
-        part->profile_samples = part->samples + (uint64_t)rows_integer(rows, 10);
-    }
-    return NULL;
-}
-
 /* Moves to the first part from `id` on. False if there is none. */
 static bool seek(struct scanner *scanner, uint64_t id)
 {
@@ -176,7 +128,7 @@ static struct error *visit_range(struct scanner *scanner, uint64_t first, uint64
             continue;
         }
         struct part part;
-        if ((err = read_part(scanner, &part)) ||
+        if ((err = part_from_row(&scanner->parts, &scanner->window, &part)) ||
             (scanner->outline && (err = fill_outline(scanner->epoch, scanner->outline, &part))))
             return err;
         bool wanted = !scan->profile_id.size || text_equal(scan->profile_id, part.profile_id);

@@ -57,7 +57,7 @@ static struct error *backfill_overlay(struct overlay *overlay)
         (version < SCHEMA_VERSION && (err = upgrade_begin(&db))))
         return err;
     while (!(err = upgrade_state(&db, &state)) && state.is_backfilling &&
-           !(err = upgrade_step(&db, NULL, SECOND)))
+           !(err = upgrade_step(&db, NULL, NULL, SECOND)))
         continue;
     return err;
 }

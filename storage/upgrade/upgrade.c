@@ -106,14 +106,15 @@ static struct error *find_step(struct database *db, struct step *step)
     return rows_finish(&rows);
 }
 
-static struct error *backfill_some(struct database *db, struct step *step, int64_t deadline)
+static struct error *backfill_some(struct database *db, struct hash_index *hash_index,
+                                   struct step *step, int64_t deadline)
 {
     const struct backfill_entry *entry = backfills;
     while (strcmp(entry->name, step->name) != 0)
         if (++entry == backfills + ARRAY_SIZE(backfills))
             return database_damaged("step of the upgrade", (uint64_t)step->id);
 
-    struct backfill backfill = {.db = db};
+    struct backfill backfill = {.hash_index = hash_index, .db = db};
     struct error *err = reader_borrow(db->connection, &backfill.reader);
     while (!err && step->next <= step->last) {
         int64_t first;
@@ -144,14 +145,15 @@ static struct error *add_some_checksums(struct checksums *checksums, struct step
     return err;
 }
 
-static struct error *work(struct database *db, struct checksums *checksums, int64_t deadline)
+static struct error *work(struct database *db, struct hash_index *hash_index,
+                          struct checksums *checksums, int64_t deadline)
 {
     struct step step;
     struct error *err = find_step(db, &step);
     /* Checksums are worked out only in a transaction that changes no rows. */
     bool is_backfilling = step.is_backfill;
     while (!err && step.id && step.is_backfill == is_backfilling) {
-        if ((err = is_backfilling ? backfill_some(db, &step, deadline)
+        if ((err = is_backfilling ? backfill_some(db, hash_index, &step, deadline)
                                   : add_some_checksums(checksums, &step, deadline)) ||
             (err = database_run(db, "UPDATE _upgrade SET next = min(?, last + 1) WHERE id = ?",
                                 "ii", step.next, step.id)))
@@ -163,8 +165,11 @@ static struct error *work(struct database *db, struct checksums *checksums, int6
     return err || step.id ? err : database_run(db, "DELETE FROM _upgrade", "");
 }
 
-struct error *upgrade_step(struct database *db, struct checksums *checksums, int64_t time)
+struct error *upgrade_step(struct database *db, struct hash_index *hash_index,
+                           struct checksums *checksums, int64_t time)
 {
     struct error *err = database_begin(db);
-    return database_end(db, err ? err : work(db, checksums, clock_monotonic() + time));
+    if (!err)
+        err = work(db, hash_index, checksums, clock_monotonic() + time);
+    return hash_index ? hash_index_end(hash_index, err) : database_end(db, err);
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "storage/format/checksums.h"
+#include "storage/hash_index/hash_index.h"
 
 struct upgrade_state {
     bool is_unfinished;
@@ -16,9 +17,10 @@ struct upgrade_state {
 /* The first commit, for a store of format 1. */
 MUST_CHECK struct error *upgrade_begin(struct database *db);
 MUST_CHECK struct error *upgrade_state(struct database *db, struct upgrade_state *state);
-/* Works for about `time`, and commits. `checksums` may be NULL while it is backfilling. */
-MUST_CHECK struct error *upgrade_step(struct database *db, struct checksums *checksums,
-                                      int64_t time);
+/* Works for about `time`, and commits. On an overlay, which is only backfilled, `hash_index` and
+ * `checksums` are NULL. */
+MUST_CHECK struct error *upgrade_step(struct database *db, struct hash_index *hash_index,
+                                      struct checksums *checksums, int64_t time);
 
 /* Tells reader_open that this process's writer is backfilling, and when it has stopped. */
 void upgrade_announce(bool is_backfilling);

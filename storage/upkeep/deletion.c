@@ -1,9 +1,12 @@
 #include "storage/upkeep/deletion.h"
 
 #include "storage/format/schema.h"
+#include "storage/write/dumps.h"
 
 #define PROFILES_A_STEP 2000
 #define STEP_TIME (100 * MILLISECOND)
+/* The baselines of deleted dumps may take as much as this many steps write. */
+#define BASELINE_STEPS 2
 
 struct doomed {
     int64_t first, last, window, samples, bytes;
@@ -73,11 +76,16 @@ static struct error *erase_profiles(struct hash_index *hash_index, size_t step_b
     struct error *err;
     int64_t deadline = clock_monotonic() + STEP_TIME, first = INT64_MAX, last = 0, previous = 0;
     size_t bytes = 0;
+    SCOPED(amender_deinit) struct amender amender;
+    amender_init(&amender, db, hash_index);
     for (; *done < count && (!*done || (bytes < step_bytes && clock_monotonic() < deadline));
          ++*done) {
         struct doomed profile;
         if ((err = find_profile(db, profiles[*done], &profile)) ||
-            (profile.first && (err = erase_profile(db, &profile))))
+            (profile.first &&
+             ((err = dumps_remove(&amender, (uint64_t)profile.first, (uint64_t)profile.last,
+                                  BASELINE_STEPS * step_bytes)) ||
+              (err = erase_profile(db, &profile)))))
             return err;
         if (!profile.first)
             continue;

@@ -162,7 +162,7 @@ static struct error *upgrade(struct upkeep *upkeep, bool *worked)
     if (!(*worked = upkeep->upgrade.is_unfinished))
         return NULL;
     struct database *db = upkeep->space->db;
-    struct error *err = upgrade_step(db, db->checksums, UPGRADE_STEP_TIME);
+    struct error *err = upgrade_step(db, upkeep->hash_index, db->checksums, UPGRADE_STEP_TIME);
     return err ? err : note_upgrade(upkeep);
 }
 

@@ -1,7 +1,7 @@
 #include "storage/write/dictionary.h"
 
 #include "model/meaning.h"
-#include "model/process.h"
+#include "storage/write/series_meaning.h"
 
 #include <inttypes.h>
 
@@ -252,16 +252,11 @@ struct error *dictionary_series(struct dictionary *dictionary, const struct prof
         (err = text_id(dictionary, profile->payload_format, &format)))
         return err;
 
-    struct measure measure = measure_of(dictionary->batch, profile);
-    return database_run(
-        dictionary->db,
-        "INSERT INTO _series (id, resource_id, scope_id, set_id, sample_type_id, sample_unit_id,"
-        " period_type_id, period_unit_id, payload_format_id, period, dropped_attributes, kind,"
-        " nanoseconds, rank, variant, process, temporality, yields_to_mutex) "
-        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, 0), ?, ?, ?, ?, ?)",
-        "iiiiiiiiiiitiiiiti", *id, resource, scope, set, type, unit, period_type, period_unit,
-        format, profile->period, (int64_t)profile->dropped_attributes,
-        text_of(kind_name(measure.kind)), measure.nanoseconds, (int64_t)measure.rank,
-        (int64_t)profile->variant, process_of(dictionary->batch, profile),
-        text_of(temporality_name(measure.temporality)), (int64_t)measure.yields_to_mutex);
+    struct series_meaning meaning = series_meaning_of(dictionary->batch, profile);
+    return database_run(dictionary->db,
+                        "INSERT INTO _series (id, " SERIES_SENT_COLUMNS ", " SERIES_MEANING_COLUMNS
+                        ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, " SERIES_MEANING_PLACES ")",
+                        "iiiiiiiiiii" SERIES_MEANING_TYPES, *id, resource, scope, set, type, unit,
+                        period_type, period_unit, format, profile->period,
+                        (int64_t)profile->dropped_attributes, SERIES_MEANING_VALUES(&meaning));
 }

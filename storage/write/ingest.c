@@ -5,10 +5,13 @@
 #define MAX_SAMPLE_KEYS 1000
 #define MAX_SAMPLE_KEY_SIZE 256
 
+typedef VECTOR(struct new_profile) new_profile_vector;
+
 void ingest_memory_clear(struct ingest_memory *memory)
 {
     arena_deinit(&memory->arena);
-    arena_deinit(&memory->rival_arena);
+    arena_deinit(&memory->meanings.arena);
+    siblings_clear(&memory->siblings);
     *memory = (struct ingest_memory){0};
 }
 
@@ -70,12 +73,10 @@ struct error *ingest_close_window(struct ingest *ingest)
                         ingest->window_profiles, ingest->window_samples);
 }
 
-/* Makes the open window one that the next profile can join. */
-static struct error *open_window(struct ingest *ingest, const struct profile *profile,
-                                 enum revision revision, struct text id_prefix)
+struct window ingest_window_of(const struct ingest *ingest, const struct profile *profile,
+                               enum revision revision)
 {
-    struct window *open = &ingest->window;
-    struct window wanted = {
+    return (struct window){
         .first_part = ingest->hash_index->next_id[ENTRY_PROFILE],
         .time = profile->time ? (int64_t)profile->time : ingest->arrival,
         .duration = profile->duration,
@@ -85,6 +86,14 @@ static struct error *open_window(struct ingest *ingest, const struct profile *pr
         .arrival = ingest->arrival,
         .revision = revision,
     };
+}
+
+/* Makes the open window one that the next profile can join. */
+static struct error *open_window(struct ingest *ingest, const struct profile *profile,
+                                 enum revision revision, struct text id_prefix)
+{
+    struct window *open = &ingest->window;
+    struct window wanted = ingest_window_of(ingest, profile, revision);
     if (open->first_part && open->first_part >> EPOCH_BITS == wanted.first_part >> EPOCH_BITS &&
         open->time == wanted.time && open->duration == wanted.duration &&
         open->dated == wanted.dated && open->revision == revision &&
@@ -131,9 +140,10 @@ static struct error *is_stored(struct ingest *ingest, struct hash fingerprint, b
 }
 
 static struct error *write_profile(struct ingest *ingest, struct dictionary *dictionary,
-                                   size_t index)
+                                   const struct new_profile *new)
 {
     struct hash_index *hash_index = ingest->hash_index;
+    size_t index = new->index;
     const struct profile *profile = &dictionary->batch->profiles.items[index];
     struct profile_digest *digest = &dictionary->digest->profiles.items[index];
     struct hash fingerprint = digest->fingerprint;
@@ -144,6 +154,8 @@ static struct error *write_profile(struct ingest *ingest, struct dictionary *dic
     }
     struct part first = {
         .profile = hash_index->next_id[ENTRY_PROFILE],
+        .series = new->series,
+        .redundant = new->sibling.redundant,
         .id_was_sent = profile->id.size,
         .has_payload = profile->payload.size,
         .profile_samples = profile->samples.count,
@@ -161,9 +173,7 @@ static struct error *write_profile(struct ingest *ingest, struct dictionary *dic
     struct text prefix = {identity, profile->id.size ? profile->id.size : ID_PREFIX_SIZE};
 
     struct error *err;
-    if ((err = dictionary_series(dictionary, profile, digest->series, &first.series)) ||
-        (err = ingest_siblings(ingest, dictionary, profile, first.series, &first.redundant)) ||
-        (err = open_window(ingest, profile, dictionary->batch->revision, prefix)) ||
+    if ((err = open_window(ingest, profile, dictionary->batch->revision, prefix)) ||
         (err = ingest_parts(ingest, dictionary, index,
                             (struct text){identity, profile->id.size + sizeof(fingerprint)},
                             &first)) ||
@@ -178,7 +188,7 @@ static struct error *write_profile(struct ingest *ingest, struct dictionary *dic
 
 /* Lists the profiles that are not retries, and the stacks of their samples. */
 static struct error *find_new(struct ingest *ingest, struct dictionary *dictionary,
-                              u32_vector *profiles, u32_vector *stacks)
+                              new_profile_vector *profiles, u32_vector *stacks)
 {
     const struct digest *digest = dictionary->digest;
     struct arena *arena = &dictionary->arena;
@@ -197,7 +207,8 @@ static struct error *find_new(struct ingest *ingest, struct dictionary *dictiona
         if (is_retry)
             continue;
         __auto_type samples = &digest->batch->profiles.items[i].samples;
-        if (!vector_push(arena, profiles, i) || !vector_reserve(arena, stacks, samples->count))
+        if (!vector_push(arena, profiles, (struct new_profile){.index = i}) ||
+            !vector_reserve(arena, stacks, samples->count))
             return error_no_memory();
         vector_each (sample, samples)
             stacks->items[stacks->count++] = sample->stack;
@@ -205,21 +216,49 @@ static struct error *find_new(struct ingest *ingest, struct dictionary *dictiona
     return NULL;
 }
 
+static void arriving_deinit(struct arriving *arriving)
+{
+    amender_deinit(&arriving->amender);
+    siblings_clear(&arriving->new_times);
+}
+
+static struct error *write_profiles(struct ingest *ingest, struct dictionary *dictionary,
+                                    const new_profile_vector *profiles)
+{
+    SCOPED(arriving_deinit) struct arriving arriving = {0};
+    amender_init(&arriving.amender, ingest->hash_index->db, ingest->hash_index);
+    struct error *err = ingest_siblings_begin(ingest);
+    if (err)
+        return err;
+    vector_each (new, profiles)
+        if ((err = dictionary_series(dictionary, &dictionary->batch->profiles.items[new->index],
+                                     dictionary->digest->profiles.items[new->index].series,
+                                     &new->series)) ||
+            (err = ingest_siblings_expect(ingest, &arriving, dictionary, new)))
+            return err;
+
+    vector_each (new, profiles) {
+        new->sibling.profile = ingest->hash_index->next_id[ENTRY_PROFILE];
+        new->sibling.redundant = siblings_outrank(new->siblings, &new->sibling);
+        if ((err = write_profile(ingest, dictionary, new)) ||
+            (err = siblings_add(new->siblings, &new->sibling, &dictionary->arena, &arriving.dumps)))
+            return err;
+    }
+    err = appender_flush(dictionary->appender);
+    return err ? err : dumps_add_all(&arriving.amender, &arriving.dumps);
+}
+
 struct error *ingest_batch(struct ingest *ingest, struct digest *digest, size_t *stored)
 {
     SCOPED(dictionary_deinit) struct dictionary dictionary;
-    u32_vector profiles = {0}, stacks = {0};
-    ingest->first_of_batch = ingest->hash_index->next_id[ENTRY_PROFILE];
-    ingest->best_ranks = (struct map){0};
+    new_profile_vector profiles = {0};
+    u32_vector stacks = {0};
     struct error *err;
     if ((err = dictionary_init(&dictionary, ingest->hash_index, digest)) ||
         (err = find_new(ingest, &dictionary, &profiles, &stacks)) ||
         (err = dictionary_stacks(&dictionary, (struct indices){stacks.items, stacks.count})))
         return err;
-    vector_each (index, &profiles)
-        if ((err = write_profile(ingest, &dictionary, *index)))
-            return err;
     *stored = profiles.count;
-    err = appender_flush(dictionary.appender);
+    err = write_profiles(ingest, &dictionary, &profiles);
     return err || !profiles.count ? err : note_sample_keys(ingest, digest);
 }

@@ -1,6 +1,7 @@
 /* Cuts a profile's samples into parts, and writes them with their links. */
 #include "storage/write/ingest.h"
 
+#include "storage/format/part_row.h"
 #include "storage/format/schema.h"
 
 #define LINKS_PER_EPOCH 2048
@@ -88,11 +89,6 @@ static struct error *cut(struct cutter *cutter)
     return err;
 }
 
-static int64_t digits(unsigned width)
-{
-    return 2 * (int64_t)width;
-}
-
 static struct error *write_layout(struct ingest *ingest, uint32_t id)
 {
     struct ingest_memory *memory = ingest->memory;
@@ -100,14 +96,7 @@ static struct error *write_layout(struct ingest *ingest, uint32_t id)
         return NULL;
     if (!map_put(&memory->arena, &memory->layouts, map_key(id, 0), 0))
         return error_no_memory();
-    struct layout it = layout_of(id);
-    return database_run(
-        ingest->hash_index->db,
-        "INSERT OR IGNORE INTO _layouts VALUES (?1, ?2, 1 + ?2, ?3, 1 + ?2 + ?3, ?4,"
-        " 1 + ?2 + ?3 + ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)",
-        "iiiiiiiiiii", (int64_t)id, digits(it.stack), digits(it.set), digits(it.link),
-        digits(it.sum), digits(it.value), digits(it.time), layout_sample_size(it),
-        layout_extra_size(it), (int64_t)it.has_values, (int64_t)it.has_negatives);
+    return layout_write_row(ingest->hash_index->db, id);
 }
 
 static struct error *choose_link_epoch(struct ingest *ingest)

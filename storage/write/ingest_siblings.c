@@ -1,154 +1,98 @@
-/* Siblings are profiles of one resource, scope, time, duration and kind, but of different sample
- * types: Go sends each CPU profile as both samples and nanoseconds. All but the one of highest rank
- * are redundant, so that the sum of a kind counts nothing twice. */
+/* Applies the rules of siblings.h to the profiles of a batch.
+ *
+ * Most times are new to the store, and never come again: their profiles are compared within the
+ * batch, and forgotten. A time that does come again is read once and then kept up to date, since a
+ * fleet may align its times. */
 #include "storage/write/ingest.h"
 
-#include "model/meaning.h"
-#include "storage/format/schema.h"
+#define MAX_REMEMBERED_SERIES 16384
+#define MAX_REMEMBERED_PROFILES 32768
 
-#define MAX_REMEMBERED 40000
-#define RIVALS                                                                                     \
-    "_series own CROSS JOIN _series rival ON rival.resource_id = own.resource_id"                  \
-    " AND rival.scope_id = own.scope_id AND rival.kind = own.kind"
-
-/* Most series have no rival, and two seeks show it, however many series the resource has. */
-static const char has_rival[] =
-    "SELECT 1 FROM " RIVALS " AND rival.rank < own.rank WHERE own.id = ?1 AND own.kind != 'other' "
-    "UNION ALL "
-    "SELECT 1 FROM " RIVALS " AND rival.rank > own.rank WHERE own.id = ?1 AND own.kind != 'other'";
-
-/* The not redundant parts of siblings among the parts from ?5 to ?6, and whether each outranks ?1.
- */
-#define SIBLINGS(parts)                                                                            \
-    "SELECT part.id, rival.rank > own.rank FROM " parts " CROSS JOIN _windows span"                \
-    " ON span.id = part.id - part.window_offset "                                                  \
-    "WHERE own.id = ?1 AND rival.rank != own.rank AND part.id BETWEEN ?5 AND ?6"                   \
-    " AND NOT part.flags & 2 AND +time = ?2 AND duration = ?3 AND dated = ?4"
-
-/* Usually few parts have the time. Where senders align their times, the index finds the rivals'. */
-#define FEW_PARTS 64
-static const char among_few[] =
-    SIBLINGS("_series own CROSS JOIN _parts part NOT INDEXED CROSS JOIN _series rival"
-             " ON rival.id = part.series_id AND rival.resource_id = own.resource_id"
-             " AND rival.scope_id = own.scope_id AND rival.kind = own.kind");
-static const char among_many[] =
-    "WITH RECURSIVE epoch (number) AS (SELECT coalesce((SELECT max(id) FROM _windows WHERE id <= "
-    "?5), 0) >> 11"
-    " UNION ALL"
-    " SELECT (SELECT min(id) >> 11 FROM _windows INDEXED BY _windows_by_time"
-    "         WHERE time = ?2 AND id >= (number + 1) << 11) FROM epoch WHERE number IS NOT "
-    "NULL)" SIBLINGS(
-        "epoch CROSS JOIN " RIVALS " CROSS JOIN _parts part INDEXED BY _parts_by_series"
-        " ON (part.id - part.window_offset) >> 11 = number AND part.series_id = rival.id");
-
-static void forget_rivals(struct ingest_memory *memory)
+/* NULL on failure. It lasts until the next call. */
+static const struct series_meaning *recall_meaning(struct ingest_memory *memory,
+                                                   const struct batch *batch,
+                                                   const struct profile *profile, uint64_t series)
 {
-    arena_deinit(&memory->rival_arena);
-    memory->has_rival = (struct map){0};
+    __auto_type known = &memory->meanings;
+    uint32_t index = map_get(&known->by_series, map_key(series, 0));
+    if (index == MAP_ABSENT) {
+        if (known->list.count == MAX_REMEMBERED_SERIES) {
+            arena_deinit(&known->arena);
+            memset(known, 0, sizeof(*known));
+        }
+        index = (uint32_t)known->list.count;
+        if (!vector_push(&known->arena, &known->list, series_meaning_of(batch, profile)) ||
+            !map_put(&known->arena, &known->by_series, map_key(series, 0), index))
+            return NULL;
+    }
+    return &known->list.items[index];
 }
 
-static struct error *may_have_siblings(struct ingest *ingest, uint64_t series, bool *possible)
+struct error *ingest_siblings_begin(struct ingest *ingest)
 {
     struct ingest_memory *memory = ingest->memory;
-    int64_t found = map_get(&memory->has_rival, map_key(series, 0));
-    if (found == MAP_ABSENT) {
-        struct error *err =
-            database_integer(ingest->hash_index->db, &found, has_rival, "i", series);
-        if (err)
-            return err;
-        /* A series that is new may be the first rival of those that are remembered. */
-        bool is_new = series >= ingest->hash_index->committed_id[ENTRY_SERIES];
-        if ((found && is_new) || memory->has_rival.count == MAX_REMEMBERED)
-            forget_rivals(memory);
-        if (!map_put(&memory->rival_arena, &memory->has_rival, map_key(series, 0), (uint32_t)found))
-            return error_no_memory();
-    }
-    *possible = found;
-    return NULL;
-}
-
-/* Finds the parts from the first to the last window with this time. A profile with no time has the
- * commit's, and only its own request can hold its siblings. */
-static struct error *find_range(struct ingest *ingest, const struct profile *profile, int64_t time,
-                                int64_t *first, int64_t *last)
-{
-    struct database *db = ingest->hash_index->db;
-    struct error *err = database_integer(
-        db, first, "SELECT min(id) FROM _windows INDEXED BY _windows_by_time WHERE time = ?", "i",
-        time);
-    if (!profile->time)
-        *first = (int64_t)ingest->first_of_batch;
-    if (err)
-        return err;
-    return database_integer(
-        db, last,
-        "SELECT last_part FROM _windows INDEXED BY _windows_by_time WHERE time = ?"
-        " ORDER BY id DESC LIMIT 1",
-        "i", time);
-}
-
-static struct error *mark_redundant(struct ingest *ingest, const u64_vector *parts)
-{
-    struct database *db = ingest->hash_index->db;
-    bool was_visible = false;
-    vector_each (part, parts) {
-        was_visible |= *part < ingest->hash_index->committed_id[ENTRY_PROFILE];
-        struct error *err = database_run(db, "UPDATE _parts SET flags = flags | ? WHERE id = ?",
-                                         "ii", (int64_t)PART_REDUNDANT, *part);
-        if (err)
-            return err;
-    }
-    return was_visible ? database_run(db, "UPDATE _store SET siblings = siblings + 1", "") : NULL;
-}
-
-static struct error *compare_with_stored(struct ingest *ingest, const struct profile *profile,
-                                         uint64_t series, bool *redundant)
-{
-    int64_t time = profile->time ? (int64_t)profile->time : ingest->arrival, first, last;
-    struct error *err = find_range(ingest, profile, time, &first, &last);
-    if (err || !last)
-        return err;
-
-    SCOPED(arena_deinit) struct arena arena = {0};
-    u64_vector beaten = {0};
-    SCOPED(rows_deinit)
-    struct rows rows = rows_start(
-        ingest->hash_index->db, last - first < FEW_PARTS ? among_few : among_many, "iiiiii", series,
-        time, profile->duration, (int64_t)(profile->time != 0), first, last);
-    while (!*redundant && rows_next(&rows)) {
-        *redundant = rows_integer(&rows, 1);
-        if (!vector_push(&arena, &beaten, (uint64_t)rows_integer(&rows, 0)))
-            return error_no_memory();
-    }
-    return (err = rows_finish(&rows)) || *redundant ? err : mark_redundant(ingest, &beaten);
-}
-
-struct error *ingest_siblings(struct ingest *ingest, struct dictionary *dictionary,
-                              const struct profile *profile, uint64_t series, bool *redundant)
-{
-    bool possible = *redundant = false;
-    struct error *err = may_have_siblings(ingest, series, &possible);
-    if (err || !possible)
-        return err;
-
-    /* However many siblings a request has, the store is asked only when the best rank may rise. */
-    struct measure measure = measure_of(dictionary->batch, profile);
-    const struct hash *resources = dictionary->digest->hashes[ENTRY_RESOURCE].items;
-    const struct hash *scopes = dictionary->digest->hashes[ENTRY_SCOPE].items;
-    const struct hash fields[] = {
-        resources[profile->resource], scopes[profile->scope], {profile->time, profile->duration}};
-    uint32_t *best = map_slot(&dictionary->arena, &ingest->best_ranks,
-                              hash_bytes(fields, sizeof(fields), measure.kind));
-    if (!best)
-        return error_no_memory();
-    uint32_t rank = 2 * (uint32_t)measure.rank;
-    if (*best != MAP_ABSENT && rank <= *best) {
-        *redundant = rank < *best;
+    if (!memory->siblings.times.count && !memory->is_partial)
         return NULL;
+    int64_t deletions;
+    struct error *err =
+        database_integer(ingest->hash_index->db, &deletions, "SELECT deletions FROM _store", "");
+    /* Reading a time again must not cost more than what was added since. */
+    if (deletions != memory->deletions || memory->is_partial ||
+        memory->siblings.members.count > MAX_REMEMBERED_PROFILES + 2 * memory->largest_time) {
+        siblings_clear(&memory->siblings);
+        memory->deletions = deletions;
+        memory->is_partial = false;
+        memory->largest_time = 0;
     }
-    if ((err = appender_flush(dictionary->appender)) || (err = ingest_close_window(ingest)) ||
-        (err = compare_with_stored(ingest, profile, series, redundant)))
+    return err;
+}
+
+static struct error *read_time(struct ingest *ingest, struct arriving *arriving, int64_t time,
+                               struct siblings **siblings)
+{
+    struct ingest_memory *memory = ingest->memory;
+    SCOPED(arena_deinit) struct arena arena = {0};
+    sibling_vector stored = {0};
+    struct error *err;
+    if ((ingest->window.time == time && (err = ingest_close_window(ingest))) ||
+        (err = siblings_read(ingest->hash_index->db, time, &arena, &stored, &memory->is_partial)))
         return err;
-    *best = rank + *redundant; /* between this rank and the next, if a better one is stored */
-    return NULL;
+
+    *siblings = stored.count ? &memory->siblings : &arriving->new_times;
+    memory->largest_time = MAX(memory->largest_time, stored.count);
+    vector_each (profile, &stored)
+        if ((err = siblings_expect(*siblings, &arriving->amender, profile)) ||
+            (err = siblings_add(*siblings, profile, NULL, NULL)))
+            return err;
+    return map_put(&(*siblings)->arena, &(*siblings)->times, map_key((uint64_t)time, 0), 0)
+               ? NULL
+               : error_no_memory();
+}
+
+/* A profile with no time has the commit's, and only its own request can hold its siblings. */
+static struct error *find_siblings(struct ingest *ingest, struct arriving *arriving,
+                                   const struct sibling *profile, struct siblings **siblings)
+{
+    struct hash key = map_key((uint64_t)profile->time, 0);
+    *siblings = &arriving->new_times;
+    if (!profile->dated || map_get(&(*siblings)->times, key) != MAP_ABSENT)
+        return NULL;
+    *siblings = &ingest->memory->siblings;
+    return map_get(&(*siblings)->times, key) != MAP_ABSENT
+               ? NULL
+               : read_time(ingest, arriving, profile->time, siblings);
+}
+
+struct error *ingest_siblings_expect(struct ingest *ingest, struct arriving *arriving,
+                                     struct dictionary *dictionary, struct new_profile *new)
+{
+    const struct profile *profile = &dictionary->batch->profiles.items[new->index];
+    struct window window = ingest_window_of(ingest, profile, dictionary->batch->revision);
+    const struct series_meaning *meaning =
+        recall_meaning(ingest->memory, dictionary->batch, profile, new->series);
+    if (!meaning)
+        return error_no_memory();
+    new->sibling = sibling_of(meaning, &window);
+    struct error *err = find_siblings(ingest, arriving, &new->sibling, &new->siblings);
+    return err ? err : siblings_expect(new->siblings, &arriving->amender, &new->sibling);
 }
