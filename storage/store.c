@@ -85,6 +85,7 @@ static struct error *start(struct store *store, const struct store_options *opti
     int64_t identity;
     struct upkeep_options upkeep = {.files = &store->files,
                                     .hash_index = &store->hash_index,
+                                    .indexer = &store->ingest_memory.indexer,
                                     .space = &store->space,
                                     .retention = options->retention,
                                     .works_in_background = options->works_in_background};

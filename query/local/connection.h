@@ -19,10 +19,6 @@ static inline struct local_connection *local_of(struct source_connection *connec
     return CONTAINER_OF(connection, struct local_connection, base);
 }
 
-/* Prepares a part filter in `arena`, and runs it over all parts. */
-MUST_CHECK struct error *local_filter(struct source_connection *connection, struct arena *arena,
-                                      struct part_filter *part_filter);
-
 /* The methods of struct source_methods that have files of their own. */
 MUST_CHECK struct error *local_sum(struct source_connection *connection,
                                    const struct source_filter *filter,

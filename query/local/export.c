@@ -27,9 +27,9 @@ static struct error *choose_profile(void *context, struct filtered_part *filtere
     uint64_t profile = filtered->part->profile;
     struct arena *arena = export->part_filter.arena;
     bool is_new = !export->profiles.count || *vector_last(&export->profiles) != profile;
-    if (is_new && !filtered_has_any(filtered, export->part_filter.filter))
+    if (is_new && !filtered_has_any(filtered, export->part_filter.options.filter))
         return NULL;
-    if (is_new && !part_filter_is_unordered(&export->part_filter) &&
+    if (is_new && !part_filter_is_unordered(export->part_filter.options.filter) &&
         (export->stacks.count >= export->max_samples || export->profiles.count == MAX_PROFILES)) {
         *stop = export->stopped = true;
         return NULL;
@@ -37,7 +37,7 @@ static struct error *choose_profile(void *context, struct filtered_part *filtere
     if ((is_new && !vector_push(arena, &export->profiles, profile)) ||
         !vector_reserve(arena, &export->stacks, PART_MAX_SAMPLES))
         return arena_error(arena);
-    if (!part_filter_is_unordered(&export->part_filter)) {
+    if (!part_filter_is_unordered(export->part_filter.options.filter)) {
         part_stacks(filtered->part, export->stacks.items + export->stacks.count);
         export->stacks.count += filtered->part->samples;
     }
@@ -99,7 +99,7 @@ static struct error *load_profile(struct exporting *export, uint64_t id, uint64_
     size_t kept = 0;
     for (size_t i = 0; i < MIN(profile->samples.count, export->passes.count); i++) {
         if (samples[i].timestamps)
-            keep_events_in_range(export->part_filter.filter, &samples[i]);
+            keep_events_in_range(export->part_filter.options.filter, &samples[i]);
         if (export->passes.items[i] && samples[i].observations)
             samples[kept++] = samples[i];
     }
@@ -117,14 +117,14 @@ struct error *local_load_profiles(struct source_connection *connection,
 
     SCOPED(arena_deinit) struct arena arena = {.budget = connection->arena->budget};
     struct exporting export = {
-        {local->reader, &local->memo, connection->query, &arena, filter, .visit = choose_profile,
-         .context = &export},
         .batch = batch,
         .max_samples = MIN(budget_capacity(arena.budget) / BUDGET_PER_SAMPLE + 1, MAX_SAMPLES)};
+    struct part_filter_options options = {
+        .filter = filter, .visit = choose_profile, .context = &export};
     struct error *err;
     if ((err = batch_reader_create(local->reader, batch, symbolized && local->versions.symbols,
                                    &export.batch_reader)) ||
-        (err = part_filter_prepare(&export.part_filter)) ||
+        (err = part_filter_init(&export.part_filter, connection, &arena, options)) ||
         (err = part_filter_run(&export.part_filter, cursor->next, cursor->last)) ||
         (err = batch_reader_expect_stacks(export.batch_reader, &export.stacks)))
         return err;

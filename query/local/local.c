@@ -3,6 +3,7 @@
 #include "base/containers/sort.h"
 #include "proto/pprof/pprof.h"
 #include "query/local/connection.h"
+#include "storage/index/series_search.h"
 
 #include <stdlib.h>
 
@@ -66,15 +67,13 @@ static struct source_connection *fork_connection(struct source_connection *conne
     return is_usable ? &(*fork)->base : NULL;
 }
 
-struct error *local_filter(struct source_connection *connection, struct arena *arena,
-                           struct part_filter *part_filter)
+/* Runs a part filter in `arena` over all parts. */
+static struct error *filter_parts(struct source_connection *connection, struct arena *arena,
+                                  struct part_filter_options options)
 {
-    part_filter->reader = local_of(connection)->reader;
-    part_filter->memo = &local_of(connection)->memo;
-    part_filter->query = connection->query;
-    part_filter->arena = arena;
-    struct error *err = part_filter_prepare(part_filter);
-    return err ? err : part_filter_run(part_filter, 0, INT64_MAX);
+    struct part_filter part_filter;
+    struct error *err = part_filter_init(&part_filter, connection, arena, options);
+    return err ? err : part_filter_run(&part_filter, 0, INT64_MAX);
 }
 
 static struct error *find_extent(struct source_connection *connection, int64_t *earliest,
@@ -92,38 +91,25 @@ struct series_search {
     struct numbering found;
 };
 
-static struct error *note_series(void *context, uint64_t series, bool *wanted)
+static struct error *note_series(void *context, struct filtered_part *filtered, bool *stop)
 {
+    (void)stop;
     struct series_search *search = context;
-    *wanted = false;
-    return numbering_add(search->arena, &search->found, series) == ID_ABSENT
+    return numbering_add(search->arena, &search->found, filtered->part->series) == ID_ABSENT
                ? arena_error(search->arena)
                : NULL;
-}
-
-static struct error *note_series_of_part(void *context, struct filtered_part *filtered, bool *stop)
-{
-    return note_series(context, filtered->part->series, stop);
 }
 
 static struct error *find_series(struct source_connection *connection,
                                  const struct source_filter *filter, u64_vector *series)
 {
+    if (!filter->trace_ids.count && !filter->span_ids.count && !filter->profile_ids.count)
+        return series_find(reader_database(local_of(connection)->reader), connection->arena,
+                           filter->from, filter->to, (struct key_conditions){0}, series);
     struct series_search search = {.arena = connection->arena};
-    struct error *err;
-    if (filter->trace_ids.count || filter->span_ids.count || filter->profile_ids.count) {
-        struct part_filter part_filter = {
-            .filter = filter, .any_series = true, .visit = note_series_of_part, .context = &search};
-        err = local_filter(connection, connection->arena, &part_filter);
-    } else {
-        struct scan scan = {filter->from,
-                            filter->to,
-                            .last_part = INT64_MAX,
-                            .wants_series = note_series,
-                            .memo = &local_of(connection)->memo,
-                            .context = &search};
-        err = scan_parts(local_of(connection)->reader, &scan);
-    }
+    struct part_filter_options options = {
+        .filter = filter, .any_series = true, .visit = note_series, .context = &search};
+    struct error *err = filter_parts(connection, connection->arena, options);
     *series = search.found.ids;
     vector_sort(series, compare_u64);
     return err;
@@ -186,8 +172,9 @@ static struct error *find_pairs(struct source_connection *connection,
 {
     struct pair_search search = {
         filter, connection->arena, {.budget = connection->arena->budget}, .pairs = pairs};
-    struct part_filter part_filter = {.filter = filter, .visit = note_pairs, .context = &search};
-    struct error *err = local_filter(connection, &search.scratch, &part_filter);
+    struct part_filter_options options = {
+        .filter = filter, .visit = note_pairs, .context = &search};
+    struct error *err = filter_parts(connection, &search.scratch, options);
     arena_deinit(&search.scratch);
     return err;
 }
@@ -239,9 +226,10 @@ static struct error *find_profiles(struct source_connection *connection,
     SCOPED(arena_deinit) struct arena arena = {.budget = connection->arena->budget};
     struct profile_search search = {filter, &arena, .last = UINT64_MAX, .visit = visit,
                                     .context = context};
-    struct part_filter part_filter = {.filter = filter, .visit = note_profile, .context = &search};
-    search.unordered = part_filter_is_unordered(&part_filter);
-    struct error *err = local_filter(connection, &arena, &part_filter);
+    struct part_filter_options options = {
+        .filter = filter, .visit = note_profile, .context = &search};
+    search.unordered = part_filter_is_unordered(filter);
+    struct error *err = filter_parts(connection, &arena, options);
     /* Only its first part knows about the whole of a profile. */
     for (size_t i = 0; !err && i < search.later.ids.count; i++) {
         uint64_t id = search.later.ids.items[i];

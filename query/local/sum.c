@@ -1,5 +1,5 @@
 /* Sums a store's samples. This is the inner loop of every query, so it unpacks only the fields that
- * it needs, and none where a profile's own total will do. */
+ * it needs, and none where the totals of a profile or a segment will do. */
 #include "query/local/connection.h"
 #include "query/local/sum_table.h"
 #include "query/source/parallel.h"
@@ -19,6 +19,8 @@ struct summing {
     bool wants_sums, wants_spans;
     struct arena arena;
     struct sum_table table;
+    struct part_filter *part_filter;
+    const struct segment *segment; /* whose totals are being added */
     span_vector spans;
     uint32_t *open_spans; /* for each series, plain and redundant: its latest span, plus 1 */
 };
@@ -124,30 +126,16 @@ static struct error *add_one(struct summing *summing, const struct filtered_part
     return ok ? NULL : arena_error(&summing->arena);
 }
 
-static struct error *extend_spans(struct summing *summing, const struct filtered_part *filtered)
+static struct error *add_span(struct summing *summing, const struct source_choice *series,
+                              struct source_span span)
 {
-    const struct part *part = filtered->part;
-    const struct window *window = part->window;
-    int64_t duration = saturate(window->duration), end = saturating_add(window->time, duration);
-    size_t series = (size_t)(filtered->series - summing->filter->series.items);
-    uint32_t *open = &summing->open_spans[2 * series + part->redundant];
-
-    struct source_span *span = *open ? &summing->spans.items[*open - 1] : NULL;
-    if (!span || window->time > span->end || end < span->start) {
-        struct source_span first = {part->series, part->redundant,       .start = window->time,
-                                    .end = end,   .earliest = INT64_MAX, .latest = INT64_MIN};
-        if (!vector_push(&summing->arena, &summing->spans, first))
-            return arena_error(&summing->arena);
-        *open = (uint32_t)summing->spans.count;
-        span = vector_last(&summing->spans);
-    }
-    span->timestamps |= part->has_times;
-    span->profiles++;
-    span->start = MIN(span->start, window->time);
-    span->end = MAX(span->end, end);
-    span->duration = saturating_add(span->duration, duration);
-    span->earliest = MIN(span->earliest, part->has_times ? window->earliest : window->time);
-    span->latest = MAX(span->latest, part->has_times ? window->latest : window->time);
+    size_t index = (size_t)(series - summing->filter->series.items);
+    uint32_t *open = &summing->open_spans[2 * index + span.redundant];
+    if (*open && span_join(&summing->spans.items[*open - 1], &span))
+        return NULL;
+    if (!vector_push(&summing->arena, &summing->spans, span))
+        return arena_error(&summing->arena);
+    *open = (uint32_t)summing->spans.count;
     return NULL;
 }
 
@@ -166,6 +154,13 @@ static bool totals_suffice(void *context, const struct window *window)
             is_in_one_bucket(grouping, window));
 }
 
+static struct error *add_items(struct summing *summing, const struct items *items, int64_t weight)
+{
+    bool ok = sum_table_add(&summing->arena, &summing->table, items->keys, items->groups,
+                            items->values, items->count, weight);
+    return !ok ? arena_error(&summing->arena) : is_full(summing) ? drain(summing) : NULL;
+}
+
 static struct error *add_part(void *context, struct filtered_part *filtered, bool *stop)
 {
     (void)stop;
@@ -174,7 +169,8 @@ static struct error *add_part(void *context, struct filtered_part *filtered, boo
     const struct part *part = filtered->part;
     const struct window *window = part->window;
     struct error *err;
-    if (summing->wants_spans && filtered->is_new_profile && (err = extend_spans(summing, filtered)))
+    if (summing->wants_spans && filtered->is_new_profile &&
+        (err = add_span(summing, filtered->series, span_of_part(part))))
         return err;
     if (!summing->wants_sums)
         return NULL;
@@ -190,29 +186,103 @@ static struct error *add_part(void *context, struct filtered_part *filtered, boo
         unpack_events(summing, filtered, &items);
     else
         unpack_samples(summing, filtered, &items);
-    bool ok = sum_table_add(&summing->arena, &summing->table, items.keys, items.groups,
-                            items.values, items.count, weight);
-    return !ok ? arena_error(&summing->arena) : is_full(summing) ? drain(summing) : NULL;
+    return add_items(summing, &items, weight);
+}
+
+static bool lies_in_one_bucket(const struct source_grouping *grouping,
+                               const struct segment *segment)
+{
+    return bucket_of(grouping, segment->earliest) == bucket_of(grouping, segment->latest);
+}
+
+static struct error *add_subtotals(struct summing *summing, const struct source_choice *series,
+                                   const struct series_totals *totals)
+{
+    const struct source_grouping *grouping = summing->grouping;
+    bool is_one_bucket = lies_in_one_bucket(grouping, summing->segment);
+    uint64_t bucket = bucket_of(grouping, summing->segment->earliest);
+    struct items items;
+    struct error *err = NULL;
+    for (size_t done = 0; !err && done < totals->subtotals.count; done += items.count) {
+        items.count = MIN(totals->subtotals.count - done, ARRAY_SIZE(items.keys));
+        for (size_t i = 0; i < items.count; i++) {
+            struct subtotal subtotal = totals->subtotals.items[done + i];
+            items.values[i] = subtotal.value;
+            items.keys[i] = is_one_bucket
+                                ? bucket
+                                : bucket_of(grouping, saturating_multiply(subtotal.key, MINUTE));
+            items.groups[i] = summing->filter->pairs
+                                  ? part_filter_group(summing->part_filter, totals->series,
+                                                      (uint64_t)subtotal.key)
+                                  : series->group;
+        }
+        err = add_items(summing, &items, series->weight);
+    }
+    return err;
+}
+
+static struct error *add_totals_by_set(void *context, const struct series_totals *totals)
+{
+    struct summing *summing = context;
+    const struct source_choice *series = part_filter_choice(summing->part_filter, totals);
+    return series ? add_subtotals(summing, series, totals) : NULL;
+}
+
+static struct error *add_totals_by_minute(void *context, const struct series_totals *totals)
+{
+    struct summing *summing = context;
+    const struct source_choice *series = part_filter_choice(summing->part_filter, totals);
+    struct error *err = NULL;
+    for (size_t i = 0; series && summing->wants_spans && !err && i < totals->spans.count; i++)
+        err = add_span(summing, series, totals->spans.items[i]);
+    return !err && series && summing->wants_sums && !summing->filter->pairs
+               ? add_subtotals(summing, series, totals)
+               : err;
+}
+
+static bool totals_can_answer(const struct summing *summing, const struct segment *segment)
+{
+    const struct source_grouping *grouping = summing->grouping;
+    bool has_whole_minutes =
+        !summing->filter->pairs && grouping->step % MINUTE == 0 && grouping->origin % MINUTE == 0;
+    return !summing->wants_sums || (grouping->quantity == SOURCE_VALUES && !grouping->by_stack &&
+                                    (has_whole_minutes || lies_in_one_bucket(grouping, segment)));
+}
+
+static struct error *add_segment(void *context, const struct segment *segment, bool *done)
+{
+    struct summing *summing = context;
+    bool by_set = summing->wants_sums && summing->filter->pairs;
+    struct error *err = NULL;
+    summing->segment = segment;
+    *done = totals_can_answer(summing, segment);
+    if (*done && by_set)
+        err = part_filter_visit_totals(summing->part_filter, segment, TOTALS_BY_SET,
+                                       add_totals_by_set, done);
+    if (!err && *done && (!by_set || summing->wants_spans))
+        err = part_filter_visit_totals(summing->part_filter, segment, TOTALS_BY_MINUTE,
+                                       add_totals_by_minute, done);
+    return err;
 }
 
 static struct error *sum_share(void *context, size_t index, struct source_connection *connection)
 {
     struct shared_sum *shared = context;
     struct summing *summing = &shared->shares[index];
-    struct local_connection *local = local_of(connection);
-    struct part_filter part_filter = {.reader = local->reader,
-                                      .memo = &local->memo,
-                                      .query = connection->query,
-                                      .arena = &summing->arena,
-                                      .filter = summing->filter,
-                                      .share = {index, shared->count},
-                                      .visit = add_part,
-                                      .totals_suffice = totals_suffice,
-                                      .context = summing};
+    struct part_filter part_filter;
+    struct part_filter_options options = {.filter = summing->filter,
+                                          .share = index,
+                                          .shares = shared->count,
+                                          .visit = add_part,
+                                          .totals_suffice = totals_suffice,
+                                          .visit_segment = add_segment,
+                                          .context = summing};
+    summing->part_filter = &part_filter;
     summing->open_spans =
         arena_array(&summing->arena, 2 * summing->filter->series.count, sizeof(uint32_t));
-    struct error *err =
-        summing->open_spans ? part_filter_prepare(&part_filter) : arena_error(&summing->arena);
+    struct error *err = summing->open_spans
+                            ? part_filter_init(&part_filter, connection, &summing->arena, options)
+                            : arena_error(&summing->arena);
     return err ? err : part_filter_run(&part_filter, 0, shared->last_part);
 }
 

@@ -179,30 +179,3 @@ struct error *matcher_test(const struct matcher *matcher, struct text value, boo
     struct regex *regex = NULL;
     return matcher_test_in(&arena, &regex, (struct regex_watch){0}, matcher, value, holds);
 }
-
-/* What a byte of a key becomes in its other spelling, or 0 if it continues a character. */
-static char respell(char byte)
-{
-    return (byte & 0xc0) == 0x80 ? 0 : !(byte & 0x80) && isalnum(byte) ? byte : '_';
-}
-
-struct text key_with_underscores(struct arena *arena, struct text key)
-{
-    struct buffer spelling = {.arena = arena};
-    for (size_t i = 0; i < key.size; i++) {
-        char letter = respell(key.data[i]);
-        buffer_append(&spelling, &letter, letter != 0);
-    }
-    return buffer_text(&spelling);
-}
-
-bool key_has_spelling(struct text key, struct text spelling)
-{
-    size_t at = 0;
-    for (size_t i = 0; i < key.size; i++) {
-        char letter = respell(key.data[i]);
-        if (letter && (at == spelling.size || spelling.data[at++] != letter))
-            return false;
-    }
-    return at == spelling.size;
-}

@@ -5,6 +5,7 @@
  * `service_name` and `process_name` are those of the SQL views. */
 #pragma once
 
+#include "model/search/key.h"
 #include "query/selection/regex.h"
 
 #define MATCHERS_MAX 64
@@ -39,9 +40,3 @@ MUST_CHECK struct error *matcher_test(const struct matcher *matcher, struct text
 MUST_CHECK struct error *matcher_test_in(struct arena *arena, struct regex **regex,
                                          struct regex_watch watch, const struct matcher *matcher,
                                          struct text value, bool *holds);
-
-/* The other spelling of a key: an underscore for each character that is no ASCII letter or digit.
- * Its `data` is NULL on failure. */
-MUST_CHECK struct text key_with_underscores(struct arena *arena, struct text key);
-/* Whether `spelling` is that form of `key`. */
-bool key_has_spelling(struct text key, struct text spelling);

@@ -8,6 +8,7 @@
  * sample; its time is its timestamp, else its profile's time. */
 #pragma once
 
+#include "model/search/span.h"
 #include "model/series.h"
 #include "model/stack_row.h"
 #include "query/selection/options.h"
@@ -69,20 +70,7 @@ struct source_sum {
     uint32_t group;
 };
 
-/* Profiles of one series whose times [time, time + duration) touch or overlap. The engine finds
- * overlaps from these, so merging across a gap only hides some. */
-struct source_span {
-    uint64_t series;
-    bool redundant;
-    bool timestamps; /* some of their events have one */
-    uint64_t profiles;
-    int64_t start, end;
-    int64_t duration;         /* the sum of theirs */
-    int64_t earliest, latest; /* bounds on their events, both inclusive */
-};
-
 typedef VECTOR(struct source_sum) sum_vector;
-typedef VECTOR(struct source_span) span_vector;
 
 /* Takes the sums that a source has no room for. Those are then left out of its result. */
 struct sum_drain {

@@ -10,7 +10,8 @@ static const struct {
     const char *table;
     int bits;
 } block_sizes[] = {
-    {"_links", 14},
+    {"_links", 14},        {"_postings", 0},  {"_sample_key_series", 0},
+    {"_segment_hours", 2}, {"_segments", 18}, {"_set_columns", 5},
 };
 
 static struct error *add_table(struct checksums *checksums, struct rows *row)

@@ -7,6 +7,11 @@
 /* Stepping over this many parts costs about as much as a seek. */
 #define NEAR 2
 
+/* Up to this many series are each sought in an epoch's index, rather than all of it read. */
+#define FEW_SERIES 32
+/* Up to this many parts are read, whatever their series. */
+#define FEW_PARTS 32
+
 #define MEMO_BYTES (12 * MIB)
 
 struct outline {
@@ -263,61 +268,158 @@ static struct error *visit_outline(struct scanner *scanner, struct outline *outl
     return visit_range(scanner, outline->id, outline->id, false);
 }
 
+/* Whether an id lies in the ranges. Ids must come in order; `*at` is 0 at first. */
+static bool ranges_have(const part_range_vector *ranges, size_t *at, uint64_t id)
+{
+    while (*at < ranges->count && ranges->items[*at].last < id)
+        ++*at;
+    return *at < ranges->count && ranges->items[*at].first <= id;
+}
+
 /* Visits an epoch's parts of the wanted series, and reads no others. */
-static struct error *visit_series(struct scanner *scanner, int64_t id, uint64_t last_part)
+static struct error *visit_many_series(struct scanner *scanner, int64_t id,
+                                       const part_range_vector *ranges)
 {
     const struct scan *scan = scanner->scan;
     SCOPED(scan_memo_clear) struct scan_memo own = {0};
-    struct error *err =
-        recall_epoch(scanner->db, scan->memo ? scan->memo : &own, id, last_part, &scanner->epoch);
+    struct part_range whole;
+    struct error *err;
+    if ((err = scan_epoch_range(scanner->db, (uint64_t)id, &whole)) ||
+        (err = recall_epoch(scanner->db, scan->memo ? scan->memo : &own, id, whole.last,
+                            &scanner->epoch)))
+        return err;
     struct epoch_memo *epoch = scanner->epoch;
     bool any = false;
     for (size_t i = 0; !err && i < epoch->series.count; i++) {
         err = scan->wants_series(scan->context, epoch->series.items[i], &epoch->wanted[i]);
         any |= epoch->wanted[i];
     }
-    for (size_t i = 0; any && !err && !scanner->stop && i < epoch->parts.count; i++) {
+    for (size_t i = 0, at = 0; any && !err && !scanner->stop && i < epoch->parts.count; i++) {
         struct outline *outline = &epoch->parts.items[i];
         if (epoch->wanted[outline->series] && outline->id >= scan->first_part &&
-            outline->id <= scan->last_part)
+            outline->id <= scan->last_part && ranges_have(ranges, &at, outline->id))
             err = visit_outline(scanner, outline);
     }
+    scanner->outline = NULL;
     return err;
 }
 
-/* The epochs that overlap the scan's time, each with the first and last of its parts. */
+/* Appends the parts that a query gives, and ends it. */
+static struct error *list_parts(struct rows rows, struct arena *arena, u64_vector *ids)
+{
+    while (rows_next(&rows))
+        if (!vector_push(arena, ids, (uint64_t)rows_integer(&rows, 0)))
+            rows.error = arena_error(arena);
+    return rows_finish(&rows);
+}
+
+static struct error *visit_few_series(struct scanner *scanner, int64_t epoch,
+                                      const part_range_vector *ranges)
+{
+    SCOPED(arena_deinit) struct arena arena = {0};
+    u64_vector ids = {0};
+    vector_each (series, scanner->scan->series) {
+        struct error *err =
+            list_parts(rows_start(scanner->db,
+                                  "SELECT id FROM _parts INDEXED BY _parts_by_series "
+                                  "WHERE (id - window_offset) >> 11 = ? AND series_id = ?",
+                                  "ii", epoch, *series),
+                       &arena, &ids);
+        if (err)
+            return err;
+    }
+    vector_sort(&ids, compare_u64);
+    struct error *err = NULL;
+    for (size_t i = 0, at = 0; !err && !scanner->stop && i < ids.count; i++)
+        if (ranges_have(ranges, &at, ids.items[i]))
+            err = visit_range(scanner, ids.items[i], ids.items[i], false);
+    return err;
+}
+
+static struct error *visit_links(struct scanner *scanner, const part_range_vector *ranges)
+{
+    SCOPED(arena_deinit) struct arena arena = {0};
+    u64_vector ids = {0};
+    struct error *err = NULL;
+    for (size_t i = 0; !err && i < ranges->count; i++)
+        err = list_parts(
+            rows_start(scanner->db,
+                       "SELECT id >> 8 FROM _links WHERE id >= ? << 8 AND id < (? + 1) << 8"
+                       " AND span = ?",
+                       "iib", ranges->items[i].first, ranges->items[i].last,
+                       scanner->scan->span_id),
+            &arena, &ids);
+    return err ? err : visit_listed(scanner, &ids, true);
+}
+
+static struct error *visit_epoch(struct scanner *scanner, const part_range_vector *ranges)
+{
+    const struct scan *scan = scanner->scan;
+    if (scan->span_id.size)
+        return visit_links(scanner, ranges);
+    uint64_t parts = 0;
+    vector_each (range, ranges)
+        parts += range->last + 1 - range->first;
+    if (scan->wants_series && parts > FEW_PARTS) {
+        /* A range begins with a window. */
+        int64_t epoch = (int64_t)(ranges->items[0].first >> EPOCH_BITS);
+        bool are_few = scan->series && scan->series->count <= FEW_SERIES;
+        return (are_few ? visit_few_series : visit_many_series)(scanner, epoch, ranges);
+    }
+    struct error *err = NULL;
+    for (size_t i = 0; !err && i < ranges->count; i++)
+        err = visit_range(scanner, ranges->items[i].first, ranges->items[i].last, true);
+    return err;
+}
+
+struct error *scan_epoch_of(struct database *db, uint64_t part, uint64_t *epoch)
+{
+    int64_t window;
+    struct error *err =
+        database_integer(db, &window, "SELECT max(id) FROM _windows WHERE id <= ?", "i", part);
+    *epoch = (uint64_t)window >> EPOCH_BITS;
+    return err;
+}
+
+struct error *scan_epoch_range(struct database *db, uint64_t epoch, struct part_range *range)
+{
+    SCOPED(rows_deinit)
+    struct rows rows =
+        rows_start(db,
+                   "SELECT (SELECT min(id) FROM _windows WHERE id >= ?1), last_part "
+                   "FROM _windows WHERE id >= ?1 AND id < ?2 ORDER BY id DESC LIMIT 1",
+                   "ii", epoch << EPOCH_BITS, (epoch + 1) << EPOCH_BITS);
+    *range = (struct part_range){1, 0};
+    if (rows_next(&rows))
+        *range =
+            (struct part_range){(uint64_t)rows_integer(&rows, 0), (uint64_t)rows_integer(&rows, 1)};
+    return rows_finish(&rows);
+}
+
+/* Without the time index, this goes by each epoch's bounds. */
 static struct error *visit_epochs(struct scanner *scanner)
 {
     const struct scan *scan = scanner->scan;
+    uint64_t first;
+    struct error *err = scan_epoch_of(scanner->db, scan->first_part, &first);
     SCOPED(rows_deinit)
-    struct rows rows =
-        rows_start(scanner->db,
-                   "SELECT id, (SELECT min(id) FROM _windows WHERE id >= epoch.id << 11),"
-                   " (SELECT last_part FROM _windows WHERE id < (epoch.id + 1) << 11 ORDER BY id "
-                   "DESC LIMIT 1) "
-                   "FROM _epochs epoch WHERE latest >= ? AND earliest <= ? AND id <= ? >> 11"
-                   " AND id >= coalesce((SELECT max(id) FROM _windows WHERE id <= ?), 0) >> 11",
-                   "iiii", scan->from, scan->to, scan->last_part, scan->first_part);
-    struct error *err = NULL;
+    struct rows rows = rows_start(
+        scanner->db,
+        "SELECT id FROM _epochs WHERE latest >= ? AND earliest <= ? AND id BETWEEN ? AND ?", "iiii",
+        scan->from, scan->to, first, scan->last_part >> EPOCH_BITS);
     while (!err && !scanner->stop && rows_next(&rows)) {
-        int64_t id = rows_integer(&rows, 0);
-        uint64_t first = (uint64_t)rows_integer(&rows, 1), last = (uint64_t)rows_integer(&rows, 2);
-        if (!scan->share.count || (uint64_t)id % scan->share.count == scan->share.index)
-            err = scan->wants_series ? visit_series(scanner, id, last)
-                                     : visit_range(scanner, first, last, false);
+        struct part_range range;
+        if (!(err = scan_epoch_range(scanner->db, (uint64_t)rows_integer(&rows, 0), &range)))
+            err = visit_epoch(scanner, &(part_range_vector){&range, 1, 1});
     }
     return err ? err : rows_finish(&rows);
 }
 
 static struct error *visit_found(struct scanner *scanner, struct rows found)
 {
-    SCOPED(rows_deinit) struct rows rows = found;
     SCOPED(arena_deinit) struct arena arena = {0};
     u64_vector ids = {0};
-    while (rows_next(&rows))
-        if (!vector_push(&arena, &ids, (uint64_t)rows_integer(&rows, 0)))
-            return error_no_memory();
-    struct error *err = rows_finish(&rows);
+    struct error *err = list_parts(found, &arena, &ids);
     return err ? err : visit_listed(scanner, &ids, true);
 }
 
@@ -339,17 +441,7 @@ struct error *scan_parts(struct reader *reader, const struct scan *scan)
                                  "CROSS JOIN _parts part ON part.id BETWEEN span.id AND last_part "
                                  "WHERE substr(identity, 1, length(?1)) = ?1",
                                  "b", scan->profile_id));
-    if (scan->span_id.size)
-        return visit_found(
-            &scanner,
-            rows_start(db,
-                       "SELECT link.id >> 8 FROM _epochs epoch CROSS JOIN _links link"
-                       " ON link.id >= epoch.id << 19"
-                       " AND link.id < ((SELECT last_part FROM _windows"
-                       "  WHERE id < (epoch.id + 1) << 11 ORDER BY id DESC LIMIT 1) + 1) << 8 "
-                       "WHERE latest >= ? AND earliest <= ? AND span = ?",
-                       "iib", scan->from, scan->to, scan->span_id));
-    return visit_epochs(&scanner);
+    return scan->ranges ? visit_epoch(&scanner, scan->ranges) : visit_epochs(&scanner);
 }
 
 struct error *scan_links(struct reader *reader, const struct part *part, struct arena *arena,

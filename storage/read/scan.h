@@ -19,11 +19,19 @@ void scan_memo_check(struct scan_memo *memo, const struct reader_versions *versi
                      struct budget *budget);
 void scan_memo_clear(struct scan_memo *memo);
 
-/* Several scans can share the work: each takes every `count`th epoch, and so whole profiles. Zeroed
- * takes all. */
-struct scan_share {
-    size_t index, count;
+/* Ids of parts, both inclusive. */
+struct part_range {
+    uint64_t first, last;
 };
+
+typedef VECTOR(struct part_range) part_range_vector;
+
+/* The first epoch that may have a part from this id on. A profile may reach past its epoch's ids.
+ */
+MUST_CHECK struct error *scan_epoch_of(struct database *db, uint64_t part, uint64_t *epoch);
+/* The parts of an epoch. Its `last` is 0 if there are none. */
+MUST_CHECK struct error *scan_epoch_range(struct database *db, uint64_t epoch,
+                                          struct part_range *range);
 
 /* Start from SCAN_ALL. A part that passes may hold samples that do not: the caller looks. */
 struct scan {
@@ -34,6 +42,9 @@ struct scan {
     struct text trace_id;   /* bytes, unless empty: one of its samples links there */
     struct text span_id;    /* the same; without a trace id, this reads every link in range */
 
+    /* If set, only these parts of one epoch, in order. Not with a profile id or a trace id. */
+    const part_range_vector *ranges;
+
     /* May be NULL. Asked before parts are read, and again for the same series now and then. */
     struct error *(*wants_series)(void *context, uint64_t series, bool *wanted);
     /* The part lasts until it returns. It may use the reader, but start no other scan_parts.
@@ -41,12 +52,12 @@ struct scan {
     struct error *(*visit)(void *context, const struct part *part, bool *stop);
     void *context;
 
-    /* These may be NULL, and speed up a scan that has `wants_series` and no ids. Where the second
-     * is true, a part may be a mere outline: its id, profile, series, window, samples, redundant,
-     * has_times and profile_total. */
+    /* These may be NULL, and speed up a scan that has `wants_series` and no ids. Where
+     * `outline_suffices`, a part may be a mere outline: its id, profile, series, window, samples,
+     * redundant, has_times and profile_total. */
     struct scan_memo *memo;
     bool (*outline_suffices)(void *context, const struct window *window);
-    struct scan_share share; /* only without ids */
+    const u64_vector *series; /* all that `wants_series` is true of */
 };
 
 #define SCAN_ALL .from = INT64_MIN, .to = INT64_MAX, .last_part = INT64_MAX

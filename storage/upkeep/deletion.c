@@ -1,6 +1,7 @@
 #include "storage/upkeep/deletion.h"
 
 #include "storage/format/schema.h"
+#include "storage/index/tasks.h"
 #include "storage/write/dumps.h"
 
 #define PROFILES_A_STEP 2000
@@ -39,7 +40,7 @@ static struct error *erase_profile(struct database *db, struct doomed *profile)
         database_run(db, "DELETE FROM _links WHERE id BETWEEN ? << 8 AND (? << 8) + 255", "ii",
                      profile->first, profile->last);
     profile->bytes += 100 * sqlite3_changes64(db->connection);
-    if (err ||
+    if (err || (err = index_invalidate(db, (uint64_t)profile->first)) ||
         (err = database_run(db, "DELETE FROM _payloads WHERE id = ?", "i", profile->first)) ||
         (err = database_run(db, entry_tables[ENTRY_PROFILE].erase, "ii", profile->first,
                             profile->last)) ||

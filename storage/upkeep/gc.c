@@ -1,5 +1,6 @@
 #include "storage/upkeep/gc.h"
 
+#include "storage/index/indexer.h"
 #include "storage/read/scan.h"
 
 /* A step holds up acknowledgements, for a few milliseconds. */
@@ -71,7 +72,7 @@ static struct error *erase(struct gc *gc, uint64_t first, uint64_t last)
     if (!err && gc->kind == ENTRY_LOCATION)
         err = database_run(db, "DELETE FROM _location_symbols WHERE id BETWEEN ? AND ?", "ii",
                            first, last);
-    return err;
+    return err ? err : indexer_note_erased(db, gc->kind, first, last);
 }
 
 /* Finds the next rows to delete, as pairs of a last and a first id. `*swept` is how far it came. */

@@ -102,6 +102,12 @@ static struct error *merge(struct upkeep *upkeep, bool *worked)
     return hash_index_step(upkeep->hash_index, worked);
 }
 
+static struct error *build_indexes(struct upkeep *upkeep, bool *worked)
+{
+    struct hash_index *hash_index = upkeep->hash_index;
+    return indexer_step(upkeep->indexer, hash_index->db, hash_index->next_id, worked);
+}
+
 static struct error *end_collection(struct upkeep *upkeep)
 {
     upkeep->next_collection = clock_monotonic() + COLLECTION_REST * upkeep->collection_work;
@@ -216,6 +222,7 @@ static const struct duty {
     {"retention", expire, AFTER_BACKFILLS},
     {"size_limit", make_room, AFTER_BACKFILLS},
     {"hash_index", merge, IN_TURN},
+    {"indexes", build_indexes, AFTER_BACKFILLS},
     {"collection", collect, AFTER_BACKFILLS},
     {"shrinking", shrink, AFTER_BACKFILLS},
     {"scrub", scrub, AFTER_BACKFILLS},
@@ -285,6 +292,7 @@ struct error *upkeep_init(struct upkeep *upkeep, const struct upkeep_options *op
         .files = options->files,
         .hash_index = options->hash_index,
         .space = space,
+        .indexer = options->indexer,
         .gc = {.hash_index = options->hash_index, .step_bytes = space->step_bytes},
         .retention = options->retention,
         .pin = UINT64_MAX,

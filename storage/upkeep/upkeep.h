@@ -2,6 +2,7 @@
  * going on with an upgrade, and remembers which of them fail. */
 #pragma once
 
+#include "storage/index/indexer.h"
 #include "storage/sqlite/files.h"
 #include "storage/upgrade/upgrade.h"
 #include "storage/upkeep/gc.h"
@@ -13,6 +14,7 @@ struct upkeep_options {
     struct files *files;
     struct hash_index *hash_index;
     struct space *space;
+    struct indexer *indexer;
     int64_t retention;
     bool works_in_background; /* see store_options */
 };
@@ -21,6 +23,7 @@ struct upkeep {
     struct files *files;
     struct hash_index *hash_index;
     struct space *space;
+    struct indexer *indexer;
     struct gc gc;
     int64_t retention;
     uint64_t pin;    /* see store_pin */

@@ -2,6 +2,8 @@
 
 #include "storage/format/schema.h"
 #include "storage/hash_index/rebuild.h"
+#include "storage/index/indexer.h"
+#include "storage/index/tasks.h"
 #include "storage/write/series_meaning.h"
 
 #define UPDATE_PROFILE(assignments)                                                                \
@@ -49,7 +51,8 @@ struct error *amend_announce(struct amender *amender, uint64_t profile)
 {
     if (amender->hash_index && profile >= amender->hash_index->committed_id[ENTRY_PROFILE])
         return NULL; /* nothing has read it yet */
-    return database_run(amender->db, "UPDATE _store SET siblings = siblings + 1", "");
+    struct error *err = index_task_add(amender->db, TASK_INDEX_EPOCH, profile >> EPOCH_BITS);
+    return err ? err : database_run(amender->db, "UPDATE _store SET siblings = siblings + 1", "");
 }
 
 struct error *amend_redundancy(struct amender *amender, uint64_t profile, bool redundant)
@@ -117,7 +120,10 @@ struct error *amend_variant(struct amender *amender, uint64_t profile, unsigned 
             !vector_push(&amender->arena, &amender->variant_ids, id))
             return error_no_memory();
     }
-    err = database_run(amender->db, UPDATE_PROFILE("series_id = ?2"), "ii", profile,
-                       amender->variant_ids.items[map_get(&amender->variants, key)]);
-    return err ? err : amend_announce(amender, profile);
+    if ((err = database_run(amender->db, UPDATE_PROFILE("series_id = ?2"), "ii", profile,
+                            amender->variant_ids.items[map_get(&amender->variants, key)])) ||
+        (err = index_invalidate(amender->db, profile)) ||
+        (err = indexer_note_stored(amender->db, amender->reader, profile, profile)))
+        return err;
+    return amend_announce(amender, profile);
 }

@@ -21,7 +21,8 @@ struct error *dictionary_init(struct dictionary *dictionary, struct hash_index *
         if (!dictionary->ids[kind])
             return error_no_memory();
     }
-    return NULL;
+    dictionary->key_lists = arena_array(&dictionary->arena, digest->sets.count, sizeof(uint64_t));
+    return dictionary->key_lists ? NULL : error_no_memory();
 }
 
 void dictionary_deinit(struct dictionary *dictionary)

@@ -13,6 +13,7 @@ struct dictionary {
     const struct batch *batch;
     struct arena arena;
     uint64_t *ids[ENTRY_KINDS]; /* by index in the batch: the id plus 1, once it is known */
+    uint64_t *key_lists;        /* for indexer_note */
     struct appender *appender;  /* the user flushes it */
 };
 

@@ -12,6 +12,7 @@ void ingest_memory_clear(struct ingest_memory *memory)
     arena_deinit(&memory->arena);
     arena_deinit(&memory->meanings.arena);
     siblings_clear(&memory->siblings);
+    indexer_clear(&memory->indexer);
     *memory = (struct ingest_memory){0};
 }
 
@@ -180,8 +181,11 @@ static struct error *write_profile(struct ingest *ingest, struct dictionary *dic
         (err = hash_index_add(hash_index, ENTRY_PROFILE, digest_key(fingerprint), first.profile)))
         return err;
     join_window(ingest, profile, digest);
-    if (!first.has_payload)
-        return NULL;
+    struct noted_profile noted = {first.profile, first.series, dictionary->digest, index,
+                                  dictionary->key_lists};
+    if ((err = indexer_note(&ingest->memory->indexer, hash_index->db, &noted)) ||
+        !first.has_payload)
+        return err;
     return database_run(hash_index->db, "INSERT INTO _payloads VALUES (?, ?)", "ib", first.profile,
                         profile->payload);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "storage/format/layout.h"
+#include "storage/index/indexer.h"
 #include "storage/write/dictionary.h"
 #include "storage/write/siblings.h"
 
@@ -10,6 +11,7 @@
 struct ingest_memory {
     struct arena arena;
     struct map layouts, sample_keys;
+    struct indexer indexer;
     bool has_link_epoch;
     int64_t link_epoch, links_in_epoch;
 
