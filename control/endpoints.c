@@ -1,15 +1,11 @@
 #include "control/endpoints.h"
 
-#include "base/file.h"
 #include "base/units.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
-#include <gnutls/gnutls.h>
 #include <netdb.h>
 #include <unistd.h>
-
-#define LARGEST_PEM (4 * MIB)
 
 unsigned endpoint_port(const struct endpoint *endpoint)
 {
@@ -71,69 +67,16 @@ static struct error *parse_endpoint(struct arena *arena, const char *typed,
 struct error *endpoints_init(struct endpoints *endpoints, const struct options *options)
 {
     struct error *err;
-    *endpoints = (struct endpoints){.open_send = options_flag(options, OPTION_OPEN_SEND)};
+    *endpoints = (struct endpoints){
+        .has_tls = options_given(options, OPTION_TLS_CERT),
+        .needs_client_certificate = options_given(options, OPTION_TLS_CLIENT_CA),
+        .open_send = options_flag(options, OPTION_OPEN_SEND),
+    };
     if ((err =
              parse_endpoint(options->arena, options_text(options, OPTION_GRPC), &endpoints->grpc)))
         return error_wrap(err, "--grpc");
     err = parse_endpoint(options->arena, options_text(options, OPTION_HTTP), &endpoints->http);
     return error_wrap(err, "--http");
-}
-
-static struct error *read_pem(const struct options *options, enum option_id id, const char **pem)
-{
-    struct text contents = {0};
-    const char *path = options_text(options, id);
-    struct error *err = path ? file_read(options->arena, path, LARGEST_PEM, &contents) : NULL;
-    *pem = contents.data;
-    return error_wrap(err, "--%s", option_table[id].name);
-}
-
-static gnutls_datum_t datum_of(const char *pem)
-{
-    return (gnutls_datum_t){(unsigned char *)pem, (unsigned)text_of(pem).size};
-}
-
-/* Neither port's library says what is wrong with a certificate. */
-static struct error *check_tls(const struct endpoints *endpoints,
-                               gnutls_certificate_credentials_t credentials)
-{
-    gnutls_datum_t certificate = datum_of(endpoints->certificate), key = datum_of(endpoints->key);
-    int status =
-        gnutls_certificate_set_x509_key_mem(credentials, &certificate, &key, GNUTLS_X509_FMT_PEM);
-    if (status < 0)
-        return error_new(ERROR_FAILED,
-                         "--tls-cert and --tls-key are not a PEM certificate and its unencrypted "
-                         "key: %s",
-                         gnutls_strerror(status));
-    if (!endpoints->client_ca)
-        return NULL;
-    gnutls_datum_t authority = datum_of(endpoints->client_ca);
-    if (gnutls_certificate_set_x509_trust_mem(credentials, &authority, GNUTLS_X509_FMT_PEM) <= 0)
-        return error_new(ERROR_FAILED, "--tls-client-ca holds no PEM certificate");
-    return NULL;
-}
-
-struct error *endpoints_load_tls(struct endpoints *endpoints, const struct options *options)
-{
-    struct error *err;
-    bool has_certificate = options_given(options, OPTION_TLS_CERT);
-    if (has_certificate != options_given(options, OPTION_TLS_KEY))
-        return error_new(ERROR_USAGE, "give --tls-cert and --tls-key together");
-    if (!has_certificate && options_given(options, OPTION_TLS_CLIENT_CA))
-        return error_new(ERROR_USAGE, "--tls-client-ca needs --tls-cert and --tls-key");
-    if (!has_certificate)
-        return NULL;
-    if ((err = read_pem(options, OPTION_TLS_CERT, &endpoints->certificate)) ||
-        (err = read_pem(options, OPTION_TLS_KEY, &endpoints->key)) ||
-        (err = read_pem(options, OPTION_TLS_CLIENT_CA, &endpoints->client_ca)))
-        return err;
-
-    gnutls_certificate_credentials_t credentials;
-    if (gnutls_certificate_allocate_credentials(&credentials))
-        return error_no_memory();
-    err = check_tls(endpoints, credentials);
-    gnutls_certificate_free_credentials(credentials);
-    return err;
 }
 
 struct error *endpoint_bind(const struct endpoint *endpoint, int *result)

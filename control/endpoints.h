@@ -1,4 +1,4 @@
-/* The two ports: where they listen, and with which certificates. */
+/* The two ports: where they listen, and what they ask of a caller. */
 #pragma once
 
 #include "config/options.h"
@@ -13,15 +13,11 @@ struct endpoint {
 
 struct endpoints {
     struct endpoint grpc, http;
-    const char *certificate, *key, *client_ca; /* PEM, or NULL */
-    bool open_send;
+    bool has_tls, needs_client_certificate, open_send;
 };
 
 /* Resolves the addresses. */
 MUST_CHECK struct error *endpoints_init(struct endpoints *endpoints, const struct options *options);
-/* Reads and checks the certificates, into the options' arena. */
-MUST_CHECK struct error *endpoints_load_tls(struct endpoints *endpoints,
-                                            const struct options *options);
 
 /* A socket that is bound, but does not listen yet. */
 MUST_CHECK struct error *endpoint_bind(const struct endpoint *endpoint, int *socket);

@@ -115,13 +115,18 @@ struct error *tokens_load(struct tokens *tokens, const struct options *options)
     if (path && (err = ini_read(path, add_key, &in_file)))
         return err;
     take_missing(tokens, options);
-    if (!take_missing(tokens, &in_file) && (err = load_kept(tokens, options)))
+    bool is_complete = take_missing(tokens, &in_file);
+    for (enum access access = ACCESS_SEND; access < ACCESS_COUNT; access++)
+        tokens->chosen |= tokens->values[access] ? RIGHT(access) : 0;
+    if (!is_complete && (err = load_kept(tokens, options)))
         return err;
     return check_tokens(tokens);
 }
 
-unsigned rights_without_token(const struct endpoints *endpoints, bool is_loopback)
+unsigned rights_without_token(const struct tokens *tokens, const struct endpoints *endpoints,
+                              bool is_local)
 {
-    return RIGHT(ACCESS_OPEN) | (is_loopback || endpoints->open_send ? RIGHT(ACCESS_SEND) : 0) |
-           (is_loopback ? RIGHT(ACCESS_READ) : 0);
+    unsigned of_machine = (RIGHT(ACCESS_SEND) | RIGHT(ACCESS_READ)) & ~tokens->chosen;
+    return RIGHT(ACCESS_OPEN) | (endpoints->open_send ? RIGHT(ACCESS_SEND) : 0) |
+           (is_local ? of_machine : 0);
 }

@@ -20,6 +20,7 @@ enum access {
 /* Each is in the options' arena. The one for ACCESS_OPEN is NULL. */
 struct tokens {
     const char *values[ACCESS_COUNT];
+    unsigned chosen; /* the rights whose tokens the user set; the others were generated */
 };
 
 /* "open", "send", "read" or "admin". */
@@ -30,15 +31,15 @@ const char *access_name(enum access access);
 MUST_CHECK struct error *tokens_load(struct tokens *tokens, const struct options *options);
 MUST_CHECK struct error *token_generate(char token[TOKEN_SIZE]);
 
-/* The rights of every caller of a port. */
-unsigned rights_without_token(const struct endpoints *endpoints, bool is_loopback);
+/* The rights of a caller that shows no token. A local one is known to be on this machine. */
+unsigned rights_without_token(const struct tokens *tokens, const struct endpoints *endpoints,
+                              bool is_local);
 
 /* What `profstore token` prints. `only` is NULL, or the name of the one token to print bare. */
 MUST_CHECK struct error *tokens_write(const struct tokens *tokens,
-                                      const struct endpoints *endpoints,
-                                      const struct options *settings, const char *only,
+                                      const struct endpoints *endpoints, const char *only,
                                       enum table_format format, struct sink *sink);
-/* The part of a Collector's configuration that reaches this server. Without `send_token`, it says
- * where to get one, if one is needed. */
-void write_collector_settings(const struct endpoints *endpoints, const struct options *settings,
-                              const char *send_token, struct sink *sink);
+/* The part of a Collector's configuration that reaches this server. Unless `shows_token`, it says
+ * where to get the token, if one is needed. */
+void write_collector_settings(const struct tokens *tokens, const struct endpoints *endpoints,
+                              bool shows_token, struct sink *sink);

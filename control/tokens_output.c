@@ -11,8 +11,8 @@ static void write_token(const char *token, struct sink *sink)
         sink_printf(sink, strchr("'$", *token) ? "%1$c%1$c" : "%1$c", *token);
 }
 
-void write_collector_settings(const struct endpoints *endpoints, const struct options *settings,
-                              const char *send_token, struct sink *sink)
+void write_collector_settings(const struct tokens *tokens, const struct endpoints *endpoints,
+                              bool shows_token, struct sink *sink)
 {
     const struct endpoint *grpc = &endpoints->grpc;
     char host[HOST_NAME_MAX + 1] = "";
@@ -25,18 +25,18 @@ void write_collector_settings(const struct endpoints *endpoints, const struct op
                     grpc->text);
 
     sink_string(sink, "    tls:\n");
-    if (!options_given(settings, OPTION_TLS_CERT))
+    if (!endpoints->has_tls)
         sink_string(sink, "      insecure: true\n");
     else
         sink_string(sink, "      ca_file: ca.pem # the authority that signed --tls-cert\n");
-    if (options_given(settings, OPTION_TLS_CLIENT_CA))
+    if (endpoints->needs_client_certificate)
         sink_string(sink, "      cert_file: client.pem\n      key_file: client.key\n");
 
-    if (send_token) {
+    if (shows_token) {
         sink_string(sink, "    headers:\n      authorization: 'Bearer ");
-        write_token(send_token, sink);
+        write_token(tokens->values[ACCESS_SEND], sink);
         sink_string(sink, "'\n");
-    } else if (!(rights_without_token(endpoints, grpc->is_loopback) & RIGHT(ACCESS_SEND))) {
+    } else if (!(rights_without_token(tokens, endpoints, grpc->is_loopback) & RIGHT(ACCESS_SEND))) {
         sink_string(sink,
                     "    headers:\n      authorization: Bearer TOKEN # from: profstore token\n");
     }
@@ -45,8 +45,7 @@ void write_collector_settings(const struct endpoints *endpoints, const struct op
 }
 
 struct error *tokens_write(const struct tokens *tokens, const struct endpoints *endpoints,
-                           const struct options *settings, const char *only,
-                           enum table_format format, struct sink *sink)
+                           const char *only, enum table_format format, struct sink *sink)
 {
     if (only) {
         for (enum access access = ACCESS_SEND; access < ACCESS_COUNT; access++) {
@@ -66,7 +65,7 @@ struct error *tokens_write(const struct tokens *tokens, const struct endpoints *
     table_finish(&table);
     if (format == TABLE_ALIGNED) {
         sink_string(sink, "\n");
-        write_collector_settings(endpoints, settings, tokens->values[ACCESS_SEND], sink);
+        write_collector_settings(tokens, endpoints, true, sink);
     }
     return NULL;
 }

@@ -13,6 +13,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #define TICK_MILLISECONDS 1000
 #define TICKS_BETWEEN_TRIMS 30
@@ -113,7 +114,9 @@ static void stop(struct life *life)
 static struct error *create_receiver(struct life *life)
 {
     struct receiver_setup setup = {
+        .options = life->server.options,
         .endpoints = &life->endpoints,
+        .certificates = life->server.certificates,
         .tokens = &life->tokens,
         .limits = &life->limits,
         .pipeline = life->server.pipeline,
@@ -184,17 +187,28 @@ static void announce(const struct life *life)
     if (!endpoints->grpc.is_loopback || !endpoints->http.is_loopback) {
         log_info("beyond loopback, %s a token: `profstore token --db %s` prints them",
                  endpoints->open_send ? "reading needs" : "sending and reading need", server->path);
-        if (!endpoints->certificate)
+        if (!endpoints->has_tls)
             log_warning("without --tls-cert, tokens and profiles cross the network in the clear");
     } else {
-        log_info("administering needs a token: `profstore token --db %s` prints them",
-                 server->path);
+        unsigned open = rights_without_token(server->tokens, endpoints, true);
+        log_info("%s%sadministering needs a token: `profstore token --db %s` prints them",
+                 open & RIGHT(ACCESS_SEND) ? "" : "sending or ",
+                 open & RIGHT(ACCESS_READ) ? "" : "reading or ", server->path);
     }
 
     struct sink out = sink_to_file(stdout);
     sink_printf(&out, "OTLP/gRPC  %s\nHTTP       %s\n\n", endpoints->grpc.text, server->http_url);
-    write_collector_settings(endpoints, server->options, NULL, &out);
+    write_collector_settings(server->tokens, endpoints, false, &out);
     error_destroy(sink_finish(&out));
+}
+
+static void hand_to_grpc(void *context, int socket)
+{
+    struct life *life = context;
+    if (life->is_serving && life->receiver)
+        receiver_adopt(life->receiver, socket);
+    else
+        close(socket);
 }
 
 static struct error *open_ports(struct life *life)
@@ -207,16 +221,19 @@ static struct error *open_ports(struct life *life)
         .server = server,
         .options = server->options,
         .endpoints = endpoints,
+        .certificates = server->certificates,
         .tokens = &life->tokens,
         .limits = &life->limits,
         .pipeline = server->pipeline,
         .activity = server->activity,
         .readers = server->readers,
         .stopping = &server->stopping,
+        .take_http2 = hand_to_grpc,
+        .context = life,
     };
     if ((err = create_receiver(life)) || (err = http_create(setup, &life->loop, &life->http)))
         return err;
-    snprintf(life->url, sizeof(life->url), "%s://%s", endpoints->certificate ? "https" : "http",
+    snprintf(life->url, sizeof(life->url), "%s://%s", endpoints->has_tls ? "https" : "http",
              endpoints->http.text);
     return receiver_start(life->receiver);
 }
@@ -294,12 +311,13 @@ struct error *server_run(const struct options *options)
     limits_init(&life.limits, options);
     size_t workers = prepare_process(life.limits.memory.limit);
     if ((err = endpoints_init(&life.endpoints, options)) ||
-        (err = endpoints_load_tls(&life.endpoints, options)))
+        (err = certificates_create(options, &life.server.certificates)))
         return err;
     life.server.activity = activity_create();
     life.server.readers = readers_create(life.server.path);
     err = life.server.activity && life.server.readers ? serve(&life, workers) : error_no_memory();
     activity_destroy(life.server.activity);
+    certificates_destroy(life.server.certificates);
     readers_destroy(life.server.readers);
     return err;
 }

@@ -17,7 +17,8 @@ const struct command serve_command = {
         "Each option is also a variable (--max-size is PROFSTORE_MAX_SIZE) and a key of the "
         "config\n"
         "file (max-size = 20GB). A flag wins over a variable, and that over the file.\n"
-        "Beyond loopback, sending and reading need tokens: see profstore token --help.\n",
+        "Sending and reading need tokens beyond loopback, or once you set them: see profstore "
+        "token --help.\n",
     .examples =
         "profstore serve\n"
         "profstore serve --db /var/lib/profstore/profstore.db --retention 14d --max-size 20GB\n"

@@ -20,8 +20,7 @@ static struct error *write_without_server(const struct options *options, const c
     const char *path = options_text(options, OPTION_DB);
     if (access(path, F_OK))
         note("there is no store at %s yet: these are for a server that is started on it", path);
-    return tokens_write(&tokens, &endpoints, &settings, only,
-                        options_integer(options, OPTION_FORMAT), out);
+    return tokens_write(&tokens, &endpoints, only, options_integer(options, OPTION_FORMAT), out);
 }
 
 static struct error *token(const struct options *options, struct sink *out)

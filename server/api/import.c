@@ -100,13 +100,13 @@ static struct error *store_batch(struct request *request, struct batch *batch,
     struct error *err;
     int64_t began = clock_unix();
     SCOPED(submission_deinit)
-    struct submission submission = {
+    struct submission submission = submission_of((struct delivery){
         .decode = hand_over,
         .context = batch,
         .transport = "import",
         .peer = request->peer,
         .cancelled = &request->cancelled,
-    };
+    });
     if ((err = pipeline_ingest(request->server->pipeline, &submission)))
         return err;
     outcome->stored += submission.write.stored;

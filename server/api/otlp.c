@@ -3,6 +3,7 @@
 #include "proto/otlp/otlp.h"
 #include "server/http/route.h"
 #include "server/ingest/pipeline.h"
+#include "server/ingest/sender_headers.h"
 #include "server/services/context.h"
 
 #include <strings.h>
@@ -44,22 +45,29 @@ static struct error *check_headers(const struct request *request)
     return otlp_check_version(version, count);
 }
 
-static struct error *decode(void *request, struct arena *arena, struct text bytes, size_t limit,
+static struct error *decode(void *context, struct arena *arena, struct text bytes, size_t limit,
                             struct batch *batch)
 {
-    struct error *err = otlp_decode(arena, encoding_of(request), bytes, limit, batch);
+    const struct request *request = context;
+    struct sender_headers headers = {0};
+    struct error *err;
+    vector_each (header, &request->headers)
+        if ((err = sender_headers_add(&headers, header->name, header->value)))
+            return err;
+    if ((err = otlp_decode(arena, encoding_of(request), bytes, limit, batch)))
+        return err;
     const char *origin = request_header(request, REVISION_HEADER);
-    for (enum revision revision = 0; !err && origin && revision < REVISION_COUNT; revision++)
+    for (enum revision revision = 0; origin && revision < REVISION_COUNT; revision++)
         if (!strcmp(origin, revision_name(revision)))
             batch->revision = revision;
-    return err;
+    return sender_headers_apply(&headers, batch);
 }
 
 static struct error *post_profiles(struct request *request)
 {
     struct error *err;
     SCOPED(submission_deinit)
-    struct submission submission = {
+    struct submission submission = submission_of((struct delivery){
         .bytes = request->body,
         .decode = decode,
         .context = request,
@@ -67,10 +75,10 @@ static struct error *post_profiles(struct request *request)
         .peer = request->peer,
         .cancelled = &request->cancelled,
         .releases_bytes = true,
-    };
+    });
     if ((err = check_headers(request)) ||
         (err = compression_by_name(text_of(request_header(request, "Content-Encoding")),
-                                   &submission.compression)) ||
+                                   &submission.delivery.compression)) ||
         (err = pipeline_ingest(request->server->pipeline, &submission)))
         return err;
 

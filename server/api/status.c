@@ -103,10 +103,10 @@ static void write_server_json(const struct status *status, struct json *json)
     json_begin_object(json);
     json_key(json, "grpc"), json_string(json, server->endpoints->grpc.text);
     json_key(json, "http"), json_string(json, server->http_url);
-    json_key(json, "tls"), json_bool(json, endpoints->certificate);
+    json_key(json, "tls"), json_bool(json, endpoints->has_tls);
     json_key(json, "send_needs_token");
-    json_bool(json,
-              !(rights_without_token(endpoints, endpoints->grpc.is_loopback) & RIGHT(ACCESS_SEND)));
+    json_bool(json, !(rights_without_token(server->tokens, endpoints, endpoints->grpc.is_loopback) &
+                      RIGHT(ACCESS_SEND)));
     status_put_optional(json, "started", server->started);
     status_put_optional(json, "retention", status->store.retention);
     status_put_optional(json, "max_size", status->store.max_size);

@@ -12,8 +12,7 @@ static struct error *get_tokens(struct request *request)
     const char *format = request_parameter(request, "format");
     if ((err = options_set(&options, TEXT("format"), text_of(format))))
         return err;
-    return tokens_write(server->tokens, server->endpoints, server->options,
-                        request_parameter(request, "only"),
+    return tokens_write(server->tokens, server->endpoints, request_parameter(request, "only"),
                         options_integer(&options, OPTION_FORMAT),
                         reply_begin(request, 200, "text/plain; charset=utf-8"));
 }

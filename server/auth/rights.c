@@ -5,6 +5,34 @@
 
 #define DIGEST_SIZE 32
 
+bool header_shows_proxy(struct text name)
+{
+    static const char *const names[] = {
+        "Forwarded",
+        "Via",
+        "X-Real-IP",
+        "X-Client-IP",
+        "True-Client-IP",
+        "CF-Connecting-IP",
+        "X-Original-Forwarded-For",
+        "X-Envoy-External-Address",
+    };
+    const struct text prefix = TEXT("X-Forwarded");
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+        if (text_is_caseless(name, names[i]))
+            return true;
+    return text_equal_caseless((struct text){name.data, MIN(name.size, prefix.size)}, prefix);
+}
+
+bool host_is_of_proxy(const struct options *options, struct text authority)
+{
+    struct text port, host = address_split(authority, &port);
+    vector_each (allowed, options_all(options, OPTION_ALLOW_HOST))
+        if (text_equal_caseless(host, address_split(text_of(*allowed), &port)))
+            return true;
+    return false;
+}
+
 /* Digests are compared, so that the time shows neither a token's bytes nor its length. */
 static bool is_same_secret(struct text a, struct text b)
 {

@@ -205,27 +205,28 @@ static void on_stored(struct submission *submission)
     release(call);
 }
 
-static struct error *decode(void *context, struct arena *arena, struct text bytes, size_t limit,
+static struct error *decode(void *headers, struct arena *arena, struct text bytes, size_t limit,
                             struct batch *batch)
 {
-    (void)context;
-    return otlp_decode(arena, OTLP_PROTOBUF, bytes, limit, batch);
+    struct error *err = otlp_decode(arena, OTLP_PROTOBUF, bytes, limit, batch);
+    return err ? err : sender_headers_apply(headers, batch);
 }
 
 static void submit(struct call *call, struct text message, grpc_compression_algorithm algorithm)
 {
     /* gRPC marks an encoding that it does not know, such as zstd or snappy, as none. */
-    call->submission = (struct submission){
+    call->submission = submission_of((struct delivery){
         .bytes = message,
         .compression = algorithm == GRPC_COMPRESS_GZIP      ? COMPRESSION_GZIP
                        : algorithm == GRPC_COMPRESS_DEFLATE ? COMPRESSION_ZLIB
                                                             : compression_by_magic(message),
         .decode = decode,
+        .context = &call->headers,
         .transport = "grpc",
         .peer = call->peer,
         .cancelled = &call->cancelled,
         .releases_bytes = true,
-    };
+    });
     call->references++;
     call->receiver->in_pipeline++;
     pipeline_submit(call->receiver->setup.pipeline, &call->submission, on_stored);
@@ -311,30 +312,67 @@ static size_t find_header(const struct call *call, const char *name, struct text
 }
 
 /* From such as ipv4:10.0.0.1:5555 or ipv6:%5B::1%5D:5555. */
-static void note_peer(struct call *call)
+static void note_address(struct call *call, const char *uri)
 {
-    char *uri = grpc_call_get_peer(call->grpc), *port = strrchr(uri, ':');
+    const char *port = strrchr(uri, ':');
     struct text host = {uri, port ? (size_t)(port - uri) : 0};
     text_cut(&host, ':');
     size_t bracket = text_starts_with(host, "%5B") ? 3 : text_starts_with(host, "[");
     if (bracket && host.size > 2 * bracket)
         host = (struct text){host.data + bracket, host.size - 2 * bracket};
     snprintf(call->peer, sizeof(call->peer), "%.*s", TEXT_ARGS(host));
+}
+
+/* Returns the port that the call came to. gRPC names an adopted connection fd:N. */
+static const struct endpoint *note_peer(struct call *call)
+{
+    const struct endpoints *endpoints = call->receiver->setup.endpoints;
+    char *uri = grpc_call_get_peer(call->grpc);
+    bool is_adopted = text_starts_with(text_of(uri), "fd:");
+    union socket_address peer;
+    if (!is_adopted)
+        note_address(call, uri);
+    else if (!getpeername((int)strtol(uri + 3, NULL, 10), &peer.any, &(socklen_t){sizeof(peer)}) &&
+             peer.any.sa_family != AF_UNIX)
+        address_to_text(&peer, call->peer);
     gpr_free(uri);
+    return is_adopted ? &endpoints->http : &endpoints->grpc;
+}
+
+static struct error *check_rights(const struct call *call, const struct endpoint *port)
+{
+    const struct receiver_setup *setup = &call->receiver->setup;
+    bool is_local =
+        port->is_loopback && !host_is_of_proxy(setup->options, text_of_slice(&call->details.host));
+    for (size_t i = 0; i < call->metadata.count; i++)
+        is_local = is_local && !header_shows_proxy(text_of_slice(&call->metadata.metadata[i].key));
+    struct text authorization;
+    bool has_authorization = find_header(call, "authorization", &authorization);
+    return rights_check(ACCESS_SEND,
+                        rights_without_token(setup->tokens, setup->endpoints, is_local),
+                        tokens_rights(setup->tokens, authorization), has_authorization);
+}
+
+static struct error *read_sender_headers(struct call *call)
+{
+    struct error *err = NULL;
+    for (size_t i = 0; !err && i < call->metadata.count; i++)
+        err = sender_headers_add(&call->headers, text_of_slice(&call->metadata.metadata[i].key),
+                                 text_of_slice(&call->metadata.metadata[i].value));
+    return err;
 }
 
 /* Decides from the headers alone, so that a stranger's message is never read. */
 static struct error *admit(struct call *call)
 {
     struct error *err;
-    const struct receiver_setup *setup = &call->receiver->setup;
-    struct text method = text_of_slice(&call->details.method), authorization, version;
+    struct text method = text_of_slice(&call->details.method), version;
     if (text_is(method, "/" HEALTH_SERVICE "/Check") ||
         text_is(method, "/" HEALTH_SERVICE "/Watch")) {
         call->method = text_ends_with(method, "Check") ? METHOD_CHECK : METHOD_WATCH;
         return NULL;
     }
-    note_peer(call);
+    const struct endpoint *port = note_peer(call);
     if (!text_is(method, "/" PROFILES_SERVICE "/Export")) {
         method = text_truncate(method, 200);
         return error_new(ERROR_UNSUPPORTED,
@@ -342,13 +380,9 @@ static struct error *admit(struct call *call)
                          TEXT_ARGS(method));
     }
 
-    bool has_authorization = find_header(call, "authorization", &authorization);
     size_t versions = find_header(call, OTLP_VERSION_HEADER, &version);
-    const struct endpoints *endpoints = setup->endpoints;
-    if ((err =
-             rights_check(ACCESS_SEND, rights_without_token(endpoints, endpoints->grpc.is_loopback),
-                          tokens_rights(setup->tokens, authorization), has_authorization)) ||
-        (err = otlp_check_version(version, versions)))
+    if ((err = check_rights(call, port)) || (err = otlp_check_version(version, versions)) ||
+        (err = read_sender_headers(call)))
         return err;
     return check_room(call->receiver);
 }

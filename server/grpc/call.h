@@ -4,6 +4,7 @@
 
 #include "server/grpc/receiver.h"
 #include "server/ingest/pipeline.h"
+#include "server/ingest/sender_headers.h"
 
 #include <grpc/grpc.h>
 #include <pthread.h>
@@ -29,6 +30,8 @@ struct receiver {
     atomic_size_t in_pipeline;
     struct list receiving, watching; /* oldest first */
     size_t watchers;
+
+    _Atomic uint64_t tls_generation; /* of the identity that gRPC has */
 
     struct budget messages; /* whole ones, until they are answered */
     int64_t next_watch;
@@ -58,6 +61,7 @@ struct call {
     int was_cancelled;
     atomic_bool cancelled;
     char peer[INET6_ADDRSTRLEN];
+    struct sender_headers headers; /* point into `metadata` */
     struct arena arena;
     struct submission submission;
 };

@@ -4,9 +4,11 @@
 #include "base/log.h"
 #include "base/units.h"
 
+#include <grpc/grpc_posix.h>
 #include <grpc/grpc_security.h>
 #include <grpc/support/log.h>
 #include <malloc.h>
+#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -44,7 +46,8 @@ static bool refuse_health_checks(struct receiver *receiver)
 
 /* gRPC collects a whole message before it says a word, whatever its size, and tells nobody how much
  * it holds. So while calls are slow to arrive, this watches the part of the heap that no budget
- * accounts for. When that has grown too much, stalled calls go first, and then the newest. */
+ * accounts for. When that has grown too much, stalled calls go first, and then the newest.
+ * tests/server/test_grpc_library.py fails if gRPC's messages leave the heap that this sees. */
 static void watch_memory(struct receiver *receiver, int64_t now)
 {
     const struct limits *limits = receiver->setup.limits;
@@ -139,7 +142,8 @@ static void *run(void *argument)
     return NULL;
 }
 
-/* Like gRPC's log, which alone tells of it, this is the whole process's. */
+/* Like gRPC's log, which alone tells of it, this is the whole process's. The log's wording is no
+ * interface of gRPC, so tests/server/test_grpc_library.py fails if what is matched here changes. */
 static atomic_bool is_deaf;
 
 bool receiver_is_deaf(void)
@@ -205,16 +209,35 @@ static grpc_server *create_server(const struct limits *limits)
     return created;
 }
 
-static grpc_server_credentials *create_credentials(const struct endpoints *endpoints)
+/* gRPC asks before each handshake. */
+static grpc_ssl_certificate_config_reload_status
+fetch_identity(void *context, grpc_ssl_server_certificate_config **config)
 {
-    if (!endpoints->certificate)
+    struct receiver *receiver = context;
+    struct tls_identity *identity = certificates_take(receiver->setup.certificates);
+    bool is_new =
+        atomic_exchange(&receiver->tls_generation, identity->generation) != identity->generation;
+    grpc_ssl_pem_key_cert_pair pair = {identity->key, identity->certificate};
+    /* Here gRPC asserts that there is an authority, even if it asks no client for a certificate. */
+    const char *authority = identity->client_ca ? identity->client_ca : identity->certificate;
+    if (is_new)
+        *config = grpc_ssl_server_certificate_config_create(authority, &pair, 1);
+    tls_identity_release(identity);
+    return is_new ? GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_NEW
+                  : GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_UNCHANGED;
+}
+
+static grpc_server_credentials *create_credentials(struct receiver *receiver)
+{
+    const struct endpoints *endpoints = receiver->setup.endpoints;
+    if (!endpoints->has_tls)
         return grpc_insecure_server_credentials_create();
-    grpc_ssl_pem_key_cert_pair pair = {endpoints->key, endpoints->certificate};
     return grpc_ssl_server_credentials_create_with_options(
-        grpc_ssl_server_credentials_create_options_using_config(
-            endpoints->client_ca ? GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY
-                                 : GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE,
-            grpc_ssl_server_certificate_config_create(endpoints->client_ca, &pair, 1)));
+        grpc_ssl_server_credentials_create_options_using_config_fetcher(
+            endpoints->needs_client_certificate
+                ? GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY
+                : GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE,
+            fetch_identity, receiver));
 }
 
 struct error *receiver_create(struct receiver_setup setup, struct receiver **result)
@@ -244,7 +267,7 @@ struct error *receiver_create(struct receiver_setup setup, struct receiver **res
     };
     grpc_server_register_completion_queue(receiver->grpc, receiver->queue, NULL);
 
-    grpc_server_credentials *credentials = create_credentials(setup.endpoints);
+    grpc_server_credentials *credentials = create_credentials(receiver);
     int port = grpc_server_add_http2_port(receiver->grpc, endpoint->text, credentials);
     grpc_server_credentials_release(credentials);
     grpc_server_start(receiver->grpc);
@@ -261,6 +284,14 @@ struct error *receiver_start(struct receiver *receiver)
         return error_new(ERROR_UNAVAILABLE, "cannot start a thread for gRPC");
     pthread_setname_np(receiver->thread, "grpc");
     return NULL;
+}
+
+void receiver_adopt(struct receiver *receiver, int socket)
+{
+    setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    grpc_server_credentials *credentials = grpc_insecure_server_credentials_create();
+    grpc_server_add_channel_from_fd(receiver->grpc, socket, credentials);
+    grpc_server_credentials_release(credentials);
 }
 
 void receiver_destroy(struct receiver *receiver)

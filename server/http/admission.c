@@ -58,16 +58,9 @@ static struct error *check_host(const struct exchange *exchange, bool *is_local)
     const struct endpoint *endpoint = &setup->endpoints->http;
     const char *header = request_header(request, "Host");
     struct text port, host = address_split(text_of(header), &port);
-    *is_local = endpoint->is_loopback;
-    if (!*is_local || !header)
-        return NULL;
-    vector_each (allowed, options_all(setup->options, OPTION_ALLOW_HOST)) {
-        if (text_equal_caseless(host, address_split(text_of(*allowed), &port))) {
-            *is_local = false;
-            return NULL;
-        }
-    }
-    if (host_is_loopback(host) || text_equal_caseless(host, text_of(endpoint->host)))
+    *is_local = endpoint->is_loopback && !host_is_of_proxy(setup->options, text_of(header));
+    if (!*is_local || !header || host_is_loopback(host) ||
+        text_equal_caseless(host, text_of(endpoint->host)))
         return NULL;
     host = text_truncate(host, 100);
     return error_new(ERROR_FORBIDDEN,
@@ -100,8 +93,8 @@ static struct error *check_origin(const struct request *request)
 static struct error *check_certificate(struct exchange *exchange)
 {
     struct connection *connection = exchange->connection;
-    if (!exchange->http->setup.endpoints->client_ca || connection->has_good_certificate ||
-        exchange->request.route->access == ACCESS_OPEN)
+    if (!exchange->http->setup.endpoints->needs_client_certificate ||
+        connection->has_good_certificate || exchange->request.route->access == ACCESS_OPEN)
         return NULL;
     gnutls_session_t session =
         MHD_get_connection_info(exchange->handle, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session;
@@ -128,7 +121,9 @@ static struct error *check_access(struct exchange *exchange, bool is_local)
     } else {
         if ((err = check_origin(request)) || (err = check_certificate(exchange)))
             return err;
-        of_port = rights_without_token(setup->endpoints, is_local);
+        vector_each (header, &request->headers)
+            is_local = is_local && !header_shows_proxy(header->name);
+        of_port = rights_without_token(setup->tokens, setup->endpoints, is_local);
         of_token = tokens_rights(setup->tokens, text_of(authorization));
     }
     request->rights = of_port | of_token;

@@ -1,6 +1,7 @@
 /* What the files of the HTTP port share.
  *
  *     http.c       libmicrohttpd on the loop: ports, connections and their time limits
+ *     listener.c   accepts plain connections, and tells HTTP/1 from HTTP/2
  *     exchange.c   one request: its body, its handler, and the sending of its reply
  *     admission.c  its route, and whether this caller may use it
  *     request.c    what a handler reads
@@ -20,10 +21,11 @@
 struct port {
     struct http *http;
     struct MHD_Daemon *daemon;
+    struct listener *listener; /* NULL if the daemon accepts by itself */
     uv_poll_t poll;
     uv_timer_t timer;
     uv_idle_t idle;
-    bool is_private;
+    bool is_private, has_tls;
     struct list connections; /* the one that has been quiet for longest is first */
     size_t connection_count, connection_limit;
 };
@@ -58,6 +60,7 @@ struct connection {
     int socket;
     struct exchange *exchange; /* NULL between requests */
     char peer[INET6_ADDRSTRLEN];
+    struct tls_identity *identity; /* NULL without TLS */
     bool has_good_certificate;
     bool lingers; /* the client may still be sending a body that was refused */
 };

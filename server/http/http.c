@@ -3,6 +3,7 @@
 #include "server/http/exchange.h"
 
 #include "base/log.h"
+#include "server/http/listener.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -108,6 +109,16 @@ static void make_room(struct port *port)
     }
 }
 
+/* libmicrohttpd knows only the certificate that it was started with. */
+static void use_latest_identity(struct connection *connection, struct MHD_Connection *handle)
+{
+    gnutls_session_t session =
+        MHD_get_connection_info(handle, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session;
+    connection->identity = certificates_take(connection->port->http->setup.certificates);
+    if (gnutls_credentials_set(session, GNUTLS_CRD_CERTIFICATE, connection->identity->credentials))
+        cut_off(connection);
+}
+
 static void on_connection(void *context, struct MHD_Connection *handle, void **state,
                           enum MHD_ConnectionNotificationCode event)
 {
@@ -116,8 +127,10 @@ static void on_connection(void *context, struct MHD_Connection *handle, void **s
     if (event == MHD_CONNECTION_NOTIFY_CLOSED) {
         if (connection && connection->lingers && !port->http->drain_deadline)
             linger(port->http, connection->socket);
-        if (connection)
+        if (connection) {
             forget(connection);
+            tls_identity_release(connection->identity);
+        }
         free(connection);
         return;
     }
@@ -136,6 +149,8 @@ static void on_connection(void *context, struct MHD_Connection *handle, void **s
         address_to_text(&peer, connection->peer);
     list_append(&port->connections, &connection->link);
     port->connection_count++;
+    if (port->has_tls)
+        use_latest_identity(connection, handle);
 }
 
 static void on_port_timer(uv_timer_t *timer);
@@ -245,6 +260,7 @@ static void finish_closing(struct http *http)
     for (struct port *port = http->ports; port < http->ports + ARRAY_SIZE(http->ports); port++) {
         if (!port->daemon)
             continue;
+        listener_close(port->listener);
         close_handle(http, &port->poll);
         close_handle(http, &port->timer);
         close_handle(http, &port->idle);
@@ -282,34 +298,64 @@ void http_start_sweeping(struct http *http)
         uv_timer_start(&http->sweep, sweep, SWEEP_MILLISECONDS, SWEEP_MILLISECONDS);
 }
 
-/* Takes `socket`. */
-static struct error *open_port(struct http *http, struct port *port, int socket,
-                               const struct endpoints *tls)
+static bool is_full(void *context)
 {
-    struct MHD_OptionItem options[5] = {{MHD_OPTION_END, 0, NULL}};
+    const struct port *port = context;
+    return MHD_get_daemon_info(port->daemon, MHD_DAEMON_INFO_CURRENT_CONNECTIONS)
+               ->num_connections >= port->connection_limit + SPARE_CONNECTIONS;
+}
+
+static void take_connection(void *context, int socket, bool is_http2)
+{
+    struct port *port = context;
+    const struct http_setup *setup = &port->http->setup;
+    union socket_address peer;
+    socklen_t size = sizeof(peer);
+    if (is_http2) {
+        setup->take_http2(setup->context, socket);
+    } else if (getpeername(socket, &peer.any, &size)) {
+        close(socket);
+    } else {
+        MHD_add_connection(port->daemon, socket, &peer.any, size); /* closes it if it fails */
+        run_port(port);
+    }
+}
+
+/* Takes `socket`. `tls` may be NULL. */
+static struct error *open_port(struct http *http, struct port *port, int socket,
+                               const struct tls_identity *tls)
+{
+    bool shares_with_grpc = !tls && !port->is_private;
+    struct MHD_OptionItem options[6] = {{MHD_OPTION_END, 0, NULL}};
+    if (!shares_with_grpc)
+        options[0] = (struct MHD_OptionItem){MHD_OPTION_LISTEN_SOCKET, socket, NULL};
     if (tls) {
-        options[0] =
+        options[1] =
             (struct MHD_OptionItem){MHD_OPTION_HTTPS_MEM_CERT, 0, (void *)tls->certificate};
-        options[1] = (struct MHD_OptionItem){MHD_OPTION_HTTPS_MEM_KEY, 0, (void *)tls->key};
-        options[2] = (struct MHD_OptionItem){MHD_OPTION_HTTPS_PRIORITIES, 0,
+        options[2] = (struct MHD_OptionItem){MHD_OPTION_HTTPS_MEM_KEY, 0, (void *)tls->key};
+        options[3] = (struct MHD_OptionItem){MHD_OPTION_HTTPS_PRIORITIES, 0,
                                              "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"};
     }
     if (tls && tls->client_ca)
-        options[3] = (struct MHD_OptionItem){MHD_OPTION_HTTPS_MEM_TRUST, 0, (void *)tls->client_ca};
+        options[4] = (struct MHD_OptionItem){MHD_OPTION_HTTPS_MEM_TRUST, 0, (void *)tls->client_ca};
 
     port->http = http;
+    port->has_tls = tls;
     if (listen(socket, SOMAXCONN)) {
         struct error *err = error_from_errno("cannot listen (see --grpc and --http)");
         close(socket);
         return err;
     }
     port->daemon = MHD_start_daemon(
-        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (tls ? MHD_USE_TLS : 0), 0, NULL, NULL,
-        exchange_continue, port, MHD_OPTION_LISTEN_SOCKET, socket, MHD_OPTION_NOTIFY_COMPLETED,
-        exchange_end, port, MHD_OPTION_NOTIFY_CONNECTION, on_connection, port,
-        MHD_OPTION_CONNECTION_LIMIT, (unsigned)port->connection_limit + SPARE_CONNECTIONS,
-        MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1,
-        MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (tls ? MHD_USE_TLS : 0) |
+            (shares_with_grpc ? MHD_USE_NO_LISTEN_SOCKET : 0),
+        0, NULL, NULL, exchange_continue, port, MHD_OPTION_NOTIFY_COMPLETED, exchange_end, port,
+        MHD_OPTION_NOTIFY_CONNECTION, on_connection, port, MHD_OPTION_CONNECTION_LIMIT,
+        (unsigned)port->connection_limit + SPARE_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
+        IDLE_SECONDS, MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1, MHD_OPTION_ARRAY, options,
+        MHD_OPTION_END);
+    if (!port->daemon && shares_with_grpc)
+        close(socket);
     if (!port->daemon)
         return error_new(ERROR_FAILED, "cannot start the HTTP server");
     uv_timer_init(http->loop, &port->timer);
@@ -317,7 +363,11 @@ static struct error *open_port(struct http *http, struct port *port, int socket,
     uv_poll_init(http->loop, &port->poll,
                  MHD_get_daemon_info(port->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd);
     uv_poll_start(&port->poll, UV_READABLE, on_port_ready);
-    return NULL;
+    if (!shares_with_grpc)
+        return NULL;
+    struct listener_setup setup = {socket, port->connection_limit / 4, is_full, take_connection,
+                                   port};
+    return listener_open(setup, http->loop, &port->listener);
 }
 
 static struct error *open_public_port(struct http *http, struct endpoint *endpoint)
@@ -334,8 +384,11 @@ static struct error *open_public_port(struct http *http, struct endpoint *endpoi
     getrlimit(RLIMIT_NOFILE, &files);
     size_t by_memory = MAX(http->setup.limits->memory.limit / (256 * KIB), 1200);
     http->ports[0].connection_limit = MIN(by_memory, files.rlim_cur / 2);
-    const struct endpoints *endpoints = http->setup.endpoints;
-    return open_port(http, &http->ports[0], socket, endpoints->certificate ? endpoints : NULL);
+    struct certificates *certificates = http->setup.certificates;
+    struct tls_identity *identity = certificates ? certificates_take(certificates) : NULL;
+    err = open_port(http, &http->ports[0], socket, identity);
+    tls_identity_release(identity);
+    return err;
 }
 
 static struct error *open_private_port(struct http *http)

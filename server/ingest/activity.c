@@ -222,11 +222,12 @@ void activity_record(struct activity *activity, const struct submission *submiss
 {
     const struct batch *batch = &submission->batch;
     const struct error *err = submission->write.error;
-    const char *peer = submission->peer ? submission->peer : "local";
+    const char *peer = submission->delivery.peer ? submission->delivery.peer : "local";
 
     pthread_mutex_lock(&activity->lock);
-    struct sender *sender = count_request(activity, submission->transport, peer, err);
-    find_transport(activity, submission->transport)->bytes += submission->bytes.size;
+    struct sender *sender = count_request(activity, submission->delivery.transport, peer, err);
+    find_transport(activity, submission->delivery.transport)->bytes +=
+        submission->delivery.bytes.size;
     if (err)
         activity->rejected[batch->revision][result_of(err)] += batch->profiles.count;
     else
@@ -234,11 +235,11 @@ void activity_record(struct activity *activity, const struct submission *submiss
     pthread_mutex_unlock(&activity->lock);
 
     if (err)
-        log_refusal(activity, submission->transport, peer, err);
+        log_refusal(activity, submission->delivery.transport, peer, err);
     else if (batch->rejected)
         log_limited(&activity->logs[RESULT_INVALID], LOG_LEVEL_WARNING,
                     "rejected %zu of the profiles from %s (%s): %s", batch->rejected, peer,
-                    submission->transport, batch->rejection);
+                    submission->delivery.transport, batch->rejection);
 }
 
 uint64_t activity_count(struct activity *activity)

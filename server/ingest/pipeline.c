@@ -84,11 +84,12 @@ static struct error *prepare(struct submission *submission, size_t limit)
     struct error *err;
     struct arena *arena = &submission->arena;
     struct text plain;
-    if ((err = compression_inflate(arena, submission->compression, submission->bytes, limit,
-                                   &plain)) ||
-        (err = submission->decode(submission->context, arena, plain, limit, &submission->batch)))
+    if ((err = compression_inflate(arena, submission->delivery.compression,
+                                   submission->delivery.bytes, limit, &plain)) ||
+        (err = submission->delivery.decode(submission->delivery.context, arena, plain, limit,
+                                           &submission->batch)))
         return err;
-    if (submission->releases_bytes && submission->compression != COMPRESSION_NONE)
+    if (submission->delivery.releases_bytes && submission->delivery.compression != COMPRESSION_NONE)
         arena_release(arena, (void *)plain.data, plain.size);
     return store_prepare(&submission->batch, &submission->write);
 }
@@ -148,7 +149,7 @@ static void start_workers(struct pipeline *pipeline)
 {
     for (struct list *first; (first = list_first(&pipeline->waiting));) {
         struct submission *submission = CONTAINER_OF(first, struct submission, link);
-        bool abandoned = submission->cancelled && *submission->cancelled;
+        bool abandoned = submission->delivery.cancelled && *submission->delivery.cancelled;
         struct worker *worker = abandoned ? NULL : worker_for(pipeline, submission);
         if (!abandoned && !worker) {
             pipeline->waiting_since = submission->arrived;
@@ -310,7 +311,7 @@ void pipeline_submit(struct pipeline *pipeline, struct submission *submission,
     /* Its own bytes are charged to the same budget, and will not go away if it waits. Past this
      * share, it is too large rather than unlucky. */
     struct budget *ingest = &pipeline->limits->ingest;
-    size_t held = MIN(submission->bytes.size + ingest->limit / 32, ingest->limit);
+    size_t held = MIN(submission->delivery.bytes.size + ingest->limit / 32, ingest->limit);
     submission->share = (struct budget){.limit = ingest->limit - held, .parent = ingest};
     submission->arena.budget = &submission->share;
     pipeline->waiting_count++;

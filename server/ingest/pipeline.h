@@ -13,8 +13,8 @@ struct options;
 struct pipeline;
 struct uv_loop_s;
 
-/* One request on its way in. Set the first block, and zero the rest. */
-struct submission {
+/* What a sender delivered, and how to read it. */
+struct delivery {
     struct text bytes; /* must last until it is done */
     enum compression compression;
     /* On a worker, and perhaps twice if memory was short: makes `batch` in `arena`, from the
@@ -26,6 +26,11 @@ struct submission {
     const char *peer;
     const atomic_bool *cancelled; /* may be NULL; if set before its turn, it is dropped */
     bool releases_bytes;          /* the batch does not point into them, so a copy can go early */
+};
+
+/* One request on its way in. */
+struct submission {
+    struct delivery delivery;
 
     /* The outcome, until submission_deinit. If there is no error, the profiles are on disk. */
     struct store_write write; /* `error`, `stored` and `duplicates` */
@@ -40,6 +45,11 @@ struct submission {
     int64_t arrived;
     bool alone;
 };
+
+static inline struct submission submission_of(struct delivery delivery)
+{
+    return (struct submission){.delivery = delivery};
+}
 
 /* Frees the outcome, with its error. */
 void submission_deinit(struct submission *submission);

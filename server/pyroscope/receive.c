@@ -69,18 +69,19 @@ static struct error *decode_ingest(void *context, struct arena *arena, struct te
     return err ? err : ingest_decode(&call, body, limit, batch);
 }
 
-/* Returns once the profiles are on disk. `submission` has only its `decode` set. */
-static struct error *store(struct request *request, struct submission submission)
+/* Returns once the profiles are on disk. `delivery` has only its `decode` set. */
+static struct error *store(struct request *request, struct delivery delivery)
 {
     struct text encoding = text_of(request_header(request, "Content-Encoding"));
-    struct error *err = compression_by_name(encoding, &submission.compression);
+    struct error *err = compression_by_name(encoding, &delivery.compression);
     if (err)
         return err;
-    submission.bytes = request->body;
-    submission.context = request;
-    submission.transport = "pyroscope";
-    submission.peer = request->peer;
-    submission.cancelled = &request->cancelled;
+    delivery.bytes = request->body;
+    delivery.context = request;
+    delivery.transport = "pyroscope";
+    delivery.peer = request->peer;
+    delivery.cancelled = &request->cancelled;
+    struct submission submission = submission_of(delivery);
     err = pipeline_ingest(request->server->pipeline, &submission);
     submission_deinit(&submission);
     return err;
@@ -88,13 +89,13 @@ static struct error *store(struct request *request, struct submission submission
 
 struct error *pyroscope_push(struct request *request)
 {
-    struct error *err = store(request, (struct submission){.decode = decode_push});
+    struct error *err = store(request, (struct delivery){.decode = decode_push});
     return err ? err : connect_reply_empty(request);
 }
 
 struct error *pyroscope_ingest(struct request *request)
 {
-    struct error *err = store(request, (struct submission){.decode = decode_ingest});
+    struct error *err = store(request, (struct delivery){.decode = decode_ingest});
     if (!err)
         reply_begin(request, 200, NULL); /* the SDKs take no other status for success */
     return err;

@@ -14,6 +14,7 @@ struct server {
     struct budget *query_budget; /* that of `limits` */
     const struct tokens *tokens;
     const struct endpoints *endpoints;
+    struct certificates *certificates; /* NULL without TLS */
     const char *http_url;
     struct pipeline *pipeline;
     struct activity *activity;

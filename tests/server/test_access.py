@@ -2,6 +2,7 @@
 
 import base64
 import http.client
+import shutil
 import ssl
 import subprocess
 from contextlib import closing
@@ -11,8 +12,8 @@ import pytest
 
 from support import otlp
 from support.model import cpu_profile
-from support.ports import OTLP_PATH, PROTOBUF, post
-from support.product import PATIENCE, Reply, run
+from support.ports import OTLP_PATH, PROTOBUF, post, send_part_of_a_call
+from support.product import OWN_CONNECTION, PATIENCE, Reply, run, wait_until
 
 FREE_PORTS = ["--grpc", "127.0.0.1:0", "--http", "127.0.0.1:0"]
 CHOSEN = {f"PROFSTORE_{name}_TOKEN": f"{name}-secret" for name in ("SEND", "READ", "ADMIN")}
@@ -42,14 +43,15 @@ def bearer(token):
     return {"Authorization": f"Bearer {token}"} if token else {}
 
 
-def outcomes(server, token):
+def outcomes(server, token, more=None):
     """Of sending over gRPC and over HTTP, of reading, and of administering."""
-    metadata = [(name.lower(), value) for name, value in bearer(token).items()]
+    headers = bearer(token) | (more or {})
+    metadata = [(name.lower(), value) for name, value in headers.items()]
     return (
         server.export(cpu_profile(), metadata=metadata).code,
-        post(server, cpu_profile(), bearer(token)).status,
-        server.get("/api/v1/status", bearer(token)).status,
-        server.request("POST", DELETE, b"", bearer(token)).status,
+        post(server, cpu_profile(), headers).status,
+        server.get("/api/v1/status", headers).status,
+        server.request("POST", DELETE, b"", headers).status,
     )
 
 
@@ -87,6 +89,37 @@ def test_the_log_and_a_refusal_name_the_command(exposed):
 def test_on_loopback_only_administering_needs_a_token(server, db):
     assert outcomes(server, None) == ("OK", 200, 200, 401)
     assert outcomes(server, tokens(db)["admin"]) == ("OK", 200, 200, 200)
+
+
+def test_a_token_that_was_set_is_needed_on_loopback(serve, db, tmp_path):
+    (tmp_path / "tokens.ini").write_text("send-token = from-a-file\n")
+    with serve("--token-file", tmp_path / "tokens.ini") as server:
+        assert outcomes(server, None) == ("UNAUTHENTICATED", 401, 200, 401)
+        assert outcomes(server, "from-a-file") == ("OK", 200, 200, 403)
+    assert "authorization: Bearer TOKEN" in server.stdout
+    with serve(env={"PROFSTORE_READ_TOKEN": "READ-secret"}) as server:
+        assert outcomes(server, None) == ("OK", 200, 401, 401)
+        assert outcomes(server, "READ-secret") == ("OK", 200, 200, 403)
+        db.run("status")  # the owner's commands need none
+    assert outcomes(serve("--open-send", env=CHOSEN), None) == ("OK", 200, 401, 401)
+
+
+def test_a_forwarded_request_is_not_local(server, db):
+    token = tokens(db)["admin"]
+    for name in "Forwarded", "X-Forwarded-For", "x-forwarded-proto", "X-Real-IP", "Via":
+        forwarded = {name: "192.0.2.1"}
+        assert outcomes(server, None, forwarded) == ("UNAUTHENTICATED", 401, 401, 401), name
+        assert outcomes(server, token, forwarded) == ("OK", 200, 200, 200), name
+        assert server.get("/readyz", forwarded).status == 200
+
+
+@pytest.mark.parametrize(("loopback", "code"), [("--grpc", "UNAUTHENTICATED"), ("--http", "OK")])
+def test_grpc_on_the_http_port_follows_that_ports_rule(exposed, db, loopback, code):
+    server = exposed(loopback, "127.0.0.1:0")
+    server.grpc = server.http
+
+    assert outcomes(server, None)[0] == code
+    assert outcomes(server, tokens(db)["send"])[0] == "OK"
 
 
 def test_open_send_opens_nothing_else(exposed):
@@ -178,12 +211,14 @@ def test_a_foreign_page_cannot_reach_a_loopback_server(server, db):
     assert server.get("/", {"Sec-Fetch-Site": "cross-site"}).status == 200  # a link to the page
 
 
-def test_callers_through_a_proxy_need_tokens(serve):
-    server = serve("--allow-host", "profiles.example", env=CHOSEN)
+def test_callers_through_a_proxy_need_tokens(serve, db):
+    server = serve("--allow-host", "profiles.example")
     host = {"Host": "profiles.example"}
 
     assert server.get("/metrics", host).status == 401
-    assert server.get("/metrics", host | bearer("READ-secret")).status == 200
+    assert server.get("/metrics", host | bearer(tokens(db)["read"])).status == 200
+    call = send_part_of_a_call(server, 0, 0, {":authority": "profiles.example:443"})
+    assert call[b"grpc-status"] == b"16"
 
 
 def test_files_are_private_whatever_the_umask(serve, tmp_path):
@@ -204,6 +239,7 @@ def pki(tmp_path_factory):
         "server": f"{signed}serverAuth -addext subjectAltName=IP:127.0.0.1",
         "client": f"{signed}clientAuth",
         "stranger": "",
+        "renewed": "-days 90 -addext subjectAltName=IP:127.0.0.1",
     }.items():
         command = (
             "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes "
@@ -217,8 +253,8 @@ def serve_tls(serve, pki, *args):
     return serve("--tls-cert", pki / "server.pem", "--tls-key", pki / "server.key", *args)
 
 
-def over_https(server, pki, client, path=OTLP_PATH):
-    context = ssl.create_default_context(cafile=pki / "ca.pem")
+def over_https(server, pki, client, path=OTLP_PATH, ca="ca"):
+    context = ssl.create_default_context(cafile=pki / f"{ca}.pem")
     if client:
         context.load_cert_chain(pki / f"{client}.pem", pki / f"{client}.key")
     with closing(http.client.HTTPSConnection(server.http, timeout=PATIENCE, context=context)) as c:
@@ -230,10 +266,10 @@ def over_https(server, pki, client, path=OTLP_PATH):
         return c.getresponse().status
 
 
-def over_grpcs(server, pki, client):
+def over_grpcs(server, pki, client, ca="ca"):
     own = [(pki / f"{client}.{kind}").read_bytes() for kind in ("key", "pem") if client]
-    credentials = grpc.ssl_channel_credentials((pki / "ca.pem").read_bytes(), *own)
-    with grpc.secure_channel(server.grpc, credentials, [("grpc.enable_http_proxy", 0)]) as channel:
+    credentials = grpc.ssl_channel_credentials((pki / f"{ca}.pem").read_bytes(), *own)
+    with grpc.secure_channel(server.grpc, credentials, OWN_CONNECTION) as channel:
         try:
             return Reply.parse(channel.unary_unary(otlp.EXPORT)(otlp.encode(cpu_profile()))).code
         except grpc.RpcError as error:
@@ -268,6 +304,32 @@ def test_mutual_tls_on_both_ports(serve, db, pki):
     # The owner's commands need no certificate.
     db.load(cpu_profile(service="imported")).run("status", "--ready")
     assert db.count("profiles") == 3
+
+
+@pytest.mark.threaded
+def test_renewed_certificates_are_picked_up_by_both_ports(serve, db, pki, tmp_path):
+    files = {"--tls-cert": "server.pem", "--tls-key": "server.key", "--tls-client-ca": "ca.pem"}
+    server = serve(*(f"{flag}={shutil.copy(pki / name, tmp_path)}" for flag, name in files.items()))
+
+    def status():
+        return db.run("status", "--format", "json").json()["tls"]
+
+    def answers(client, ca):
+        return over_grpcs(server, pki, client, ca), over_https(server, pki, client, ca=ca)
+
+    before = status()["expires"]
+    shutil.copy(pki / "renewed.pem", tmp_path / "server.pem")
+    wait_until(lambda: status()["reload_failing"], "the certificate without its key")
+    assert answers("client", "ca") == ("OK", 200)
+
+    shutil.copy(pki / "stranger.pem", tmp_path / "ca.pem")
+    shutil.copy(pki / "renewed.key", tmp_path / "server.key")
+    wait_until(lambda: not status()["reload_failing"], "the renewal")
+    assert answers("stranger", "renewed") == ("OK", 200)
+    assert answers("client", "renewed")[0] == "UNAVAILABLE"
+    assert over_https(server, pki, "client", ca="renewed") == 403
+    assert round((status()["expires"] - before) / 86400e9) == 90 - 30
+    assert "do not match" in server.log
 
 
 def test_wrong_tls_settings_are_named(db, pki):

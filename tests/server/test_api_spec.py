@@ -103,9 +103,12 @@ def test_no_other_parameter_is_taken(fleet, method, path):
 
 
 def test_every_route_is_described(fleet):
-    sources = "".join(path.read_text() for path in ROOT.glob("server/**/*.[ch]"))
+    paths = [*ROOT.glob("server/**/*.[ch]"), *ROOT.glob("control/*.h")]
+    sources = "".join(path.read_text() for path in paths)
     routes = set(re.findall(r'"/api/v1(/[\w./-]+)"', sources))
-    table = (ROOT / "query/output/report.c").read_text().split("report_table[] = {")[1].split("};")[0]
+    table = (
+        (ROOT / "query/output/report.c").read_text().split("report_table[] = {")[1].split("};")[0]
+    )
     reports = set(re.findall(r'\{"([\w-]+)",', table))
     assert routes | {f"/{name}" for name in reports} | {BY_FORM} == set(SPEC["paths"])
     assert fleet.get("/api/v1/openapi.yaml").body == SOURCE

@@ -4,18 +4,25 @@ import base64
 import gzip
 import resource
 import socket
-import struct
 from contextlib import ExitStack
 from urllib.parse import quote
 
-import h2.connection
-import h2.events
 import pytest
 
 from support import otlp
 from support.model import NOON, assert_same, cpu_profile
-from support.ports import OTLP_PATH, PROTOBUF, begin, connect, is_closed, metrics, post, receive
-from support.product import Reply, is_sanitized, run, wait_until
+from support.ports import (
+    OTLP_PATH,
+    PROTOBUF,
+    begin,
+    connect,
+    is_closed,
+    metrics,
+    post,
+    receive,
+    send_part_of_a_call,
+)
+from support.product import run, wait_until
 
 MIB = 2**20
 COUNT = "WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c) "
@@ -29,28 +36,6 @@ def memory(server, use):
 
 def begin_upload(server, size):
     return begin(server, "POST", OTLP_PATH, PROTOBUF | {"Content-Length": size})
-
-
-def send_part_of_a_call(server, claimed, sent):
-    """Sends up to `sent` bytes of a gRPC message, and returns the status that ends the call."""
-    connection = h2.connection.H2Connection()
-    connection.initiate_connection()
-    head = {":method": "POST", ":scheme": "http", ":path": otlp.EXPORT, ":authority": "localhost"}
-    connection.send_headers(
-        1, [*head.items(), ("content-type", "application/grpc"), ("te", "trailers")]
-    )
-    connection.send_data(1, struct.pack(">?I", False, claimed))
-    with connect(server.grpc) as peer:
-        while True:
-            while size := min(sent, connection.local_flow_control_window(1), 16384):
-                connection.send_data(1, bytes(size))
-                sent -= size
-            peer.sendall(connection.data_to_send())
-            data = peer.recv(65536)
-            assert data, "the server closed the connection without a status"
-            for event in connection.receive_data(data):
-                if isinstance(event, h2.events.ResponseReceived):
-                    return dict(event.headers)
 
 
 @pytest.mark.threaded
@@ -90,17 +75,6 @@ def test_a_stalled_upload_gives_its_memory_to_a_newer_one(serve, db):
     assert_same(db.export(), [cpu_profile(), large])
 
 
-@pytest.mark.skipif(is_sanitized(), reason="the watch reads the C library's own heap")
-def test_an_endless_grpc_message_is_cut_short(serve):
-    server = serve("--memory", "64MiB", "--max-request-size", "1MiB")
-
-    trailers = send_part_of_a_call(server, 2**30, 2**28)
-
-    assert trailers[b"grpc-status"] == b"8" and b"max-request-size" in trailers[b"grpc-message"]
-    assert server.peak_memory() < 128 * MIB
-    assert server.export(cpu_profile()) == Reply()
-
-
 def test_idle_connections_make_way(serve):
     server = serve(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (200, 200)))
     with ExitStack() as stack:
@@ -112,16 +86,6 @@ def test_idle_connections_make_way(serve):
 
 
 @pytest.mark.threaded
-def test_the_grpc_port_recovers_from_running_out_of_descriptors(serve):
-    server = serve(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (100, 100)))
-    with ExitStack() as stack:
-        for _ in range(100):
-            stack.enter_context(connect(server.grpc))
-        wait_until(lambda: "opened again" in server.log)
-
-        server.store(cpu_profile())
-
-
 @pytest.mark.threaded
 def test_clients_that_do_not_read_block_no_other_query(server):
     with ExitStack() as stack:

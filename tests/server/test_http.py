@@ -203,3 +203,35 @@ def test_metrics_are_in_prometheuss_format_and_may_be_compressed(server):
         elif not line.startswith("# HELP "):
             labels = r'(\{\w+="[^"]*"(,\w+="[^"]*")*\})?'
             assert re.fullmatch(rf"{described[-1]}(_sum|_count|_bucket)?{labels} [-+.e\d]+", line)
+
+
+def test_grpc_on_the_http_port(server, db):
+    server.grpc = server.http
+    large = cpu_profile(payload_format="raw", payload=bytes(3_000_000))
+
+    server.store(large)
+
+    assert server.channel.unary_unary("/grpc.health.v1.Health/Check")(b"") == b"\x08\x01"
+    assert server.get("/healthz").status == 200
+    assert_same(db.export(), [large])
+
+
+def test_headers_state_what_a_sender_leaves_out(server, db):
+    def profiles(time):
+        return [cpu_profile(resource={}, time=time), cpu_profile(service="own", time=time)]
+
+    headers = {"profstore-service": "checkout", "profstore-temporality": "snapshot"}
+    assert server.export(profiles(NOON), metadata=list(headers.items())) == Reply()
+    assert post(server, profiles(NOON + 1), {"Profstore-Service": "café".encode()}).status == 200
+
+    assert db.rows("SELECT service_name, temporality FROM profiles ORDER BY time_unix_nano, 1") == [
+        ("checkout", "snapshot"),
+        ("own", "snapshot"),
+        ("café", "delta"),
+        ("own", "delta"),
+    ]
+    wrong = [("profstore-temporality", "sometimes")]
+    assert "delta, snapshot or" in server.export(cpu_profile(), metadata=wrong).message
+    assert post(server, cpu_profile(), dict(wrong)).status == 400
+    twice = [("profstore-service", "a"), ("profstore-service", "b")]
+    assert server.export(cpu_profile(), metadata=twice).code == "INVALID_ARGUMENT"

@@ -3,7 +3,9 @@
 import fcntl
 import os
 import shutil
+import sqlite3
 import struct
+from contextlib import closing
 
 import pytest
 
@@ -26,7 +28,8 @@ def test_a_scan_for_symbols_keeps_the_locks(serve, db, tmp_path, link):
     folder.mkdir(exist_ok=True)
     # The scan goes in order of name, so it has passed the store once it knows this file.
     shutil.copy(shutil.which("true"), folder / "z")
-    with db.connect() as holds_the_files:
+    with closing(sqlite3.connect(db.path)) as holds_the_files:
+        holds_the_files.execute("PRAGMA journal_mode = WAL")
         holds_the_files.execute("SELECT * FROM profiles").fetchall()
         for suffix in ("", "-shm", "-wal") if link else ():
             link(f"{db.path}{suffix}", folder / f"other{suffix}")

@@ -2,6 +2,10 @@
 
 import http.client
 import socket
+import struct
+
+import h2.connection
+import h2.events
 
 from support import otlp
 from support.product import PATIENCE, Response
@@ -49,3 +53,24 @@ def metrics(server):
     lines = server.get("/metrics").body.decode().splitlines()
     pairs = (line.rsplit(" ", 1) for line in lines if not line.startswith("#"))
     return {name: float(value) for name, value in pairs}
+
+
+def send_part_of_a_call(server, claimed, sent, headers=None):
+    """Sends up to `sent` bytes of a gRPC message, and returns the status that ends the call."""
+    connection = h2.connection.H2Connection()
+    connection.initiate_connection()
+    head = {":method": "POST", ":scheme": "http", ":path": otlp.EXPORT, ":authority": "localhost"}
+    head |= {"content-type": "application/grpc", "te": "trailers"} | (headers or {})
+    connection.send_headers(1, head.items())
+    connection.send_data(1, struct.pack(">?I", False, claimed))
+    with connect(server.grpc) as peer:
+        while True:
+            while size := min(sent, connection.local_flow_control_window(1), 16384):
+                connection.send_data(1, bytes(size))
+                sent -= size
+            peer.sendall(connection.data_to_send())
+            data = peer.recv(65536)
+            assert data, "the server closed the connection without a status"
+            for event in connection.receive_data(data):
+                if isinstance(event, h2.events.ResponseReceived):
+                    return dict(event.headers)
