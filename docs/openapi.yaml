@@ -526,6 +526,7 @@ paths:
                 type: string
                 examples: [cpu.pprof]
               attr: { type: array, items: { type: string }, examples: [[region=eu]] }
+              track: { type: boolean, description: Reply with `profile_ids` and a `receipt`. }
               time: { type: string, examples: ["2026-03-01T14:30:00Z"] }
               duration: { type: string, examples: [30s] }
               period: { type: string, examples: [99Hz] }
@@ -542,7 +543,7 @@ paths:
             application/json:
               schema:
                 additionalProperties: false
-                required: [stored, duplicates, rejected, from, to, services, profile_ids, receipt, notes]
+                required: [stored, duplicates, rejected, from, to, services, notes]
                 properties:
                   stored: { type: integer }
                   duplicates: { type: integer }

@@ -42,8 +42,9 @@ static struct error *name_file(struct request *request, const struct query_optio
         asked = hash_bytes(parameter->value.data, parameter->value.size, asked).low;
     }
     buffer_printf(&name, "%s-%06x%s", start, (unsigned)(asked & 0xffffff), format->extension);
-    if (!name.failed)
-        reply_header(request, "Content-Disposition", name.data);
+    struct text header = buffer_text(&name);
+    if (header.data)
+        reply_header(request, "Content-Disposition", header.data);
     return buffer_error(&name);
 }
 

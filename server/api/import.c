@@ -19,6 +19,7 @@ struct outcome {
     size_t stored, duplicates, rejected;
     int64_t from, to;
     text_vector services, notes;
+    bool is_tracked; /* else the next two stay empty */
     text_vector ids; /* of its profiles, in hex; one more than a selection takes is too many */
     u64_vector keys; /* of those that were new */
 };
@@ -111,7 +112,8 @@ static struct error *store_batch(struct request *request, struct batch *batch,
         return err;
     outcome->stored += submission.write.stored;
     outcome->duplicates += submission.write.duplicates;
-    if (submission.write.digest && (err = note_profiles(outcome, submission.write.digest)))
+    if (outcome->is_tracked && submission.write.digest &&
+        (err = note_profiles(outcome, submission.write.digest)))
         return err;
     return note_batch(outcome, &submission.batch, began);
 }
@@ -163,12 +165,13 @@ static void write_list(struct json *json, const char *key, const text_vector *li
 
 static struct error *import_file(struct request *request)
 {
-    static const struct option_set accepted = {GROUP_ORIGIN, {OPTION_FILE_NAME}};
+    static const struct option_set accepted = {GROUP_ORIGIN, {OPTION_FILE_NAME, OPTION_TRACK}};
     struct error *err;
     struct options options;
     struct outcome outcome = {.arena = request->arena, .from = INT64_MAX};
     if ((err = request_options(request, &accepted, &options)))
         return err;
+    outcome.is_tracked = options_flag(&options, OPTION_TRACK);
     if (request_has_type(request, "multipart/form-data"))
         return error_new(ERROR_UNSUPPORTED, "send the file itself as the body, not a form: with "
                                             "curl, use --data-binary @FILE");
@@ -191,8 +194,10 @@ static struct error *import_file(struct request *request)
     json_key(&json, "from"), json_time(&json, MIN(outcome.from, outcome.to));
     json_key(&json, "to"), json_time(&json, outcome.to);
     write_list(&json, "services", &outcome.services);
-    write_list(&json, "profile_ids", &outcome.ids);
-    json_key(&json, "receipt"), json_text(&json, receipt);
+    if (outcome.is_tracked) {
+        write_list(&json, "profile_ids", &outcome.ids);
+        json_key(&json, "receipt"), json_text(&json, receipt);
+    }
     write_list(&json, "notes", &outcome.notes);
     json_end_object(&json);
     return NULL;

@@ -9,7 +9,7 @@ from support.product import Database
 
 
 def upload(server, data):
-    return server.request("POST", "/api/v1/import", data).json()
+    return server.request("POST", "/api/v1/import?track=true", data).json()
 
 
 def undo(server, receipt):
