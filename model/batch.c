@@ -88,6 +88,13 @@ bool link_is_absent(const struct link *link)
     return text_is_all_zero(link->trace_id) && text_is_all_zero(link->span_id);
 }
 
+size_t link_id_size(struct text key)
+{
+    if (text_is(key, "trace_id"))
+        return 16;
+    return text_is(key, "span_id") || text_is(key, "profile_id") ? 8 : 0;
+}
+
 int64_t sample_sum(const struct sample *sample)
 {
     if (!sample->values)
@@ -100,6 +107,7 @@ int64_t sample_sum(const struct sample *sample)
 
 const char *revision_name(enum revision revision)
 {
-    static const char *const names[REVISION_COUNT] = {"1.10", "1.9", "1.8", "pprof", "folded"};
+    static const char *const names[REVISION_COUNT] = {"1.10", "1.9",  "1.8", "pprof",     "folded",
+                                                      "jfr",  "perf", "v8",  "speedscope"};
     return names[revision];
 }

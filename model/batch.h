@@ -26,6 +26,10 @@ enum revision {
     REVISION_1_8 = 2,
     REVISION_PPROF = 3,
     REVISION_FOLDED = 4,
+    REVISION_JFR = 5,
+    REVISION_PERF = 6,
+    REVISION_V8 = 7,
+    REVISION_SPEEDSCOPE = 8,
     REVISION_COUNT,
 };
 
@@ -167,6 +171,8 @@ static inline struct text batch_string(const struct batch *batch, uint32_t index
 }
 
 bool link_is_absent(const struct link *link);
+/* The bytes of the trace id (16) or span id (8) that a label with this key spells, or else 0. */
+size_t link_id_size(struct text key);
 /* Saturates. */
 int64_t sample_sum(const struct sample *sample);
 /* "1.10", "pprof" and so on. */

@@ -26,6 +26,7 @@ static const struct sample_type {
     {"cpu-time", KIND_CPU, "cpu", 0},
     {"cpu_time", KIND_CPU, "cpu", 0},
     {"cpu-clock", KIND_CPU, "cpu", 0},
+    {"task-clock", KIND_CPU, "cpu", 0},
     {"cpu-samples", KIND_CPU, "cpu", 0},
     {"process_cpu", KIND_CPU, "cpu", 0},
     {"perf_events", KIND_CPU, "cpu", 0},

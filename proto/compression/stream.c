@@ -19,10 +19,16 @@ struct error *stream_init(struct stream *stream, FILE *file)
     if (err)
         return err;
     enum compression compression = compression_by_magic(stream->unread);
-    if (compression != COMPRESSION_GZIP && compression != COMPRESSION_ZSTD)
+    bool ok;
+    if (compression == COMPRESSION_GZIP)
+        ok = inflateInit2(&stream->gzip, GZIP_WINDOW_BITS) == Z_OK;
+    else if (compression == COMPRESSION_ZSTD)
+        ok = (stream->zstd = ZSTD_createDStream());
+    else if (compression == COMPRESSION_LZ4)
+        ok = !LZ4F_isError(LZ4F_createDecompressionContext(&stream->lz4, LZ4F_VERSION));
+    else
         return NULL;
-    if (compression == COMPRESSION_GZIP ? inflateInit2(&stream->gzip, GZIP_WINDOW_BITS) != Z_OK
-                                        : !(stream->zstd = ZSTD_createDStream()))
+    if (!ok)
         return error_no_memory();
     stream->compression = compression;
     return NULL;
@@ -33,6 +39,7 @@ void stream_deinit(struct stream *stream)
     if (stream->compression == COMPRESSION_GZIP)
         inflateEnd(&stream->gzip);
     ZSTD_freeDStream(stream->zstd);
+    LZ4F_freeDecompressionContext(stream->lz4);
 }
 
 static struct error *step_gzip(struct stream *stream, ZSTD_inBuffer *in, ZSTD_outBuffer *out)
@@ -65,6 +72,18 @@ static struct error *step_zstd(struct stream *stream, ZSTD_inBuffer *in, ZSTD_ou
     return NULL;
 }
 
+static struct error *step_lz4(struct stream *stream, ZSTD_inBuffer *in, ZSTD_outBuffer *out)
+{
+    in->pos = in->size;
+    out->pos = out->size;
+    size_t status = LZ4F_decompress(stream->lz4, out->dst, &out->pos, in->src, &in->pos, NULL);
+    stream->is_within_member = status;
+    if (LZ4F_isError(status))
+        return error_new(ERROR_INVALID, "cannot inflate the lz4 data: %s",
+                         LZ4F_getErrorName(status));
+    return NULL;
+}
+
 struct error *stream_fill(struct stream *stream, size_t size)
 {
     if (stream->ready.size >= size)
@@ -75,7 +94,7 @@ struct error *stream_fill(struct stream *stream, size_t size)
         if (err || (!stream->unread.size && !stream->is_within_member))
             return err;
 
-        /* zstd's buffers suit all three cases. */
+        /* zstd's buffers suit every case. */
         ZSTD_inBuffer in = {stream->unread.data, stream->unread.size, 0};
         ZSTD_outBuffer out = {stream->output + stream->ready.size,
                               sizeof(stream->output) - stream->ready.size, 0};
@@ -83,6 +102,8 @@ struct error *stream_fill(struct stream *stream, size_t size)
             err = step_gzip(stream, &in, &out);
         else if (stream->compression == COMPRESSION_ZSTD)
             err = step_zstd(stream, &in, &out);
+        else if (stream->compression == COMPRESSION_LZ4)
+            err = step_lz4(stream, &in, &out);
         else
             memcpy(out.dst, in.src, in.pos = out.pos = MIN(in.size, out.size));
         if (err)

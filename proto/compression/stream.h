@@ -1,9 +1,10 @@
-/* The bytes of a file, inflated on the way if it is gzip or zstd. Private to this folder. */
+/* The bytes of a file, inflated on the way if it is gzip, zstd or lz4. */
 #pragma once
 
 #include "base/buffer.h"
 #include "proto/compression/compression.h"
 
+#include <lz4frame.h>
 #include <stdio.h>
 #include <zlib.h>
 #include <zstd.h>
@@ -17,6 +18,7 @@ struct stream {
     enum compression compression;
     z_stream gzip;
     ZSTD_DStream *zstd;
+    LZ4F_dctx *lz4;
     struct text unread; /* of `input` */
     bool is_within_member;
     char input[STREAM_WINDOW], output[STREAM_WINDOW];

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/origin.h"
+#include "proto/builder/lines.h"
 
 /* Appends one profile, with a resource of its own, to a batch from batch_init. The batch does not
  * point into `text`. If not `counted`, lines have no count and each stands for 1. */
@@ -14,7 +15,6 @@ MUST_CHECK struct error *folded_decode(struct batch *batch, struct text text, bo
 #define FOLDED_LINE_COST 8
 #define FOLDED_REDUNDANCY 16
 
-/* The same for text that comes in pieces: `next` gives whole lines, and nothing at the end. */
-MUST_CHECK struct error *folded_read(struct batch *batch,
-                                     struct error *(*next)(void *context, struct text *lines),
-                                     void *context, size_t limit, const struct origin *origin);
+/* The same for text that comes in pieces. */
+MUST_CHECK struct error *folded_read(struct batch *batch, struct lines lines, size_t limit,
+                                     const struct origin *origin);

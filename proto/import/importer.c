@@ -1,14 +1,21 @@
 #include "proto/import/importer.h"
 
 #include "base/unicode.h"
+#include "base/units.h"
 #include "proto/compression/stream.h"
 #include "proto/folded/folded.h"
+#include "proto/import/foreign.h"
+#include "proto/jfr/jfr.h"
 #include "proto/otlp/otlp.h"
+#include "proto/perf/perf.h"
 #include "proto/pprof/keys.h"
 #include "proto/pprof/pprof.h"
 #include "proto/protobuf/wire.h"
+#include "proto/speedscope/speedscope.h"
+#include "proto/v8/v8.h"
 
 #include <endian.h>
+#include <sys/stat.h>
 
 #define LENGTH_SIZE 4
 #define SNIFFED_SIZE (4 * KIB)
@@ -18,7 +25,9 @@ enum framing {
     FRAMING_NONE,
     FRAMING_LENGTHS, /* each request follows its length */
     FRAMING_JSON,    /* one object after another, on a line or on several */
-    FRAMING_LINES,   /* folded stacks */
+    FRAMING_FOLDED,
+    FRAMING_PERF,
+    FRAMING_CHUNKS, /* JFR */
 };
 
 struct importer {
@@ -28,6 +37,10 @@ struct importer {
     enum framing framing;
     size_t requests, line; /* passed so far */
     size_t foreign;        /* JSON objects among them that are no OTLP profiles */
+    int64_t written;       /* the time of the file's last change, or 0 */
+    struct arena chunk_arena;
+    struct jfr_reader *recording;
+    bool is_within_chunk;
     struct stream stream;
 };
 
@@ -55,21 +68,37 @@ static bool is_json(struct text data)
 static struct error *choose_framing(struct importer *importer)
 {
     struct stream *stream = &importer->stream;
-    struct error *err = stream_fill(stream, SNIFFED_SIZE);
+    struct error *err = stream_fill(stream, STREAM_WINDOW);
     if (err)
         return err;
     struct text start = stream->ready;
     if (text_starts_with(start, "\xff\xfe") || text_starts_with(start, "\xfe\xff"))
         return error_new(ERROR_INVALID, "the file is UTF-16 text; save it as UTF-8");
-    if (start.size && (uint8_t)start.data[0] < 8 && !compression_by_magic(start)) {
+    if ((err = foreign_by_start(start, is_text(start))))
+        return err;
+    if (jfr_has_magic(start)) {
+        importer->framing = FRAMING_CHUNKS;
+        if (!(importer->recording = jfr_reader_create(&importer->arena)))
+            return arena_error(&importer->arena);
+    } else if (start.size && (uint8_t)start.data[0] < 8 && !compression_by_magic(start)) {
         importer->framing = FRAMING_LENGTHS; /* in protobuf, that would be the field 0 */
     } else if (is_json(start)) {
         importer->framing = FRAMING_JSON;
         stream->ready = without_byte_order_mark(start);
     } else if (start.size && is_text(start)) {
-        importer->framing = FRAMING_LINES;
+        importer->framing = perf_is_script(start) ? FRAMING_PERF : FRAMING_FOLDED;
     }
     return NULL;
+}
+
+static int64_t time_of_writing(FILE *file)
+{
+    struct stat status;
+    if (fstat(fileno(file), &status) || !S_ISREG(status.st_mode))
+        return 0;
+    int64_t time = saturate((__int128)status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec);
+    /* Archives and builds that must be reproducible date their files in 1970 or 1980. */
+    return time > BUILDER_EARLIEST_DATE ? time : 0;
 }
 
 struct error *importer_create(FILE *file, const struct origin *origin, size_t limit,
@@ -83,6 +112,8 @@ struct error *importer_create(FILE *file, const struct origin *origin, size_t li
     importer->arena = arena;
     importer->origin = origin;
     importer->limit = limit;
+    importer->written = time_of_writing(file);
+    importer->chunk_arena.budget = budget;
     struct error *err = stream_init(&importer->stream, file);
     if (err || (err = choose_framing(importer)))
         importer_destroy(importer);
@@ -96,6 +127,7 @@ void importer_destroy(struct importer *importer)
     if (!importer)
         return;
     stream_deinit(&importer->stream);
+    arena_deinit(&importer->chunk_arena);
     struct arena arena = importer->arena;
     arena_deinit(&arena);
 }
@@ -208,6 +240,46 @@ static struct error *decode_otlp(struct importer *importer, struct arena *arena,
     return origin_apply(importer->origin, batch, 0);
 }
 
+static struct error *start_builder(struct importer *importer, struct arena *arena,
+                                   struct batch *batch, struct builder *builder)
+{
+    struct error *err = batch_init(batch, arena);
+    if (err)
+        return err;
+    builder_init(builder, batch, importer->origin, importer->limit);
+    builder->written = importer->written;
+    return builder_take_error(builder);
+}
+
+/* Spares a request the parsing that tells the other formats apart. */
+static bool starts_as_otlp(struct text json)
+{
+    text_cut(&json, '"');
+    return text_starts_with(json, "resource") || text_starts_with(json, "dictionary");
+}
+
+static struct error *decode_json(struct importer *importer, struct arena *arena, struct text data,
+                                 struct batch *batch)
+{
+    if (starts_as_otlp(data))
+        return decode_otlp(importer, arena, OTLP_JSON, data, batch);
+    SCOPED(arena_deinit) struct arena scratch = {.budget = arena->budget};
+    const struct json_node *root;
+    struct error *err = json_read_document(&scratch, data, &root);
+    if (err)
+        return err;
+    bool is_speedscope = speedscope_is_file(root);
+    if (!is_speedscope && !v8_is_profile(root))
+        return (err = foreign_by_members(root))
+                   ? err
+                   : decode_otlp(importer, arena, OTLP_JSON, data, batch);
+    struct builder builder;
+    if ((err = start_builder(importer, arena, batch, &builder)))
+        return err;
+    return is_speedscope ? speedscope_decode(&builder, root, "thread.name")
+                         : v8_decode(&builder, root);
+}
+
 static struct error *decode_whole(struct importer *importer, struct arena *arena, struct text data,
                                   struct batch *batch)
 {
@@ -217,8 +289,8 @@ static struct error *decode_whole(struct importer *importer, struct arena *arena
     for (struct text string; wire_next_of(&wire, PPROF_STRING, &string);)
         has_strings = true;
     if (wire.broken)
-        return error_new(ERROR_INVALID, "the file is not OTLP, pprof or folded stacks in UTF-8, or "
-                                        "it is cut short");
+        return error_new(ERROR_INVALID, "the file is in no format that profstore reads (see "
+                                        "profstore help import), or it is cut short");
     if (!has_strings)
         return decode_otlp(importer, arena, OTLP_PROTOBUF, data, batch);
     struct error *err = batch_init(batch, arena);
@@ -229,7 +301,7 @@ static struct error *decode(struct importer *importer, struct arena *arena, stru
                             struct batch *batch)
 {
     if (importer->framing == FRAMING_JSON)
-        return decode_otlp(importer, arena, OTLP_JSON, data, batch);
+        return decode_json(importer, arena, data, batch);
 
     enum compression compression = compression_by_magic(data);
     struct text plain;
@@ -237,7 +309,7 @@ static struct error *decode(struct importer *importer, struct arena *arena, stru
     if (err)
         return err;
     if (is_json(plain))
-        err = decode_otlp(importer, arena, OTLP_JSON, plain, batch);
+        err = decode_json(importer, arena, plain, batch);
     else if (importer->framing == FRAMING_LENGTHS)
         err = decode_otlp(importer, arena, OTLP_PROTOBUF, plain, batch);
     else
@@ -273,24 +345,71 @@ static struct error *next_lines(void *context, struct text *lines)
     return err;
 }
 
-/* A profile with no samples is the end of the file, or a file of blank lines and comments. */
-static struct error *read_folded(struct importer *importer, struct arena *arena,
-                                 struct batch *batch, bool *found)
+/* Having no samples is the end of the file, or a file of blank lines and comments. */
+static struct error *read_text(struct importer *importer, struct arena *arena, struct batch *batch,
+                               bool *found)
 {
     struct line_source source = {importer, {.arena = arena}};
-    struct error *err = batch_init(batch, arena);
-    if (!err)
-        err = folded_read(batch, next_lines, &source, importer->limit, importer->origin);
+    struct lines lines = {.next = next_lines, .context = &source};
+    struct builder builder;
+    struct error *err = start_builder(importer, arena, batch, &builder);
+    if (!err && importer->framing == FRAMING_PERF)
+        err = error_wrap(perf_read(&builder, lines), "read as the output of perf script");
+    else if (!err)
+        err = error_wrap(
+            folded_read(batch, lines, importer->limit, importer->origin),
+            "read as folded stacks, since it does not start as JSON or perf script does");
     arena_release(arena, source.lines.data, source.lines.capacity);
-    *found = !err && batch->profiles.items[0].samples.count;
-    return error_wrap(err, "read as folded stacks, since it does not start as JSON does");
+    *found = !err && batch->profiles.count && batch->profiles.items[0].samples.count;
+    return err;
+}
+
+/* Opens none at the end of the file. */
+static struct error *open_chunk(struct importer *importer)
+{
+    struct stream *stream = &importer->stream;
+    size_t size;
+    arena_deinit(&importer->chunk_arena);
+    struct error *err = stream_fill(stream, JFR_HEADER_SIZE);
+    if (err || !stream->ready.size)
+        return err;
+    importer->requests++;
+    if ((err = jfr_chunk_size(stream->ready, &size)))
+        return err;
+    if (size / JFR_CHUNK_LIMIT_FACTOR > importer->limit)
+        return error_new(ERROR_TOO_LARGE,
+                         "it has %s, and a chunk may be %d times --max-request-size",
+                         format_size((int64_t)size).text, JFR_CHUNK_LIMIT_FACTOR);
+    struct buffer data = {.arena = &importer->chunk_arena, .capacity = size};
+    if (!(data.data = arena_alloc(data.arena, ++data.capacity)))
+        return arena_error(data.arena);
+    if ((err = stream_read(stream, size, &data)))
+        return err;
+    if (data.size < size)
+        return error_new(ERROR_INVALID, "the recording is cut short: it has %zu of %zu bytes",
+                         data.size, size);
+    importer->is_within_chunk = true;
+    return jfr_open(importer->recording, data.arena, (struct text){data.data, size});
+}
+
+static struct error *read_recording(struct importer *importer, struct arena *arena,
+                                    struct batch *batch, bool *found)
+{
+    struct error *err = importer->is_within_chunk ? NULL : open_chunk(importer);
+    struct builder builder;
+    *found = !err && importer->is_within_chunk;
+    if (*found && !(err = start_builder(importer, arena, batch, &builder)))
+        err = jfr_read(importer->recording, &builder, &importer->is_within_chunk);
+    return importer->requests > 1 ? error_wrap(err, "chunk %zu", importer->requests) : err;
 }
 
 struct error *importer_next(struct importer *importer, struct arena *arena, struct batch *batch,
                             bool *found)
 {
-    if (importer->framing == FRAMING_LINES)
-        return read_folded(importer, arena, batch, found);
+    if (importer->framing == FRAMING_FOLDED || importer->framing == FRAMING_PERF)
+        return read_text(importer, arena, batch, found);
+    if (importer->framing == FRAMING_CHUNKS)
+        return read_recording(importer, arena, batch, found);
 
     struct buffer data = {.arena = arena};
     size_t line = 0;
@@ -306,8 +425,9 @@ struct error *importer_next(struct importer *importer, struct arena *arena, stru
     if (*found)
         err = decode(importer, arena, (struct text){data.data, data.size}, batch);
     else if (!err && importer->foreign && importer->foreign == importer->requests)
-        return error_new(ERROR_INVALID, "the file is JSON, but not OTLP profiles: it has no "
-                                        "resourceProfiles");
+        return error_new(
+            ERROR_INVALID,
+            "the file is JSON, but not OTLP profiles, a V8 profile or a speedscope file");
     arena_release(arena, data.data, data.capacity);
     importer->requests += *found || err;
 

@@ -22,7 +22,7 @@ struct reader {
     u32_vector strings;           /* the batch's index for each of the file's */
     struct map ids[PPROF_STRING]; /* by field number: from an entry's id to the batch's index */
     struct map labels, links;     /* from their content to the batch's index */
-    size_t type_count, sample_count;
+    size_t type_count, sample_count, functions_without_id;
     struct sample *samples; /* all of the first type, then all of the second, and so on */
     int64_t *values;        /* likewise */
 };
@@ -112,8 +112,11 @@ static void read_function(struct reader *reader, const void *message)
         .filename = string_index(reader, "filename", sent->filename),
         .start_line = sent->start_line,
     };
+    /* An old .NET profiler gives no function its id, and means their positions. */
+    bool is_by_position = !sent->id && reader->functions_without_id++ == reader->position;
+    uint64_t id = is_by_position ? reader->position + 1 : sent->id;
     if (check(reader, vector_push(reader->arena, &reader->batch->functions, function)))
-        define_id(reader, PPROF_FUNCTION, sent->id, reader->batch->functions.count);
+        define_id(reader, PPROF_FUNCTION, id, reader->batch->functions.count);
 }
 
 static void read_mapping(struct reader *reader, const void *message)
@@ -216,13 +219,11 @@ static bool read_link_label(struct reader *reader, const Pprof__Label *label, st
 {
     struct text key = string_at(reader, "label.key", label->key);
     struct text hex = string_at(reader, "label.str", label->str);
-    bool is_trace = hex.size == 2 * sizeof(ids->trace) && text_is(key, "trace_id");
-    bool is_span = hex.size == 2 * sizeof(ids->span) &&
-                   (text_is(key, "span_id") || text_is(key, "profile_id"));
+    size_t size = link_id_size(key);
     char bytes[sizeof(ids->trace)];
-    if (!(is_trace || is_span) || !text_from_hex(hex, bytes))
+    if (!size || hex.size != 2 * size || !text_from_hex(hex, bytes))
         return false;
-    memcpy(is_trace ? ids->trace : ids->span, bytes, hex.size / 2);
+    memcpy(size == sizeof(ids->trace) ? ids->trace : ids->span, bytes, size);
     return true;
 }
 

@@ -1,14 +1,12 @@
 /* Turns JSON into a message's binary encoding as yajl parses it, guided by the descriptors. */
-#include "base/unicode.h"
 #include "model/value.h"
+#include "proto/json/parser.h"
 #include "proto/protobuf/message_json.h"
 
 #include <endian.h>
 #include <math.h>
 #include <nettle/base64.h>
-#include <setjmp.h>
 #include <stdlib.h>
-#include <yajl/yajl_parse.h>
 
 /* A level of a value takes up to four of JSON, and the rest of a request takes a few more. */
 #define MAX_DEPTH (4 * VALUE_MAX_DEPTH + 16)
@@ -29,7 +27,6 @@ struct reader {
     void *context;
     struct buffer out;
     struct error *error;
-    jmp_buf no_memory;
     size_t depth;
     struct level levels[MAX_DEPTH + 1]; /* the first stands for what is outside the root */
 };
@@ -336,56 +333,6 @@ static int on_null(void *context)
     return (reader->depth && !top(reader)->is_array) || unsuitable(reader);
 }
 
-static struct error *syntax_error(yajl_handle parser, struct text json, size_t offset)
-{
-    size_t line = 1, line_start = 0;
-    for (size_t at = 0; at + 1 < MIN(offset, json.size); at++)
-        if (json.data[at] == '\n')
-            line++, line_start = at + 1;
-    unsigned char *message = yajl_get_error(parser, false, NULL, 0);
-    struct text cause = text_of((const char *)message);
-    text_cut(&cause, ':');
-    cause = text_trim(cause);
-    cause.size -= text_ends_with(cause, ".");
-    struct error *err =
-        line > 1 ? error_new(ERROR_INVALID, "invalid JSON at its line %zu, column %zu: %.*s", line,
-                             offset - line_start, TEXT_ARGS(cause))
-                 : error_new(ERROR_INVALID, "invalid JSON at column %zu: %.*s", offset,
-                             TEXT_ARGS(cause));
-    yajl_free_error(parser, message);
-    return err;
-}
-
-/* yajl uses what it allocates without checking it. So its memory comes from the arena, behind its
- * size, and a failure jumps out of the parser. */
-struct parser_block {
-    size_t size;
-    char data[];
-};
-
-static void *parser_resize(void *context, void *memory, size_t size)
-{
-    struct reader *reader = context;
-    struct parser_block *block = memory ? CONTAINER_OF(memory, struct parser_block, data) : NULL;
-    size += sizeof(*block);
-    if (!(block = arena_resize(reader->out.arena, block, block ? block->size : 0, size)))
-        longjmp(reader->no_memory, 1);
-    block->size = size;
-    return block->data;
-}
-
-static void *parser_allocate(void *reader, size_t size)
-{
-    return parser_resize(reader, NULL, size);
-}
-
-static void parser_free(void *context, void *memory)
-{
-    struct reader *reader = context;
-    struct parser_block *block = memory ? CONTAINER_OF(memory, struct parser_block, data) : NULL;
-    arena_release(reader->out.arena, block, block ? block->size : 0);
-}
-
 static void parse(struct reader *reader, struct text json)
 {
     static const yajl_callbacks callbacks = {
@@ -399,22 +346,11 @@ static void parse(struct reader *reader, struct text json)
         .yajl_start_array = on_array,
         .yajl_end_array = on_end,
     };
-    if (setjmp(reader->no_memory)) {
-        error_destroy(reader->error);
-        reader->error = arena_error(reader->out.arena);
-        return;
-    }
-    yajl_alloc_funcs memory = {parser_allocate, parser_resize, parser_free, reader};
-    yajl_handle parser = yajl_alloc(&callbacks, &memory, reader);
-    yajl_config(parser, yajl_dont_validate_strings, true);
-
-    yajl_status status = yajl_parse(parser, (const unsigned char *)json.data, json.size);
-    size_t offset = status == yajl_status_ok ? json.size : yajl_get_bytes_consumed(parser);
-    if (status == yajl_status_ok)
-        status = yajl_complete_parse(parser);
-    if (status == yajl_status_error && !reader->error)
-        reader->error = syntax_error(parser, json, offset);
-    yajl_free(parser);
+    struct error *err = json_parse(reader->out.arena, &callbacks, reader, json);
+    if (reader->error)
+        error_destroy(err);
+    else
+        reader->error = err;
 }
 
 struct error *message_transcode_json(struct arena *arena, const ProtobufCMessageDescriptor *type,
@@ -427,7 +363,7 @@ struct error *message_transcode_json(struct arena *arena, const ProtobufCMessage
                             .other_name = other_name,
                             .context = context,
                             .out.arena = arena};
-    parse(&reader, without_byte_order_mark(json));
+    parse(&reader, json);
     if (reader.error || reader.out.failed)
         return reader.error ? reader.error : buffer_error(&reader.out);
 

@@ -121,7 +121,7 @@ static struct error *store_batch(struct request *request, struct batch *batch,
 /* OTLP stays as it was sent. The other formats have no place for a service. */
 static struct error *name_after_file(struct batch *batch, const char *file_name)
 {
-    if (!file_name || (batch->revision != REVISION_PPROF && batch->revision != REVISION_FOLDED))
+    if (!file_name || batch->revision < REVISION_PPROF)
         return NULL;
     struct label service = {TEXT("service.name"), text_of(file_name)};
     return origin_apply(&(struct origin){.resource = {&service, 1}}, batch, 0);

@@ -2,11 +2,14 @@
 
 #include "base/units.h"
 #include "proto/compression/compression.h"
+#include "proto/jfr/jfr.h"
 #include "proto/protobuf/message.h"
 #include "proto/schema/pyroscope.pb-c.h"
 #include "server/pyroscope/multipart.h"
 #include "server/pyroscope/spelling.h"
 #include "server/pyroscope/upload.h"
+
+#define DEFAULT_SAMPLE_RATE 100
 
 /* Folded stacks say what they count by the end of the application's name. The first is the default.
  * Those with a `clock` are sampled at a rate. */
@@ -104,90 +107,135 @@ static struct error *read_type_config(struct text json, struct upload *upload)
     return NULL;
 }
 
-/* Replaces the body with its part `profile`. */
+/* Replaces the body with its part `profile`, or `jfr`, which decides the format. */
 static struct error *read_form(const struct ingest_call *call, struct text *body,
-                               struct upload *upload)
+                               struct text *jfr_labels, struct upload *upload)
 {
     struct error *err;
     struct text type = call->form_type;
     struct text jfr, previous, config;
     if ((err = multipart_find(type, *body, "jfr", &jfr)) ||
+        (err = multipart_find(type, *body, "labels", jfr_labels)) ||
         (err = multipart_find(type, *body, "prev_profile", &previous)) ||
         (err = multipart_find(type, *body, "sample_type_config", &config)) ||
         (err = multipart_find(type, *body, "profile", body)))
         return err;
-    if (jfr.data)
-        return upload_refuse_jfr();
+    if (jfr.data) {
+        *body = jfr;
+        upload->batch->revision = REVISION_JFR;
+        return NULL;
+    }
     if (previous.size)
         return error_new(ERROR_INVALID, "this SDK sends cumulative profiles (prev_profile), which "
                                         "would be counted many times; upgrade it");
     if (!body->data)
-        return error_new(ERROR_INVALID, "the form has no part named profile");
+        return error_new(ERROR_INVALID, "the form has no part named profile or jfr");
     return config.size ? read_type_config(config, upload) : NULL;
 }
 
-/* Takes the type's suffix off `application`. */
-static struct error *read_folded_type(const struct ingest_call *call, struct text *application,
-                                      struct upload *upload, struct origin *origin)
+/* Takes the type's suffix off `name`. NULL if it has none. */
+static const struct folded_type *cut_suffix(struct text *name)
 {
-    const struct folded_type *type = folded_types;
     for (size_t i = 0; i < ARRAY_SIZE(folded_types); i++) {
-        if (text_ends_with(*application, folded_types[i].suffix)) {
-            type = &folded_types[i];
-            application->size -= strlen(type->suffix);
-            break;
+        if (text_ends_with(*name, folded_types[i].suffix)) {
+            name->size -= strlen(folded_types[i].suffix);
+            return &folded_types[i];
         }
     }
+    return NULL;
+}
+
+/* As in Pyroscope, a rate that is no rate is the default one. */
+static int64_t period_of(const struct ingest_call *call)
+{
+    double rate;
+    struct error *err = parse_number(call->sample_rate, &rate);
+    rate = err || rate < 1e-3 ? DEFAULT_SAMPLE_RATE : MIN(rate, SECOND);
+    error_destroy(err);
+    return (int64_t)(SECOND / rate);
+}
+
+static struct error *read_type(const struct ingest_call *call, const struct folded_type *type,
+                               struct upload *upload, struct origin *origin)
+{
     upload->name = text_of(type->name);
     origin->sample_type = text_of(type->sample_type);
     origin->sample_unit = text_of(type->sample_unit);
     if (!type->clock)
         return NULL;
-
-    struct text units = call->units, spelled = call->sample_rate;
-    if (units.size && !text_is(units, "samples"))
-        return error_new(ERROR_INVALID,
-                         "%.*s are no samples of time; end the name with a type, as in "
-                         "app.alloc_space or app.inuse_objects",
-                         TEXT_ARGS(text_truncate(units, 64)));
-    int64_t rate = 100;
-    struct error *err = spelled.size ? parse_integer(spelled, &rate) : NULL;
-    if (!err && (rate < 1 || rate > SECOND))
-        err = error_new(ERROR_INVALID, "it must be from 1 to 1000000000 a second");
-    if (err)
-        return error_wrap(err, "sampleRate");
-    origin->period = SECOND / rate;
+    origin->period = period_of(call);
     origin->period_type = text_of(type->clock);
-    return NULL;
+    if (upload->batch->revision != REVISION_FOLDED || !call->units.size ||
+        text_is(call->units, "samples"))
+        return NULL;
+    return error_new(ERROR_INVALID,
+                     "%.*s are no samples of time; end the name with a type, as in "
+                     "app.alloc_space or app.inuse_objects",
+                     TEXT_ARGS(text_truncate(call->units, 64)));
+}
+
+static struct error *choose_format(const struct ingest_call *call, struct text body,
+                                   enum revision *revision)
+{
+    static const struct {
+        const char *name;
+        enum revision revision;
+    } formats[] = {{"pprof", REVISION_PPROF},           {"jfr", REVISION_JFR},
+                   {"speedscope", REVISION_SPEEDSCOPE}, {"folded", REVISION_FOLDED},
+                   {"collapsed", REVISION_FOLDED},      {"groups", REVISION_FOLDED},
+                   {"lines", REVISION_FOLDED}};
+    *revision = REVISION_FOLDED;
+    if (call->form_type.size || compression_by_magic(body) == COMPRESSION_GZIP)
+        *revision = REVISION_PPROF;
+    else if (jfr_has_magic(body))
+        *revision = REVISION_JFR;
+    for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+        if (text_is(call->format, formats[i].name)) {
+            *revision = formats[i].revision;
+            return NULL;
+        }
+    }
+    if (!call->format.size)
+        return NULL;
+    return error_new(ERROR_INVALID,
+                     "the format %.*s is not read; send pprof, jfr, speedscope, folded or lines",
+                     TEXT_ARGS(text_truncate(call->format, 64)));
 }
 
 struct error *ingest_decode(const struct ingest_call *call, struct text body, size_t limit,
                             struct batch *batch)
 {
     struct error *err;
-    struct text format = call->format;
-    bool is_form = call->form_type.size;
-    bool is_pprof = text_is(format, "pprof") ||
-                    (!format.size && (is_form || compression_by_magic(body) == COMPRESSION_GZIP));
-    bool is_lines = text_is(format, "lines");
-    batch->revision = is_pprof ? REVISION_PPROF : REVISION_FOLDED;
-    if (text_is(format, "jfr"))
-        return upload_refuse_jfr();
-    if (format.size && !is_pprof && !is_lines && !text_is(format, "folded") &&
-        !text_is(format, "collapsed") && !text_is(format, "groups"))
-        return error_new(ERROR_INVALID, "the format %.*s is not read; send pprof, folded or lines",
-                         TEXT_ARGS(text_truncate(format, 64)));
-
-    struct upload upload = {.batch = batch};
-    struct origin type = {0};
-    struct text labels = call->name;
-    struct text application = text_trim(text_cut(&labels, '{'));
-    size_t inflated = 0;
-    if ((!is_pprof && (err = read_folded_type(call, &application, &upload, &type))) ||
-        (err = read_labels(call, application, labels, &upload)) ||
-        (err = read_times(call, &upload)) || (is_form && (err = read_form(call, &body, &upload))))
+    struct upload upload = upload_into(batch);
+    struct text jfr_labels = {0};
+    if ((err = choose_format(call, body, &batch->revision)) ||
+        (call->form_type.size && (err = read_form(call, &body, &jfr_labels, &upload))))
         return err;
-    if (is_pprof)
+
+    /* Old agents put the suffix after the labels. */
+    struct text labels = call->name, suffixed = labels;
+    const struct folded_type *type = cut_suffix(&suffixed);
+    if (type && text_ends_with(suffixed, "}"))
+        labels = suffixed;
+    else
+        type = NULL;
+    struct text application = text_trim(text_cut(&labels, '{'));
+    struct origin origin = {0};
+    if (batch->revision == REVISION_FOLDED || batch->revision == REVISION_SPEEDSCOPE) {
+        type = type ? type : cut_suffix(&application);
+        err = read_type(call, type ? type : folded_types, &upload, &origin);
+    }
+    if (err || (err = read_labels(call, application, labels, &upload)) ||
+        (err = read_times(call, &upload)))
+        return err;
+
+    size_t inflated = 0;
+    if (batch->revision == REVISION_PPROF)
         return upload_pprof(&upload, body, limit, &inflated);
-    return text_trim(body).size ? upload_folded(&upload, body, !is_lines, &type) : NULL;
+    if (batch->revision == REVISION_JFR)
+        return upload_jfr(&upload, body, jfr_labels, limit, period_of(call));
+    if (batch->revision == REVISION_SPEEDSCOPE)
+        return upload_speedscope(&upload, body, limit, &origin);
+    bool is_counted = !text_is(call->format, "lines");
+    return text_trim(body).size ? upload_folded(&upload, body, is_counted, &origin) : NULL;
 }

@@ -1,4 +1,4 @@
-/* What POST /ingest takes: a pprof, bare or in a form, or folded stacks. */
+/* What POST /ingest takes: pprof or JFR, bare or in a form, speedscope or folded stacks. */
 #pragma once
 
 #include "model/batch.h"

@@ -12,7 +12,7 @@ static struct error *add_series(struct batch *batch, const Pyroscope__PushSeries
                                 size_t limit, size_t *inflated)
 {
     struct error *err;
-    struct upload upload = {.batch = batch};
+    struct upload upload = upload_into(batch);
     for (size_t i = 0; i < series->n_labels; i++)
         if ((err = upload_add_label(&upload, text_of_bytes(series->labels[i]->name),
                                     text_of_bytes(series->labels[i]->value))))

@@ -2,18 +2,11 @@
 
 #include "proto/compression/compression.h"
 #include "proto/folded/folded.h"
+#include "proto/jfr/jfr.h"
 #include "proto/pprof/pprof.h"
+#include "proto/speedscope/speedscope.h"
 #include "server/pyroscope/spelling.h"
 #include "server/pyroscope/type_id.h"
-
-/* Where the link's id goes, if the label is one. */
-static struct text *link_field(struct upload *upload, struct text key, size_t *size)
-{
-    *size = text_is(key, "trace_id") ? TRACE_ID_SIZE : SPAN_ID_SIZE;
-    if (*size == TRACE_ID_SIZE)
-        return &upload->link.trace_id;
-    return text_is(key, "span_id") || text_is(key, "profile_id") ? &upload->link.span_id : NULL;
-}
 
 struct error *upload_add_label(struct upload *upload, struct text key, struct text value)
 {
@@ -32,10 +25,10 @@ struct error *upload_add_label(struct upload *upload, struct text key, struct te
         upload->name = (struct text){value.data + prefix, value.size - prefix};
         return NULL;
     }
-    size_t size;
+    size_t size = link_id_size(key);
     char id[TRACE_ID_SIZE];
-    struct text *field = link_field(upload, key, &size);
-    if (field && value.size == 2 * size && text_from_hex(value, id)) {
+    struct text *field = size == TRACE_ID_SIZE ? &upload->link.trace_id : &upload->link.span_id;
+    if (size && value.size == 2 * size && text_from_hex(value, id)) {
         *field = text_copy(arena, (struct text){id, size});
         return field->data ? NULL : arena_error(arena);
     }
@@ -91,12 +84,28 @@ static struct text name_of(const struct upload *upload, const struct profile *pr
     return upload->name.size && !is_misnamed ? upload->name : type_default_name(&type);
 }
 
-struct error *upload_refuse_jfr(void)
+static struct origin origin_of(const struct upload *upload, const struct origin *type)
 {
-    return error_new(
-        ERROR_INVALID,
-        "JFR is not read; for Java, send OTLP to /v1development/profiles on this port: "
-        "async-profiler writes it with -o otlp, and its jfrconv converts JFR to it");
+    struct origin origin = *type;
+    origin.resource = (struct labels){upload->resource.items, upload->resource.count};
+    return origin;
+}
+
+/* Completes the profiles from index `first` on. Unless they have their names, each gets one. */
+static struct error *complete_all(const struct upload *upload, size_t first, bool are_named)
+{
+    struct batch *batch = upload->batch;
+    for (size_t i = first; i < batch->profiles.count; i++) {
+        struct profile *profile = &batch->profiles.items[i];
+        if (!complete(upload, profile, are_named ? TEXT("") : name_of(upload, profile)))
+            return arena_error(batch->arena);
+    }
+    return NULL;
+}
+
+static struct error *inflate_any(struct arena *arena, struct text *data, size_t limit)
+{
+    return compression_inflate(arena, compression_by_magic(*data), *data, limit, data);
 }
 
 struct error *upload_pprof(const struct upload *upload, struct text data, size_t limit,
@@ -110,8 +119,8 @@ struct error *upload_pprof(const struct upload *upload, struct text data, size_t
         return err;
     if ((*inflated += plain.size) > limit)
         return request_too_large(limit, " once inflated");
-    if (text_starts_with(plain, "FLR"))
-        return upload_refuse_jfr();
+    if (jfr_has_magic(plain))
+        return error_new(ERROR_INVALID, "it is JFR, not pprof; send it to /ingest?format=jfr");
     if (compression_by_magic(plain) != COMPRESSION_NONE)
         return error_new(ERROR_INVALID, "the pprof is compressed twice");
 
@@ -122,24 +131,57 @@ struct error *upload_pprof(const struct upload *upload, struct text data, size_t
         return err;
     if (plain.data != data.data)
         arena_release(batch->arena, (void *)plain.data, plain.size);
-    for (size_t i = first; i < batch->profiles.count; i++) {
-        struct profile *profile = &batch->profiles.items[i];
-        if (!complete(upload, profile, name_of(upload, profile)))
-            return arena_error(batch->arena);
-    }
-    return NULL;
+    return complete_all(upload, first, false);
 }
 
 struct error *upload_folded(const struct upload *upload, struct text text, bool counted,
                             const struct origin *type)
 {
     struct batch *batch = upload->batch;
-    struct origin origin = *type;
-    origin.resource = (struct labels){upload->resource.items, upload->resource.count};
+    struct origin origin = origin_of(upload, type);
     struct error *err = folded_decode(batch, text, counted, &origin);
     if (err)
         return error_wrap(err, "invalid folded stacks");
     return complete(upload, vector_last(&batch->profiles), upload->name)
                ? NULL
                : arena_error(batch->arena);
+}
+
+struct error *upload_jfr(const struct upload *upload, struct text data, struct text labels,
+                         size_t limit, int64_t period)
+{
+    struct batch *batch = upload->batch;
+    SCOPED(arena_deinit) struct arena scratch = {.budget = batch->arena->budget};
+    struct error *err;
+    if ((err = inflate_any(&scratch, &data, limit)) ||
+        (err = inflate_any(&scratch, &labels, limit)))
+        return err;
+    size_t first = batch->profiles.count;
+    struct origin origin = origin_of(upload, &(struct origin){0});
+    struct builder builder;
+    builder_init(&builder, batch, &origin, limit);
+    err = jfr_read_upload(&builder, data, labels, period);
+    return err ? err : complete_all(upload, first, true);
+}
+
+struct error *upload_speedscope(const struct upload *upload, struct text json, size_t limit,
+                                const struct origin *type)
+{
+    struct batch *batch = upload->batch;
+    SCOPED(arena_deinit) struct arena scratch = {.budget = batch->arena->budget};
+    const struct json_node *root;
+    struct error *err;
+    if ((err = inflate_any(&scratch, &json, limit)) ||
+        (err = json_read_document(&scratch, json, &root)))
+        return err;
+    if (!speedscope_is_file(root))
+        return error_new(ERROR_INVALID, "a speedscope file has shared.frames and profiles");
+    size_t first = batch->profiles.count;
+    struct origin origin = origin_of(upload, type);
+    origin.time = (uint64_t)upload->time;
+    origin.duration = (uint64_t)upload->duration;
+    struct builder builder;
+    builder_init(&builder, batch, &origin, limit);
+    err = speedscope_decode(&builder, root, "profile_name");
+    return err ? err : complete_all(upload, first, false);
 }

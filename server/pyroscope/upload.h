@@ -7,7 +7,7 @@
 #define UPLOAD_MAX_LABELS 256
 #define UPLOAD_MAX_LABEL_SIZE 4096
 
-/* What a sender says about its profiles. Set `batch` and zero the rest. */
+/* What a sender says about its profiles. */
 struct upload {
     struct batch *batch;
     struct text name;              /* of their types: "process_cpu", "memory" and so on */
@@ -16,6 +16,11 @@ struct upload {
     struct link link;              /* for samples that have none */
     VECTOR(struct label) resource; /* the other labels */
 };
+
+static inline struct upload upload_into(struct batch *batch)
+{
+    return (struct upload){.batch = batch};
+}
 
 /* Files a label where it belongs. It is not copied. */
 MUST_CHECK struct error *upload_add_label(struct upload *upload, struct text key,
@@ -28,5 +33,10 @@ MUST_CHECK struct error *upload_pprof(const struct upload *upload, struct text d
 /* Appends a profile of folded stacks, with the type and the period in `type`. */
 MUST_CHECK struct error *upload_folded(const struct upload *upload, struct text text, bool counted,
                                        const struct origin *type);
-
-MUST_CHECK struct error *upload_refuse_jfr(void);
+/* Appends the profiles of a recording. It and the agent's `labels` may be compressed. `period`
+ * stands in where the recording gives none. */
+MUST_CHECK struct error *upload_jfr(const struct upload *upload, struct text data,
+                                    struct text labels, size_t limit, int64_t period);
+/* `type` says what the file's units leave open. */
+MUST_CHECK struct error *upload_speedscope(const struct upload *upload, struct text json,
+                                           size_t limit, const struct origin *type);

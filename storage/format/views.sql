@@ -145,7 +145,8 @@ SELECT profile_id, resource_id, service_name, host_name, scope_name, kind, sampl
            AS original_payload_format,
        (SELECT payload FROM _payloads WHERE id = part.id) AS original_payload,
        CASE revision WHEN 0 THEN '1.10' WHEN 1 THEN '1.9' WHEN 2 THEN '1.8' WHEN 3 THEN 'pprof'
-                     ELSE 'folded' END AS revision,
+                     WHEN 4 THEN 'folded' WHEN 5 THEN 'jfr' WHEN 6 THEN 'perf' WHEN 7 THEN 'v8'
+                     WHEN 8 THEN 'speedscope' END AS revision,
        arrival AS arrival_unix_nano,
        temporality
 FROM _described_parts part

@@ -153,14 +153,14 @@ BAD_FILES = {
     "premature EOF": as_json(cpu_profile())[:-9],
     "JSON, but not OTLP": b'{"nodes": [], "samples": [1, 2]}',
     "UTF-16": "main;work 1\n".encode("utf-16"),
-    "not OTLP, pprof or folded": b"\x7fELF\2\1\1\0",
+    "in no format that profstore reads": b"\x89PNG\r\n\x1a\n\0",
     "or it is cut short": otlp.encode(cpu_profile())[:-3],
     "compressed file is cut short": gzip.compress(otlp.encode(cpu_profile()))[:-3],
     "request 1: the file is cut short": otlp.frame(cpu_profile())[:-3],
-    'line 2: it ends in "main;idle"': b"main;work 1\nmain;idle\n",
+    'line 1, "main;idle", is not a stack and a count': b"main;idle\n",
     '"1,234"': b"main;work 1,234\n",
-    '"1.000"': b"main;work 1.000\n",
-    '"0.5"': b"main;work 0.5\n",
+    "line 1: the point in its count may part thousands": b"main;work 1.000\n",
+    "line 2: the point in its count may part thousands": b"main 12\nmain;work 1.234\n",
     "two numbers": b"main;work 1 2\nmain;idle 3 4\n",
 }
 
@@ -230,6 +230,37 @@ def test_folded_text_may_be_longer_than_a_request(db, ending):
     load(db, text.encode(), "--max-request-size", "100KiB")
 
     assert folded(db) == counts
+
+
+def test_lines_that_are_no_stacks_are_skipped_and_reported(db):
+    text = b"Sampling, press Ctrl-C to stop.\n#note\nmain;a 3\n#<Class:A>;b 2\nmain;cut sh"
+
+    said = load(db, text)
+
+    assert folded(db) == {"main;a": 3, "#<Class:A>;b": 2}
+    assert 'skipped 2 lines; the first is line 1, "Sampling, press Ctrl-C to stop."' in said
+
+
+def test_a_log_with_a_few_numbers_is_no_profile(db):
+    assert "line 1" in load(db, b"starting up\n" * 30 + b"listening on 8080\n", status=1)
+
+
+@pytest.mark.parametrize(
+    ("options", "sample_type", "scale"),
+    [
+        ([], ("samples", "count"), 100),
+        (["--period", "10ms"], ("cpu", "nanoseconds"), 10**7),
+        (["--sample-type", "wall/ms"], ("wall", "nanoseconds"), 10**6),
+        (["--sample-type", "alloc_space/KiB"], ("alloc_space", "bytes"), 1024),
+    ],
+)
+def test_counts_with_decimals_keep_their_shares(db, options, sample_type, scale):
+    said = load(db, b"a 1.5\nb 2.25\nc 3\nd 1e1\ne 4.\n", *options)
+
+    counts = {"a": 1.5, "b": 2.25, "c": 3, "d": 10, "e": 4}
+    assert folded(db) == {stack: count * scale for stack, count in counts.items()}
+    assert db.rows("SELECT sample_type, sample_unit FROM profiles") == [sample_type]
+    assert ("multiplied by 100" in said) == (not options)
 
 
 def test_folded_stacks_survive_a_round_trip(db):

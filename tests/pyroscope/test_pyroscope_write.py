@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from support import pprof
 from support.model import NOON, SECOND
 from support.product import Database, Server
 from support.pyroscope import (
@@ -126,6 +127,21 @@ def test_folded(server, db):
     assert flame(server, "memory:alloc_space:bytes::", selector) == {"grow": 512}
 
 
+@pytest.mark.parametrize("rate", [0, -1, "fast"])
+def test_a_rate_that_is_none_means_100_a_second(server, rate):
+    assert ingest(server, b"main 3", name="a{env=x}.itimer", sampleRate=rate).status == 200
+    assert flame(server, CPU, '{service_name="a",env="x"}') == {"main": 30 * MS}
+
+
+def test_a_pprof_whose_functions_have_no_ids(server):
+    profile = type(pprof.example()).FromString(make_pprof({"main;work": [5]}))
+    for function in profile.function:
+        function.id = 0
+
+    assert ingest(server, profile.SerializeToString(), name="a", format="pprof").status == 200
+    assert flame(server, CPU, "{}") == {"main;work": 5}
+
+
 def test_a_pprof_keeps_its_own_time_if_it_has_one(server, db):
     for sent in (0, NOON // 1000, NOON + SECOND):
         data = make_pprof({"main": [sent + 1]}, time_nanos=sent)
@@ -142,10 +158,11 @@ def test_empty_uploads_succeed(refusing):
 @pytest.mark.parametrize(
     ("upload", "parameters", "cause"),
     [
-        ((b"FLR\0",), {"format": "jfr"}, "OTLP to /v1development/profiles"),
-        (form(jfr=b"FLR\0"), {}, "OTLP to /v1development/profiles"),
-        ((gzip.compress(b"FLR\0\0\2"),), {}, "OTLP to /v1development/profiles"),
-        ((b"{}",), {"format": "speedscope"}, "speedscope is not read"),
+        ((b"FLR\0",), {"format": "jfr"}, "cut short"),
+        (form(jfr=b"FLR\0", labels=b"\xff"), {}, "no LabelsSnapshot"),
+        ((gzip.compress(b"FLR\0\0\2"),), {}, "format=jfr"),
+        ((b"{}",), {"format": "speedscope"}, "shared.frames"),
+        ((b"",), {"format": "svg"}, "svg is not read"),
         ((PPROF[:-1],), {"format": "pprof"}, "invalid pprof"),
         ((gzip.compress(gzip.compress(PPROF)),), {"format": "pprof"}, "twice"),
         ((form(profile=PPROF)[0][:-12], form()[1]), {}, "closing boundary"),
@@ -154,12 +171,11 @@ def test_empty_uploads_succeed(refusing):
         (form(other=PPROF), {}, "no part named profile"),
         (form(profile=PPROF, prev_profile=PPROF), {}, "upgrade"),
         (form(profile=PPROF, sample_type_config=b"{"), {}, "sample_type_config"),
-        ((b"main 1\nmain;work\n",), {}, "line 2"),
+        ((b"main 1\nmain;work 1,5\n",), {}, "line 2"),
         ((b"main 1",), {"name": ""}, "name is needed"),
         ((b"main 1",), {"name": "api{a=b"}, "closing brace"),
         ((b"main 1",), {"name": "api{"}, "closing brace"),
         ((b"main 1",), {"name": "api{prod}"}, "'prod' in name is not key=value"),
-        ((b"main 1",), {"sampleRate": 0}, "sampleRate"),
         ((b"main 1",), {"units": "bytes"}, "app.alloc_space"),
         ((b"main 1",), {"from": "yesterday"}, "from"),
         ((b"main 1",), {"from": "now", "until": "now-1h"}, "not after until"),
