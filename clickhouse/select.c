@@ -168,6 +168,14 @@ static void append_from(struct fleet_select *select, unsigned columns, bool grou
     }
     if (filter->pairs)
         buffer_append_string(sql, KEEP_COLUMN("event_set"));
+    if (filter->snapshots) {
+        struct buffer *rows = statement_table(statement, "snapshots", "id UInt64, taken Int64");
+        vector_each (snapshot, filter->snapshots) {
+            put_u64(rows, snapshot->series);
+            put_u64(rows, (uint64_t)snapshot->time);
+        }
+        buffer_append_string(sql, " AND (series, time) IN snapshots");
+    }
     if (filter->skip_redundant)
         buffer_printf(sql, " AND NOT %s", select->redundant);
     require_one_of(statement, PROFILE_ID, "wanted_profiles", &filter->profile_ids);
@@ -220,7 +228,9 @@ struct error *fleet_select_run(struct fleet_select *select, struct source_connec
     const struct source_filter *filter = select->filter;
     *rows = (struct row_reader){0};
     if ((!select->any_series && !filter->series.count) ||
-        (filter->pairs && !filter->pairs->count) || (filter->stacks && !filter->stacks->count))
+        (filter->pairs && !filter->pairs->count) ||
+        (filter->snapshots && !filter->snapshots->count) ||
+        (filter->stacks && !filter->stacks->count))
         return NULL;
     return clickhouse_select(client_of(connection), &select->statement, rows);
 }

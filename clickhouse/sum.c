@@ -17,7 +17,8 @@ static void append_bucket(struct buffer *sql, const struct source_grouping *grou
                   time, grouping->origin, grouping->step);
 }
 
-static void write_sums(struct fleet_select *select, const struct source_grouping *grouping)
+static void write_sums(struct fleet_select *select, const struct source_grouping *grouping,
+                       bool by_snapshot)
 {
     struct buffer *sql = &select->statement.sql;
     bool of_profiles = grouping->quantity == SOURCE_PROFILES;
@@ -30,10 +31,11 @@ static void write_sums(struct fleet_select *select, const struct source_grouping
 
     /* Integers wrap there, so a second sum in floating point tells when to saturate. */
     if (grouping->quantity == SOURCE_VALUES)
-        buffer_append_string(
-            sql, "sum(event_value * choice_weight), sum(toFloat64(event_value) * choice_weight)");
+        buffer_append_string(sql, "sum(event_value * choice_weight) AS exact,"
+                                  " sum(toFloat64(event_value) * choice_weight) AS rough");
     else
         buffer_printf(sql, "%s, toFloat64(0)", of_profiles ? "uniqExact(token)" : "count()");
+    buffer_append_string(sql, by_snapshot ? ", series, time" : "");
 
     if (of_profiles)
         fleet_select_profiles(select, true);
@@ -43,6 +45,28 @@ static void write_sums(struct fleet_select *select, const struct source_grouping
                                 (grouping->step ? COLUMN_OFFSET : 0),
                             true);
     buffer_append_string(sql, " GROUP BY sum_key, choice_group");
+    buffer_append_string(sql, by_snapshot ? ", series, time" : "");
+}
+
+/* ClickHouse 18.16 has one join to a SELECT, so each snapshot is summed first, and weighed then. */
+static void write_weighted_sums(struct fleet_select *select, const struct source_grouping *grouping)
+{
+    struct statement *statement = &select->statement;
+    struct buffer *rows =
+        statement_table(statement, "weights", "series UInt64, time Int64, snapshot_weight Int64");
+    vector_each (snapshot, select->filter->snapshots) {
+        put_u64(rows, snapshot->series);
+        put_u64(rows, (uint64_t)snapshot->time);
+        put_u64(rows, (uint64_t)snapshot->weight);
+    }
+    buffer_append_string(&statement->sql,
+                         "SELECT sum_key, choice_group, sum(exact * snapshot_weight),"
+                         " sum(rough * snapshot_weight) FROM (");
+    write_sums(select, grouping, true);
+    buffer_append_string(
+        &statement->sql,
+        ") AS each ALL INNER JOIN (SELECT * FROM weights) AS weight USING (series, time)"
+        " GROUP BY sum_key, choice_group");
 }
 
 static int64_t get_sum(struct row_reader *rows)
@@ -64,7 +88,10 @@ static struct error *find_sums(struct source_connection *connection,
     struct error *err = fleet_select_init(&select, connection, &arena, filter);
     if (err)
         return err;
-    write_sums(&select, grouping);
+    if (filter->snapshots && grouping->quantity == SOURCE_VALUES)
+        write_weighted_sums(&select, grouping);
+    else
+        write_sums(&select, grouping, false);
     if ((err = fleet_select_run(&select, connection, &rows)))
         return err;
     while (rows.rest.size) {

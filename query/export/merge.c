@@ -1,5 +1,6 @@
 /* A selection as one profile for each sample type, which is what a pprof file can hold. */
 #include "query/export/export.h"
+#include "query/plan/snapshots.h"
 #include "query/stacks/stack_tree.h"
 
 /* One sample type of the result. */
@@ -308,7 +309,8 @@ struct error *query_merge(const struct query *query, const struct query_options 
     struct error *err;
     if ((err = session_begin(&session, query)) || (err = batch_init(batch, query->arena)) ||
         (err = frame_filter_init(&merging.filter, &naming, &options->selection, TEXT(""), false)) ||
-        (err = plan_init(&plan, &session, &options->selection, NULL, PLAN_EVERY_SET, summary)) ||
+        (err = plan_init(&plan, &session, &options->selection, NULL,
+                         PLAN_EVERY_SET | PLAN_EACH_TYPE, summary)) ||
         (err = plan_filter_stacks(&plan, &naming, (struct text){0})) ||
         (err = plan_survey(&plan)) || (err = choose_columns(&merging)))
         return err;

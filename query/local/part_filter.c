@@ -159,7 +159,11 @@ struct error *part_filter_apply(struct part_filter *part_filter, const struct pa
         filtered->series =
             &filter->series.items[numbering_find(&part_filter->series, part->series)];
 
-    *passes = !(filter->skip_redundant && part->redundant) &&
+    const struct snapshot_weight *snapshot =
+        filter->snapshots ? snapshot_weights_find(filter->snapshots, part->series, window->time)
+                          : NULL;
+    filtered->weight = snapshot ? snapshot->weight : 1;
+    *passes = !(filter->skip_redundant && part->redundant) && (snapshot || !filter->snapshots) &&
               has_id(part_filter, PROFILE_ID, &filter->profile_ids, part->profile_id) &&
               (part->has_times || (!filter->timed_only && filter_has_time(filter, window->time)));
     if (!*passes)

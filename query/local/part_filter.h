@@ -11,6 +11,7 @@
 struct filtered_part {
     const struct part *part;
     const struct source_choice *series;
+    int64_t weight;      /* of a snapshot, besides that of its series; else 1 */
     bool is_new_profile; /* the first part seen of a profile that passes the times and ids */
     bool whole_profile;  /* every event of the profile passes, and `groups` is not set */
     bool cut;            /* some events may be out of range; `times` and `owners` are set */

@@ -177,7 +177,8 @@ static struct error *add_part(void *context, struct filtered_part *filtered, boo
     if (grouping->quantity == SOURCE_PROFILES)
         return filtered->is_new_profile ? add_one(summing, filtered, window->time, 1, 1) : NULL;
     bool of_values = grouping->quantity == SOURCE_VALUES;
-    int64_t weight = of_values ? filtered->series->weight : 1;
+    int64_t weight =
+        of_values ? saturating_multiply(filtered->series->weight, filtered->weight) : 1;
     if (filtered->whole_profile && totals_suffice(summing, window))
         return add_one(summing, filtered, window->earliest, part->profile_total, weight);
 

@@ -107,6 +107,7 @@ static struct error *explain_type(struct plan *plan)
         examples_add(&types, (*series)->type.sample_type);
         if ((*series)->measure.kind != KIND_OTHER)
             examples_add(&kinds, text_of(kind_name((*series)->measure.kind)));
+        examples_add(&kinds, text_of(lock_side_name((*series)->measure.lock_side)));
     }
     struct text unit = plan->selection->unit;
     return plan_note(plan, "nothing matches type %.*s%s%.*s; the sample types are %s%s%s",
@@ -149,8 +150,8 @@ struct busy_time {
 static int compare_intervals(const void *a, const void *b)
 {
     const struct busy_time *x = a, *y = b;
-    if (x->candidate->resource != y->candidate->resource)
-        return x->candidate->resource < y->candidate->resource ? -1 : 1;
+    if (x->candidate->series->process != y->candidate->series->process)
+        return x->candidate->series->process < y->candidate->series->process ? -1 : 1;
     return (x->start > y->start) - (x->start < y->start);
 }
 
@@ -165,7 +166,10 @@ struct error *plan_note_overlaps(struct plan *plan)
     vector_each (span, &plan->spans) {
         struct busy_time interval = {&plan->candidates.items[numbering_find(&index, span->series)],
                                      span->start, span->end, span->duration};
-        if (interval.candidate->has_samples && !vector_push(&session->arena, &intervals, interval))
+        /* Dumps that share a start overlap, but their increases do not. */
+        bool is_delta = interval.candidate->series->measure.temporality == TEMPORALITY_DELTA;
+        if (is_delta && interval.candidate->has_samples &&
+            !vector_push(&session->arena, &intervals, interval))
             return session_error(session);
     }
     vector_sort(&intervals, compare_intervals);
@@ -174,7 +178,7 @@ struct error *plan_note_overlaps(struct plan *plan)
     for (size_t i = 0; i < intervals.count;) {
         struct busy_time run = intervals.items[i++];
         for (; i < intervals.count && intervals.items[i].start < run.end &&
-               intervals.items[i].candidate->resource == run.candidate->resource;
+               intervals.items[i].candidate->series->process == run.candidate->series->process;
              i++) {
             run.end = MAX(run.end, intervals.items[i].end);
             run.duration = saturating_add(run.duration, intervals.items[i].duration);
@@ -183,7 +187,7 @@ struct error *plan_note_overlaps(struct plan *plan)
         if (run.duration > length + length / 20)
             return plan_note(plan,
                              "profiles of %.*s overlap in time from %s on, so some work may "
-                             "count twice (cumulative dumps, or two profilers on one process)",
+                             "count twice (as with two profilers on one process)",
                              TEXT_ARGS(run.candidate->series->level.service_name),
                              format_time(run.start).text);
     }

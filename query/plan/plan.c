@@ -1,6 +1,7 @@
 #include "query/plan/plan.h"
 
 #include "query/plan/coverage.h"
+#include "query/plan/snapshots.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -35,9 +36,9 @@ struct error *plan_index_candidates(struct plan *plan, struct numbering *index)
     return NULL;
 }
 
-struct error *plan_init(struct plan *plan, struct session *session,
-                        const struct selection *selection, const text_vector *keys, unsigned flags,
-                        struct summary *summary)
+struct error *plan_start(struct plan *plan, struct session *session,
+                         const struct selection *selection, const text_vector *keys, unsigned flags,
+                         struct summary *summary)
 {
     *summary = (struct summary){.type = TEXT(""), .unit = TEXT("")};
     *plan = (struct plan){session,
@@ -54,8 +55,15 @@ struct error *plan_init(struct plan *plan, struct session *session,
     if (selection->matchers.count > MATCHERS_MAX)
         return error_new(ERROR_USAGE, "a selection takes at most %d matchers", MATCHERS_MAX);
 
-    struct error *err = plan_select(plan, keys, flags);
-    return err || !summary->averaged ? err : plan_average(plan);
+    return plan_select(plan, keys, flags);
+}
+
+struct error *plan_init(struct plan *plan, struct session *session,
+                        const struct selection *selection, const text_vector *keys, unsigned flags,
+                        struct summary *summary)
+{
+    struct error *err = plan_start(plan, session, selection, keys, flags, summary);
+    return err ? err : plan_take_snapshots(plan, keys, flags);
 }
 
 struct error *plan_refresh(struct plan *plan)
@@ -113,23 +121,10 @@ struct error *plan_sum(struct plan *plan, const struct source_grouping *grouping
         return err;
     vector_each (sum, sums)
         plan->found_events |= sum->value != 0;
-    return check_magnitude(sums);
-}
-
-struct error *plan_sum_resources(struct plan *plan, const struct source_grouping *grouping,
-                                 sum_vector *sums)
-{
-    struct error *err = plan_refresh(plan);
-    if (err)
+    /* Each round leaves out a series or fails. */
+    if (!(err = check_magnitude(sums)) || (err = plan_drop_absurd(plan, err)))
         return err;
-    for (size_t i = 0; i < plan->candidates.count; i++)
-        plan->filter.series.items[i].group = plan->candidates.items[i].resource;
-    struct source_filter filter = plan->filter;
-    plan->filter.pairs = NULL;
-    plan->filter.stacks = NULL;
-    err = ask(plan, grouping, sums);
-    plan->filter = filter;
-    return err ? err : check_magnitude(sums);
+    return plan_sum(plan, grouping, sums);
 }
 
 struct error *plan_visit_profiles(struct plan *plan,
@@ -152,6 +147,8 @@ void plan_extent(const struct plan *plan, int64_t *from, int64_t *to)
     }
     *from = plan->spans.count ? MAX(*from, plan->selection->from) : 0;
     *to = plan->spans.count ? MIN(*to, plan->selection->to) : 0;
+    if (plan->snapshots && plan->spans.count)
+        *to = MAX(*to, saturating_add(*from, 1)); /* all may have been taken before the range */
 }
 
 struct error *plan_survey(struct plan *plan)
@@ -175,50 +172,6 @@ struct error *plan_survey(struct plan *plan)
     plan->spans.count = kept;
     vector_each (candidate, &plan->candidates)
         candidate->has_samples &= candidate->profiles != 0;
-    return NULL;
-}
-
-static int64_t greatest_common_divisor(int64_t a, int64_t b)
-{
-    return b ? greatest_common_divisor(b, a % b) : a;
-}
-
-/* Each resource's values are multiplied by divisor / its number of snapshots. That is exact with a
- * common multiple of those numbers, and else off by parts in a billion or so. */
-struct error *plan_average(struct plan *plan)
-{
-    struct session *session = plan->session;
-    int64_t *snapshots =
-        arena_array(&session->arena, plan->resources.ids.count, sizeof(*snapshots));
-    if (!snapshots)
-        return session_error(session);
-    sum_vector sums;
-    struct error *err;
-    if ((err = plan_sum_resources(plan, &(struct source_grouping){0}, &sums)) ||
-        (err = plan_survey(plan)))
-        return err;
-
-    vector_each (candidate, &plan->candidates)
-        snapshots[candidate->resource] += (int64_t)candidate->profiles;
-    for (size_t i = 0; i < plan->resources.ids.count; i++)
-        plan->processes += snapshots[i] != 0;
-    int64_t mean = 1, multiple = 1;
-    vector_each (sum, &sums)
-        mean += llabs(sum->value) / MAX(snapshots[sum->group], 1) + 1;
-    /* The margin is for negative values, which hide in the sums. */
-    int64_t most = MAX(MIN((INT64_MAX >> 6) / mean, (int64_t)1 << 40), 1);
-    for (size_t i = 0; i < plan->resources.ids.count && multiple < most; i++)
-        if (snapshots[i])
-            multiple = saturating_multiply(
-                multiple, snapshots[i] / greatest_common_divisor(multiple, snapshots[i]));
-    plan->divisor = MIN(multiple, most);
-    vector_each (candidate, &plan->candidates) {
-        int64_t count = MAX(snapshots[candidate->resource], 1);
-        if (count > plan->divisor)
-            return error_new(ERROR_TOO_LARGE, "the selected values are too large to average");
-        candidate->weight =
-            saturating_multiply(candidate->weight, (plan->divisor + count / 2) / count);
-    }
     return NULL;
 }
 

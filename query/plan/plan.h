@@ -8,9 +8,9 @@
 /* A series that the selection takes. */
 struct candidate {
     const struct series_entry *series;
-    int64_t weight;    /* turns its values into the summary's unit, times the plan's divisor */
-    uint32_t resource; /* counts from 0 */
-    bool has_samples;  /* false once it is known that none of its samples is selected */
+    int64_t weight;               /* turns its values into the summary's unit */
+    uint32_t resource;            /* counts from 0 */
+    bool has_samples;             /* false once it is known that none of its samples is selected */
     uint64_t profiles, redundant; /* after plan_survey; the second are among the first */
 };
 
@@ -26,6 +26,7 @@ enum plan_flags {
     PLAN_ONE_TYPE = 1 << 0,       /* values will be added up, so they must have one type and unit */
     PLAN_EVERY_SET = 1 << 1,      /* members have attribute sets, whatever the keys */
     PLAN_WHOLE_PROFILES = 1 << 2, /* matchers do not see the attributes of samples */
+    PLAN_EACH_TYPE = 1 << 3,      /* the values of each sample type will be added up */
 };
 
 struct plan {
@@ -42,7 +43,8 @@ struct plan {
     int64_t divisor;   /* sums are this many times too large, so that means keep their fractions */
     int64_t magnitude; /* the sum of the magnitudes of the values, where a report has met them */
     double processes;  /* of snapshots: how many were alive on average */
-    bool is_slice;     /* nobody reads its notes (slice.h) */
+    struct snapshots *snapshots; /* of snapshots.h, or NULL */
+    bool is_slice;               /* nobody reads its notes (slice.h) */
 
     struct source_filter filter;
     choice_vector pairs;
@@ -72,9 +74,6 @@ MUST_CHECK struct error *plan_refresh(struct plan *plan);
  * magnitudes add up to less than 2^63, so that no later arithmetic can overflow. */
 MUST_CHECK struct error *plan_sum(struct plan *plan, const struct source_grouping *grouping,
                                   sum_vector *sums);
-/* The same by resource, of all the candidates' samples, whatever their attributes and stacks. */
-MUST_CHECK struct error *
-plan_sum_resources(struct plan *plan, const struct source_grouping *grouping, sum_vector *sums);
 /* Counts each candidate's profiles, and fills `spans`, if no sum has yet. */
 MUST_CHECK struct error *plan_survey(struct plan *plan);
 MUST_CHECK struct error *
@@ -82,8 +81,6 @@ plan_visit_profiles(struct plan *plan,
                     struct error *(*visit)(void *, const struct source_profile *), void *context);
 /* The time that the surveyed profiles cover, within the selection's. Both 0 if there are none. */
 void plan_extent(const struct plan *plan, int64_t *from, int64_t *to);
-/* Weighs snapshots so that their sums are means over time, for each resource. */
-MUST_CHECK struct error *plan_average(struct plan *plan);
 
 /* Gives each member the group of its values for `keys`. Group g has those from g * keys->count on,
  * in the results' arena. */
@@ -127,7 +124,20 @@ static inline struct text member_value(const struct member *member, struct text 
     return label_value(&member->candidate->series->level, member->set, key);
 }
 
+/* After a sum was too large, gives the few series that caused it a weight of 0, with a note. If
+ * there are none, returns `overflow`, which it otherwise destroys. */
+MUST_CHECK struct error *plan_drop_absurd(struct plan *plan, struct error *overflow);
+
 /* For the files of the plan. */
+/* plan_init, but for the weights of snapshots. */
+MUST_CHECK struct error *plan_start(struct plan *plan, struct session *session,
+                                    const struct selection *selection, const text_vector *keys,
+                                    unsigned flags, struct summary *summary);
+/* Drops what would count a wait twice, or add a delta to a snapshot. Only before there are members.
+ */
+MUST_CHECK struct error *plan_drop_incompatible(struct plan *plan, bool one_type);
+MUST_CHECK struct error *plan_note_absurd(struct plan *plan, size_t count,
+                                          const struct candidate *example);
 MUST_CHECK struct error *plan_select(struct plan *plan, const text_vector *keys, unsigned flags);
 MUST_CHECK struct error *plan_match_type(struct plan *plan);
 MUST_CHECK struct error *plan_choose_type(struct plan *plan);

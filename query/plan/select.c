@@ -156,6 +156,7 @@ struct error *plan_select(struct plan *plan, const text_vector *keys, unsigned f
     if ((err = find_candidates(plan, inner)) || (err = plan_match_type(plan)) ||
         (plan->by_set && plan->candidates.count && (err = find_pairs(plan, inner, &pairs))) ||
         ((flags & PLAN_ONE_TYPE) && (err = plan_choose_type(plan))) ||
+        ((flags & PLAN_EACH_TYPE) && (err = plan_drop_incompatible(plan, false))) ||
         (err = make_members(plan, &pairs)))
         return err;
     return NULL;

@@ -23,6 +23,11 @@ static bool has_kind(const struct candidate *candidate, const void *kind)
     return candidate->series->measure.kind == *(const enum kind *)kind;
 }
 
+static bool has_lock_side(const struct candidate *candidate, const void *side)
+{
+    return candidate->series->measure.lock_side == *(const enum lock_side *)side;
+}
+
 static bool lacks_kind(const struct candidate *candidate, const void *kind)
 {
     return !has_kind(candidate, kind);
@@ -52,17 +57,20 @@ static const struct candidate *find(const struct plan *plan,
     return NULL;
 }
 
-/* Keeps the candidates of a kind, if there are any, and else those of a sample type. */
+/* Keeps the candidates of a kind or a lock profile, if there are any, and else of a sample type. */
 static struct error *take_type(struct plan *plan, struct text name, bool as_kind)
 {
     enum kind kind = as_kind ? kind_named(name) : KIND_OTHER;
+    enum lock_side side = as_kind ? lock_side_named(name) : LOCK_SIDE_NONE;
     bool found = false;
     vector_each (candidate, &plan->candidates)
-        found |= kind != KIND_OTHER && has_kind(candidate, &kind);
-    if (found)
+        found |= (kind && has_kind(candidate, &kind)) || (side && has_lock_side(candidate, &side));
+    if (!found)
+        plan_retain(plan, has_sample_type, &name);
+    else if (kind)
         plan_retain(plan, has_kind, &kind);
     else
-        plan_retain(plan, has_sample_type, &name);
+        plan_retain(plan, has_lock_side, &side);
     plan->filter.skip_redundant = found;
     return session_keep(plan->session, name, &plan->summary->type) ? NULL
                                                                    : session_error(plan->session);
@@ -234,7 +242,8 @@ static bool measures_otherwise(const struct candidate *candidate, const void *ot
     const struct series_entry *a = candidate->series, *b = other;
     return !text_equal(a->type.sample_type, b->type.sample_type) ||
            !text_equal(a->type.sample_unit, b->type.sample_unit) ||
-           !a->measure.nanoseconds != !b->measure.nanoseconds || a->measure.kind != b->measure.kind;
+           !a->measure.nanoseconds != !b->measure.nanoseconds ||
+           a->measure.kind != b->measure.kind || series_is_snapshot(a) != series_is_snapshot(b);
 }
 
 /* A source may offer series that have nothing in the time range. They must not sway a choice. */
@@ -265,7 +274,8 @@ struct error *plan_choose_type(struct plan *plan)
     }
 
     struct text unit = selection->unit;
-    if (!unit.size && (err = choose_unit(plan, &unit)))
+    if ((err = plan_drop_incompatible(plan, true)) ||
+        (!unit.size && (err = choose_unit(plan, &unit))))
         return err;
     if (!session_keep(plan->session, unit, &summary->unit))
         return session_error(plan->session);

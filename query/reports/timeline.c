@@ -1,6 +1,7 @@
 /* Sums over time: timelines, and heat maps of what happens within each second. */
 #include "base/units.h"
 #include "query/plan/coverage.h"
+#include "query/plan/snapshots.h"
 #include "query/reports/top.h"
 #include "query/stacks/stack_tree.h"
 
@@ -113,44 +114,6 @@ static struct error *lay_out(const struct plan *plan, const struct query_options
                      format_duration(step).text, format_integer(TIMELINE_MAX_BUCKETS).text);
 }
 
-/* Sums snapshots as each resource's mean within each bucket. The plan's divisor does not apply. */
-static struct error *average_buckets(struct plan *plan, struct source_grouping grouping,
-                                     sum_vector *sums)
-{
-    struct session *session = plan->session;
-    struct numbering cells = {0}; /* of a group and a resource */
-    vector_each (member, &plan->members) {
-        uint64_t cell = (uint64_t)member->group << 32 | member->candidate->resource;
-        if ((member->group = numbering_add(&session->arena, &cells, cell)) == ID_ABSENT)
-            return session_error(session);
-    }
-    vector_each (candidate, &plan->candidates)
-        candidate->weight = series_weight(candidate->series, plan->summary->unit);
-
-    sum_vector counts;
-    struct map snapshots = {0};
-    struct error *err;
-    if ((err = plan_sum(plan, &grouping, sums)))
-        return err;
-    grouping.quantity = SOURCE_PROFILES;
-    if ((err = plan_sum_resources(plan, &grouping, &counts)))
-        return err;
-    vector_each (count, &counts) {
-        uint32_t *slot = map_slot(&session->arena, &snapshots, map_key(count->key, count->group));
-        if (!slot)
-            return session_error(session);
-        *slot = (*slot == MAP_ABSENT ? 0 : *slot) + (uint32_t)count->value;
-    }
-    vector_each (sum, sums) {
-        assert(sum->group < cells.ids.count);
-        uint64_t cell = cells.ids.items[sum->group];
-        uint32_t count = map_get(&snapshots, map_key(sum->key, (uint32_t)cell));
-        sum->value = divide_rounding(sum->value, count == MAP_ABSENT ? 1 : count);
-        sum->group = (uint32_t)(cell >> 32);
-    }
-    return NULL;
-}
-
 struct ranked_series {
     struct timeline_series series;
     uint32_t group;
@@ -245,10 +208,11 @@ struct error *query_timeline(const struct query *query, const struct query_optio
     if ((err = plan_sum(&plan, averaged ? &(struct source_grouping){0} : &by_time, &sums)) ||
         (err = lay_out(&plan, options, extent, timeline, &first)) ||
         (err = add_series(&plan, options, &values, &sums, timeline, &of_group)) ||
-        (averaged && (err = average_buckets(&plan, by_time, &sums))))
+        (averaged && (err = plan_average_buckets(&plan, of_group.items, timeline))))
         return err;
 
-    vector_each (sum, &sums) {
+    for (size_t i = 0; !averaged && i < sums.count; i++) {
+        const struct source_sum *sum = &sums.items[i];
         uint64_t bucket = sum->key - (uint64_t)first;
         if (of_group.items[sum->group] != UINT32_MAX && bucket < timeline->buckets)
             timeline->series.items[of_group.items[sum->group]].points[bucket] += sum->value;

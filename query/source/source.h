@@ -14,6 +14,7 @@
 #include "query/selection/options.h"
 #include "query/source/id_set.h"
 #include "query/source/query.h"
+#include "query/source/snapshot_weights.h"
 
 #define SOURCE_MAX_THREADS 16
 
@@ -40,6 +41,8 @@ struct source_filter {
     const choice_vector *pairs;
     /* If set, only samples with these stacks. */
     const struct id_set *stacks;
+    /* If set, only these profiles, and their weights multiply those of their series. */
+    const snapshot_weights *snapshots;
 };
 
 static inline bool filter_has_time(const struct source_filter *filter, int64_t time)

@@ -215,7 +215,8 @@ def test_cpu_time_is_one_type_however_it_was_counted(fleet):
 
 def test_snapshots_are_averaged(fleet):
     assert flame(fleet, "{}", HEAP) == {"main;cache": 2000}
-    assert timeline(fleet, "{}", HEAP, step=60) == [({}, {0: 1000, 60_000: 3000})]
+    # A point is the mean of the step before it, in which both snapshots held equally long.
+    assert timeline(fleet, "{}", HEAP, step=60) == [({}, {0: 1000, 60_000: 2000})]
 
 
 def test_narrower_selections(fleet):

@@ -319,7 +319,7 @@ def heap(counts, service, second):
     return cpu_profile(counts, service, time=NOON + second * SECOND, duration=0, **settings)
 
 
-def test_snapshots_are_averaged_for_each_resource(store):
+def test_snapshots_are_averaged_over_time(store):
     steady = [heap({"cache": 15_000_000}, "steady", second) for second in range(60)]
     rising = [heap({"a": 3000 * n, "b": n % 2, "c": n % 2}, "rising", 20 * n) for n in range(3)]
     store.load(steady, rising)
@@ -331,7 +331,8 @@ def test_snapshots_are_averaged_for_each_resource(store):
     assert paths(store.ask("tree"))[()] == (0, 15_003_001)
     assert sum(store.folded().values()) == 15_003_001
     (series,) = store.ask("timeline", step="30s")["series"]
-    assert series["points"] == [15_001_501, 15_006_000]
+    # Each of `rising`'s three snapshots holds for 20 s.
+    assert series["points"] == [15_000_000 + round(3002 / 3), 15_000_000 + round(15_002 / 3)]
 
 
 def test_a_short_window_has_exactly_its_events(store):
@@ -416,7 +417,7 @@ def test_overlapping_profiles_are_noted(store):
     in_turn = [cpu_profile(time=NOON + n * 10 * SECOND - n * MS) for n in range(5)]
     store.load([*in_turn, cpu_profile(None, "other")])
     assert store.notes() == ""
-    store.load([cpu_profile({"a": n}, "jvm", duration=n * 10 * SECOND) for n in (1, 2)])
+    store.load([cpu_profile({"a": n}, "jvm", time=NOON + n * SECOND) for n in (1, 2)])
     assert "profiles of jvm overlap in time" in store.notes()
 
 
