@@ -3,6 +3,7 @@
 #include "base/buffer.h"
 
 #include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -102,4 +103,32 @@ char *path_beside_file(struct arena *arena, const char *file, const char *suffix
 {
     char resolved[PATH_MAX];
     return arena_printf(arena, "%s%s", realpath(file, resolved) ? resolved : file, suffix);
+}
+
+static struct error *sync_folder_of(char *path)
+{
+    SCOPED(close_descriptor) int folder = open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return folder < 0 || fsync(folder) ? error_from_errno("cannot sync its folder") : NULL;
+}
+
+struct error *file_create_whole(const char *path,
+                                struct error *(*fill)(void *context, const char *path),
+                                void *context)
+{
+    SCOPED(arena_deinit) struct arena arena = {0};
+    char *partial = arena_printf(&arena, "%s%s.partial-XXXXXX", path[0] == '/' ? "" : "./", path);
+    if (!partial)
+        return error_no_memory();
+    if (!access(path, F_OK))
+        return error_new(ERROR_INVALID, "it exists already; choose a new name");
+    SCOPED(close_descriptor) int file = mkostemp(partial, O_CLOEXEC);
+    if (file < 0)
+        return error_from_errno("cannot create it");
+
+    struct error *err = fill(context, partial);
+    if (!err && (fsync(file) || rename(partial, path)))
+        err = error_from_errno("cannot finish it");
+    if (err)
+        unlink(partial);
+    return err ? err : sync_folder_of(partial);
 }

@@ -22,5 +22,10 @@ MUST_CHECK struct error *file_read(struct arena *arena, const char *path, size_t
                                    struct text *contents);
 /* Makes or replaces a text file that only its owner may read. A crash leaves either one. */
 MUST_CHECK struct error *file_replace(const char *path, struct text contents);
+/* Has `fill` write a new file, that only its owner may read, under a temporary name. It gets the
+ * name `path`, which must be free, once it is whole and synced. */
+MUST_CHECK struct error *file_create_whole(const char *path,
+                                           struct error *(*fill)(void *context, const char *path),
+                                           void *context);
 /* `file` with a suffix; beside the file itself, if that is a symbolic link. NULL on failure. */
 MUST_CHECK char *path_beside_file(struct arena *arena, const char *file, const char *suffix);

@@ -40,6 +40,8 @@ void progress_elapsed(const char *doing);
 /* Calls that while `reader` works, and stops the reader on Ctrl-C. */
 struct reader;
 void progress_follow(struct reader *reader, const char *doing);
+/* Writes a line of results, made safe for a terminal. */
+void print_line(struct sink *out, const char *line);
 /* Writes a line to standard error, made safe for a terminal. */
 PRINTF_LIKE(1) void note(const char *format, ...);
 

@@ -90,3 +90,12 @@ void note(const char *format, ...)
     write_printable(message, SIZE_MAX);
     fputc('\n', stderr);
 }
+
+void print_line(struct sink *out, const char *line)
+{
+    SCOPED(arena_deinit) struct arena arena = {0};
+    struct buffer safe = {.arena = &arena};
+    buffer_append_printable(&safe, text_of(line));
+    sink_fail(out, buffer_error(&safe));
+    sink_printf(out, "%.*s\n", TEXT_ARGS(safe));
+}

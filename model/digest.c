@@ -307,10 +307,23 @@ static bool hash_profile(struct digest *digest, struct profile *profile, const s
         total += sample_sum(sample);
         sets++;
     }
-    XXH128_hash_t fingerprint = XXH3_128bits_digest(&state);
-    result->fingerprint = (struct hash){fingerprint.low64, fingerprint.high64};
+    XXH128_hash_t content = XXH3_128bits_digest(&state);
+    result->content = (struct hash){content.low64, content.high64};
     result->total = saturate(total);
     return true;
+}
+
+struct hash digest_fingerprint(const struct profile *profile, struct hash content, uint32_t copy)
+{
+    struct hash fingerprint = copy ? hash_pair(content, numbers(copy, 0)) : content;
+    if (profile->time && !profile->id.size)
+        memcpy(&fingerprint, &(uint64_t){htobe64(profile->time)}, ID_PREFIX_SIZE);
+    return fingerprint;
+}
+
+struct hash digest_unique(struct hash fingerprint, uint64_t store, int64_t arrival, uint64_t key)
+{
+    return hash_pair(fingerprint, numbers(store ^ (uint64_t)arrival, key));
 }
 
 struct error *digest_profiles(struct digest *digest)
@@ -326,21 +339,16 @@ struct error *digest_profiles(struct digest *digest)
             links[i] = hash_pair(hash_text(link->trace_id), hash_text(link->span_id));
     }
 
-    /* Equal profiles in one request are not retries, so each copy gets a fingerprint of its own. */
     struct map copies = {0};
     for (size_t i = 0; i < batch->profiles.count; i++) {
         struct profile_digest *result = &digest->profiles.items[i];
         uint32_t *copy = hash_profile(digest, &batch->profiles.items[i], links, result)
-                             ? map_slot(arena, &copies, result->fingerprint)
+                             ? map_slot(arena, &copies, result->content)
                              : NULL;
         if (!copy)
             return arena_error(arena);
         *copy = *copy == MAP_ABSENT ? 0 : *copy + 1;
-        if (*copy)
-            result->fingerprint = hash_pair(result->fingerprint, numbers(*copy, 0));
-        const struct profile *profile = &batch->profiles.items[i];
-        if (profile->time && !profile->id.size)
-            memcpy(&result->fingerprint, &(uint64_t){htobe64(profile->time)}, ID_PREFIX_SIZE);
+        result->fingerprint = digest_fingerprint(&batch->profiles.items[i], result->content, *copy);
     }
     return NULL;
 }

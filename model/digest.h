@@ -14,6 +14,7 @@
 
 struct profile_digest {
     struct hash series;
+    struct hash content; /* all that was sent */
     /* Also the id that the profile gets if it has none. It then begins with the time, so that the
      * profiles of one window share an entry in the index of ids. */
     struct hash fingerprint;
@@ -22,6 +23,10 @@ struct profile_digest {
     int64_t total;
     int64_t earliest, latest; /* of its timestamps */
     bool has_untimed;         /* some event has none, or there are no events */
+
+    /* For a profile that comes from another store, where it arrived at this time; otherwise 0. */
+    int64_t arrival;
+    enum revision revision;
 
     /* Set by the writer, unless it is a retry: its key for store_delete, and its fingerprint, which
      * differs from the one above if it is not recognizable. */
@@ -56,6 +61,11 @@ struct hash digest_stack(const struct digest *digest, struct indices locations);
 /* Includes the profile's variant, which its fingerprint does not. */
 struct hash digest_series(struct digest *digest, const struct profile *profile);
 struct hash digest_value(const struct value *value);
+
+/* Equal profiles in one request are not retries, so each `copy` after number 0 gets its own. */
+struct hash digest_fingerprint(const struct profile *profile, struct hash content, uint32_t copy);
+/* What a store makes of the fingerprint of a profile that is not recognizable. */
+struct hash digest_unique(struct hash fingerprint, uint64_t store, int64_t arrival, uint64_t key);
 
 /* What a location adds to the hash of a stack, at `position` from the root. */
 static inline struct hash digest_frame(const struct digest *digest, uint32_t location,

@@ -282,6 +282,11 @@ struct error *store_delete(struct store *store, const uint64_t *profiles, size_t
     return upkeep_reclaim(&store->upkeep);
 }
 
+struct error *store_find(struct store *store, enum entry_kind kind, struct hash hash, uint64_t *id)
+{
+    return hash_index_find(&store->hash_index, kind, hash, id);
+}
+
 struct naming {
     struct digest digest;
     const uint64_t *locations;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/batch.h"
+#include "model/entry_kind.h"
 #include "storage/upkeep/health.h"
 
 struct store_options {
@@ -47,6 +48,10 @@ MUST_CHECK struct error *store_maintain(struct store *store, bool *more);
  * store_maintain then gives the space back. */
 MUST_CHECK struct error *store_delete(struct store *store, const uint64_t *profiles, size_t count,
                                       size_t *done);
+
+/* The id of a dictionary entry by its hash (model/digest.h), or 0. */
+MUST_CHECK struct error *store_find(struct store *store, enum entry_kind kind, struct hash hash,
+                                    uint64_t *id);
 
 /* Gives stored locations the lines that were found for them, in one commit: `locations[i]` gets
  * those of `names->locations.items[i + 1]`, unless it is gone or has lines of a higher `quality`.

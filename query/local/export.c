@@ -1,6 +1,8 @@
 /* Loads the selected profiles of a store as they were sent, a few megabytes at a time. */
 #include "query/local/connection.h"
 
+#include "model/excerpt.h"
+
 /* Of one batch. With their stacks and names, as many samples encode to about 4 MB. */
 #define MAX_SAMPLES 50000
 #define MAX_PROFILES 10000
@@ -18,7 +20,9 @@ struct exporting {
     bool stopped;
 
     uint64_t profile, last_loaded; /* the one being loaded, and the latest of its parts */
-    VECTOR(bool) passes;           /* for each of its samples so far, but for their timestamps */
+    struct hash fingerprint;
+    bool has_later_symbols;
+    VECTOR(bool) passes; /* for each of its samples so far, but for their timestamps */
 };
 
 static struct error *choose_profile(void *context, struct filtered_part *filtered, bool *stop)
@@ -51,6 +55,7 @@ static struct error *load_part(void *context, const struct part *part, bool *sto
     if ((*stop = part->profile != export->profile))
         return NULL;
     export->last_loaded = part->id;
+    export->fingerprint = part->fingerprint;
     struct error *err;
     bool passes;
     if ((err = part_filter_apply(&export->part_filter, part, &passes)) ||
@@ -85,6 +90,14 @@ static void keep_events_in_range(const struct source_filter *filter, struct samp
     sample->observations = kept;
 }
 
+static bool has_later_names(const struct exporting *export, const struct sample *sample)
+{
+    vector_each (location, &export->batch->stacks.items[sample->stack].locations)
+        if (batch_reader_is_symbolized(export->batch_reader, *location))
+            return true;
+    return false;
+}
+
 static struct error *load_profile(struct exporting *export, uint64_t id, uint64_t last_part)
 {
     export->profile = id;
@@ -97,14 +110,21 @@ static struct error *load_profile(struct exporting *export, uint64_t id, uint64_
     struct profile *profile = vector_last(&export->batch->profiles);
     struct sample *samples = (struct sample *)profile->samples.items;
     size_t kept = 0;
+    bool is_excerpt = false;
     for (size_t i = 0; i < MIN(profile->samples.count, export->passes.count); i++) {
+        size_t observations = samples[i].observations;
         if (samples[i].timestamps)
             keep_events_in_range(export->part_filter.options.filter, &samples[i]);
+        is_excerpt = is_excerpt || !export->passes.items[i] ||
+                     samples[i].observations < observations ||
+                     (export->has_later_symbols && has_later_names(export, &samples[i]));
         if (export->passes.items[i] && samples[i].observations)
             samples[kept++] = samples[i];
     }
     profile->samples.count = kept;
-    return NULL;
+    return !is_excerpt || excerpt_name_original(export->batch, profile, export->fingerprint)
+               ? NULL
+               : arena_error(export->batch->arena);
 }
 
 struct error *local_load_profiles(struct source_connection *connection,
@@ -118,11 +138,12 @@ struct error *local_load_profiles(struct source_connection *connection,
     SCOPED(arena_deinit) struct arena arena = {.budget = connection->arena->budget};
     struct exporting export = {
         .batch = batch,
+        .has_later_symbols = symbolized && local->versions.symbols,
         .max_samples = MIN(budget_capacity(arena.budget) / BUDGET_PER_SAMPLE + 1, MAX_SAMPLES)};
     struct part_filter_options options = {
         .filter = filter, .visit = choose_profile, .context = &export};
     struct error *err;
-    if ((err = batch_reader_create(local->reader, batch, symbolized && local->versions.symbols,
+    if ((err = batch_reader_create(local->reader, batch, export.has_later_symbols,
                                    &export.batch_reader)) ||
         (err = part_filter_init(&export.part_filter, connection, &arena, options)) ||
         (err = part_filter_run(&export.part_filter, cursor->next, cursor->last)) ||

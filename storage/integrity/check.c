@@ -1,6 +1,10 @@
-/* Checks the file's pages, then that every reference leads to a row, and that what is stored twice,
- * such as totals and time bounds, agrees with the samples. */
+/* Checks the definitions, every row against its checksum, and the file's pages. Then it checks that
+ * every reference leads to a row, and that what is stored twice, such as totals and time bounds,
+ * agrees with the samples. */
+#include "storage/format/checksums.h"
+#include "storage/format/definitions.h"
 #include "storage/format/live_set.h"
+#include "storage/integrity/verify.h"
 #include "storage/read/scan.h"
 
 #include <inttypes.h>
@@ -80,6 +84,56 @@ static struct error *run_queries(struct checker *checker)
         err = rows_finish(&rows);
     }
     return err;
+}
+
+static void report_definition(void *checker, struct text name)
+{
+    fault(checker, "the definition of %.*s is missing or changed", TEXT_ARGS(name));
+}
+
+static struct error *check_table(struct checker *checker, struct checksums *checksums,
+                                 const struct checksummed_table *table)
+{
+    int64_t is_waiting;
+    struct error *err = database_integer(checker->db, &is_waiting,
+                                         "SELECT 1 FROM _upgrade WHERE name = ? AND next <= last",
+                                         "t", text_of(table->name));
+    for (int64_t block = INT64_MIN; !err && !is_waiting && block != CHECKSUM_END;) {
+        if ((err = checksums_verify(checksums, table, &block)) && err->code == ERROR_FAILED) {
+            fault(checker, "%s", err->message);
+            error_destroy(err);
+            err = NULL;
+        }
+    }
+    return err;
+}
+
+static struct error *check_checksums(struct checker *checker)
+{
+    if (reader_is_overlay(checker->reader))
+        return NULL;
+    SCOPED(checksums_deinit) struct checksums checksums;
+    struct error *err = checksums_init(&checksums, checker->db);
+    for (size_t i = 0; i < checksums.tables.count && !err; i++)
+        err = check_table(checker, &checksums, &checksums.tables.items[i]);
+    return err;
+}
+
+static void report_profile(void *checker, uint64_t profile)
+{
+    fault(checker, "the profile at part %" PRIu64 " is not as it was sent", profile);
+}
+
+/* An upgrade gives checksums to whatever it finds, damage included. */
+static struct error *check_fingerprints(struct checker *checker)
+{
+    int64_t limit;
+    struct error *err = database_integer(
+        checker->db, &limit,
+        "SELECT iif(?, (SELECT max(id) + 1 FROM _parts), checksummed_from) FROM _store", "i",
+        (int64_t)reader_is_overlay(checker->reader));
+    struct verifier verifier = {checker->reader, (uint64_t)limit, NULL, report_profile, checker};
+    return err || !limit ? err : verify_profiles(&verifier);
 }
 
 static struct error *check_reference(void *context, enum entry_kind kind, uint64_t id)
@@ -177,7 +231,8 @@ struct error *reader_check(struct reader *reader, void (*report)(void *context, 
     struct checker checker = {
         .reader = reader, .db = reader_database(reader), .report = report, .context = context};
     struct error *err = reader_begin(reader);
-    if (!err)
+    if (!err && !(err = definitions_compare(checker.db, report_definition, &checker)) &&
+        !(err = check_checksums(&checker)) && !(err = check_fingerprints(&checker)))
         err = run_queries(&checker);
     for (enum entry_kind kind = ENTRY_KINDS - 1; kind > ENTRY_PROFILE && !err; kind--)
         err = check_dictionary(&checker, kind);

@@ -108,6 +108,11 @@ struct error *reader_is_current(struct reader *reader, bool *is_current)
     return err;
 }
 
+bool reader_is_overlay(const struct reader *reader)
+{
+    return reader->on_close;
+}
+
 struct error *reader_borrow(struct sqlite3 *connection, struct reader **reader)
 {
     if (!(*reader = calloc(1, sizeof(**reader))))

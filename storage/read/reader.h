@@ -17,12 +17,14 @@ MUST_CHECK struct error *reader_open(const char *path, struct reader **reader);
 MUST_CHECK struct error *reader_open_as_is(const char *path, struct reader **reader);
 /* Whether it has the current format, with all backfills done. */
 MUST_CHECK struct error *reader_is_current(struct reader *reader, bool *is_current);
+/* Whether it reads a private upgrade, which has no checksums, in place of the file. */
+bool reader_is_overlay(const struct reader *reader);
 /* Waits for a while, if this process's writer is backfilling. ERROR_UNAVAILABLE if it still is. */
 MUST_CHECK struct error *reader_await_upgrade(void);
 
 /* Opens a read-only connection to a file that need not be a sound store. */
 MUST_CHECK struct error *reader_connect(const char *path, struct database *db);
-/* Takes over a connection, also on failure. `on_close` may be NULL. */
+/* Takes over a connection, also on failure. `on_close` is NULL, or releases an upgraded overlay. */
 MUST_CHECK struct error *reader_adopt(struct database *db, void (*on_close)(void *context),
                                       void *context, struct reader **reader);
 /* Reads through a connection that the caller owns, such as that of an SQL function. */

@@ -444,6 +444,12 @@ struct error *scan_parts(struct reader *reader, const struct scan *scan)
     return scan->ranges ? visit_epoch(&scanner, scan->ranges) : visit_epochs(&scanner);
 }
 
+struct error *scan_part_range(struct reader *reader, const struct scan *scan)
+{
+    SCOPED(scanner_deinit) struct scanner scanner = {.db = reader_database(reader), .scan = scan};
+    return visit_range(&scanner, scan->first_part, scan->last_part, false);
+}
+
 struct error *scan_links(struct reader *reader, const struct part *part, struct arena *arena,
                          struct link links[PART_MAX_SAMPLES + 1], size_t *count)
 {

@@ -63,6 +63,8 @@ struct scan {
 #define SCAN_ALL .from = INT64_MIN, .to = INT64_MAX, .last_part = INT64_MAX
 
 MUST_CHECK struct error *scan_parts(struct reader *reader, const struct scan *scan);
+/* The same for a scan of just `first_part` to `last_part`, through no index. */
+MUST_CHECK struct error *scan_part_range(struct reader *reader, const struct scan *scan);
 
 /* The links that part_links counts: `links[1]` to `links[*count - 1]`. `links[0]` is absent. The
  * ids are copied into the arena. */

@@ -77,8 +77,9 @@ struct error *database_damaged(const char *what, uint64_t id)
     char number[32] = "";
     if (id)
         snprintf(number, sizeof(number), " %llu", (unsigned long long)id);
-    return error_new(ERROR_FAILED, "the store is damaged (%s%s); run `profstore check`", what,
-                     number);
+    return error_new(ERROR_FAILED,
+                     "the store is damaged (%s%s); see `profstore check` and `profstore salvage`",
+                     what, number);
 }
 
 struct error *database_script(struct database *db, const char *sql)

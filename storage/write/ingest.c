@@ -1,5 +1,6 @@
 #include "storage/write/ingest.h"
 
+#include "model/excerpt.h"
 #include "storage/format/schema.h"
 
 #define MAX_SAMPLE_KEYS 1000
@@ -98,6 +99,7 @@ static struct error *open_window(struct ingest *ingest, const struct profile *pr
     if (open->first_part && open->first_part >> EPOCH_BITS == wanted.first_part >> EPOCH_BITS &&
         open->time == wanted.time && open->duration == wanted.duration &&
         open->dated == wanted.dated && open->revision == revision &&
+        open->arrival == wanted.arrival &&
         text_equal(id_prefix, (struct text){ingest->id_prefix, ingest->id_prefix_size}))
         return NULL;
 
@@ -148,11 +150,12 @@ static struct error *write_profile(struct ingest *ingest, struct dictionary *dic
     const struct profile *profile = &dictionary->batch->profiles.items[index];
     struct profile_digest *digest = &dictionary->digest->profiles.items[index];
     struct hash fingerprint = digest->fingerprint;
-    if (!digest->is_recognizable) {
-        struct hash unique = {ingest->store_identity ^ (uint64_t)ingest->arrival,
-                              hash_index->next_id[ENTRY_PROFILE]};
-        fingerprint = hash_pair(fingerprint, unique);
-    }
+    enum revision revision = digest->arrival ? digest->revision : dictionary->batch->revision;
+    if (digest->arrival)
+        ingest->arrival = digest->arrival;
+    if (!digest->is_recognizable)
+        fingerprint = digest_unique(fingerprint, ingest->store_identity, ingest->arrival,
+                                    hash_index->next_id[ENTRY_PROFILE]);
     struct part first = {
         .profile = hash_index->next_id[ENTRY_PROFILE],
         .series = new->series,
@@ -174,7 +177,7 @@ static struct error *write_profile(struct ingest *ingest, struct dictionary *dic
     struct text prefix = {identity, profile->id.size ? profile->id.size : ID_PREFIX_SIZE};
 
     struct error *err;
-    if ((err = open_window(ingest, profile, dictionary->batch->revision, prefix)) ||
+    if ((err = open_window(ingest, profile, revision, prefix)) ||
         (err = ingest_parts(ingest, dictionary, index,
                             (struct text){identity, profile->id.size + sizeof(fingerprint)},
                             &first)) ||
@@ -190,6 +193,23 @@ static struct error *write_profile(struct ingest *ingest, struct dictionary *dic
                         profile->payload);
 }
 
+/* Whether the store has this profile, or the one that it is an excerpt of. */
+static struct error *is_known(struct ingest *ingest, const struct digest *digest, size_t index,
+                              bool *known)
+{
+    const struct profile_digest *own = &digest->profiles.items[index];
+    struct hash fingerprints[EXCERPT_MAX_ORIGINALS + 1];
+    size_t count =
+        excerpt_originals(digest->batch, &digest->batch->profiles.items[index], fingerprints);
+    if (own->is_recognizable)
+        fingerprints[count++] = own->fingerprint;
+    struct error *err = NULL;
+    *known = false;
+    for (size_t i = 0; i < count && !err && !*known; i++)
+        err = is_stored(ingest, fingerprints[i], known);
+    return err;
+}
+
 /* Lists the profiles that are not retries, and the stacks of their samples. */
 static struct error *find_new(struct ingest *ingest, struct dictionary *dictionary,
                               new_profile_vector *profiles, u32_vector *stacks)
@@ -201,10 +221,8 @@ static struct error *find_new(struct ingest *ingest, struct dictionary *dictiona
         hash_index_prefetch(ingest->hash_index, profile->series);
     }
     for (uint32_t i = 0; i < digest->profiles.count; i++) {
-        const struct profile_digest *profile = &digest->profiles.items[i];
-        bool is_retry = false;
-        struct error *err =
-            profile->is_recognizable ? is_stored(ingest, profile->fingerprint, &is_retry) : NULL;
+        bool is_retry;
+        struct error *err = is_known(ingest, digest, i, &is_retry);
         if (err)
             return err;
         digest->profiles.items[i].stored_key = 0; /* an earlier attempt may have been rolled back */

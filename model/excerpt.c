@@ -1,0 +1,38 @@
+#include "model/excerpt.h"
+
+static bool drop_attribute(struct batch *batch, struct indices *attributes, const char *key)
+{
+    u32_vector kept = {0};
+    vector_each (index, attributes)
+        if (!text_is(batch_string(batch, batch->attributes.items[*index].key), key) &&
+            !vector_push(batch->arena, &kept, *index))
+            return false;
+    *attributes = (struct indices){kept.items, kept.count};
+    return true;
+}
+
+bool excerpt_name_original(struct batch *batch, struct profile *profile, struct hash fingerprint)
+{
+    struct text older = batch_find_string(batch, profile->attributes, ATTRIBUTE_ORIGINAL);
+    struct text own =
+        text_to_hex(batch->arena, (struct text){(const char *)&fingerprint, sizeof(fingerprint)});
+    const char *list = own.data ? arena_printf(batch->arena, "%s%s%.*s", own.data,
+                                               older.size ? "," : "", TEXT_ARGS(older))
+                                : NULL;
+    return list &&
+           (!older.size || drop_attribute(batch, &profile->attributes, ATTRIBUTE_ORIGINAL)) &&
+           batch_append_attribute(batch, &profile->attributes, TEXT(ATTRIBUTE_ORIGINAL),
+                                  value_of_string(text_of(list)));
+}
+
+size_t excerpt_originals(const struct batch *batch, const struct profile *profile,
+                         struct hash fingerprints[EXCERPT_MAX_ORIGINALS])
+{
+    size_t count = 0;
+    struct text list = batch_find_string(batch, profile->attributes, ATTRIBUTE_ORIGINAL);
+    while (list.size && count < EXCERPT_MAX_ORIGINALS) {
+        struct text hex = text_cut(&list, ',');
+        count += hex.size == 2 * sizeof(*fingerprints) && text_from_hex(hex, &fingerprints[count]);
+    }
+    return count;
+}
