@@ -23,6 +23,7 @@ def store(folder):
 
 
 @cache
-def profiles(name="export.otlp"):
+def profiles():
     """What that release exported from it."""
-    return [profile for request in otlp.unframe(content(name)) for profile in otlp.decode(request)]
+    requests = otlp.unframe(content("export.otlp"))
+    return [profile for request in requests for profile in otlp.decode(request)]

@@ -99,7 +99,6 @@ def main():
         assert db.value("PRAGMA user_version") == 1 and files["profstore.db-wal"]
         assert all(map(db.count, ["_runs", "_location_symbols", "_shipping", "_links", "_payloads"]))
         files["export.otlp"] = db.run("export", "--format", "otlp").data
-        files["symbolized.otlp"] = db.run("export", "--format", "otlp", "--symbolized").data
     for name, content in files.items():
         (HERE / f"{name}.xz").write_bytes(lzma.compress(content))
 
