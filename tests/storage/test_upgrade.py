@@ -2,6 +2,7 @@
 
 import sqlite3
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -97,6 +98,26 @@ def test_reading_changes_nothing_and_answers_as_after_the_upgrade(db, tmp_path):
     backup = Database(tmp_path / "backup.db")
     assert backup.value("PRAGMA user_version") == 1
     assert_same(backup.export(), released.profiles())
+
+
+def test_an_unfinished_upgrade_takes_profiles_and_gives_no_wrong_answer(db, serve):
+    """A trigger stands in for whatever keeps a backfill from ending."""
+    with closing(sqlite3.connect(db.path, isolation_level=None, timeout=60)) as connection:
+        connection.execute("""CREATE TRIGGER delay BEFORE UPDATE ON _series
+                              BEGIN SELECT raise(ABORT, 'not yet'); END""")
+        server = serve()
+        wait_until(lambda: server.get("/api/v1/status").json()["server"]["failing"] == ["upgrade"])
+        server.store([cpu_profile({"main;work": 100}, "go", time=1)])
+
+        assert "Upgrade   0% done" in db.run("status").stdout
+        assert db.value("SELECT sum(value_ns) FROM samples WHERE service_name = 'go'") == 2 * 10**9
+        with ThreadPoolExecutor() as pool:
+            answer = pool.submit(server.get, "/api/v1/top?select=service_name%3Dheap&type=alloc")
+            connection.execute("DROP TRIGGER delay")
+            assert answer.result().json()["total"] == 120_000
+
+    wait_until(lambda: server.get("/api/v1/status").json()["server"]["upgrade_progress"] is None)
+    db.run("check")
 
 
 def test_the_release_and_this_build_give_a_profile_the_same_id(tmp_path):

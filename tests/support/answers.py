@@ -104,6 +104,7 @@ def events(profiles, matchers=(), start=None, to=None, trace=None, **filters):
         for sample in profile.samples:
             labels = profile.resource.attributes | profile.scope.attributes
             labels = labels | profile.attributes | sample.attributes
+            labels.pop("profstore.original", None)  # what an export adds to an excerpt
             frames = frames_of(sample)
             found = {name: any(matches(filters[name], f) for f in frames) for name in filters}
             shown = [
