@@ -5,13 +5,19 @@
 
 #define BLOCK_BITS 10
 
-/* Tables whose first key grows much faster, or much slower, than they do. */
+/* Tables whose first key grows much faster or slower than their bytes. A block is read in one go.
+ */
 static const struct {
     const char *table;
     int bits;
 } block_sizes[] = {
-    {"_links", 14},        {"_postings", 0},  {"_sample_key_series", 0},
-    {"_segment_hours", 2}, {"_segments", 18}, {"_set_columns", 5},
+    {"_baselines", 4},         {"_links", 14},
+    {"_payloads", 6},          {"_postings", 0},
+    {"_sample_key_series", 0}, {"_segment_hours", 5},
+    {"_segments", 16},         {"_set_columns", 4},
+    {"_postings", 0},          {"_sample_key_series", 0},
+    {"_segment_hours", 2},     {"_segments", 18},
+    {"_set_columns", 5},
 };
 
 static struct error *add_table(struct checksums *checksums, struct rows *row)

@@ -43,7 +43,7 @@ def test_no_flipped_bit_changes_a_row_unseen(sound, tmp_path):
 def test_salvage_saves_only_what_was_sent(sound, tmp_path, how):
     (db, sent), rng = sound, random.Random(how)
     needed = """_strings _attributes _attribute_sets _mappings _functions _locations _stacks _scopes
-                _resources _series _windows _parts _payloads _links _store _dumps""".split()
+                _resources _series _windows _parts _payloads _links _store _sent_values""".split()
     pages = some_pages_of_each_table(db, rng, 5 if LONG else 1)
     # Without its list of tables, a store cannot be salvaged.
     pages = [page for page in pages if page.table != "sqlite_schema"]
