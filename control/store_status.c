@@ -2,6 +2,7 @@
 
 #include "base/output/table.h"
 #include "base/units.h"
+#include "control/clock_warnings.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -126,14 +127,19 @@ void store_status_write_lines(const struct store_status *status, struct sink *si
                           format_time(summary->latest / SECOND * SECOND).text);
 }
 
-static void write_json_without_server(const struct store_status *status, struct sink *sink)
+static void write_json_without_server(const struct store_status *status,
+                                      const string_vector *warnings, struct sink *sink)
 {
-    static const char *const empty_lists[] = {"warnings", "senders", "rejections"};
+    static const char *const empty_lists[] = {"senders", "rejections"};
     SCOPED(json_deinit) struct json json;
     json_init(&json, sink);
     json_begin_object(&json);
     store_status_write_members(status, &json);
     json_key(&json, "server"), json_null(&json);
+    json_key(&json, "warnings"), json_begin_array(&json);
+    vector_each (warning, warnings)
+        json_string(&json, *warning);
+    json_end_array(&json);
     for (size_t i = 0; i < ARRAY_SIZE(empty_lists); i++)
         json_key(&json, empty_lists[i]), json_begin_array(&json), json_end_array(&json);
     json_end_object(&json);
@@ -149,13 +155,17 @@ struct error *status_of_file(const char *path, bool as_json, struct sink *sink)
         return err;
     err = store_status_read(&status, reader);
     reader_close(reader);
-    if (err)
+    SCOPED(arena_deinit) struct arena arena = {0};
+    string_vector warnings = {0};
+    if (err || (err = clock_warnings_find(&arena, path, &status.summary, &warnings)))
         return err;
     if (as_json) {
-        write_json_without_server(&status, sink);
+        write_json_without_server(&status, &warnings, sink);
     } else {
         store_status_write_lines(&status, sink);
         status_write_line(sink, "Server", "none is running on this file");
+        vector_each (warning, &warnings)
+            status_write_line(sink, "Warning", "%s", *warning);
     }
     return NULL;
 }

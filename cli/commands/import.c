@@ -3,6 +3,7 @@
 
 #include "base/units.h"
 #include "cli/submit.h"
+#include "model/clock.h"
 #include "proto/import/importer.h"
 #include "proto/import/options.h"
 
@@ -16,7 +17,7 @@ struct import {
 
 struct tally {
     size_t stored, duplicates, rejected;
-    bool has_warned;
+    bool has_warned, has_doubted;
 };
 
 static struct error *open_store(struct import *import)
@@ -46,7 +47,12 @@ static struct error *submit(struct import *import, struct batch *batch, const ch
     tally->stored += outcome.stored;
     tally->duplicates += outcome.duplicates;
     tally->rejected += outcome.rejected;
-    return NULL;
+
+    const char *doubt = NULL;
+    if (!tally->has_doubted && !(err = clock_doubt_batch(batch, clock_unix(), &doubt)) && doubt)
+        note("%s: warning: %s", name, doubt);
+    tally->has_doubted |= doubt != NULL;
+    return err;
 }
 
 static struct error *read_batches(struct import *import, FILE *file, const char *name,

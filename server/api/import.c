@@ -1,5 +1,6 @@
 /* /api/v1/import: a file in any format that `profstore import` reads. */
 #include "base/output/json.h"
+#include "model/clock.h"
 #include "model/digest.h"
 #include "model/meaning.h"
 #include "proto/import/importer.h"
@@ -19,9 +20,10 @@ struct outcome {
     size_t stored, duplicates, rejected;
     int64_t from, to;
     text_vector services, notes;
-    bool is_tracked; /* else the next two stay empty */
-    text_vector ids; /* of its profiles, in hex; one more than a selection takes is too many */
-    u64_vector keys; /* of those that were new */
+    bool has_doubted; /* a time */
+    bool is_tracked;  /* else the next two stay empty */
+    text_vector ids;  /* of its profiles, in hex; one more than a selection takes is too many */
+    u64_vector keys;  /* of those that were new */
 };
 
 /* Adds a copy, unless the list has it or is full. False on failure. */
@@ -59,7 +61,13 @@ static struct error *note_batch(struct outcome *outcome, const struct batch *bat
                 cover(outcome, sample->timestamps[i], 1);
     }
     outcome->rejected += batch->rejected;
+    const char *doubt = NULL;
+    struct error *err = outcome->has_doubted ? NULL : clock_doubt_batch(batch, began, &doubt);
+    if (err)
+        return err;
+    outcome->has_doubted |= doubt != NULL;
     if (!list_once(outcome->arena, &outcome->notes, text_of(batch->rejection)) ||
+        !list_once(outcome->arena, &outcome->notes, text_of(doubt)) ||
         !list_once(outcome->arena, &outcome->notes, text_of(batch->warning)))
         return arena_error(outcome->arena);
     return NULL;

@@ -1,5 +1,6 @@
 /* GET /api/v1/status: what the running server adds to the status of its store. */
 #include "base/units.h"
+#include "control/clock_warnings.h"
 #include "control/store_status.h"
 #include "control/tokens.h"
 #include "server/http/route.h"
@@ -41,7 +42,8 @@ static struct error *find_warnings(struct status *status, struct arena *arena)
         if (!warning || !vector_push(arena, &status->warnings, warning))
             return arena_error(arena);
     }
-    return NULL;
+    return clock_warnings_find(arena, status->store.path, &status->store.summary,
+                               &status->warnings);
 }
 
 static void add_columns(struct table *table, const char *names)
