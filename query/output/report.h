@@ -5,29 +5,7 @@
  *     if ((err = report_read(report, &given, &options)) ||
  *         (err = report_json(&query, report, &options, sink)))
  *
- * Every answer is an object with the summary's fields: type, unit, averaged, empty, total,
- * profiles, from, to (Unix nanoseconds, as strings, since they are past 2^53) and notes. A diff has
- * those of its base under "base". docs/queries.md lists the rest:
- *
- *   top         rows: [{function, self, total, self_percent, total_percent, file, line, frame_type,
- *               binary}], row_count; with `by`: [{ATTRIBUTE: value or null..., self, total,
- *               total_percent, cores}]
- *   callers     rows: [{relation: "caller" | "self" | "callee", function, self, total, ...}]
- *   diff        rows: [{function, base_self, self, self_change, self_points, base_total, total,
- *               total_change, total_points, significant}], row_count, failure
- *   tree        frames: [{name, file, line, frame_type, binary, inlined}], where 0 is the root and
- * 1 is "other"; nodes: {depth: [], frame: [], self: [], total: []}, in preorder diff-tree   the
- * same, and nodes.base_self and nodes.base_total timeline    start (a string), step, buckets,
- * timestamps, by: [], series: [{values: [], other, total, points: []}] heatmap     start (a
- * string), step, rows_per_column, columns: [[value of each cell]] folded      rows: [{folded,
- * value}] types       rows: [{name, kind, unit, sample_type, sample_unit, period_type, period_unit,
- *               default, profiles, from, to}]
- *   attributes  rows: [{key}]
- *   values      rows: [{value}]
- *   profiles    rows: [{profile_id, time, duration, service_name, host_name, kind, sample_type,
- *               sample_unit, samples, total, total_ns, comments, doc_url}]
- *   unsymbolized  rows: [{binary, build_id, self, total, total_percent}]
- */
+ * docs/openapi.yaml has the fields of each answer, and docs/queries.md says what they mean. */
 #pragma once
 
 #include "query/output/tabulate.h"

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from support import corpus, pprof
+from support.pyroscope import make_pprof
 
 WORKLOAD = Path(__file__).parent / "workload"
 ROW = re.compile(
@@ -103,3 +104,18 @@ def test_the_compiler_optimizes_by_an_export(db, recorded, tmp_path):
 
     assert "inlining call to mix" not in decisions("off")
     assert "inlining call to mix" in decisions(export)
+
+
+@pytest.mark.parametrize("subtraction", ["-base", "-diff_base"])
+def test_shares_with_negative_values(db, tmp_path, subtraction):
+    for name, stacks in {
+        "old": {"m;grow": [100], "m;shrink": [300], "m;gone": [50]},
+        "new": {"m;grow": [170], "m;shrink": [20], "m;fresh": [5]},
+    }.items():
+        (tmp_path / name).write_bytes(make_pprof(stacks))
+    difference = tmp_path / "difference"
+    report(tmp_path / "new", "-proto", f"-output={difference}", f"{subtraction}={tmp_path / 'old'}")
+    rows = re.findall(r"(?m)^ *\S+ +([\d.]+)% +\S+% +\S+ +\S+% +(\w+)$", report(difference, "-top"))
+    db.run("import", difference)
+    ours = {r["function"]: abs(r["self_percent"]) for r in db.run("top", "--format=json").json()}
+    assert ours == pytest.approx({name: float(share) for share, name in rows}, abs=0.01)
