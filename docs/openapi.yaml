@@ -531,6 +531,7 @@ paths:
               duration: { type: string, examples: [30s] }
               period: { type: string, examples: [99Hz] }
               sample-type: { type: string, examples: [alloc_space/bytes] }
+              temporality: { type: string, enum: [delta, snapshot, cumulative] }
       requestBody:
         required: true
         description: Up to 4 GiB, compressed or not. Its content tells its format.
@@ -746,7 +747,7 @@ components:
             items: { type: string }
             examples: [['{service.name=~"api|worker"}']]
           type: &type
-            description: A sample type, or cpu, wall, off_cpu, lock, alloc or inuse.
+            description: A sample type, or cpu, wall, off_cpu, lock, mutex, block, alloc or inuse.
             type: string
             examples: [cpu]
           unit: &unit

@@ -150,6 +150,16 @@ static const struct sample_type *find_type(struct text name)
     return type;
 }
 
+enum kind type_kind(struct text name)
+{
+    return find_type(name)->kind;
+}
+
+bool type_is_go_lock(struct text name)
+{
+    return find_type(name)->traits & GO_LOCK;
+}
+
 bool type_is_snapshot(struct text name)
 {
     return find_type(name)->traits & SNAPSHOT;

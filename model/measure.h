@@ -101,5 +101,7 @@ unsigned variant_of(const struct batch *batch, const struct profile *profile);
 /* False if variant_of is 0 for every profile of this one's series. */
 bool has_variants(const struct batch *batch, const struct profile *profile);
 
-/* Whether a kind or a sample type of this name is snapshots, unless a profile says otherwise. */
+/* What the table says of a sample type by its name alone. */
+enum kind type_kind(struct text name);
 bool type_is_snapshot(struct text name);
+bool type_is_go_lock(struct text name);

@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "config/moment.h"
+#include "model/measure.h"
 
 #include <math.h>
 #include <strings.h>
@@ -23,6 +24,20 @@ static struct error *read_attributes(const struct options *options, struct label
         items[labels->count++] =
             (struct label){TEXT("service.name"), text_of(options_text(options, OPTION_SERVICE))};
     return NULL;
+}
+
+static struct error *read_temporality(const struct options *options, struct labels *labels)
+{
+    struct text name = text_trim(text_of(options_text(options, OPTION_TEMPORALITY)));
+    if (!options_given(options, OPTION_TEMPORALITY))
+        return NULL;
+    if (temporality_named(name) == TEMPORALITY_COUNT)
+        return error_new(ERROR_USAGE,
+                         "--temporality: expected delta, snapshot or cumulative, but got '%.*s'",
+                         TEXT_ARGS(text_truncate(name, 64)));
+    struct label label = {TEXT(ATTRIBUTE_TEMPORALITY), name};
+    *labels = (struct labels){arena_copy(options->arena, &label, sizeof(label)), 1};
+    return labels->items ? NULL : arena_error(options->arena);
 }
 
 static struct error *parse_start(struct text text, uint64_t *start)
@@ -66,5 +81,7 @@ struct error *origin_from_options(const struct options *options, struct origin *
         return error_wrap(err, "--time");
     if (period && (err = parse_period(text_of(period), &origin->period)))
         return error_wrap(err, "--period");
+    if ((err = read_temporality(options, &origin->profile)))
+        return err;
     return read_attributes(options, &origin->resource);
 }

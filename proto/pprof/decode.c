@@ -22,6 +22,7 @@ struct reader {
     u32_vector strings;           /* the batch's index for each of the file's */
     struct map ids[PPROF_STRING]; /* by field number: from an entry's id to the batch's index */
     struct map labels, links;     /* from their content to the batch's index */
+    struct map temporalities;     /* that comments state, by the hash of a sample type */
     size_t type_count, sample_count, functions_without_id;
     struct sample *samples; /* all of the first type, then all of the second, and so on */
     int64_t *values;        /* likewise */
@@ -332,17 +333,34 @@ static struct value_kind read_value_kind(struct reader *reader, const char *fiel
                                string_index(reader, field, sent->unit)};
 }
 
+/* Notes what a TEMPORALITY_COMMENT states. False for any other comment. */
+static bool read_temporality(struct reader *reader, struct text comment)
+{
+    if (!text_starts_with(comment, TEMPORALITY_COMMENT))
+        return false;
+    text_cut(&comment, '=');
+    enum temporality temporality = temporality_named(text_cut(&comment, ' '));
+    return temporality != TEMPORALITY_COUNT &&
+           check(reader,
+                 map_put(reader->arena, &reader->temporalities, hash_text(comment), temporality));
+}
+
 static void read_comments(struct reader *reader, const Pprof__Profile *sent,
                           struct indices *attributes)
 {
     struct value_member *comments = arena_array(reader->arena, sent->n_comment, sizeof(*comments));
-    if (!check(reader, comments) || !sent->n_comment)
+    size_t count = 0;
+    if (!check(reader, comments))
         return;
-    for (size_t i = 0; i < sent->n_comment && !reader->error; i++)
-        comments[i].value =
+    for (size_t i = 0; i < sent->n_comment && !reader->error; i++) {
+        struct value comment =
             in_array(reader, value_of_string(string_at(reader, "comment", sent->comment[i])));
-    add_attribute(reader, attributes, PPROF_COMMENT,
-                  (struct value){.type = VALUE_ARRAY, .members = {comments, sent->n_comment}});
+        if (!read_temporality(reader, comment.text))
+            comments[count++].value = comment;
+    }
+    if (count)
+        add_attribute(reader, attributes, PPROF_COMMENT,
+                      (struct value){.type = VALUE_ARRAY, .members = {comments, count}});
 }
 
 static struct scope read_scope(struct reader *reader, const Pprof__Profile *sent)
@@ -387,7 +405,13 @@ static void add_profiles(struct reader *reader, const Pprof__Profile *sent)
     for (size_t type = 0; type < reader->type_count && !reader->error; type++) {
         profile.sample_type = read_value_kind(reader, "sample_type", sent->sample_type[type]);
         profile.samples.items = reader->samples + type * reader->sample_count;
-        check(reader, vector_push(reader->arena, &batch->profiles, profile));
+        struct profile own = profile;
+        uint32_t stated =
+            map_get(&reader->temporalities, hash_text(batch_string(batch, own.sample_type.type)));
+        if (stated != MAP_ABSENT)
+            add_string(reader, &own.attributes, ATTRIBUTE_TEMPORALITY,
+                       text_of(temporality_name(stated)));
+        check(reader, vector_push(reader->arena, &batch->profiles, own));
     }
 }
 

@@ -330,6 +330,28 @@ static Pprof__ValueType value_type_of(struct writer *writer, struct value_kind k
     return message;
 }
 
+/* Whether it is a delta, and would be read as one from a file that has none of its attributes. */
+static bool is_plain_delta(const struct batch *batch, const struct profile *column)
+{
+    struct profile bare = *column;
+    bare.attributes.count = 0;
+    bare.variant = variant_of(batch, &bare) & VARIANT_DUMP;
+    return measure_of(batch, column).temporality == TEMPORALITY_DELTA &&
+           measure_of(batch, &bare).temporality == TEMPORALITY_DELTA;
+}
+
+/* Dumps are merged as their increases, which are deltas. */
+static int64_t add_temporality(struct writer *writer, const struct profile *column)
+{
+    bool is_snapshot = measure_of(writer->batch, column).temporality == TEMPORALITY_SNAPSHOT;
+    struct buffer comment = {.arena = writer->arena};
+    buffer_printf(&comment, TEMPORALITY_COMMENT "%s ",
+                  temporality_name(is_snapshot ? TEMPORALITY_SNAPSHOT : TEMPORALITY_DELTA));
+    buffer_append_text(&comment, batch_string(writer->batch, column->sample_type.type));
+    struct text text = buffer_text(&comment);
+    return check(writer, text.data) ? add_text(writer, text) : 0;
+}
+
 static void write_comments(struct writer *writer, struct indices attributes,
                            Pprof__Profile *message)
 {
@@ -348,6 +370,9 @@ static void write_comments(struct writer *writer, struct indices attributes,
             check(writer,
                   vector_push(writer->arena, &comments, add_value(writer, &numbered->value)));
     }
+    vector_each (column, &writer->columns)
+        if (!is_plain_delta(writer->batch, *column))
+            check(writer, vector_push(writer->arena, &comments, add_temporality(writer, *column)));
     message->comment = comments.items;
     message->n_comment = comments.count;
 }

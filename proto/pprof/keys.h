@@ -1,7 +1,7 @@
 /* The attributes that hold what pprof has fields for. Private to this folder. */
 #pragma once
 
-#include "model/batch.h"
+#include "model/measure.h"
 
 #define KEY_DEFAULT_SAMPLE_TYPE "pprof.scope.default_sample_type"
 #define KEY_DROP_FRAMES "pprof.profile.drop_frames"
@@ -9,6 +9,10 @@
 #define KEY_DOC_URL "pprof.profile.doc_url"
 #define KEY_IS_FOLDED "pprof.location.is_folded"
 #define KEY_BUILD_ID "process.executable.build_id."
+
+/* A comment that goes on with a temporality, a space and a sample type. An export has one for each
+ * type but plain deltas, since its time range and merged values hide what they came from. */
+#define TEMPORALITY_COMMENT ATTRIBUTE_TEMPORALITY "="
 
 /* What a mapping says its locations have. */
 enum detail {

@@ -216,6 +216,7 @@ MUST_CHECK struct error *query_values(const struct query *query,
 struct label_set {
     struct profile_type type;
     struct text kind;
+    struct text lock_side; /* "mutex", "block" or empty */
     bool timed;
     struct labels labels; /* those of `by` that it has, under those keys; all, without `by` */
 };

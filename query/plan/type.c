@@ -81,6 +81,9 @@ struct error *plan_match_type(struct plan *plan)
     const struct selection *selection = plan->selection;
     if (selection->exact_type) {
         plan_retain(plan, has_exact_type, selection->exact_type);
+        enum lock_side side = lock_side_named(selection->type);
+        if (side)
+            plan_retain(plan, has_lock_side, &side);
         return take_type(plan, selection->exact_type->sample_type, false);
     }
     return selection->type.size ? take_type(plan, selection->type, true) : NULL;

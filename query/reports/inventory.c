@@ -49,7 +49,10 @@ static struct error *add_type(struct session *session, const struct candidate *c
                               struct types *types)
 {
     const struct series_entry *series = candidate->series;
-    uint32_t *slot = map_slot(&session->arena, numbers, hash_of_type(&series->type));
+    /* A block profile needs a name of its own, since its kind may stand for the mutex profile. */
+    bool is_block = series->measure.yields_to_mutex;
+    struct hash key = hash_of_type(&series->type);
+    uint32_t *slot = map_slot(&session->arena, numbers, map_key(key.low + is_block, key.high));
     if (!slot)
         return session_error(session);
     if (*slot == MAP_ABSENT) {
@@ -71,6 +74,8 @@ static struct error *add_type(struct session *session, const struct candidate *c
         return NULL;
     if (!span->redundant && series->measure.kind != KIND_OTHER)
         row->name = row->kind = text_of(kind_name(series->measure.kind));
+    if (!span->redundant && is_block)
+        row->name = text_of(lock_side_name(LOCK_SIDE_BLOCK));
     if (series->measure.nanoseconds && (!span->redundant || !series_counts_ticks(series)))
         row->unit = TEXT("nanoseconds");
     row->profiles += span->profiles;
@@ -227,12 +232,13 @@ static struct error *add_label_set(struct session *session, const struct member 
     SCOPED(arena_deinit) struct arena scratch = {.budget = session->arena.budget};
     const struct series_entry *series = member->candidate->series;
     struct label_set row = {.kind = kind_of(member->candidate),
+                            .lock_side = text_of(lock_side_name(series->measure.lock_side)),
                             .timed = series->measure.nanoseconds};
     struct error *err = labels_of(&scratch, member, keys, &row.labels);
     if (err)
         return err;
     struct hash hash = hash_extend(hash_of_type(&series->type), row.kind);
-    hash.low += row.timed;
+    hash.low += row.timed + 2 * series->measure.lock_side;
     vector_each (label, &row.labels)
         hash = hash_extend(hash_extend(hash, label->key), label->value);
     if (map_get(seen, hash) != MAP_ABSENT)

@@ -27,7 +27,8 @@ struct selection {
     struct matchers matchers;
     struct text type; /* a kind or a sample type */
     struct text unit; /* "nanoseconds" or a sample unit; by default, time where it is known */
-    /* If set, only this type is selected, whether or not a sibling measures the same. */
+    /* If set, only this type is selected, whether or not a sibling measures the same. `type`
+     * may then narrow it to "mutex" or "block". */
     const struct profile_type *exact_type;
     int64_t from, to;                             /* INT64_MIN and INT64_MAX are no bound */
     text_vector trace_ids, span_ids, profile_ids; /* bytes; any one of each list */

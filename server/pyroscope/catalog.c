@@ -32,7 +32,7 @@ static struct error *list(struct request *request, struct selector *selector, bo
     struct arena *arena = request->arena;
     struct query query = request_query(request);
     struct label_sets sets;
-    if (!all_labels && !vector_push(arena, &selector->options.by, TEXT(NAME_ATTRIBUTE)))
+    if (!all_labels && !vector_push(arena, &selector->options.by, TEXT(ATTRIBUTE_PYROSCOPE_NAME)))
         return arena_error(arena);
     if ((err = query_label_sets(&query, &selector->options, &sets)))
         return err;

@@ -8,8 +8,8 @@
 #define COLON "%3A"
 
 const char *const type_label_names[TYPE_LABEL_COUNT] = {
-    "__profile_type__", NAME_ATTRIBUTE,    "__type__",
-    "__unit__",         "__period_type__", "__period_unit__",
+    "__profile_type__", ATTRIBUTE_PYROSCOPE_NAME, "__type__",
+    "__unit__",         "__period_type__",        "__period_unit__",
 };
 
 /* The ids by which Grafana knows these kinds. */
@@ -32,8 +32,8 @@ enum type_label type_label_find(struct text name)
 struct text type_default_name(const struct profile_type *type)
 {
     struct text sample = type->sample_type, period = type->period_type;
-    if (text_starts_with(sample, "alloc") || text_starts_with(sample, "inuse") ||
-        text_is(sample, "space") || text_is(sample, "objects") || text_is(period, "space"))
+    enum kind kind = type_kind(sample);
+    if (kind == KIND_ALLOC || kind == KIND_INUSE || text_is(period, "space"))
         return TEXT("memory");
     if (text_is(sample, "wall"))
         return sample;
@@ -93,9 +93,9 @@ struct error *type_id_list(struct arena *arena, const struct label_set *set, typ
 {
     struct error *err;
     struct type_id id = {0};
-    struct text name = {0};
+    struct text name = set->lock_side;
     vector_each (label, &set->labels)
-        if (text_is(label->key, NAME_ATTRIBUTE))
+        if (text_is(label->key, ATTRIBUTE_PYROSCOPE_NAME))
             name = label->value;
     if (!vector_reserve(arena, ids, 2))
         return arena_error(arena);
@@ -146,8 +146,11 @@ struct error *type_id_select(struct arena *arena, const struct type_id *id,
 
     struct profile_type type = {id->labels[TYPE_SAMPLE_TYPE], id->labels[TYPE_SAMPLE_UNIT],
                                 id->labels[TYPE_PERIOD_TYPE], id->labels[TYPE_PERIOD_UNIT]};
-    struct matcher named = {TEXT(NAME_ATTRIBUTE), id->labels[TYPE_NAME], MATCHER_EQUAL};
-    if (text_equal(named.value, type_default_name(&type))) {
+    struct matcher named = {TEXT(ATTRIBUTE_PYROSCOPE_NAME), id->labels[TYPE_NAME], MATCHER_EQUAL};
+    /* Go's lock profiles that came by another way have no name, but are told apart all the same. */
+    bool is_lock = lock_side_named(named.value) && type_is_go_lock(type.sample_type);
+    selection->type = is_lock ? named.value : selection->type;
+    if (is_lock || text_equal(named.value, type_default_name(&type))) {
         named.op = MATCHER_REGEX;
         named.value = name_or_none(arena, named.value);
     }

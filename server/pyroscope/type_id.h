@@ -4,10 +4,8 @@
  * Those of CPU, wall and off-CPU time stand for a whole kind, however each profiler counts it. */
 #pragma once
 
+#include "model/measure.h"
 #include "query/engine/results.h"
-
-/* The profile attribute that keeps the name. */
-#define NAME_ATTRIBUTE "__name__"
 
 /* The labels that a profile has by its type. */
 enum type_label {

@@ -20,7 +20,7 @@ struct error *upload_add_label(struct upload *upload, struct text key, struct te
     if (!value.size || text_is(key, "__delta__"))
         return NULL;
 
-    if (text_is(key, NAME_ATTRIBUTE)) {
+    if (text_is(key, ATTRIBUTE_PYROSCOPE_NAME)) {
         size_t prefix = text_starts_with(value, "godeltaprof_") ? strlen("godeltaprof_") : 0;
         upload->name = (struct text){value.data + prefix, value.size - prefix};
         return NULL;
@@ -65,8 +65,8 @@ static bool complete(const struct upload *upload, struct profile *profile, struc
     }
     if (name.size) {
         struct value value = value_of_string(text_copy(batch->arena, name));
-        if (!value.text.data ||
-            !batch_append_attribute(batch, &profile->attributes, TEXT(NAME_ATTRIBUTE), value))
+        if (!value.text.data || !batch_append_attribute(batch, &profile->attributes,
+                                                        TEXT(ATTRIBUTE_PYROSCOPE_NAME), value))
             return false;
     }
     return link_samples(upload, profile);

@@ -191,4 +191,8 @@ def test_repeated_strings_count_toward_the_limit(db):
 def test_real_profiles_survive_a_round_trip(db, path):
     db.run("import", path)
 
-    assert pprof.meaning(exported(db)) == pprof.meaning(path.read_bytes())
+    header, values = pprof.meaning(exported(db))
+    stated = header.pop("comment", ())
+    assert all(comment.startswith("profstore.temporality=") for comment in stated)
+    assert len(stated) == (4 if "heap" in path.name else 0)
+    assert (header, values) == pprof.meaning(path.read_bytes())
