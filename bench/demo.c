@@ -1,6 +1,8 @@
-/* A small web shop, with something to find in it: two thirds of the way through, version 1.5.0 of
- * `checkout` starts to compile a regular expression for each order, and `search` has a burst of
- * load before that. Each sender is a Kubernetes node with one pod of every service. */
+/* A small web shop, with something to find in it. Two thirds of the way through its last hour,
+ * version 1.5.0 of `checkout` starts to compile a regular expression for each order. Before that,
+ * `search` has a peak of load, and it does all of its reindexing in half a second of every 15.
+ * `storefront` leaks memory for the last day. Each sender is a Kubernetes node with one pod of
+ * every service. Earlier hours have one report each, which makes weeks cheap to generate. */
 #include "bench/workload/fleet.h"
 
 #include "bench/common/tool.h"
@@ -12,6 +14,11 @@
 
 #define INTERVAL 15
 #define PERIOD (SECOND / 100)
+#define DENSE_SECONDS 3600
+#define SPARSE_RATE 4 /* earlier reports sample this many times more slowly */
+#define DAY_SECONDS 86400
+#define LEAK_SECONDS DAY_SECONDS
+#define LEAK_PER_SECOND (3 * KIB)
 #define TRACES 4 /* that a node samples in an interval */
 
 struct service {
@@ -20,7 +27,9 @@ struct service {
     double load;
     const struct call_path *handlers;
     const struct call_path *regression;
-    bool bursts;
+    const char *leaker;  /* a handler */
+    const char *batched; /* a handler that runs in bursts; events then have timestamps */
+    bool peaks, reports_heap;
     bool has_sdk; /* else the eBPF profiler sees it */
 };
 
@@ -40,19 +49,19 @@ static const struct service services[] = {
              "checkout/pricing.validCouponCode;regexp.MustCompile;"
              "regexp/syntax.Compile@regexp/syntax/compile.go;runtime.growslice"},
          {0, NULL}},
-     .has_sdk = true},
+     .reports_heap = true, .has_sdk = true},
     {"search", "shop", "7.1.0", &language_java, 1.3,
      (const struct call_path[]){{6, "com/example/search/SearchController.query"},
                                 {3, "com/example/search/SearchController.suggest"},
                                 {1, "com/example/search/IndexController.reindex"},
                                 {0, NULL}},
-     .bursts = true, .has_sdk = true},
+     .batched = "com/example/search/IndexController.reindex", .peaks = true, .has_sdk = true},
     {"storefront", "shop", "3.12.0", &language_node, 0.8,
      (const struct call_path[]){{5, "renderProductPage@storefront/src/pages/product.js"},
                                 {3, "renderHomePage@storefront/src/pages/home.js"},
                                 {1, "renderCartPage@storefront/src/pages/cart.js"},
                                 {0, NULL}},
-     .has_sdk = true},
+     .leaker = "renderCartPage", .reports_heap = true, .has_sdk = true},
     {"payments", "finance", "2.0.3", &language_java, 0.4,
      (const struct call_path[]){{4, "com/example/payments/ChargeController.authorize"},
                                 {1, "com/example/payments/RefundController.refund"},
@@ -72,9 +81,11 @@ static const struct service services[] = {
 
 /* One pod during one interval. */
 struct pod {
+    const struct service *service;
     struct build build;
     struct profile profile;
-    uint64_t events;
+    uint64_t events, period;
+    uint64_t leaked; /* bytes */
     uint64_t traces; /* the seed of those that cross the node */
 };
 
@@ -106,14 +117,24 @@ static uint32_t handler_of(const struct program *program, const struct stack *st
     return 0;
 }
 
+static bool is_named(const struct program *program, uint32_t function, const char *name)
+{
+    return function && name && !strcmp(program->functions.items[function].name, name);
+}
+
 static void add_cpu_profile(struct request *request, struct pod pod, uint64_t *random)
 {
     const struct program *program = pod.build.program;
     for (uint64_t i = 0; i < pod.events; i++) {
         struct stack stack = {0};
         program_walk(program, program->running, random, &stack);
-        struct event event = {.stack = request_stack(request, pod.build, &stack), .value = PERIOD};
+        struct event event = {.stack = request_stack(request, pod.build, &stack),
+                              .value = pod.period};
         uint32_t handler = handler_of(program, &stack);
+        if (is_named(program, handler, pod.service->batched))
+            event.time = pod.profile.time + 4200 * MILLISECOND + random_below(random, SECOND / 2);
+        else if (pod.service->batched)
+            event.time = pod.profile.time + random_below(random, pod.profile.duration);
         const char *thread = handler ? "request-worker" : "background";
         event.labels[0] =
             request_attribute(request, (struct attribute){"thread.name", .string = thread});
@@ -126,45 +147,84 @@ static void add_cpu_profile(struct request *request, struct pod pod, uint64_t *r
     }
     pod.profile.type = "cpu";
     pod.profile.unit = "nanoseconds";
-    pod.profile.period = PERIOD;
+    pod.profile.period = pod.period;
     pod.profile.id = random_next(random);
     request_add_profile(request, &pod.profile);
 }
 
 /* Memory is taken by the service's own functions, so stacks end at the last of those. */
-static void add_memory_profile(struct request *request, struct pod pod, const char *type,
-                               uint64_t *random)
+static void walk_to_allocation(const struct program *program, uint64_t *random, struct stack *stack)
 {
-    const struct program *program = pod.build.program;
-    for (uint64_t i = 0; i < pod.events / 6; i++) {
-        struct stack stack = {0};
-        program_walk(program, program->running, random, &stack);
-        while (stack.depth &&
-               program_function_at(program, stack.sites[stack.depth - 1])->origin != ORIGIN_SERVICE)
-            stack.depth--;
-        if (stack.depth)
-            request_add_event(request,
-                              (struct event){.stack = request_stack(request, pod.build, &stack),
-                                             .value = 512 * KIB * (1 + random_below(random, 8))});
+    for (stack->depth = 0; !stack->depth;) {
+        program_walk(program, program->running, random, stack);
+        while (stack->depth &&
+               program_function_at(program, stack->sites[stack->depth - 1])->origin !=
+                   ORIGIN_SERVICE)
+            stack->depth--;
     }
-    pod.profile.type = type;
+}
+
+static void add_allocations(struct request *request, struct pod pod, uint64_t *random)
+{
+    for (uint64_t i = 0; i < pod.events / 6; i++) {
+        struct stack stack;
+        walk_to_allocation(pod.build.program, random, &stack);
+        uint64_t bytes = 512 * KIB * (1 + random_below(random, 8)) * (pod.period / PERIOD);
+        request_add_event(
+            request,
+            (struct event){.stack = request_stack(request, pod.build, &stack), .value = bytes});
+    }
+    pod.profile.type = "alloc_space";
     pod.profile.unit = "bytes";
     pod.profile.id = random_next(random);
     request_add_profile(request, &pod.profile);
 }
 
-/* Against the service's usual load. `progress` runs from 0 to 1 over the fleet's time. */
+/* The same stacks hold memory in every snapshot, each a little more or less. */
+static void add_heap(struct request *request, struct pod pod, uint64_t *random)
+{
+    const struct program *program = pod.build.program;
+    uint64_t same = program->plan.seed;
+    struct stack stack;
+    for (int i = 0; i < 40; i++) {
+        walk_to_allocation(program, &same, &stack);
+        uint64_t bytes = 512 * KIB * (1 + random_below(&same, 14) + random_below(random, 3));
+        request_add_event(
+            request,
+            (struct event){.stack = request_stack(request, pod.build, &stack), .value = bytes});
+    }
+    if (pod.leaked) {
+        while (!is_named(program, handler_of(program, &stack), pod.service->leaker))
+            walk_to_allocation(program, &same, &stack);
+        request_add_event(request,
+                          (struct event){.stack = request_stack(request, pod.build, &stack),
+                                         .value = pod.leaked});
+    }
+    pod.profile.type = "inuse_space";
+    pod.profile.unit = "bytes";
+    pod.profile.id = random_next(random);
+    request_add_profile(request, &pod.profile);
+}
+
+/* Against the service's usual load. `progress` runs from 0 to 1 over the last hour. */
 static double load_at(const struct service *service, double progress, uint64_t *random)
 {
+    double daily = 0.25 * sin((progress - 1) * 2 * M_PI * DENSE_SECONDS / DAY_SECONDS);
     double wave = 0.12 * sin(progress * 11 + service->load * 7) + 0.06 * sin(progress * 37);
-    double burst = service->bursts ? 1.1 * exp(-pow((progress - 0.35) / 0.025, 2)) : 0;
-    return 0.9 + wave + burst + 0.2 * random_unit(random);
+    double peak = service->peaks ? 1.1 * exp(-pow((progress - 0.35) / 0.025, 2)) : 0;
+    return 0.9 + daily + (progress < 0 ? 0 : wave) + peak + 0.2 * random_unit(random);
+}
+
+static bool is_due(const struct fleet *fleet, uint64_t start)
+{
+    return fleet->end - start <= DENSE_SECONDS || (fleet->end - start) % DENSE_SECONDS == 0;
 }
 
 static void report(const struct fleet *fleet, uint64_t sender, uint64_t start, uint64_t *random,
                    struct request *request)
 {
-    double progress = (double)(start - fleet->start) / (double)(fleet->end - fleet->start);
+    uint64_t age = fleet->end - start, slowdown = age > DENSE_SECONDS ? SPARSE_RATE : 1;
+    double progress = 1 - (double)age / (double)MIN(fleet->end - fleet->start, DENSE_SECONDS);
     uint64_t traces = random_next(random);
     char host[32], pod_name[64];
     snprintf(host, sizeof(host), "node-%" PRIu64, sender + 1);
@@ -187,23 +247,27 @@ static void report(const struct fleet *fleet, uint64_t sender, uint64_t start, u
         };
         double load = service->load * load_at(service, progress, random) * (regressed ? 1.45 : 1);
         struct pod pod = {
+            .service = service,
             .build = {.program = &fleet->programs[2 * i + regressed]},
             .profile = {resource, "example.profiler", .time = start * SECOND,
                         .duration = INTERVAL * SECOND},
-            .events = (uint64_t)(load * (double)fleet->events),
+            .events = (uint64_t)(load * (double)fleet->events) / slowdown,
+            .period = PERIOD * slowdown,
+            .leaked =
+                service->leaker && age < LEAK_SECONDS ? (LEAK_SECONDS - age) * LEAK_PER_SECOND : 0,
             .traces = traces,
         };
         if (service->has_sdk) {
             add_cpu_profile(request, pod, random);
-            add_memory_profile(request, pod, "alloc_space", random);
-            if (service->language == &language_go)
-                add_memory_profile(request, pod, "inuse_space", random);
+            add_allocations(request, pod, random);
+            if (service->reports_heap)
+                add_heap(request, pod, random);
         } else {
-            uint64_t events = pod.events / 5; /* it samples at a fifth of the rate */
+            uint64_t events = pod.events * slowdown / 5; /* it samples at a fifth of the rate */
             fleet_add_ebpf_profile(request, pod.build, pod.profile, pid, events, true, random);
             fleet_add_ebpf_profile(request, pod.build, pod.profile, pid, events / 2, false, random);
         }
     }
 }
 
-const struct shape shape_demo = {"demo", INTERVAL, 3, 500, init, report};
+const struct shape shape_demo = {"demo", INTERVAL, 3, 500, init, report, is_due};

@@ -13,7 +13,8 @@ static const char usage[] =
     "  hosts  eBPF profilers on busy hosts: 8 profiles of 150 events every 5 s\n"
     "  idle   the same on idle hosts: 80 profiles of 3 events\n"
     "  sdk    profilers inside processes: 2,000 events every 10 s, some in traces\n"
-    "  demo   a small web shop with several sample types, traces and a regression";
+    "  demo   a small web shop with several sample types, traces, a regression and a leak;\n"
+    "         before its last hour it reports only once an hour";
 
 static const struct shape *find_shape(const char *name)
 {
@@ -63,6 +64,8 @@ int generate_main(int argc, char **argv)
     shape->init(&fleet, &arena);
     FILE *out = frames_create(output);
     for (uint64_t time = fleet.start; time < fleet.end; time += shape->interval) {
+        if (shape->is_due && !shape->is_due(&fleet, time))
+            continue;
         for (uint64_t sender = 0; sender < senders; sender++) {
             uint64_t random = random_mix(random_mix(fleet.seed, sender), time);
             request_begin(&request);

@@ -509,6 +509,16 @@ paths:
         "200": { $ref: "#/components/responses/Rows" }
         default: { $ref: "#/components/responses/Refusal" }
 
+  /symbolz:
+    post:
+      operationId: symbolz
+      summary: Where `go tool pprof` asks about frames without names
+      responses:
+        "200":
+          description: Nothing, since the profile has all the names that are known.
+          content: { text/plain: {} }
+        default: { $ref: "#/components/responses/Refusal" }
+
   /import:
     post:
       operationId: import

@@ -1,14 +1,16 @@
 // Puts the page together, and shows the view that the URL names.
 
-import { forgetAnswers, report, setToken, token } from "./core/api.js";
+import { ApiError, forgetAnswers, report, setToken, token } from "./core/api.js";
+import { checkConnection, connection, watchConnection } from "./core/connection.js";
 import { h, show } from "./core/dom.js";
-import { announce, cleared, current, go, onChange } from "./core/state.js";
+import { keepFocus } from "./core/focus.js";
+import { announce, cleared, current, go, href, onChange } from "./core/state.js";
 import { applyTheme, toggleTheme } from "./core/theme.js";
-import { HOUR, MINUTE, NANOSECONDS, advanceNow, iso, now } from "./core/time.js";
+import { HOUR, MINUTE, NANOSECONDS, advanceNow, iso, moment, now } from "./core/time.js";
 import { button, iconButton, link } from "./parts/controls.js";
 import { importControl } from "./parts/importer.js";
 import { listenForKeys, showKeys } from "./parts/keys.js";
-import { cancelHidden } from "./parts/loader.js";
+import { cancelHidden, isAnyWaiting, retryFailed } from "./parts/loader.js";
 import { lookupForm } from "./parts/lookup.js";
 import { hideTooltip, messageOf } from "./parts/overlays.js";
 import { signInWhenAsked } from "./parts/signin.js";
@@ -22,36 +24,44 @@ import { statusView } from "./views/status.js";
 import { welcomeView } from "./views/welcome.js";
 
 /** @import { Status } from "./core/reports.js" */
-/** @import { State } from "./core/state.js" */
+/** @import { Component, State } from "./core/state.js" */
 
-const POLL_WHILE_EMPTY = 2000; // milliseconds
 const FEW_SAMPLES = 1_000_000;
 
 applyTheme();
 
+const statusPage = statusView();
+/** @type {(Component & {key: string, title: string, hasSelection: boolean})[]} */
 const VIEWS = [
   { key: "", title: "Services", hasSelection: true, ...servicesView() },
   { key: "profile", title: "Profile", hasSelection: true, ...profileView() },
   { key: "compare", title: "Compare", hasSelection: true, ...compareView() },
   { key: "heatmap", title: "Heat map", hasSelection: true, ...heatmapView() },
   { key: "sql", title: "SQL", hasSelection: false, ...sqlView() },
-  { key: "status", title: "Status", hasSelection: false, ...statusView() },
+  { key: "status", title: "Status", hasSelection: false, ...statusPage },
 ];
 
 const nav = h("nav", { "aria-label": "Views" });
+const outage = h("div", { class: "banner outage" });
 const banner = h("div", { class: "banner" });
 const main = h("main");
-const pickers = toolbar(refresh);
+const pickers = toolbar(refresh, () => viewOf(current()).shown?.() ?? current());
 const welcome = welcomeView();
 const signOut = iconButton("leave", "Sign out", () => {
   setToken("");
   location.reload();
 });
 
-/** @type {Status | undefined} */
-let status;
-let poll = 0;
+/** Whether the store has anything to show, once that is known. */
+let hasData = /** @type {boolean | undefined} */ (undefined);
+let isRefreshing = false;
 let shownRange = "";
+let shownBanners = "";
+
+/** @param {State} state */
+function viewOf(state) {
+  return VIEWS.find(({ key }) => key === state.view) ?? VIEWS[0];
+}
 
 /**
  * Elements that stay are not touched, so they keep their focus and scroll position.
@@ -68,29 +78,26 @@ function place(elements) {
 
 /** @param {State} state */
 function render(state) {
-  const view = VIEWS.find(({ key }) => key === state.view) ?? VIEWS[0];
-  const hadFocus = nav.matches(":focus-within");
+  const view = viewOf(state);
+  const ofOneView = { window: "", base_window: "", base_select: "", base_from: "", base_to: "" };
   const tab = (/** @type {typeof view} */ { key, title }) =>
     link(
-      key === view.key
-        ? {}
-        : { view: key, window: "", base_window: "", base_select: "", base_from: "", base_to: "" },
+      key === view.key ? {} : { view: key, ...ofOneView },
       { "aria-current": key === view.key && "page" },
       title,
     );
   show(nav, ...VIEWS.map(tab));
-  if (hadFocus) /** @type {HTMLElement} */ (nav.children[VIEWS.indexOf(view)]).focus();
-  document.title = [view.hasSelection && state.select, view.title, "profstore"]
+  document.title = [view.hasSelection && (state.file || state.select), view.title, "profstore"]
     .filter(Boolean)
     .join(" · ");
   signOut.hidden = !token();
   hideTooltip();
-  if (!status) return;
+  if (hasData === undefined) return;
   if (shownRange !== (shownRange = [state.view, state.from, state.to].join())) advanceNow();
 
-  if (view.hasSelection && !status.profiles) {
+  if (view.hasSelection && !hasData) {
     place([welcome.element]);
-    welcome.show(status);
+    welcome.update();
     return;
   }
   place([...(view.hasSelection ? pickers.elements : []), view.element]);
@@ -101,46 +108,60 @@ function render(state) {
 /**
  * A first visit shows all of a small store, and of a large one the last hour that it has.
  * @param {Status} store
- * @returns {Partial<State>}
+ * @returns {Promise<Partial<State>>}
  */
-function firstRange({ samples, earliest, latest }) {
-  const [first, last] = [earliest, latest].map((time) => Math.ceil(Number(time) / NANOSECONDS));
-  if (samples <= FEW_SAMPLES || last - first <= HOUR) return {};
+async function firstRange({ samples, earliest, latest }) {
+  let last = Math.ceil(Number(latest) / NANOSECONDS);
+  if (samples <= FEW_SAMPLES || last - Number(earliest) / NANOSECONDS <= HOUR) return {};
+  if (last > now() + HOUR) {
+    // Some sender's clock is wrong.
+    const past = await report("types", { to: iso(now() + HOUR) }).catch(() => undefined);
+    last = past && !past.empty ? Math.ceil(Number(past.to) / NANOSECONDS) : now();
+  }
   return last > now() - 10 * MINUTE ? { from: "-1h" } : { from: iso(last - HOUR), to: iso(last) };
 }
 
-/** Moves "now" to the server's present, and loads everything again. */
-async function refresh() {
-  clearTimeout(poll);
-  try {
-    const wasEmpty = !status?.profiles;
-    status = await report("status", {});
-    advanceNow(Math.ceil(status.now / NANOSECONDS));
-    forgetAnswers();
-    show(
-      banner,
-      ...[status.banner ?? "", ...status.warnings].filter(Boolean).map((text) => h("p", {}, text)),
-    );
-    if (wasEmpty && !location.search) go(firstRange(status), { replace: true });
-    else announce();
-    if (!status.profiles) poll = setTimeout(refreshWelcome, POLL_WHILE_EMPTY);
-  } catch (error) {
-    status = undefined;
-    announce();
-    place([
-      h(
-        "div",
-        { class: "nothing", role: "alert" },
-        h("h2", {}, messageOf(error)),
-        button("Try again", refresh),
-      ),
-    ]);
-  }
+/** Drawing them again would drop the focus, and the text that the user is selecting. */
+function showBanners() {
+  const { status, failure } = connection;
+  const lines = [status?.banner ?? "", ...(status?.warnings ?? [])].filter(Boolean);
+  if (shownBanners === (shownBanners = JSON.stringify([lines, String(failure)]))) return;
+  show(banner, ...lines.map((text) => h("p", {}, text)));
+  const needsToken = failure instanceof ApiError && failure.status === 401;
+  const since = status ? ` It last answered on ${moment(status.now / NANOSECONDS)}.` : "";
+  const reason = needsToken
+    ? "This server needs a token."
+    : `${messageOf(failure)}.${since} The page keeps trying.`;
+  const retry = button(needsToken ? "Sign in" : "Try again", checkConnection, { class: "small" });
+  show(outage, Boolean(failure) && h("p", { role: "alert" }, reason, retry));
+  document.body.classList.toggle("offline", Boolean(failure));
 }
 
-function refreshWelcome() {
-  if (welcome.element.isConnected && !document.hidden) refresh();
-  else poll = setTimeout(refreshWelcome, POLL_WHILE_EMPTY);
+async function onNews() {
+  const { status, failure } = connection;
+  showBanners();
+  if (!status || failure) return;
+  const isFirstData = !hasData && status.latest !== null;
+  if (!isRefreshing && hasData === (status.latest !== null)) {
+    retryFailed(false);
+    if (statusPage.element.isConnected) statusPage.refresh();
+    if (welcome.element.isConnected) welcome.update();
+    return;
+  }
+  isRefreshing = false;
+  advanceNow(Math.ceil(status.now / NANOSECONDS));
+  const isBare = () => href({}) === href(cleared("view"));
+  const range = isFirstData && isBare() && (await firstRange(status));
+  hasData = status.latest !== null;
+  forgetAnswers();
+  if (range && isBare()) go(range, { replace: true });
+  else announce();
+}
+
+/** Moves "now" to the server's present, and loads everything again. */
+function refresh() {
+  isRefreshing = true;
+  return checkConnection();
 }
 
 const logo = h("img", { src: "assets/logo.svg", alt: "", width: 20, height: 20 });
@@ -160,11 +181,14 @@ document.body.prepend(
     iconButton("help", "Keyboard shortcuts", showKeys),
     signOut,
   ),
+  outage,
   banner,
   main,
 );
 onChange(render);
+keepFocus();
 listenForKeys();
 signInWhenAsked(refresh);
+watchConnection(onNews, () => !hasData || statusPage.element.isConnected || isAnyWaiting());
 render(current());
 refresh();

@@ -151,6 +151,6 @@ static void report_sdk(const struct fleet *fleet, uint64_t sender, uint64_t star
     request_add_profile(request, &profile);
 }
 
-const struct shape shape_hosts = {"hosts", EBPF_INTERVAL, 20, 150, init, report_busy};
-const struct shape shape_idle = {"idle", EBPF_INTERVAL, 20, 3, init, report_idle};
-const struct shape shape_sdk = {"sdk", SDK_INTERVAL, 24, 2000, init, report_sdk};
+const struct shape shape_hosts = {"hosts", EBPF_INTERVAL, 20, 150, init, report_busy, NULL};
+const struct shape shape_idle = {"idle", EBPF_INTERVAL, 20, 3, init, report_idle, NULL};
+const struct shape shape_sdk = {"sdk", SDK_INTERVAL, 24, 2000, init, report_sdk, NULL};

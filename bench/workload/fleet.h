@@ -14,6 +14,8 @@ struct shape {
     /* `start` is in Unix seconds. */
     void (*report)(const struct fleet *fleet, uint64_t sender, uint64_t start, uint64_t *random,
                    struct request *request);
+    /* NULL if the senders report in every interval. */
+    bool (*is_due)(const struct fleet *fleet, uint64_t start);
 };
 
 struct fleet {

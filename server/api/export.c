@@ -106,6 +106,17 @@ static struct error *answer_pprof(struct request *request)
                      summary.notes.count ? *vector_last(&summary.notes) : "nothing matches");
 }
 
+/* pprof asks here about frames without names, and gives up on the whole profile if that fails.
+ * The names that are known are in the profile already. */
+static struct error *name_no_addresses(struct request *request)
+{
+    struct options given;
+    struct error *err = request_options(request, &(struct option_set){0}, &given);
+    if (!err)
+        reply_begin(request, 200, "text/plain");
+    return err;
+}
+
 /* `go tool pprof` prints the body of a refusal only if it comes like this. */
 static void refuse_as_go_does(struct request *request, int status, const struct error *err)
 {
@@ -117,5 +128,6 @@ const struct route export_routes[] = {
     {"GET", "/api/v1/export", ACCESS_READ, .handle = answer_export},
     {"POST", "/api/v1/export", ACCESS_READ, .handle = answer_export},
     {"GET", "/api/v1/pprof", ACCESS_READ, answer_pprof, .refuse = refuse_as_go_does},
+    {"POST", "/api/v1/symbolz", ACCESS_READ, .handle = name_no_addresses},
     {0},
 };

@@ -1,13 +1,12 @@
 // Talks to the server. Addresses are relative, so the page also works behind a proxy's prefix.
 
-import { FILTERS } from "./state.js";
+import { ID_FILTERS, LONGEST_QUERY, patternsOf } from "./state.js";
 import { parseWindow, pinned, rangeOf } from "./time.js";
 
 /** @import { Reports } from "./reports.js" */
 /** @import { State } from "./state.js" */
 /** @typedef {Record<string, string | number | string[] | undefined>} Parameters */
 
-const LONGEST_QUERY = 2000; // proxies limit URLs, so longer parameters go in a body
 const TOKEN = "profstore.token";
 
 export class ApiError extends Error {
@@ -19,9 +18,14 @@ export class ApiError extends Error {
     super(message.charAt(0).toUpperCase() + message.slice(1));
     this.status = status;
   }
+
+  /** Whether no answer came from the server, though one may have from a proxy. */
+  get isOutage() {
+    return [0, 502, 504].includes(this.status);
+  }
 }
 
-/** Tells of `unauthenticated` requests. */
+/** Tells of requests that were `unauthenticated`, and of those that met an `outage`. */
 export const session = new EventTarget();
 
 let refreshes = 0;
@@ -71,26 +75,45 @@ export function address(name, parameters) {
 /**
  * @param {string} name
  * @param {Parameters} parameters
- * @param {{signal?: AbortSignal, body?: Blob | string | URLSearchParams}} [options]
+ * @param {{signal?: AbortSignal, body?: Blob | string | URLSearchParams, token?: string}} [options]
  * @returns {Promise<Response>} a successful one
  */
-export async function request(name, parameters, { signal, body } = {}) {
+export async function request(name, parameters, { signal, body, token: bearer = token() } = {}) {
   const url = address(name, parameters);
   if (body === undefined && url.search.length > LONGEST_QUERY)
     return request(name, {}, { signal, body: url.searchParams });
-  const headers = new Headers(token() ? { Authorization: `Bearer ${token()}` } : {});
+  const headers = new Headers(bearer ? { Authorization: `Bearer ${bearer}` } : {});
   if (body instanceof Blob) headers.set("Content-Type", "application/octet-stream");
   const method = body === undefined ? "GET" : "POST";
   const response = await fetch(url, { method, headers, body, signal }).catch(() => {
-    throw new ApiError(0, "the server cannot be reached");
+    signal?.throwIfAborted();
   });
-  if (response.ok) return response;
-  if (response.status === 401) session.dispatchEvent(new Event("unauthenticated"));
-  const reason = await response.json().catch(() => ({})); // a proxy's refusal is not JSON
-  throw new ApiError(
-    response.status,
-    reason.error ?? `the server answered ${response.status} ${response.statusText}`,
-  );
+  if (response?.ok) return response;
+  const error = await failureOf(response);
+  if (error.status === 401) session.dispatchEvent(new Event("unauthenticated"));
+  if (error.isOutage) session.dispatchEvent(new Event("outage"));
+  throw error;
+}
+
+/** @param {Response | void} response */
+async function failureOf(response) {
+  if (!response) return new ApiError(0, "the server cannot be reached");
+  const { status, statusText } = response;
+  const { error } = await response.json().catch(() => ({})); // a proxy's refusal is not JSON
+  if (error) return new ApiError(status, error);
+  return new ApiError(status === 503 ? 502 : status, `the server answered ${status} ${statusText}`);
+}
+
+/**
+ * A long answer is streamed, so the server can tell of a late failure only by breaking it off.
+ * @param {Response} response
+ * @param {AbortSignal} [signal] that of its request
+ */
+export async function bodyOf(response, signal) {
+  return response.blob().catch(() => {
+    signal?.throwIfAborted();
+    throw new ApiError(0, "the answer broke off: the server stopped, or it met one of its limits");
+  });
 }
 
 /**
@@ -101,16 +124,20 @@ export async function request(name, parameters, { signal, body } = {}) {
  * @returns {Promise<Reports[Name]>}
  */
 export async function report(name, parameters, signal) {
-  return (await request(name, parameters, { signal })).json();
+  const response = await request(name, parameters, { signal });
+  return response.json().catch(() => {
+    signal?.throwIfAborted();
+    throw new ApiError(0, "the answer broke off");
+  });
 }
 
 /**
  * Saves an answer as a file. It goes through `fetch`, since a link cannot carry the token.
- * @param {Response} response
+ * @param {Blob} body
  * @param {string} filename
  */
-export async function save(response, filename) {
-  const href = URL.createObjectURL(await response.blob());
+export function save(body, filename) {
+  const href = URL.createObjectURL(body);
   Object.assign(document.createElement("a"), { href, download: filename }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
@@ -127,18 +154,23 @@ export function selection(state) {
     type,
     unit,
     ...pinned(from, to),
-    ...Object.fromEntries(FILTERS.map((key) => [key, state[key]])),
+    ...Object.fromEntries(ID_FILTERS.map((key) => [key, state[key]])),
+    focus: state.focus, // each line must match
+    ignore: patternsOf(state.ignore).join("|"),
+    hide: patternsOf(state.hide).join("|"),
+    estimate: state.exact ? "" : "true",
   };
 }
 
 /**
- * The same within the chosen window, if there is one.
+ * The same within the chosen window, if there is one, and of the samples that the view can draw.
  * @param {State} state
  * @returns {Record<string, string>}
  */
 export function windowed(state) {
   const window = parseWindow(state.window);
-  return { ...selection(state), ...(window && rangeOf(window)) };
+  const drawn = state.view === "heatmap" && { timestamped: "true", estimate: "" };
+  return { ...selection(state), ...(window && rangeOf(window)), ...drawn };
 }
 
 /** As `base_from`, this is no bound, whereas nothing at all is the other side's range. */
@@ -178,11 +210,19 @@ export function baseParameters(state) {
 }
 
 /**
+ * The API's parameters for what a baseline is scaled by.
+ * @param {State} state
+ */
+export function scaling({ per }) {
+  return per === "share" ? { normalize: "true" } : { per };
+}
+
+/**
  * The parameters on which it depends what types there are.
  * @param {Parameters} parameters
  */
-export function withoutFrames({ select, from, to, trace, span, profile }) {
-  return { select, from, to, trace, span, profile };
+export function withoutFrames({ select, from, to, trace, span, profile, estimate }) {
+  return { select, from, to, trace, span, profile, estimate };
 }
 
 /**

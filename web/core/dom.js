@@ -73,11 +73,28 @@ export function clamp(value, least, most) {
   return Math.max(least, Math.min(most, value));
 }
 
+/**
+ * Puts a floating element below a box, or above it if only there it fits, and never off the screen.
+ * @param {HTMLElement} element has `position: fixed`, and is shown
+ * @param {{left: number, top: number, bottom: number}} anchor `left` is where it should begin
+ */
+export function placeNear(element, { left, top, bottom }) {
+  const margin = 6;
+  const { offsetWidth: width, offsetHeight: height } = element;
+  const { clientWidth, clientHeight } = document.documentElement;
+  const fitsOnlyAbove = bottom + height + margin > clientHeight && top - height >= margin;
+  const x = clamp(left, margin, clientWidth - width - margin);
+  const y = clamp(fitsOnlyAbove ? top - height : bottom, margin, clientHeight - height - margin);
+  styled(element, { translate: `${Math.round(x)}px ${Math.round(y)}px` });
+}
+
 const ICONS = {
   chevron: "M4 6l4 4 4-4",
   clock: "M8 2a6 6 0 100 12A6 6 0 008 2zM8 4.8V8l2.2 1.4",
   close: "M4 4l8 8M12 4l-8 8",
   code: "M5.5 4.5L2 8l3.5 3.5M10.5 4.5L14 8l-3.5 3.5",
+  earlier: "M10 4L6 8l4 4",
+  later: "M6 4l4 4-4 4",
   download: "M8 2.5v8M4.8 7.5L8 10.7l3.2-3.2M3 13.5h10",
   filter: "M2.5 4h11M4.5 8h7M6.5 12h3",
   help: "M8 2a6 6 0 100 12A6 6 0 008 2zM6.3 6.4A1.7 1.7 0 118 8.2v.8M8 11.2v.1",

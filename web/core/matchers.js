@@ -25,6 +25,14 @@ function partsOf(matcher) {
   return { key: unquote(key), operator, value: unquote(value) };
 }
 
+/**
+ * @param {string} one
+ * @param {string} other
+ */
+function isSameKey(one, other) {
+  return one.replaceAll(".", "_") === other.replaceAll(".", "_");
+}
+
 /** @param {string} selector */
 function split(selector) {
   return (selector.match(MATCHER) ?? []).map((matcher) => matcher.trim()).filter(Boolean);
@@ -42,8 +50,27 @@ function join(matchers) {
  * @param {string} value
  */
 export function narrow(selector, key, value) {
-  const others = split(selector).filter((matcher) => partsOf(matcher).key !== key);
-  return join([...others, `${spellKey(key)}=${quote(value)}`]);
+  return join([...split(without(selector, key)), `${spellKey(key)}=${quote(value)}`]);
+}
+
+/**
+ * The one value that a selector allows for an attribute, or empty. A dot is an underscore here.
+ * @param {string} selector
+ * @param {string} key
+ */
+export function requiredValue(selector, key) {
+  const isWanted = (/** @type {ReturnType<typeof partsOf>} */ parts) =>
+    parts.operator === "=" && isSameKey(parts.key, key);
+  return split(selector).map(partsOf).find(isWanted)?.value ?? "";
+}
+
+/**
+ * The selector with nothing asked of `key`.
+ * @param {string} selector
+ * @param {string} key
+ */
+export function without(selector, key) {
+  return join(split(selector).filter((matcher) => !isSameKey(partsOf(matcher).key, key)));
 }
 
 /**
@@ -84,13 +111,27 @@ export function escapePattern(text) {
   return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 }
 
+// What a label leaves out around `::`: arguments, tags, a trait, and unnamed namespaces.
+const SCOPE = String.raw`(?:(?:[<(\[]| as ).*[>)\]](?: const)?)?::(?:\(anonymous namespace\)::)*`;
+
+/**
+ * Matches the full names that have this text in them, or in their labels (names.js).
+ * @param {string} text
+ */
+function labelPattern(text) {
+  return escapePattern(text.trim())
+    .replaceAll("\u00a0", " ")
+    .replaceAll("…", ".*")
+    .replace(/(?<=.)::/g, () => SCOPE);
+}
+
 /**
  * What the search box means: text in any case, with `|` between alternatives, or /a pattern/.
  * @param {string} search
  */
 export function searchPattern(search) {
   const [, pattern] = /^\/(.+)\/$/.exec(search.trim()) ?? [];
-  const words = search.split("|").map((word) => escapePattern(word.trim()));
+  const words = search.split("|").map(labelPattern);
   const source = pattern ?? words.filter(Boolean).join("|");
   try {
     return source ? new RegExp(source, "i") : undefined;

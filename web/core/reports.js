@@ -1,4 +1,4 @@
-// The shapes of the API's answers, as far as the page reads them. server/api/openapi.json has all.
+// The shapes of the API's answers, as far as the page reads them. docs/openapi.yaml has all.
 
 /**
  * @typedef {object} Summary
@@ -7,6 +7,10 @@
  * @property {boolean} averaged
  * @property {boolean} empty
  * @property {number} total
+ * @property {number} whole what shares are of
+ * @property {number} covered the nanoseconds that its profiles cover
+ * @property {number} margin of an estimate, in percentage points
+ * @property {boolean} history whether some of it comes from summaries whose samples are gone
  * @property {number} profiles
  * @property {string} from Unix nanoseconds
  * @property {string} to
@@ -33,7 +37,9 @@
  * @property {number[]} [base_total]
  */
 
-/** @typedef {Summary & {base?: Summary, frames: Frame[], nodes: Nodes}} TreeReport */
+/** @typedef {{base?: Summary, per?: string, scale?: number}} Sides `scale` applies to the base */
+
+/** @typedef {Summary & Sides & {frames: Frame[], nodes: Nodes}} TreeReport */
 
 /**
  * @typedef {object} Costs
@@ -46,11 +52,12 @@
  * @property {"caller" | "self" | "callee"} [relation]
  */
 
-/** @typedef {Summary & {base?: Summary, rows: (Costs & Origin)[], row_count: number}} TopReport */
+/** @typedef {Summary & Sides & {rows: (Costs & Origin)[], row_count: number, total_change?: number, significant?: boolean}} TopReport */
 
+/** @typedef {Record<string, string | number | null>} GroupRow of `top` by attributes */
 /** @typedef {{values: (string | null)[], other: boolean, total: number, points: number[]}} Series */
-/** @typedef {Summary & {start: string, step: number, buckets: number, timestamps: boolean, by: string[], series: Series[]}} TimelineReport */
-/** @typedef {Summary & {start: string, step: number, rows_per_column: number, columns: number[][]}} HeatmapReport */
+/** @typedef {Summary & {bucket_covered: number[], start: string, step: number, buckets: number, timestamps: boolean, by: string[], series: Series[]}} TimelineReport */
+/** @typedef {Summary & {start: string, step: number, rows_per_column: number, untimed: number, columns: number[][]}} HeatmapReport */
 /** @typedef {{name: string, unit: string, sample_type: string, default: boolean}} TypeRow */
 /** @typedef {{binary: string, build_id: string, share: number, reason: string, command: string}} MissingRow */
 /** @typedef {{columns: string[], rows: Record<string, string | number | bigint | null>[], truncated: boolean}} SqlResult */
@@ -69,6 +76,16 @@
 /** @typedef {{time: number, count: number, peer: string, transport: string, message: string}} Rejection */
 
 /**
+ * @typedef {object} Target
+ * @property {string} url
+ * @property {string} service
+ * @property {boolean} up
+ * @property {number | null} last_success
+ * @property {string | null} failure
+ * @property {number} profiles
+ */
+
+/**
  * @typedef {object} Status
  * @property {number} profiles
  * @property {number} samples
@@ -78,7 +95,8 @@
  * @property {number} now Unix nanoseconds, as are the other times
  * @property {number | null} earliest
  * @property {number | null} latest
- * @property {{grpc: string, tls: boolean, send_needs_token: boolean}} server
+ * @property {{grpc: string, tls: boolean, send_needs_token: boolean, sql_max_rows: number | null, rights: string[]}} server
+ * @property {{targets: number, down: number, rows: Target[]}} [scrape]
  * @property {string[]} warnings
  * @property {Sender[]} senders
  * @property {Rejection[]} rejections

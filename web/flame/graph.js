@@ -2,7 +2,7 @@
 
 import { h, styled } from "../core/dom.js";
 import { growth, quantity, share } from "../core/format.js";
-import { placeOf } from "../core/names.js";
+import { placeOf, readable } from "../core/names.js";
 import { figures, hideTooltip, showTooltip } from "../parts/overlays.js";
 import { ROW, colouring, paint } from "./paint.js";
 
@@ -13,10 +13,10 @@ const GLIDE = 180; // milliseconds
 const ANCESTORS_SHOWN = 4;
 
 /**
- * @param {Tree} tree
+ * @param {Scene} scene
  * @param {number} node
  */
-function describe(tree, node) {
+function describe({ tree, isInverted }, node) {
   const { total, self, base_total, base_self } = tree.nodes;
   const { unit } = tree.report;
   const frame = tree.frameOf(node);
@@ -33,12 +33,18 @@ function describe(tree, node) {
           quantity(values[node], unit),
           growth(base[node], values[node]),
         ]
-      : [name, quantity(values[node], unit), share(values[node], total[0])];
+      : [name, quantity(values[node], unit), share(values[node], tree.report.whole)];
+  // Inverted, a frame's width is self time: its own in the first row, and below it that function's.
+  const [leaf, next] = isInverted ? tree.pathOf(node) : [];
+  const lines = !isInverted
+    ? [line("Total", total, base_total), line("Self", self, base_self)]
+    : [line(next ? "Through here" : leaf ? "Self" : "Total", total, base_total)];
   return [
     h("strong", {}, frame.name.slice(0, 600)),
     frame.file && h("p", {}, placeOf(frame)),
     origin && h("p", {}, origin),
-    figures([line("Total", total, base_total), line("Self", self, base_self)]),
+    figures(lines),
+    next && h("p", {}, `of the self cost of ${readable(leaf).label.slice(0, 200)}`),
   ];
 }
 
@@ -80,9 +86,9 @@ export class FlameGraph {
   /**
    * @param {Tree} tree
    * @param {number} zoom the node that fills the width
-   * @param {{colour: string, chosen: string, matches: boolean[] | undefined}} look
+   * @param {{colour: string} & Pick<Scene, "chosen" | "matches" | "isInverted">} look
    */
-  show(tree, zoom, { colour, chosen, matches }) {
+  show(tree, zoom, { colour, ...look }) {
     const old = this.#scene;
     const isSameTree = old?.tree === tree;
     const hasMoved = !old || old.tree.addressOf(old.zoom) !== tree.addressOf(zoom);
@@ -97,8 +103,7 @@ export class FlameGraph {
     this.#scene = {
       tree,
       zoom,
-      chosen,
-      matches,
+      ...look,
       cursor,
       colour: colouring(tree, colour),
       left: 0,
@@ -176,7 +181,7 @@ export class FlameGraph {
   #point(node, point) {
     const scene = this.#scene;
     if (!scene) return;
-    if (node >= 0 && point) showTooltip(point, ...describe(scene.tree, node));
+    if (node >= 0 && point) showTooltip(point, ...describe(scene, node));
     else hideTooltip();
     this.#canvas.classList.toggle("clickable", node >= 0);
     if (scene.cursor !== node) this.#invalidate();
@@ -230,7 +235,7 @@ export class FlameGraph {
     const box = element.getBoundingClientRect();
     const clientX = box.left + Math.max(0, (tree.left[node] - left) / width) * element.clientWidth;
     this.#point(node, { clientX, clientY: box.top + y - element.scrollTop + ROW / 2 });
-    const total = share(tree.nodes.total[node], tree.nodes.total[0]);
+    const total = share(tree.nodes.total[node], tree.report.whole);
     this.#spoken.textContent = `${tree.frameOf(node).name}, ${total}`;
   }
 }

@@ -24,6 +24,7 @@ const PADDING = 4;
  * @property {(node: number) => string} colour
  * @property {boolean[] | undefined} matches by frame, during a search
  * @property {string} chosen the function whose frames are outlined
+ * @property {boolean} isInverted
  * @property {number} zoom the node that fills the width
  * @property {number} cursor the node under the pointer or the keyboard, or -1
  * @property {number} left the range of the tree that fills the width
@@ -97,10 +98,9 @@ function fit(context, { label, brief }, room) {
 export function paint(context, scene, view) {
   const { tree, matches } = scene;
   const scale = view.width / scene.width;
-  const [ink, outline, faded] = ["text", "outline", "faded"].map((name) =>
-    themed(`--frame-${name}`),
+  const [ink, outline, faded, faint, accent] = ["text", "outline", "faded", "faint", "match"].map(
+    (name) => themed(`--frame-${name}`),
   );
-  const [faint, accent] = ["--muted", "--match"].map(themed);
   context.clearRect(0, 0, view.width, view.height);
   context.font = `12px ${themed("--font")}`;
   context.textBaseline = "middle";
@@ -118,22 +118,24 @@ export function paint(context, scene, view) {
   const drawFrame = (node, from, to, y) => {
     const frame = tree.nodes.frame[node];
     const isFaded = frame === OTHER || (matches && !matches[frame]);
-    context.globalAlpha = tree.nodes.depth[node] < tree.nodes.depth[scene.zoom] ? 0.62 : 1;
+    const isAbove = tree.nodes.depth[node] < tree.nodes.depth[scene.zoom];
+    context.globalAlpha = isAbove ? 0.3 : 1;
     bar(
       from,
       to,
       y,
       isFaded ? faded : matches && !tree.nodes.base_total ? accent : scene.colour(node),
     );
+    context.globalAlpha = 1;
     if (to - from > 24) {
-      context.fillStyle = isFaded ? faint : ink;
+      // A dimmed frame is nearer the page's colour than its own, so it takes the page's text.
+      context.fillStyle = isAbove ? outline : isFaded ? faint : ink;
       context.fillText(
         fit(context, tree.name(frame), to - from - 2 * PADDING),
         from + PADDING,
         y + ROW / 2,
       );
     }
-    context.globalAlpha = 1;
     if (
       to - from > 2 &&
       (node === scene.cursor || (frame > OTHER && tree.frameOf(node).name === scene.chosen))

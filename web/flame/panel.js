@@ -13,10 +13,11 @@ import { FlameGraph } from "./graph.js";
 import { OTHER, Tree } from "./tree.js";
 
 /** @import { Parameters } from "../core/api.js" */
-/** @typedef {{parameters: Parameters, isDiff: boolean, normalize: boolean}} Source */
+/** @typedef {{parameters: Parameters, isDiff: boolean}} Source */
 
 const NODES = 50_000;
 const VISIBLE = 0.002; // of the width: less than this is not worth a request for detail
+const COARSE = 0.25; // of an estimate: a zoom into less than this is worth a finer one
 
 /**
  * @param {Source} source
@@ -33,9 +34,10 @@ function fetchTree({ parameters, isDiff }, root, signal) {
  */
 function lacksDetail(tree, address) {
   const { node, isThere } = tree.follow(address);
-  return (
-    tree.addressOf(node).length > tree.anchor.length && tree.isPruned(node, isThere ? VISIBLE : 0)
-  );
+  if (tree.addressOf(node).length <= tree.anchor.length) return false;
+  const { margin, base } = tree.report;
+  const isSmall = !isThere || tree.width[node] < COARSE * tree.width[tree.follow(tree.anchor).node];
+  return (isSmall && Boolean(margin || base?.margin)) || tree.isPruned(node, isThere ? VISIBLE : 0);
 }
 
 /**
@@ -71,7 +73,7 @@ export class FlamePanel {
   /** The share of a search, for the toolbar. */
   matched = h("output", { class: "matched" });
   /** @type {Source} */
-  #source = { parameters: {}, isDiff: false, normalize: false };
+  #source = { parameters: {}, isDiff: false };
   /** @type {Tree | undefined} the last detail, which serves any zoom below its anchor */
   #closer;
   #searched = "";
@@ -82,8 +84,7 @@ export class FlamePanel {
       this.#detail.cancel();
       this.#closer = undefined;
       const answer = await fetchTree(source, [], signal);
-      const [total, base] = [answer.total, answer.base?.total];
-      return new Tree(answer, source.normalize && base && total ? total / base : 1);
+      return new Tree(answer, answer.scale ?? 1);
     },
     (tree) => this.#render(tree),
   );
@@ -119,6 +120,10 @@ export class FlamePanel {
     this.#whole.load((this.#source = source));
   }
 
+  cancel() {
+    for (const loader of [this.#whole, this.#detail, this.#exactMatch]) loader.cancel();
+  }
+
   /** @param {string} address */
   #nearest(address) {
     return this.#closer && address.startsWith(this.#closer.anchor)
@@ -141,7 +146,9 @@ export class FlamePanel {
     else this.matched.value = "";
     const { parameters } = this.#source;
     if (mayMiss) {
-      const own = Object.entries(parameters).filter(([name]) => !/^(base_|inverted)/.test(name));
+      const own = Object.entries(parameters).filter(
+        ([name]) => !/^(base_|inverted$|per$|normalize$)/.test(name),
+      );
       this.#exactMatch.load({
         ...Object.fromEntries(own),
         search: `(?i)${pattern.source}`,
@@ -157,7 +164,7 @@ export class FlamePanel {
   #showMatch(total, caveat) {
     const whole = this.#whole.value?.report;
     if (whole)
-      this.matched.value = `${caveat}${share(total, whole.total)} · ${quantity(total, whole.unit)}`;
+      this.matched.value = `${caveat}${share(total, whole.whole)} · ${quantity(total, whole.unit)}`;
   }
 
   /** @param {Tree} tree */
@@ -170,6 +177,7 @@ export class FlamePanel {
       colour: state.colour,
       chosen: state.function,
       matches: found?.frames,
+      isInverted: Boolean(state.inverted),
     });
     if (found?.widest && state.search !== this.#searched) this.#graph.reveal(found.widest);
     this.#searched = state.search;
@@ -182,7 +190,7 @@ export class FlamePanel {
         this.#place,
         reset,
         h("b", {}, tree.name(frame[node]).label),
-        `${cost} · ${share(total[node], total[0])}`,
+        `${cost} · ${share(total[node], tree.report.whole)}`,
       );
     else
       show(

@@ -32,6 +32,7 @@ export class Tree {
     this.report = report;
     this.nodes = report.nodes;
     this.baseScale = baseScale;
+    if (origin) report.whole = origin.tree.report.whole; // shares stay those of the selection
     /** The address of the node that this tree is complete below. */
     this.anchor = origin ? origin.tree.addressOf(origin.node) : "";
     for (const column of [base_total, base_self])

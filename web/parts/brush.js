@@ -43,6 +43,7 @@ export class Brush {
    * @param {object} handlers
    * @param {(run: Run | undefined, point?: Point) => void} handlers.preview with no point for a key
    * @param {(period: Period) => void} handlers.choose
+   * @param {boolean} [handlers.takesClicks] a click chooses one cell
    */
   constructor(name, handlers) {
     this.handlers = handlers;
@@ -57,7 +58,7 @@ export class Brush {
     plot.addEventListener("pointermove", (event) => this.#reach(this.#cellAt(event), event));
     plot.addEventListener("pointerup", (event) => {
       this.#cursor = this.#cellAt(event);
-      this.#finish(this.#anchor >= 0 && this.#anchor !== this.#cursor);
+      this.#finish(this.#anchor >= 0 && (handlers.takesClicks || this.#anchor !== this.#cursor));
     });
     for (const type of ["pointerleave", "pointercancel", "blur"])
       plot.addEventListener(type, () => this.#finish(false));

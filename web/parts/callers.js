@@ -2,16 +2,18 @@
 
 import { report } from "../core/api.js";
 import { h, show } from "../core/dom.js";
-import { quantity, share } from "../core/format.js";
+import { growth, quantity, share } from "../core/format.js";
 import { escapePattern } from "../core/matchers.js";
 import { placeOf, readable } from "../core/names.js";
-import { current, go } from "../core/state.js";
+import { current, go, patternsOf } from "../core/state.js";
 import { button, iconButton, link, numberCell, simpleTable } from "./controls.js";
 import { Loader } from "./loader.js";
-import { costCell, functionLabel } from "./top.js";
+import { changeCell, costCell, functionLabel } from "./top.js";
 
 /** @import { Parameters } from "../core/api.js" */
-/** @import { TopReport } from "../core/reports.js" */
+/** @import { Costs, Origin, TopReport } from "../core/reports.js" */
+
+const FIRST_ROWS = 200;
 
 const ACTIONS = /** @type {const} */ ([
   ["focus", "Focus", "Keep only the stacks with this function"],
@@ -21,80 +23,135 @@ const ACTIONS = /** @type {const} */ ([
 
 /** @param {string} name */
 function filterButtons(name) {
-  const pattern = `^${escapePattern(name)}$`;
+  const pattern = `^${escapePattern(name).replaceAll("\n", "\\n")}$`;
   return ACTIONS.map(([key, label, title]) => {
-    const apply = () => {
-      const earlier = key === "focus" ? "" : current()[key];
+    const apply = () =>
       go({
-        [key]: earlier ? `${earlier}|${pattern}` : pattern,
+        [key]: [...new Set([...patternsOf(current()[key]), pattern])].join("\n"),
         zoom: "",
         function: key === "focus" ? name : "",
       });
-    };
     return button(label, apply, { class: "small", title });
   });
 }
 
 /**
- * @param {TopReport} answer
- * @param {string} name
- * @param {boolean} mayFilter
+ * The rows of one relation. In a comparison they have both sides, the largest change first.
+ * @param {TopReport[]} sides the selection, and perhaps its baseline
+ * @param {string} relation
+ * @param {number} scale of the baseline
+ * @returns {(Costs & Origin)[]}
  */
-function content(answer, name, mayFilter) {
-  const own = answer.rows.find((row) => row.relation === "self") ?? {
-    function: name,
-    self: 0,
-    total: 0,
-  };
-  const cost = (/** @type {number} */ value) =>
-    `${quantity(value, answer.unit)} (${share(value, answer.total)})`;
-  const list = (/** @type {string} */ relation, /** @type {string} */ title) => {
-    const rows = answer.rows
-      .filter((row) => row.relation === relation)
-      .map((row) => [
-        link({ function: row.function }, {}, functionLabel(row)),
-        costCell(row.total, { ...answer, total: own.total }),
-      ]);
-    const table = simpleTable([title, numberCell("Of its total", "th")], rows);
+function related([main, base], relation, scale) {
+  const of = (/** @type {TopReport} */ side) =>
+    side.rows.filter((row) => row.relation === relation);
+  if (!base) return of(main);
+  const rows = new Map(
+    of(main).map((row) => [row.function, { ...row, base_self: 0, base_total: 0 }]),
+  );
+  for (const row of of(base)) {
+    const own = rows.get(row.function) ?? { ...row, self: 0, total: 0 };
+    rows.set(row.function, { ...own, base_self: row.self * scale, base_total: row.total * scale });
+  }
+  return [...rows.values()].sort(
+    (a, b) => Math.abs(b.total - b.base_total) - Math.abs(a.total - a.base_total),
+  );
+}
+
+/**
+ * @param {TopReport[]} sides
+ * @param {number} scale
+ */
+function content(sides, scale) {
+  const isDiff = sides.length > 1;
+  const { unit, whole } = sides.find((side) => !side.empty) ?? sides[0];
+  const [own] = related(sides, "self", scale);
+  if (!own) return [h("p", {}, "No sample of this selection has this function.")];
+
+  const cost = (/** @type {number} */ value, base = 0) =>
+    isDiff
+      ? `${quantity(base, unit)} → ${quantity(value, unit)} (${growth(base, value)})`
+      : `${quantity(value, unit)} (${share(value, whole)})`;
+  const list = (/** @type {(Costs & Origin)[]} */ rows, /** @type {string} */ title) => {
+    const cells = rows.map((row) => [
+      link({ function: row.function }, {}, functionLabel(row, !isDiff)),
+      isDiff
+        ? changeCell(row.base_total ?? 0, row.total, unit)
+        : costCell(row.total, { unit, whole: own.total }),
+    ]);
+    const table = simpleTable([title, numberCell(isDiff ? "Change" : "Of its total", "th")], cells);
     table.ariaLabel = title;
-    return rows.length > 0 && table;
+    return table;
   };
-  const close = iconButton("close", "Close the function", () => go({ function: "" }));
+  const section = (/** @type {(Costs & Origin)[]} */ rows, /** @type {string} */ title) => {
+    const element = h("div", {}, rows.length > 0 && list(rows.slice(0, FIRST_ROWS), title));
+    const label = `Show all ${rows.length.toLocaleString("en")} ${title.toLowerCase()}`;
+    const more = button(label, () => show(element, list(rows, title)), { class: "small" });
+    if (rows.length > FIRST_ROWS)
+      element.append(h("p", { class: "table-end" }, `These are the first ${FIRST_ROWS}. `, more));
+    return element;
+  };
+
+  const [callers, callees] = ["caller", "callee"].map((name) => related(sides, name, scale));
+  const sum = (/** @type {Costs[]} */ rows) => rows.reduce((all, row) => all + row.total, 0);
+  const recurs =
+    callers.some((row) => row.function === own.function) ||
+    Math.max(sum(callers), sum(callees) + own.self) > 1.001 * own.total;
   return [
-    h(
-      "header",
-      {},
-      h("h3", { title: name }, readable(name).label),
-      ...(mayFilter ? filterButtons(name) : []),
-      close,
-    ),
-    h(
-      "p",
-      {},
-      `${current().view === "compare" ? "In the comparison: self" : "Self"} ${cost(own.self)} · Total ${cost(own.total)}`,
-    ),
-    own.file && h("p", { title: placeOf(own) }, placeOf(own)),
-    h("div", { class: "scrolls" }, list("caller", "Callers"), list("callee", "Callees")),
+    h("p", {}, `Self ${cost(own.self, own.base_self)} · Total ${cost(own.total, own.base_total)}`),
+    own.file && h("p", { class: "origin", title: placeOf(own) }, placeOf(own)),
+    recurs &&
+      h(
+        "p",
+        {},
+        "It is recursive: one stack can count in several rows, which then add up to over 100%.",
+      ),
+    h("div", { class: "scrolls" }, section(callers, "Callers"), section(callees, "Callees")),
   ];
 }
 
 export function callersPanel() {
-  const element = h("section", { class: "callers", "aria-label": "Chosen function", hidden: true });
+  const header = h("header");
+  const body = h("div", { class: "relations" });
+  const props = { class: "callers", "aria-label": "Chosen function", hidden: true };
+  const element = h("section", props, header, body);
+  let scale = 1;
+  /** @type {unknown[]} what is drawn, which keeps its scroll position until that changes */
+  let drawn = [];
   const loader = new Loader(
-    element,
-    (/** @type {Parameters} */ parameters, signal) => report("callers", parameters, signal),
-    (answer) => show(element, ...content(answer, current().function, !current().granularity)),
+    body,
+    (/** @type {Parameters[]} */ sides, signal) =>
+      Promise.all(sides.map((parameters) => report("callers", parameters, signal))),
+    (sides) => {
+      const wanted = [sides, scale, current().colour, document.documentElement.dataset.theme];
+      if (wanted.some((each, at) => each !== drawn[at])) show(body, ...content(sides, scale));
+      drawn = wanted;
+    },
   );
+  let named = "";
   return {
     element,
     /**
-     * @param {Parameters} selection
+     * @param {Parameters[]} sides the selection, and in a comparison its baseline
      * @param {string} name
      */
-    update(selection, name) {
+    update(sides, name) {
       element.hidden = !name;
-      if (name) loader.load({ ...selection, function: name, limit: 200 });
+      // Nothing of another function stays to be read or clicked while this one loads.
+      if (named !== (named = name)) show(body);
+      show(
+        header,
+        h("h3", { title: name }, readable(name).label),
+        ...(current().granularity ? [] : filterButtons(name)),
+        iconButton("close", "Close the function", () => go({ function: "" })),
+      );
+      if (name) loader.load(sides.map((side) => ({ ...side, function: name, limit: 0 })));
       else loader.cancel();
+    },
+    /** @param {number} factor what the baseline is multiplied by */
+    rescale(factor) {
+      scale = factor;
+      if (loader.value) loader.render(loader.value);
     },
   };
 }

@@ -1,6 +1,6 @@
 // Buttons, links and choices.
 
-import { h, icon, show, styled } from "../core/dom.js";
+import { h, icon, placeNear, show, styled } from "../core/dom.js";
 import { go, href } from "../core/state.js";
 
 /** @import { Child, Icon, Props } from "../core/dom.js" */
@@ -92,13 +92,16 @@ export function dropdown(label, choose) {
 export function popover(opener, content) {
   const panel = h("div", { class: "popover", popover: "auto" });
   opener.popoverTargetElement = panel;
+  const place = () => {
+    const { right, top, bottom } = opener.getBoundingClientRect();
+    placeNear(panel, { left: right - panel.offsetWidth, top: top - 6, bottom: bottom + 6 });
+  };
   panel.addEventListener("beforetoggle", (event) => {
-    if (event.newState !== "open") return;
-    show(panel, ...content(() => panel.hidePopover()));
-    const box = opener.getBoundingClientRect();
-    const right = Math.max(8, document.documentElement.clientWidth - box.right);
-    styled(panel, { top: `${box.bottom + 6}px`, right: `${right}px` });
+    if (event.newState === "open") show(panel, ...content(() => panel.hidePopover()));
   });
+  // It gets a size when it opens, and is placed before it is painted.
+  const observer = new ResizeObserver(() => panel.matches(":popover-open") && place());
+  for (const element of [panel, document.documentElement]) observer.observe(element);
   return h("div", { class: "anchor" }, opener, panel);
 }
 

@@ -9,7 +9,8 @@ import { parseWindow, rangeOf } from "../core/time.js";
 import { dropdown, link, swatch } from "./controls.js";
 import { Loader } from "./loader.js";
 import { completions } from "./selector.js";
-import { Timeline, coveredBy, fetchTimeline, layersOf, rateOf, seriesName } from "./timeline.js";
+import { Timeline, fetchTimeline, layersOf, rateOf, seriesName } from "./timeline.js";
+import { versionsButton } from "./versions.js";
 
 /** @import { Parameters } from "../core/api.js" */
 /** @import { Summary, TimelineReport } from "../core/reports.js" */
@@ -21,6 +22,8 @@ const KINDS = {
   wall: "Wall time",
   off_cpu: "Off-CPU time",
   lock: "Lock contention",
+  mutex: "Mutex contention",
+  block: "Blocked time",
   alloc: "Allocations",
   inuse: "Memory in use",
 };
@@ -36,25 +39,19 @@ export function typeName(type) {
  * @param {number} total
  */
 export function meanRate(summary, total) {
-  const { from, to } = coveredBy(summary);
   const rate = rateOf(summary);
-  return rate.isRate ? rate.spell(rate.of(total, to - from)) : "";
+  return rate.isRate ? rate.spell(rate.of(total, summary.covered)) : "";
 }
 
 /** @param {Summary} summary */
-function headline(summary) {
-  if (summary.empty) return [];
+export function headline(summary) {
   const rate = meanRate(summary, summary.total);
   const details = [
     summary.averaged ? "on average" : rate && `${rate} on average`,
     plural(summary.profiles, "profile"),
   ];
   const total = h("b", { "data-value": summary.total }, quantity(summary.total, summary.unit));
-  return [
-    h("h2", {}, typeName(summary.type)),
-    total,
-    h("span", {}, details.filter(Boolean).join(" · ")),
-  ];
+  return [total, h("span", {}, details.filter(Boolean).join(" · "))];
 }
 
 /** @param {TimelineReport} answer */
@@ -63,7 +60,7 @@ function legendOf(answer) {
     const content = [
       swatch(layer.colour),
       seriesName(layer),
-      h("small", {}, share(layer.total, answer.total)),
+      h("small", {}, share(layer.total, answer.whole)),
     ];
     if (layer.other) return h("span", {}, ...content);
     const select = narrow(current().select, answer.by[0], layer.values[0] ?? "");
@@ -84,16 +81,20 @@ export function historyCard({ group = "", limit = 8, onLoad }) {
     go({ group: value === group ? "" : value }),
   );
   const timeline = new Timeline((period) => go({ ...rangeOf(period), window: "" }));
+  const versions = versionsButton();
   const element = h(
     "section",
     { class: "card history" },
-    h("header", {}, summary, breakdown.element),
+    h("header", {}, summary, versions.element, breakdown.element),
     timeline.element,
     legend,
   );
 
   const series = new Loader(timeline.element, fetchTimeline, (answer) => {
-    show(summary, ...headline(answer));
+    show(
+      summary,
+      ...(answer.empty ? [] : [h("h2", {}, typeName(answer.type)), ...headline(answer)]),
+    );
     show(legend, ...(answer.by.length && !onLoad ? legendOf(answer) : []));
     timeline.show(answer, parseWindow(current().window));
     onLoad?.(answer);
@@ -114,10 +115,11 @@ export function historyCard({ group = "", limit = 8, onLoad }) {
     element,
     /** @param {State} state */
     update(state) {
-      const { select, type, from, to } = selection(state);
+      versions.update(state);
+      const { select, type, from, to, estimate } = selection(state);
       series.load({ ...selection(state), by: state.group || group, limit });
       offer(attributes.value ?? []);
-      attributes.load({ select, type, from, to, limit: 0 });
+      attributes.load({ select, type, from, to, estimate, limit: 0 });
     },
   };
 }

@@ -1,13 +1,17 @@
-// Imports files that are dropped on the page or chosen in a dialog.
+// Imports files that are dropped on the page or chosen in a dialog, and takes imports back.
 
-import { request } from "../core/api.js";
+import { ApiError, request } from "../core/api.js";
+import { connection } from "../core/connection.js";
 import { h } from "../core/dom.js";
 import { plural } from "../core/format.js";
 import { narrow } from "../core/matchers.js";
-import { cleared, go } from "../core/state.js";
-import { iso } from "../core/time.js";
+import { cleared, current, go, href } from "../core/state.js";
+import { NANOSECONDS, iso, local } from "../core/time.js";
 import { button } from "./controls.js";
-import { attempt, toast } from "./overlays.js";
+import { attempt, openDialog, toast } from "./overlays.js";
+import { askForToken } from "./signin.js";
+
+/** @import { State } from "../core/state.js" */
 
 /**
  * @typedef {object} Outcome
@@ -15,58 +19,200 @@ import { attempt, toast } from "./overlays.js";
  * @property {number} duplicates
  * @property {number} rejected
  * @property {string[]} services
+ * @property {string[]} profile_ids
+ * @property {string} receipt
  * @property {string[]} notes
  * @property {string} from Unix nanoseconds
  * @property {string} to
  */
 
+/** @typedef {Record<string, string>} Origin what a file may lack, as the API's parameters */
+
 /**
- * @param {File} file
- * @returns {Promise<Outcome>}
+ * @typedef {object} Import
+ * @property {File[]} files
+ * @property {Origin} origin
+ * @property {Outcome[]} outcomes
+ * @property {State} before where the user was
  */
-async function upload(file) {
-  return (await request("import", { file_name: file.name }, { body: file })).json();
+
+export const FORMATS = "OTLP, pprof or folded stacks";
+const MOST_IDS = 1000; // that a selection takes
+const SAMPLE_TYPES = [
+  "cpu/nanoseconds",
+  "wall/nanoseconds",
+  "alloc_space/bytes",
+  "inuse_space/bytes",
+];
+
+/** @type {Map<string, Import>} Files and receipts are not fit for a URL, so they end with the tab. */
+const imports = new Map();
+/** @type {() => Promise<void>} */
+let refresh;
+
+/** @param {Partial<State>} state */
+function keyOf({ file, profile }) {
+  return `${file}\n${profile}`;
 }
 
-/** @param {() => Promise<void>} refresh */
-export function importControl(refresh) {
-  /** @param {File[]} files */
-  async function importAll(files) {
-    /** @type {Outcome[]} */
-    const outcomes = [];
-    for (const file of files) {
-      const outcome = await attempt(`Importing ${file.name}`, () => upload(file));
-      if (!outcome) continue;
-      const { stored, duplicates, rejected, notes } = outcome;
-      const counts = [
-        `${plural(stored, "profile")} imported`,
-        duplicates && `${duplicates} already stored`,
-        rejected && `${rejected} rejected`,
-      ];
-      toast(
-        [`${file.name}: ${counts.filter(Boolean).join(", ")}`, ...notes].join("; "),
-        rejected ? "failed" : "done",
-      );
-      if (stored || duplicates) outcomes.push(outcome);
-    }
-    if (!outcomes.length) return;
-    const services = [...new Set(outcomes.flatMap((outcome) => outcome.services))];
-    const from = iso(
-      Math.floor(Math.min(...outcomes.map((outcome) => Number(outcome.from))) / 1e6),
-    );
-    const to = iso(
-      Math.floor(Math.max(...outcomes.map((outcome) => Number(outcome.to))) / 1e6) + 1,
-    );
-    go({
-      ...cleared(),
-      view: "profile",
-      select: services.length === 1 ? narrow("", "service_name", services[0]) : "",
-      from,
-      to,
-    });
-    await refresh();
-  }
+/**
+ * @param {File} file
+ * @param {Origin} origin
+ * @param {AbortSignal} signal
+ * @returns {Promise<Outcome>}
+ */
+async function upload(file, origin, signal) {
+  const parameters = { ...origin, file_name: file.name, track: "true" };
+  /** @type {Outcome} */
+  const outcome = await (await request("import", parameters, { body: file, signal })).json();
+  const { stored, duplicates, rejected, notes } = outcome;
+  if (!stored && !duplicates)
+    throw new Error(rejected ? notes.join("; ") : "There are no profiles in it.");
+  const counts = [
+    `${plural(stored, "profile")} imported`,
+    duplicates && `${duplicates} already stored`,
+    rejected && `${rejected} rejected`,
+  ];
+  const summary = `${file.name}: ${counts.filter(Boolean).join(", ")}`;
+  toast([summary, ...notes].join("; "), rejected ? "failed" : "done");
+  return outcome;
+}
 
+/**
+ * The state that shows these files, and nothing else that has their service and time.
+ * @param {File[]} files
+ * @param {Outcome[]} outcomes
+ * @returns {Partial<State>}
+ */
+function stateOf(files, outcomes) {
+  const services = [...new Set(outcomes.flatMap((outcome) => outcome.services))];
+  const ids = [...new Set(outcomes.flatMap((outcome) => outcome.profile_ids))];
+  const areListed = ids.length <= MOST_IDS && outcomes.every((each) => each.profile_ids.length);
+  const times = outcomes.flatMap(({ from, to }) => [Number(from), Number(to)]);
+  return {
+    ...cleared("colour", "layout"),
+    view: "profile",
+    select: services.length === 1 ? narrow("", "service_name", services[0]) : "",
+    from: iso(Math.floor(Math.min(...times) / NANOSECONDS)),
+    to: iso(Math.floor(Math.max(...times) / NANOSECONDS) + 1),
+    profile: areListed ? ids.join(",") : "",
+    file: files.length === 1 ? files[0].name : plural(files.length, "file"),
+  };
+}
+
+/**
+ * @param {File[]} chosen
+ * @param {Origin} [origin]
+ */
+async function importAll(chosen, origin = {}) {
+  const rights = connection.status?.server.rights;
+  if (rights && !rights.includes("send")) {
+    askForToken(() => refresh().then(() => importAll(chosen, origin)), true);
+    return;
+  }
+  const [before, here] = [current(), href({})];
+  /** @type {Import} */
+  const done = { files: [], origin, outcomes: [], before };
+  for (const file of chosen) {
+    const outcome = await attempt(`Importing ${file.name}`, (stop) => upload(file, origin, stop));
+    if (!outcome) continue;
+    done.files.push(file);
+    done.outcomes.push(outcome);
+  }
+  if (!done.files.length) return;
+  const state = stateOf(done.files, done.outcomes);
+  if (done.outcomes.some((outcome) => outcome.receipt) || !imports.has(keyOf(state)))
+    imports.set(keyOf(state), done);
+  const open = () => {
+    go(state);
+    return refresh();
+  };
+  if (href({}) === here) await open();
+  else {
+    const show = button("Show", () => (dismiss(), open()), { class: "small" });
+    const dismiss = toast(`${state.file} is imported.`, "done", show);
+  }
+}
+
+/**
+ * Deletes what an import stored, and leaves its view.
+ * @param {Import} done
+ */
+async function undo(done) {
+  const key = keyOf(current());
+  const isUndone = await attempt("Undoing the import", async (signal) => {
+    for (const { receipt } of done.outcomes)
+      if (receipt) await request("import/undo", { receipt }, { body: "", signal });
+    return true;
+  });
+  if (!isUndone) return false;
+  imports.delete(key);
+  if (keyOf(current()) === key) go(done.before, { replace: true });
+  await refresh();
+  return true;
+}
+
+/** @param {Import} done */
+function editOrigin(done) {
+  const { origin } = done;
+  const field = (/** @type {string} */ name, /** @type {string} */ placeholder, list = "") =>
+    h("input", { name, value: origin[name] ?? "", placeholder, list: list || undefined });
+  const refusal = h("p", { class: "refusal", role: "alert", hidden: true });
+  const onsubmit = async (/** @type {Event} */ event) => {
+    event.preventDefault();
+    const given = Object.fromEntries(
+      [...new FormData(form)].map(([name, value]) => [name, String(value).trim()]),
+    );
+    const changed = { ...given, time: given.time && iso(Date.parse(given.time)) };
+    try {
+      // An empty file tries the values, while the first import is still there.
+      await request("import", changed, { body: new Blob() });
+    } catch (error) {
+      if (!(error instanceof ApiError)) throw error;
+      Object.assign(refusal, { textContent: error.message, hidden: false });
+      return;
+    }
+    dialog.close();
+    if (await undo(done)) await importAll(done.files, changed);
+  };
+  const time = origin.time ? local(Date.parse(origin.time)).slice(0, 19) : "";
+  const form = h(
+    "form",
+    { onsubmit },
+    h("p", {}, "These fill in what the file does not say itself. It is then imported again."),
+    h("label", {}, "Service", field("service", "the file's name")),
+    h("label", {}, "Sample type", field("sample_type", "samples/count", "sample-types")),
+    h("datalist", { id: "sample-types" }, ...SAMPLE_TYPES.map((value) => h("option", { value }))),
+    h("label", {}, "Sampling period", field("period", "such as 10ms or 99Hz")),
+    h(
+      "label",
+      {},
+      "Start",
+      h("input", { name: "time", type: "datetime-local", step: 1, value: time }),
+    ),
+    refusal,
+    h("button", { class: "primary" }, "Import again"),
+  );
+  const dialog = openDialog("Service, type and time", form);
+}
+
+/**
+ * What can be done about the import on view, if this tab made it.
+ * @param {State} state
+ */
+export function importActions(state) {
+  const done = imports.get(keyOf(state));
+  if (!done?.outcomes.some((outcome) => outcome.receipt)) return [];
+  const onUndo = async () => (await undo(done)) && toast("The import was undone.");
+  return [
+    button("Set service, type or time", () => editOrigin(done), { class: "small" }),
+    button("Undo import", onUndo, { class: "small" }),
+  ];
+}
+
+/** @param {() => Promise<void>} onChange of what the store holds */
+export function importControl(onChange) {
+  refresh = onChange;
   const hasFiles = (/** @type {DragEvent} */ event) => event.dataTransfer?.types.includes("Files");
   addEventListener("dragover", (event) => {
     if (!hasFiles(event)) return;
@@ -89,6 +235,6 @@ export function importControl(refresh) {
     importAll([...(chooser.files ?? [])]);
     chooser.value = "";
   });
-  const title = "Import OTLP, pprof or folded stacks. You can also drop files on the page.";
+  const title = `Import ${FORMATS}. You can also drop files on the page.`;
   return [button("Import", () => chooser.click(), { class: "plain", title }, "upload"), chooser];
 }

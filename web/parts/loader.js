@@ -2,20 +2,42 @@
 
 import { ApiError, generation } from "../core/api.js";
 import { h } from "../core/dom.js";
+import { announce } from "../core/state.js";
 import { button } from "./controls.js";
 import { messageOf } from "./overlays.js";
 
+/** A request that keeps failing while the server is up is then left to the user. */
+const MOST_RETRIES = 3;
+
 /** @type {Set<Loader<any, any>>} */
 const running = new Set();
+/** @type {Map<Loader<any, any>, boolean>} with whether each is to be repeated unasked */
+const failed = new Map();
 
 /** Drops the requests of parts that have left the page, which makes the server stop them. */
 export function cancelHidden() {
   for (const loader of running) if (!loader.host.isConnected) loader.cancel();
 }
 
+/** Whether some part waits for the server to come back. */
+export function isAnyWaiting() {
+  return [...failed.values()].includes(true);
+}
+
+/**
+ * Parts fail together, so they are repeated together.
+ * @param {boolean} isAsked by the user, rather than because the server answers again
+ */
+export function retryFailed(isAsked) {
+  const due = [...failed].filter(([, isWaiting]) => isAsked || isWaiting);
+  for (const [loader] of due) loader.cancel();
+  if (due.length) announce();
+}
+
 /** @template P, T */
 export class Loader {
   #key = "";
+  #failures = { key: "", count: 0 };
   #abort = new AbortController();
   /** @type {HTMLElement | undefined} */
   #problem;
@@ -52,32 +74,43 @@ export class Loader {
     try {
       const value = await this.request(parameters, signal);
       if (signal.aborted) return;
+      this.#failures.count = 0;
       this.render((this.value = value));
     } catch (error) {
       if (signal.aborted) return;
-      const isMistake = error instanceof ApiError && error.status === 400;
-      const retry = button("Try again", () => {
-        this.cancel();
-        this.load(parameters);
-      });
-      this.#problem = h(
-        "div",
-        { class: "problem", role: "alert" },
-        h("p", {}, messageOf(error)),
-        !isMistake && retry,
-      );
-      this.host.append(this.#problem);
+      this.#fail(error);
     }
-    this.#settle();
+    if (!signal.aborted) this.#settle();
   }
 
   /** Forgets the request, and stops it if it is under way. */
   cancel() {
     this.#abort.abort();
     this.#problem?.remove();
+    failed.delete(this);
     this.#key = "";
     this.value = undefined;
     this.#settle();
+  }
+
+  /** @param {unknown} error */
+  #fail(error) {
+    const count = this.#failures.key === this.#key ? this.#failures.count + 1 : 1;
+    this.#failures = { key: this.#key, count };
+    const known = error instanceof ApiError ? error : undefined;
+    const isWaiting = Boolean(known?.isOutage || known?.status === 503) && count <= MOST_RETRIES;
+    const isMistake = known?.status === 400;
+    if (!isMistake) failed.set(this, isWaiting);
+    const reason = known?.isOutage ? "Waiting for the server" : messageOf(error);
+    this.#problem = isWaiting
+      ? h("div", { class: "problem waiting" }, h("p", {}, `${reason}…`))
+      : h(
+          "div",
+          { class: "problem", role: "alert" },
+          h("p", {}, messageOf(error)),
+          !isMistake && button("Try again", () => retryFailed(true)),
+        );
+    this.host.append(this.#problem);
   }
 
   #settle() {

@@ -2,26 +2,34 @@
 
 import { report } from "../core/api.js";
 import { h, icon } from "../core/dom.js";
-import { cleared, go } from "../core/state.js";
+import { cleared, go, untilNavigation } from "../core/state.js";
 import { attempt, toast } from "./overlays.js";
 
 /**
- * What the text could be. A trace's id and a profile's look alike.
+ * What the text could be: an id, also in quotes or after a name, or a `traceparent` header.
+ * A trace's id and a profile's look alike, and so do a span's and a trace's of 64 bits.
  * @param {string} text
  * @returns {Record<string, string>[]}
  */
 function readings(text) {
-  const typed = text.trim().toLowerCase();
-  const traceparent = /^00-([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}$/.exec(typed);
-  const id = traceparent?.[1] ?? typed.replace(/^0x|-/g, "");
-  if (/^[0-9a-f]{32}$/.test(id)) return [{ trace: id }, { profile: id }];
-  return /^[0-9a-f]{16}$/.test(id) ? [{ span: id }] : [];
+  const typed = text.toLowerCase();
+  const traceparent = /\b[0-9a-f]{2}-([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}\b/.exec(typed);
+  if (traceparent) return [{ trace: traceparent[1] }];
+  const plain = typed.replace(/\b([0-9a-f]{8})((?:-[0-9a-f]{4}){3})-(?=[0-9a-f]{12}\b)/, (uuid) =>
+    uuid.replaceAll("-", ""),
+  );
+  const id = /\b(?:0x)?([0-9a-f]{32}|[0-9a-f]{16})\b/.exec(plain)?.[1] ?? "";
+  if (id.length === 32) return [{ trace: id }, { profile: id }];
+  return id ? [{ span: id }, { trace: id.padStart(32, "0") }] : [];
 }
 
-/** @param {Record<string, string>[]} candidates */
-async function find(candidates) {
+/**
+ * @param {Record<string, string>[]} candidates
+ * @param {AbortSignal} signal
+ */
+async function find(candidates, signal) {
   for (const candidate of candidates)
-    if (!(await report("profiles", { ...candidate, limit: 1 })).empty) return candidate;
+    if (!(await report("profiles", { ...candidate, limit: 1 }, signal)).empty) return candidate;
   return null;
 }
 
@@ -34,18 +42,21 @@ export function lookupForm() {
     autocomplete: "off",
     spellcheck: "false",
   });
+  let earlier = new AbortController();
   const onsubmit = async (/** @type {Event} */ event) => {
     event.preventDefault();
     const candidates = readings(input.value);
     if (!candidates.length) {
-      toast("An id has 32 hexadecimal digits, or 16 for a span.");
+      toast("An id has 32 or 16 hexadecimal digits.");
       return;
     }
-    const found = await attempt("Searching", () => find(candidates));
-    if (found === null) toast(`No samples have the id ${input.value.trim()}.`);
+    earlier.abort();
+    earlier = new AbortController();
+    const unwanted = AbortSignal.any([earlier.signal, untilNavigation()]);
+    const found = await attempt("Searching", (signal) => find(candidates, signal), unwanted);
+    if (found === null) toast(`No samples have the id ${Object.values(candidates[0])[0]}.`);
     if (!found) return;
     input.value = "";
-    input.blur();
     go({ ...cleared("colour", "layout"), view: "profile", ...found });
   };
   return h("form", { class: "field", role: "search", onsubmit }, icon("search"), input);

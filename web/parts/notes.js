@@ -1,6 +1,6 @@
 // What a result says about itself.
 
-import { h } from "../core/dom.js";
+import { h, show } from "../core/dom.js";
 import { cleared, current, go, href } from "../core/state.js";
 import { button } from "./controls.js";
 
@@ -25,6 +25,45 @@ export function notes(summary, more = false) {
     (all.length > 0 || more) &&
     h("div", { class: "notes", role: "note" }, ...all.map(sentence), more)
   );
+}
+
+/** Says how far an estimate may be off, and offers the exact answer, which can be stopped. */
+export function precisionNote() {
+  const element = h("div", { class: "notes precision", hidden: true });
+  const progress = h("span");
+  const stop = button("Stop", () => go({ exact: "" }, { replace: true }), { class: "small" });
+  const exact = button("Get the exact answer", () => go({ exact: "1" }), { class: "small" });
+  let timer = 0;
+  const endWait = () => {
+    clearInterval(timer);
+    timer = 0;
+  };
+  return {
+    element,
+    /** Call it before an answer is asked for. */
+    wait() {
+      element.hidden = !current().exact;
+      if (element.hidden) endWait();
+      if (element.hidden || timer) return;
+      const began = performance.now();
+      const tick = () => {
+        const seconds = Math.floor((performance.now() - began) / 1000);
+        progress.textContent = `Reading every sample: ${seconds} s so far.`;
+        if (!element.isConnected) endWait();
+      };
+      timer = setInterval(tick, 500);
+      tick();
+      show(element, h("p", {}, progress, stop));
+    },
+    /** @param {Summary & {base?: Summary}} answer */
+    show({ margin, base }) {
+      endWait();
+      const points = Math.max(margin, base?.margin ?? 0);
+      element.hidden = !points;
+      const text = `Estimated from summaries: shares are within ±${points.toPrecision(2)} points.`;
+      show(element, h("p", {}, text, !current().exact && exact));
+    },
+  };
 }
 
 /** @param {Summary} summary an empty one */

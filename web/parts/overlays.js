@@ -1,6 +1,6 @@
 // What floats over the page: the tooltip, passing messages and dialogs.
 
-import { clamp, h, show, styled } from "../core/dom.js";
+import { h, placeNear, show } from "../core/dom.js";
 import { button, iconButton } from "./controls.js";
 
 /** @import { Child } from "../core/dom.js" */
@@ -14,16 +14,13 @@ document.body.append(tooltip, toasts);
  * @param {...Child} content
  */
 export function showTooltip(place, ...content) {
-  const { right: clientX, top: clientY } =
+  const { right: x, top: y } =
     place instanceof Element
       ? place.getBoundingClientRect()
       : { right: place.clientX, top: place.clientY };
   show(tooltip, ...content);
   tooltip.hidden = false;
-  const { offsetWidth: width, offsetHeight: height } = tooltip;
-  const x = clientX + width + 24 > innerWidth ? clientX - width - 14 : clientX + 14;
-  const y = clientY + height + 26 > innerHeight ? clientY - height - 12 : clientY + 18;
-  styled(tooltip, { translate: `${clamp(x, 4, innerWidth)}px ${clamp(y, 4, innerHeight)}px` });
+  placeNear(tooltip, { left: x + 14, top: y - 12, bottom: y + 18 });
 }
 
 export function hideTooltip() {
@@ -42,15 +39,16 @@ export function figures(rows) {
  * Shows a message until the returned function is called.
  * @param {string} message
  * @param {"busy" | "done" | "failed"} kind one that is `done` leaves by itself
+ * @param {HTMLElement} [action] a button, in place of the one that dismisses it
  */
-export function toast(message, kind = "done") {
+export function toast(message, kind = "done", action = undefined) {
   /** @type {() => void} */
   const dismiss = () => element.remove();
   const element = h(
     "div",
     { class: `toast ${kind}` },
     h("span", {}, message),
-    iconButton("close", "Dismiss", dismiss),
+    action ?? iconButton("close", "Dismiss", dismiss),
   );
   toasts.append(element);
   if (kind === "done") setTimeout(dismiss, 5000);
@@ -58,17 +56,25 @@ export function toast(message, kind = "done") {
 }
 
 /**
- * Runs what the user asked for, and tells of its progress and failure.
+ * Runs what the user asked for, tells of its progress and failure, and lets it be stopped.
  * @template T
  * @param {string} what
- * @param {() => Promise<T>} work
+ * @param {(signal: AbortSignal) => Promise<T>} work
+ * @param {AbortSignal} [unwanted] also stops it
  */
-export async function attempt(what, work) {
-  const dismiss = toast(`${what}…`, "busy");
+export async function attempt(what, work, unwanted) {
+  const stop = new AbortController();
+  const signal = AbortSignal.any([stop.signal, ...(unwanted ? [unwanted] : [])]);
+  const dismiss = toast(
+    `${what}…`,
+    "busy",
+    button("Stop", () => stop.abort(), { class: "small" }),
+  );
   try {
-    return await work();
+    const result = await work(signal);
+    return signal.aborted ? undefined : result;
   } catch (error) {
-    toast(`${what} failed: ${messageOf(error)}`, "failed");
+    if (!signal.aborted) toast(`${what} failed: ${messageOf(error)}`, "failed");
     return undefined;
   } finally {
     dismiss();

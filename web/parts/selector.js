@@ -3,8 +3,10 @@
 import { report } from "../core/api.js";
 import { h, icon, show } from "../core/dom.js";
 import { completionAt } from "../core/matchers.js";
+import { go } from "../core/state.js";
 
 /** @import { Parameters } from "../core/api.js" */
+/** @import { State } from "../core/state.js" */
 
 const MOST_CHOICES = 100;
 let boxes = 0;
@@ -45,10 +47,10 @@ export class SelectorBox {
   /**
    * @param {string} label
    * @param {string} placeholder
-   * @param {(selector: string) => void} apply
+   * @param {(selector: string) => Partial<State>} changeFor
    */
-  constructor(label, placeholder, apply) {
-    this.apply = apply;
+  constructor(label, placeholder, changeFor) {
+    this.changeFor = changeFor;
     Object.assign(this.#input, { ariaLabel: label, placeholder });
     this.#input.addEventListener("focus", () => {
       this.#known.clear();
@@ -57,7 +59,8 @@ export class SelectorBox {
     for (const type of ["input", "click"])
       this.#input.addEventListener(type, () => this.#suggest());
     this.#input.addEventListener("keydown", (event) => this.#press(event));
-    this.#input.addEventListener("blur", () => this.#submit());
+    // A visit to another window, to copy a name, leaves the selector half typed.
+    this.#input.addEventListener("blur", () => document.hasFocus() && this.#submit(true));
     this.#list.addEventListener("mousedown", (event) => event.preventDefault()); // keeps the focus
   }
 
@@ -74,10 +77,10 @@ export class SelectorBox {
     this.#input.focus();
   }
 
-  #submit() {
+  #submit(onBlur = false) {
     this.#offer([]);
     const selector = this.#input.value.trim();
-    if (selector !== this.#applied) this.apply(selector);
+    if (selector !== this.#applied) go(this.changeFor(selector), { onBlur });
   }
 
   #completion() {
@@ -149,8 +152,17 @@ export class SelectorBox {
     else if (["Enter", "Tab"].includes(event.key) && this.#active >= 0)
       this.#accept(this.#choices[this.#active]);
     else if (event.key === "Enter") this.#submit();
-    else if (event.key === "Escape" && count) this.#offer([]);
+    else if (event.key === "Escape") this.#backOut();
     else return;
     event.preventDefault();
+  }
+
+  /** Closes the list, or else gives up what was typed. */
+  #backOut() {
+    const wasOpen = this.#choices.length > 0;
+    this.#offer([]);
+    if (wasOpen) return;
+    this.#input.value = this.#applied;
+    this.#input.blur();
   }
 }

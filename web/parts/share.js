@@ -4,10 +4,12 @@ import {
   address,
   baseParameters,
   baseline,
+  bodyOf,
   request,
   report,
   save,
-  typeOf,
+  scaling,
+  token,
   windowed,
 } from "../core/api.js";
 import { h, icon } from "../core/dom.js";
@@ -15,7 +17,7 @@ import { current, go, href } from "../core/state.js";
 import { iso, pinned } from "../core/time.js";
 import { button, popover } from "./controls.js";
 import { attempt, copy } from "./overlays.js";
-import { coveredBy } from "./timeline.js";
+import { coveredBy, fetchTimeline } from "./timeline.js";
 
 /** @import { State } from "../core/state.js" */
 
@@ -47,6 +49,7 @@ async function copyLink() {
   const link = await attempt("Making the link", async () => {
     const ofBase = state.base_from ? await fixedRange(base.from, base.to) : { from: "", to: "" };
     return href({
+      ...state,
       ...(await fixedRange(state.from, state.to)),
       base_from: ofBase.from,
       base_to: ofBase.to,
@@ -56,32 +59,43 @@ async function copyLink() {
 }
 
 /**
- * The selection on view. Left to itself, an export would have every type, and counts rather than time.
+ * The selection on view, with every sample. Left to itself, an export would have every type, and
+ * counts rather than time.
  * @param {State} state
+ * @param {AbortSignal} signal
  * @returns {Promise<Record<string, string>>}
  */
-async function shown(state) {
+async function exported(state, signal) {
   const selection = windowed(state);
-  const [type, { unit }] = await Promise.all([typeOf(selection), report("timeline", selection)]);
-  return { ...selection, type, unit };
+  const { type, unit, empty } = await fetchTimeline(selection, signal);
+  if (empty) throw new Error("No samples match.");
+  return { ...selection, type, unit, estimate: "" };
 }
 
 /**
  * @param {State} state
- * @param {(typeof FORMATS)[number]} choice
- * @param {string} name
+ * @param {string} format
  */
-function download(state, { format, suffix }, name) {
-  attempt("Downloading", async () => {
-    // OTLP holds stacks as they were sent, so no frame can be hidden in it.
+function download(state, format) {
+  attempt("Exporting", async (signal) => {
     const extra = format.startsWith("otlp")
       ? { hide: "" }
       : format === "folded" && { granularity: state.granularity };
-    await save(
-      await request("export", { ...(await shown(state)), ...extra, format }),
-      name + suffix,
-    );
+    const parameters = { ...(await exported(state, signal)), ...extra, format };
+    const response = await request("export", parameters, { signal });
+    const name = response.headers.get("Content-Disposition")?.split("filename=")[1];
+    save(await bodyOf(response, signal), name ?? "profile");
   });
+}
+
+/** @param {State} state */
+async function copyCommand(state) {
+  const selection = await attempt("Making the command", (signal) => exported(state, signal));
+  if (!selection) return;
+  // The URL has no character that a shell reads within double quotes, apart from this variable.
+  const login = token() && "token:${PROFSTORE_TOKEN:?set it to the read token}@";
+  const url = address("pprof", selection).href.replace("://", () => `://${login}`);
+  copy(`go tool pprof -http=: "${url}"`, "command");
 }
 
 /** @param {string} text */
@@ -103,7 +117,8 @@ function statementOf(state) {
     ...base,
     by,
     granularity: by ? "" : state.granularity,
-    normalize: isDiff && !state.absolute ? "true" : "",
+    ...(isDiff && scaling(state)),
+    estimate: "",
   };
   const conditions = Object.entries(options)
     .filter(([, value]) => value)
@@ -123,9 +138,11 @@ function statementOf(state) {
   return `SELECT ${columns}\nFROM ${call}\n${where}ORDER BY ${order} DESC;`;
 }
 
-/** @param {() => void} close */
-function exportMenu(close) {
-  const state = current();
+/**
+ * @param {State} state
+ * @param {() => void} close
+ */
+function exportMenu(state, close) {
   const item = (
     /** @type {string} */ label,
     /** @type {string} */ hint,
@@ -136,35 +153,37 @@ function exportMenu(close) {
       act();
     });
     element.append(h("small", { "aria-hidden": "true" }, hint));
+    element.title = hint;
     return element;
   };
-  const files = (/** @type {State} */ side, /** @type {string} */ name, prefix = "") => [
-    ...FORMATS.map((choice) =>
-      item(prefix + choice.label, choice.suffix, () => download(side, choice, name)),
-    ),
+  const files = (/** @type {State} */ side, prefix = "") => [
+    ...FORMATS.map(({ format, label, suffix }) => {
+      // OTLP holds stacks as they were sent.
+      const caveat = state.hide && format.startsWith("otlp") ? "ignores Hide · " : "";
+      return item(prefix + label, caveat + suffix, () => download(side, format));
+    }),
     h("hr"),
   ];
-  const command = async () => {
-    const selection = await attempt("Making the command", () => shown(state));
-    if (selection) copy(`go tool pprof -http=: '${address("pprof", selection)}'`, "command");
-  };
   return [
     h(
       "div",
       { class: "menu" },
       ...(state.view === "compare"
-        ? [
-            ...files(baseline(state), "baseline", "Baseline: "),
-            ...files(state, "comparison", "Comparison: "),
-          ]
-        : files(state, "profile")),
-      item("Show this selection as SQL", "", () => go({ view: "sql", sql: statementOf(state) })),
-      item("Copy the go tool pprof command", "", command),
+        ? [...files(baseline(state), "Baseline: "), ...files(state, "Comparison: ")]
+        : files(state)),
+      item("Show this selection as SQL", "", () =>
+        go({ view: "sql", sql: statementOf(state), stopped: "" }),
+      ),
+      item("Copy the go tool pprof command", "", () => copyCommand(state)),
     ),
   ];
 }
 
-export function shareControls() {
+/** @param {() => State} shown what the view has on it */
+export function shareControls(shown) {
   const opener = h("button", { type: "button" }, icon("download"), "Export", icon("chevron"));
-  return [button("Copy link", copyLink, { id: "copy-link" }, "link"), popover(opener, exportMenu)];
+  return [
+    button("Copy link", copyLink, { id: "copy-link" }, "link"),
+    popover(opener, (close) => exportMenu(shown(), close)),
+  ];
 }

@@ -4,8 +4,28 @@ import { ApiError, request, session, setToken } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { messageOf, openDialog } from "./overlays.js";
 
-/** @param {() => void} onSignIn */
-function ask(onSignIn) {
+/**
+ * Why a token will not do, or empty if it will.
+ * @param {string} candidate
+ * @param {boolean} toImport
+ */
+async function objectionTo(candidate, toImport) {
+  try {
+    const { server } = await (await request("status", {}, { token: candidate })).json();
+    return toImport && !server.rights.includes("send") ? "That token can only read." : "";
+  } catch (error) {
+    // What is not even fit for a header fails before it is sent.
+    if (!(error instanceof ApiError) || error.status === 401)
+      return "The server does not know this token.";
+    return error.status === 403 ? "That token can only send profiles." : messageOf(error);
+  }
+}
+
+/**
+ * @param {() => void} onSignIn
+ * @param {boolean} toImport rather than to look, which the read token allows
+ */
+export function askForToken(onSignIn, toImport) {
   const field = h("input", {
     type: "password",
     autocomplete: "current-password",
@@ -16,18 +36,13 @@ function ask(onSignIn) {
   const refusal = h("p", { class: "refusal", role: "alert", hidden: true });
   const onsubmit = async (/** @type {Event} */ event) => {
     event.preventDefault();
-    setToken(field.value.trim(), remember.checked);
-    try {
-      await request("status", {});
-      dialog.close();
-      onSignIn();
-    } catch (error) {
-      setToken("");
-      // What is not even fit for a header fails before it is sent.
-      const isUnknown = !(error instanceof ApiError) || error.status === 401;
-      refusal.textContent = isUnknown ? "The server does not know this token." : messageOf(error);
-      refusal.hidden = false;
-    }
+    const candidate = field.value.trim();
+    refusal.textContent = await objectionTo(candidate, toImport);
+    refusal.hidden = !refusal.textContent;
+    if (!refusal.hidden) return;
+    setToken(candidate, remember.checked);
+    dialog.close();
+    onSignIn();
   };
   const dialog = openDialog(
     "Sign in",
@@ -37,11 +52,12 @@ function ask(onSignIn) {
       h(
         "p",
         {},
-        "This server needs a token. On its host, ",
+        toImport ? "Importing needs the admin token." : "This server needs a token.",
+        " On the server's host, ",
         h("code", {}, "profstore token"),
         " prints them.",
       ),
-      h("label", {}, "Read or admin token", field),
+      h("label", {}, toImport ? "Admin token" : "Read or admin token", field),
       h("label", { class: "row" }, remember, "Remember it on this device"),
       refusal,
       h("button", { class: "primary" }, "Sign in"),
@@ -52,9 +68,7 @@ function ask(onSignIn) {
 
 /** @param {() => void} onSignIn */
 export function signInWhenAsked(onSignIn) {
-  /** @type {HTMLDialogElement | undefined} */
-  let dialog;
   session.addEventListener("unauthenticated", () => {
-    if (!dialog?.open) dialog = ask(onSignIn);
+    if (!document.querySelector("dialog[open] [type=password]")) askForToken(onSignIn, false);
   });
 }

@@ -14,7 +14,7 @@ import { figures, showTooltip } from "./overlays.js";
 /** @import { Point, Run } from "./brush.js" */
 /** @import { Period } from "../core/time.js" */
 
-/** @param {Series} series */
+/** @param {Omit<Series, "points">} series */
 export function seriesName(series) {
   return series.other ? "all others" : series.values[0] || "(not set)";
 }
@@ -47,21 +47,22 @@ const LEAST_RATE = 0.001;
 /**
  * How a result's values read once they are divided by time. Snapshots stay as they are.
  * @param {Summary} summary
- * @param {Period} [period] that which is shown
  */
-export function rateOf(summary, { from, to } = coveredBy(summary)) {
+export function rateOf(summary) {
   const isTime = summary.unit === "nanoseconds";
-  const perMillisecond = isTime ? 1 / NANOSECONDS : SECOND;
-  const isInstant = Number(summary.to) - Number(summary.from) < NANOSECONDS;
+  const perNanosecond = isTime ? 1 : SECOND * NANOSECONDS;
   const isRate =
-    !summary.averaged && !isInstant && (summary.total * perMillisecond) / (to - from) >= LEAST_RATE;
+    !summary.averaged &&
+    summary.covered >= NANOSECONDS &&
+    (summary.whole * perNanosecond) / summary.covered >= LEAST_RATE;
   const unit = isRate && isTime ? "count" : summary.unit;
   const suffix = !isRate ? "" : !isTime ? "/s" : summary.type === "cpu" ? " cores" : " threads";
   return {
     isRate,
     unit,
-    /** @type {(value: number, milliseconds: number) => number} */
-    of: (value, milliseconds) => (isRate ? (value * perMillisecond) / milliseconds : value),
+    suffix,
+    /** @type {(value: number, nanoseconds: number) => number} */
+    of: (value, nanoseconds) => (isRate ? (value * perNanosecond) / nanoseconds : value),
     /** @param {number} rate */
     spell(rate) {
       if (isRate && rate > 0 && rate < LEAST_RATE) return `<${LEAST_RATE}${suffix}`;
@@ -129,6 +130,27 @@ export function stackedChart(layers, top) {
   );
 }
 
+/**
+ * A series as it is drawn. A bucket that profiles cover in part is divided by that part.
+ * @param {TimelineReport} report
+ * @param {number[]} points
+ */
+export function ratesOf(report, points) {
+  const rate = rateOf(report);
+  return points.map((value, at) => rate.of(value, report.bucket_covered[at] || report.step));
+}
+
+/**
+ * The height of the tallest bar.
+ * @param {TimelineReport} report
+ */
+function peakOf(report) {
+  const sums = Array.from({ length: report.buckets }, (_, at) =>
+    report.series.reduce((sum, { points }) => sum + Math.max(0, points[at]), 0),
+  );
+  return Math.max(0, ...ratesOf(report, sums));
+}
+
 export class Timeline {
   #drawing = h("div");
   #window = h("div", { class: "window", hidden: true });
@@ -138,6 +160,7 @@ export class Timeline {
   #report;
   /** @type {ReturnType<typeof layersOf>} */
   #layers = [];
+  #top = 0;
   #brush;
 
   /** @param {(period: Period) => void} choose */
@@ -157,20 +180,22 @@ export class Timeline {
   /**
    * @param {TimelineReport} report
    * @param {Period} [window] is highlighted
+   * @param {TimelineReport} [peer] is drawn beside this one, so they get one scale
    */
-  show(report, window) {
-    if (report !== this.#report) this.#draw((this.#report = report));
+  show(report, window, peer = report) {
+    const [rate, other] = [report, peer].map(rateOf);
+    const isAlike = rate.unit === other.unit && rate.suffix === other.suffix;
+    const top = roundUp(Math.max(peakOf(report), isAlike ? peakOf(peer) : 0), rate.unit);
+    if (report !== this.#report || top !== this.#top)
+      this.#draw((this.#report = report), (this.#top = top));
     this.#cover(this.#window, window);
   }
 
-  /** @param {TimelineReport} report */
-  #rate(report) {
-    const { start, step, columns } = this.#brush.grid;
-    return rateOf(report, { from: start, to: start + columns * step });
-  }
-
-  /** @param {TimelineReport} report */
-  #draw(report) {
+  /**
+   * @param {TimelineReport} report
+   * @param {number} top the value at the upper edge
+   */
+  #draw(report, top) {
     const [start, step] = [Number(report.start) / NANOSECONDS, report.step / NANOSECONDS];
     // A profile without timestamps counts where it begins, so the bucket where it ends may be empty.
     const isTail =
@@ -182,26 +207,17 @@ export class Timeline {
     this.#brush.grid = { columns, rows: 1, start, step };
     this.#layers = layersOf(report).map((layer) => ({
       ...layer,
-      points: layer.points.slice(0, columns),
+      points: ratesOf(report, layer.points).slice(0, columns),
     }));
     if (!columns) {
       show(this.#drawing, h("p", { class: "blank" }, "No samples in this range"));
       return;
     }
-    const rate = this.#rate(report);
-    const heights = Array.from({ length: columns }, (_, at) =>
-      this.#layers.reduce((sum, layer) => sum + Math.max(0, layer.points[at]), 0),
-    );
-    const top = roundUp(rate.of(Math.max(...heights), step), rate.unit);
+    const rate = rateOf(report);
     const lines = [1, 0.5].map((level) =>
       levelLine(level, rate.spell(level * top).replace(/\.0+\b|(\.\d*?[1-9])0+\b/, "$1")),
     );
-    show(
-      this.#drawing,
-      ...lines,
-      stackedChart(this.#layers, top / rate.of(1, step)),
-      this.#brush.timeAxis(),
-    );
+    show(this.#drawing, ...lines, stackedChart(this.#layers, top), this.#brush.timeAxis());
   }
 
   /**
@@ -224,15 +240,22 @@ export class Timeline {
     const report = this.#report;
     this.#cover(this.#preview, run?.period);
     if (!run || !report) return;
-    const rate = this.#rate(report);
-    const rows = this.#layers.map((layer) => {
-      const mean =
-        layer.points.slice(run.first, run.end).reduce((sum, value) => sum + value) /
-        (run.end - run.first);
+    const rate = rateOf(report);
+    // Time without profiles does not count towards a mean.
+    const weights = report.bucket_covered
+      .slice(run.first, run.end)
+      .map((time, at) =>
+        rate.isRate && time
+          ? time
+          : Number(this.#layers.some(({ points }) => points[run.first + at])) * report.step,
+      );
+    const time = weights.reduce((sum, weight) => sum + weight);
+    const rows = this.#layers.map(({ points, ...layer }) => {
+      const sum = weights.reduce((all, weight, at) => all + weight * points[run.first + at], 0);
       const name = report.by.length ? seriesName(layer) : report.type;
       return [
         h("span", {}, swatch(layer.colour), name),
-        rate.spell(rate.of(mean, this.#brush.grid.step)),
+        time ? rate.spell(sum / time) : "no profiles",
       ];
     });
     showTooltip(point ?? this.#preview, h("strong", {}, describePeriod(run.period)), figures(rows));

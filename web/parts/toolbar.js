@@ -2,10 +2,11 @@
 
 import { report, selection, withoutFrames } from "../core/api.js";
 import { h, show } from "../core/dom.js";
-import { FILTERS, current, go } from "../core/state.js";
+import { FRAME_FILTERS, ID_FILTERS, current, go, patternsOf } from "../core/state.js";
 import { iso, now } from "../core/time.js";
 import { dropdown, iconButton } from "./controls.js";
 import { typeName } from "./history.js";
+import { importActions } from "./importer.js";
 import { Loader } from "./loader.js";
 import { rangePicker } from "./range.js";
 import { SelectorBox } from "./selector.js";
@@ -50,21 +51,39 @@ function widen() {
   else go({ from: "", to: "" });
 }
 
-/** @param {State} state */
-function chips(state) {
-  return FILTERS.filter((key) => state[key]).map((key) =>
-    h(
-      "span",
-      { class: "chip" },
-      h("b", {}, key),
-      h("code", { title: state[key] }, state[key]),
-      iconButton("close", `Remove the ${key} filter`, () => go({ [key]: "" })),
-    ),
-  );
+/**
+ * @param {string} name
+ * @param {string} text
+ * @param {Partial<State>} removal
+ */
+function chip(name, text, removal) {
+  const remove = iconButton("close", `Remove the ${name} filter`, () => go(removal));
+  const value = h("code", { title: text.slice(0, 600) }, text);
+  return h("span", { class: "chip" }, h("b", {}, name), value, remove);
 }
 
-/** @param {() => void} refresh */
-export function toolbar(refresh) {
+/** @param {State} state */
+function chips(state) {
+  const ofIds = ID_FILTERS.filter((key) => state[key]).map((key) =>
+    key === "profile" && state.file
+      ? chip("file", state.file, { profile: "" })
+      : chip(key, state[key], { [key]: "" }),
+  );
+  const ofFrames = FRAME_FILTERS.flatMap((key) =>
+    patternsOf(state[key]).map((pattern, at, all) =>
+      chip(key, pattern, { [key]: all.toSpliced(at, 1).join("\n") }),
+    ),
+  );
+  const tooMany = `${state.file} has too many profiles to select, so this is all in its period.`;
+  const caveat = state.file && !state.profile && h("small", {}, tooMany);
+  return [...ofIds, ...ofFrames, caveat, ...importActions(state)];
+}
+
+/**
+ * @param {() => void} refresh
+ * @param {() => State} shown what the view has on it
+ */
+export function toolbar(refresh, shown) {
   /** @type {ReturnType<typeof typeChoices>} */
   let choices = [];
   const types = dropdown("Type", (text) => {
@@ -91,7 +110,7 @@ export function toolbar(refresh) {
   );
 
   const hint = 'Filter by attribute, such as service_name="api"';
-  const selector = new SelectorBox("Selector", hint, (select) => go({ select }));
+  const selector = new SelectorBox("Selector", hint, (select) => ({ select }));
   const range = rangePicker("Time range", (chosen) => go({ ...chosen, window: "" }));
   const wider = iconButton("widen", "Widen the time range", widen);
   const filters = h("div", { class: "row chips" });
@@ -105,19 +124,19 @@ export function toolbar(refresh) {
     range.element,
     wider,
     Object.assign(iconButton("refresh", "Refresh", refresh), { id: "refresh" }),
-    ...shareControls(),
+    ...shareControls(shown),
   );
 
   return {
     elements: [bar, filters],
     /** @param {State} state */
     update(state) {
-      const { select, type, from, to } = selection(state);
+      const { select, type, from, to, estimate } = selection(state);
       // In a comparison, each side has a selector and a range of its own.
       spacer.hidden = state.view !== "compare";
       for (const element of [selector.element, range.element, wider])
         element.hidden = !spacer.hidden;
-      selector.set(select, { type, from, to });
+      selector.set(select, { type, from, to, estimate });
       range.set(state.from, state.to);
       show(filters, ...chips(state));
       offerTypes();

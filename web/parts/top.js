@@ -29,15 +29,15 @@ const FIRST_ROWS = 500;
 /**
  * A value and its share, over a bar.
  * @param {number} value
- * @param {{total: number, unit: string}} whole
+ * @param {{whole: number, unit: string}} summary
  * @param {number} [longest] the value whose bar fills the cell
  */
-export function costCell(value, { total, unit }, longest = total) {
+export function costCell(value, { whole, unit }, longest = whole) {
   const cell = h(
     "td",
     { class: "number cost", "data-value": value },
     quantity(value, unit),
-    h("small", {}, share(value, total)),
+    h("small", {}, share(value, whole)),
   );
   return styled(cell, { "--share": cssPercent(Math.abs(value / longest) || 0) });
 }
@@ -58,7 +58,8 @@ const heaviestOf = new WeakMap();
 /** @param {TopReport} report */
 function heaviest(report) {
   const most =
-    heaviestOf.get(report) ?? report.rows.reduce((max, row) => Math.max(max, row.self), 0);
+    heaviestOf.get(report) ??
+    report.rows.reduce((max, row) => Math.max(max, Math.abs(row.self)), 0);
   heaviestOf.set(report, most);
   return most;
 }
@@ -74,8 +75,26 @@ function costColumn(key, title) {
     title,
     value: (row) => row[key],
     cell: (row, report) =>
-      costCell(row[key], report, key === "self" ? heaviest(report) : report.total),
+      costCell(row[key], report, key === "self" ? heaviest(report) : report.whole),
   };
+}
+
+/**
+ * @param {number} before
+ * @param {number} after
+ * @param {string} unit
+ * @param {boolean} [isSignificant] if that is known
+ */
+export function changeCell(before, after, unit, isSignificant) {
+  const change = after - before;
+  const noise = isSignificant === false ? " (chance could explain it)" : "";
+  const props = {
+    class: `number cost ${!isSignificant || !change ? "" : change > 0 ? "more" : "less"}`,
+    title: `${quantity(before, unit)} → ${quantity(after, unit)}${noise}`,
+    "data-value": change,
+  };
+  const size = signed(change, quantity(Math.abs(change), unit));
+  return h("td", props, size, h("small", {}, growth(before, after)));
 }
 
 /**
@@ -85,24 +104,12 @@ function costColumn(key, title) {
  */
 function changeColumn(key, title) {
   const base = (/** @type {Costs} */ row) => row[`base_${key}`] ?? 0;
-
-  /** @type {Column["cell"]} */
-  const cell = (row, { unit }) => {
-    const change = row[key] - base(row);
-    const noise = row.significant ? "" : " (within sampling noise)";
-    const props = {
-      class: `number cost ${!row.significant || !change ? "" : change > 0 ? "more" : "less"}`,
-      title: `${quantity(base(row), unit)} → ${quantity(row[key], unit)}${noise}`,
-      "data-value": change,
-    };
-    return h(
-      "td",
-      props,
-      signed(change, quantity(Math.abs(change), unit)),
-      h("small", {}, growth(base(row), row[key])),
-    );
+  return {
+    key,
+    title,
+    value: (row) => Math.abs(row[key] - base(row)),
+    cell: (row, { unit }) => changeCell(base(row), row[key], unit, Boolean(row.significant)),
   };
-  return { key, title, cell, value: (row) => Math.abs(row[key] - base(row)) };
 }
 
 const COSTS = [costColumn("self", "Self"), costColumn("total", "Total")];
@@ -134,13 +141,23 @@ export class TopTable {
   #wantsAll = false;
   #loader;
 
-  /** @param {"top" | "diff"} name of its report */
-  constructor(name) {
+  /**
+   * @param {"top" | "diff"} name of its report
+   * @param {(answer: TopReport) => void} onLoad
+   */
+  constructor(name, onLoad) {
     this.#loader = new Loader(
       this.element,
       (/** @type {Parameters} */ parameters, signal) => fetchReport(name, parameters, signal),
-      (answer) => this.#show(answer, current()),
+      (answer) => {
+        this.#show(answer, current());
+        onLoad(answer);
+      },
     );
+  }
+
+  cancel() {
+    this.#loader.cancel();
   }
 
   /** @param {Parameters} parameters */
@@ -204,9 +221,7 @@ export class TopTable {
       cell.append(button(each.title, () => go({ sort }), { id: `sort-${each.key}` }));
       return cell;
     };
-    const focused = this.#head.querySelector(":focus")?.id;
     show(this.#head, ...[{ key: "name", title: "Function" }, ...columns].map(heading));
-    if (focused) document.getElementById(focused)?.focus();
     show(this.#body);
     this.#rows = rows;
     this.#end.textContent = rows.length || !pattern ? "" : "No function matches the search.";

@@ -1,25 +1,27 @@
 // The table and the flame graph side by side, for one selection or for a comparison.
 
+import { baseParameters, baseline, scaling, windowed } from "../core/api.js";
 import { h, icon, show } from "../core/dom.js";
 import { share } from "../core/format.js";
 import { UNNAMED } from "../core/names.js";
-import { current, go } from "../core/state.js";
+import { current, go, href } from "../core/state.js";
 import { FlamePanel } from "../flame/panel.js";
 import { callersPanel } from "./callers.js";
 import { dropdown, link, segments } from "./controls.js";
-import { notes, nothingHere } from "./notes.js";
+import { notes, nothingHere, precisionNote } from "./notes.js";
 import { TopTable } from "./top.js";
 
-/** @import { Parameters } from "../core/api.js" */
 /** @import { Tree } from "../flame/tree.js" */
+/** @import { TopReport } from "../core/reports.js" */
 /** @import { State } from "../core/state.js" */
 
 const WORTH_NAMING = 0.05; // of the total
 const TYPING_PAUSE = 120; // milliseconds
+const END_OF_TYPING = 2000;
 
 /** @param {Tree} tree */
 function symbolsHint(tree) {
-  const unnamed = tree.search(UNNAMED).total / tree.report.total;
+  const unnamed = tree.search(UNNAMED).total / tree.report.whole;
   const remedy = link({ view: "status" }, {}, "See how to add their symbols.");
   return (
     unnamed >= WORTH_NAMING &&
@@ -32,24 +34,44 @@ function symbolsHint(tree) {
   );
 }
 
+/** What is typed in one go is one step for Back. */
 function searchBox() {
   let timer = 0;
-  const oninput = () => {
+  let last = { url: "", time: 0 };
+  const apply = (onBlur = false) => {
     clearTimeout(timer);
-    timer = setTimeout(() => {
-      timer = 0;
-      go({ search: input.value }, { replace: Boolean(current().search) });
-    }, TYPING_PAUSE);
+    timer = 0;
+    const goesOn = last.url === href({}) && performance.now() - last.time < END_OF_TYPING;
+    const search = input.value;
+    go({ search }, { replace: goesOn && Boolean(search), onBlur });
+    last = { url: search && href({}), time: performance.now() };
   };
-  const title = "Text, with | between alternatives, or /a regular expression/";
+  const finish = (onBlur = false) => {
+    if (input.value !== current().search) apply(onBlur);
+    last.url = "";
+  };
   const input = h("input", {
     type: "search",
     id: "search",
     "aria-label": "Search functions",
     placeholder: "Search functions",
-    title,
+    title: "Text, with | between alternatives, or /a regular expression/",
     spellcheck: "false",
-    oninput,
+    oninput: () => {
+      clearTimeout(timer);
+      timer = setTimeout(apply, TYPING_PAUSE);
+    },
+    onblur: () => timer && finish(true),
+    onfocus: () => (last.url = ""),
+    onkeydown: (/** @type {KeyboardEvent} */ event) => {
+      if (event.key === "Escape") input.value = "";
+      if (["Enter", "Escape"].includes(event.key)) finish();
+    },
+  });
+  addEventListener("popstate", () => {
+    clearTimeout(timer);
+    timer = 0;
+    input.value = current().search;
   });
   return {
     element: h("div", { class: "field search" }, icon("search"), input),
@@ -57,14 +79,20 @@ function searchBox() {
   };
 }
 
-/** @param {boolean} isDiff */
-export function workspace(isDiff) {
+/**
+ * @param {object} [comparison] if it shows one
+ * @param {HTMLElement} comparison.verdict goes above the table and the graph
+ * @param {(diff: TopReport) => void} comparison.onLoad
+ */
+export function workspace(comparison) {
+  const isDiff = Boolean(comparison);
   const search = searchBox();
   const granularity = dropdown("By", (value) => go({ granularity: value, zoom: "", function: "" }));
   const colour = dropdown("Colour", (value) => go({ colour: value }));
-  const scale = segments("Scale", "absolute", [
-    ["", "Normalised"],
-    ["1", "Absolute"],
+  const scale = segments("Scale", "per", [
+    ["", "Scaled"],
+    ["total", "Absolute"],
+    ["share", "Shares"],
   ]);
   const direction = segments(
     "Direction",
@@ -82,20 +110,24 @@ export function workspace(isDiff) {
   ]);
 
   const remarks = h("div");
+  const precision = precisionNote();
   /** @param {Tree | undefined} tree */
   function showRemarks(tree) {
     const isEmpty = Boolean(tree?.report.empty && (tree.report.base?.empty ?? true));
     panes.hidden = isEmpty;
     remarks.classList.toggle("fills", isEmpty);
+    if (tree) precision.show(tree.report);
     show(
       remarks,
       tree && (isEmpty ? nothingHere(tree.report) : notes(tree.report, symbolsHint(tree))),
     );
   }
   const flame = new FlamePanel(showRemarks);
-  const table = new TopTable(isDiff ? "diff" : "top");
-
   const callers = callersPanel();
+  const table = new TopTable(isDiff ? "diff" : "top", (answer) => {
+    callers.rescale(answer.scale ?? 1);
+    comparison?.onLoad(answer);
+  });
   const panes = h(
     "div",
     { class: "panes" },
@@ -107,21 +139,29 @@ export function workspace(isDiff) {
   const options = [granularity, isDiff ? scale : colour, direction, layout].map(
     (option) => option.element,
   );
+  const element = h(
+    "section",
+    { class: "card workspace" },
+    h("header", {}, search.element, ...options),
+    comparison?.verdict,
+    precision.element,
+    remarks,
+    panes,
+  );
   return {
-    element: h(
-      "section",
-      { class: "card workspace" },
-      h("header", {}, search.element, ...options),
-      remarks,
-      panes,
-    ),
-    /**
-     * @param {State} state
-     * @param {Parameters} selection
-     * @param {Parameters} [base] the `base_` parameters of a comparison
-     */
-    update(state, selection, base = {}) {
-      for (const control of [search, scale, direction, layout]) control.update(state);
+    element,
+    /** For while the view does not know yet what to show. */
+    suspend() {
+      element.classList.add("suspended");
+      flame.cancel();
+      table.cancel();
+      callers.update([], "");
+    },
+    /** @param {State} state */
+    update(state) {
+      element.classList.remove("suspended");
+      for (const control of [search, direction, layout]) control.update(state);
+      scale.update({ ...state, per: ["total", "share"].includes(state.per) ? state.per : "" });
       granularity.set(
         [
           ["", "function"],
@@ -139,17 +179,20 @@ export function workspace(isDiff) {
       );
       panes.dataset.layout = state.layout;
 
-      const frames = { ...selection, granularity: state.granularity };
-      const normalize = isDiff && !state.absolute;
+      const sides = (isDiff ? [state, baseline(state)] : [state]).map((side) => ({
+        ...windowed(side),
+        granularity: state.granularity,
+      }));
+      const parameters = {
+        ...sides[0],
+        ...(isDiff && { ...baseParameters(state), ...scaling(state) }),
+      };
       // An empty result makes way for the next one's progress or failure.
       if (panes.hidden) showRemarks(undefined);
-      table.update({ ...frames, ...base, normalize: normalize ? "true" : "" });
-      flame.update({
-        parameters: { ...frames, ...base, inverted: state.inverted && "true" },
-        isDiff,
-        normalize,
-      });
-      callers.update(frames, state.function);
+      precision.wait();
+      flame.update({ parameters: { ...parameters, inverted: state.inverted && "true" }, isDiff });
+      table.update(parameters);
+      callers.update(sides, state.function);
     },
   };
 }

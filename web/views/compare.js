@@ -1,77 +1,21 @@
 // Two periods or two selections, and what changed from the one to the other.
 
-import { ALL_TIME, baseParameters, baseline, selection, windowed } from "../core/api.js";
+import { ALL_TIME, baseline, selection, windowed } from "../core/api.js";
 import { h, show } from "../core/dom.js";
-import { current, go } from "../core/state.js";
+import { growth, quantity, signed } from "../core/format.js";
+import { HALF, current, go } from "../core/state.js";
 import { describePeriod, parseWindow, spellWindow } from "../core/time.js";
-import { iconButton } from "../parts/controls.js";
+import { iconButton, link } from "../parts/controls.js";
+import { headline } from "../parts/history.js";
 import { Loader } from "../parts/loader.js";
 import { rangePicker } from "../parts/range.js";
 import { SelectorBox } from "../parts/selector.js";
 import { Timeline, coveredBy, fetchTimeline } from "../parts/timeline.js";
+import { versionsButton } from "../parts/versions.js";
 import { workspace } from "../parts/workspace.js";
 
+/** @import { Summary, TimelineReport, TopReport } from "../core/reports.js" */
 /** @import { Component, State } from "../core/state.js" */
-
-/**
- * @param {string} title
- * @param {"" | "base_"} prefix of this side's keys in the state
- */
-function side(title, prefix) {
-  /** Halves that were only offered give way to a selector or a range. */
-  const unhalved = () => (isHalved() ? { window: "", base_window: "" } : {});
-  const selector = new SelectorBox(`${title} selector`, "All samples", (select) => {
-    // The baseline follows the comparison's selector until it gets one of its own.
-    const change = prefix ? { base_select: select || "{}" } : { select };
-    go({ ...(prefix && unhalved()), ...change });
-  });
-  const range = rangePicker(`${title} range`, ({ from, to }) =>
-    go({
-      ...unhalved(),
-      [`${prefix}from`]: from || (prefix && ALL_TIME),
-      [`${prefix}to`]: to,
-      [`${prefix}window`]: "",
-    }),
-  );
-  const timeline = new Timeline((period) => go({ [`${prefix}window`]: spellWindow(period) }));
-  const caption = h("div", { class: "caption" });
-  const own = () => (prefix ? baseline(current()) : current());
-  const loader = new Loader(timeline.element, fetchTimeline, (answer) => {
-    timeline.show(answer, parseWindow(own().window));
-    if (!prefix && !answer.empty) offerHalves(coveredBy(answer));
-  });
-  return {
-    element: h(
-      "section",
-      { class: `card history side-${prefix ? "base" : "main"}`, "aria-label": title },
-      h("header", {}, h("h2", {}, title), caption),
-      h("div", { class: "row" }, selector.element, range.element),
-      timeline.element,
-    ),
-    update() {
-      const mine = own();
-      const { type, from, to } = selection(mine);
-      const window = parseWindow(mine.window);
-      selector.set(mine.select, { type, from, to });
-      range.set(mine.from, mine.to);
-      const clear = iconButton("close", "Use the whole range", () =>
-        go({ [`${prefix}window`]: "" }),
-      );
-      show(
-        caption,
-        ...(window ? [describePeriod(window), clear] : ["Drag on the chart to choose a period"]),
-      );
-      loader.load(selection(mine));
-    },
-  };
-}
-
-let halves = "";
-
-function isHalved() {
-  const { base_window, window } = current();
-  return halves === base_window + window;
-}
 
 /** @param {State} state */
 function sidesAreEqual(state) {
@@ -79,31 +23,160 @@ function sidesAreEqual(state) {
 }
 
 /**
- * Equal sides would show no change, so they become the two halves of the range.
- * @param {{from: number, to: number}} period
+ * Equal sides would show no change, so they stand for the two halves of the range.
+ * @param {State} state
+ * @returns {State}
  */
-function offerHalves({ from, to }) {
-  const state = current();
-  if (state.view !== "compare" || state.window || !sidesAreEqual(state) || to - from < 2) return;
-  const middle = Math.round((from + to) / 2);
-  const [base_window, window] = [
-    spellWindow({ from, to: middle }),
-    spellWindow({ from: middle, to }),
+function halved(state) {
+  const isOpen = !state.window && !state.base_window && sidesAreEqual(state);
+  return isOpen ? { ...state, window: HALF, base_window: HALF } : state;
+}
+
+/**
+ * @param {string} title
+ * @param {"" | "base_"} prefix of this side's keys in the state
+ * @param {() => void} onLoad
+ */
+function side(title, prefix, onLoad) {
+  const own = (/** @type {State} */ state) => (prefix ? baseline(state) : state);
+  // The baseline follows the comparison's selector until it gets one of its own.
+  const selector = new SelectorBox(`${title} selector`, "All samples", (select) =>
+    prefix ? { base_select: select || "{}" } : { select },
+  );
+  const range = rangePicker(`${title} range`, ({ from, to }) => {
+    const base = prefix ? { from, to } : baseline(current());
+    const change = prefix ? { base_window: "" } : { from, to, window: "" };
+    go({ ...change, base_from: base.from || ALL_TIME, base_to: base.to });
+  });
+  const choose = (/** @type {string} */ chosen) => {
+    const { window, base_window } = halved(current());
+    go({ window, base_window, [`${prefix}window`]: chosen });
+  };
+  const timeline = new Timeline((period) => choose(spellWindow(period)));
+  const loader = new Loader(timeline.element, fetchTimeline, onLoad);
+  const caption = h("div", { class: "caption" });
+  const total = h("div", { class: "summary" });
+  return {
+    loader,
+    element: h(
+      "section",
+      { class: `card history side-${prefix ? "base" : "main"}`, "aria-label": title },
+      h("header", {}, total, caption),
+      h("div", { class: "row" }, selector.element, range.element),
+      timeline.element,
+    ),
+    /** @param {State} state */
+    update(state) {
+      const mine = own(state);
+      const { type, from, to, estimate } = selection(mine);
+      selector.set(mine.select, { type, from, to, estimate });
+      range.set(mine.from, mine.to);
+      loader.load(selection(mine));
+    },
+    /**
+     * This side's window as times, or undefined while its timeline is needed for that.
+     * @param {State} state
+     */
+    windowOf(state) {
+      const { window } = own(state);
+      if (window !== HALF) return window;
+      if (!loader.value) return undefined;
+      const { from, to } = coveredBy(loader.value);
+      const middle = Math.round((from + to) / 2);
+      if (to - from < 2) return "";
+      return spellWindow(prefix ? { from, to: middle } : { from: middle, to: to + 1 });
+    },
+    /**
+     * @param {State} state with its windows as times
+     * @param {TimelineReport} [peer] the other side's
+     */
+    draw(state, peer) {
+      const window = parseWindow(own(state).window);
+      if (loader.value) timeline.show(loader.value, window, peer);
+      const clear = iconButton("close", "Use the whole range", () => choose(""));
+      show(
+        caption,
+        ...(window ? [describePeriod(window), clear] : ["Drag on the chart to choose a period"]),
+      );
+    },
+    /** @param {Summary} [summary] of this side, as it is and not scaled */
+    showTotal(summary) {
+      const figures = summary?.empty ? [h("span", {}, "no samples")] : summary && headline(summary);
+      show(total, h("h2", {}, title), ...(figures ?? []));
+    },
+  };
+}
+
+/** @type {Record<string, string | undefined>} */
+const WAYS = {
+  second: "Per second of profiling",
+  profile: "Per profile",
+  total: "In total",
+  mean: "On average",
+};
+
+/** @param {TopReport} diff */
+function verdictOf({ base, empty, total, unit, per = "", scale = 1, significant }) {
+  if (!base || (empty && base.empty)) return [];
+  if (empty) return ["The comparison has no samples, so all of the baseline shows as gone."];
+  if (base.empty) return ["The baseline has no samples, so everything shows as new."];
+  const scaled = scale === 1 ? "" : `The baseline counts ×${quantity(scale, "count")}. `;
+  if (per === "share") return [`${scaled}Both sides then have one total, so only shares change.`];
+  const before = base.total * scale;
+  const change = Math.round(total - before);
+  const size = `${signed(change, quantity(Math.abs(change), unit))} (${growth(before, before + change)})`;
+  const other = per === "second" ? "profile" : per === "profile" && "second";
+  return [
+    `${WAYS[per]}: `,
+    h("b", { class: significant && (change > 0 ? "more" : "less") }, size),
+    `${significant || !change ? "" : ", which chance could explain"}. ${scaled}`,
+    other && link({ per: other }, {}, `Compare per ${other} instead`),
   ];
-  halves = base_window + window;
-  queueMicrotask(() => go({ base_window, window }, { replace: true }));
 }
 
 /** @returns {Component} */
 export function compareView() {
-  const sides = [side("Baseline", "base_"), side("Comparison", "")];
-  const changes = workspace(true);
+  const sides = [side("Baseline", "base_", draw), side("Comparison", "", draw)];
+  const [base, main] = sides;
+  const verdict = h("p");
+  const versions = versionsButton();
+  const changes = workspace({
+    verdict: h("div", { class: "verdict" }, verdict, versions.element),
+    onLoad(diff) {
+      base.showTotal(diff.base);
+      main.showTotal(diff);
+      show(verdict, ...verdictOf(diff));
+    },
+  });
   const hint = h(
     "section",
-    { class: "card nothing fills" },
+    { class: "card nothing fills", hidden: true },
     h("h2", {}, "Both sides are the same"),
     h("p", {}, "Give one of them another selector or period."),
   );
+  let isUpdating = false;
+
+  function resolved() {
+    const state = halved(current());
+    const [base_window, window] = sides.map((each) => each.windowOf(state));
+    return base_window === undefined || window === undefined
+      ? undefined
+      : { ...state, base_window, window };
+  }
+
+  function draw() {
+    if (isUpdating) return; // the other side may still hold an answer to an earlier question
+    const state = resolved();
+    base.draw(state ?? current(), main.loader.value);
+    main.draw(state ?? current(), base.loader.value);
+    // The table tells the totals again once it has them.
+    for (const each of sides) each.showTotal();
+    show(verdict);
+    hint.hidden = !(changes.element.hidden = Boolean(state && sidesAreEqual(state)));
+    if (state && hint.hidden) changes.update(state);
+    else changes.suspend();
+  }
+
   return {
     element: h(
       "div",
@@ -112,11 +185,12 @@ export function compareView() {
       changes.element,
       hint,
     ),
+    shown: () => resolved() ?? current(),
     update(state) {
-      for (const each of sides) each.update();
-      changes.element.hidden = sidesAreEqual(state);
-      hint.hidden = !changes.element.hidden;
-      if (hint.hidden) changes.update(state, windowed(state), baseParameters(state));
+      isUpdating = true;
+      for (const each of [...sides, versions]) each.update(state);
+      isUpdating = false;
+      draw();
     },
   };
 }

@@ -1,182 +1,147 @@
-// A column for each second and a cell for each part of it, which shows bursts that a timeline
-// averages away. The flame graph below is of the chosen cells.
+// Bursts that a timeline averages away. The flame graph holds just what the heat map draws: the
+// samples with timestamps, of the chosen cells or else of all of them.
 
-import { report, selection, windowed } from "../core/api.js";
-import { cssPercent, h, show, styled } from "../core/dom.js";
-import { plural, quantity } from "../core/format.js";
-import { current, go } from "../core/state.js";
-import { isDark } from "../core/theme.js";
+import { report, selection } from "../core/api.js";
+import { h, show } from "../core/dom.js";
+import { plural, quantity, share } from "../core/format.js";
+import { announce, current, go } from "../core/state.js";
 import {
   NANOSECONDS,
   SECOND,
   describePeriod,
+  iso,
+  parse,
   parseWindow,
   rangeOf,
   spellWindow,
 } from "../core/time.js";
-import { Brush, levelLine } from "../parts/brush.js";
-import { iconButton } from "../parts/controls.js";
+import { HeatMap } from "../parts/cells.js";
+import { iconButton, link } from "../parts/controls.js";
 import { Loader } from "../parts/loader.js";
-import { figures, showTooltip } from "../parts/overlays.js";
+import { nothingHere } from "../parts/notes.js";
+import { Timeline, coveredBy, fetchTimeline } from "../parts/timeline.js";
 import { workspace } from "../parts/workspace.js";
 
 /** @import { Parameters } from "../core/api.js" */
-/** @import { HeatmapReport } from "../core/reports.js" */
+/** @import { HeatmapReport, TimelineReport } from "../core/reports.js" */
 /** @import { Period } from "../core/time.js" */
-/** @import { Point, Run } from "../parts/brush.js" */
-/** @import { Component } from "../core/state.js" */
+/** @import { Component, State } from "../core/state.js" */
 
-const LEVELS = 32;
-const MOST_SECONDS = 900; // that the server gives
-
-/** @param {number} heat from 0 to 1 */
-function heatColour(heat) {
-  if (isDark())
-    return `oklch(${0.27 + 0.63 * heat} ${0.05 + 0.13 * Math.sin(2.2 * heat)} ${-40 + 130 * heat})`;
-  return `oklch(${0.96 - 0.5 * heat} ${0.04 + 0.15 * Math.sin(1.9 * heat)} ${90 - 75 * heat})`;
+/**
+ * @param {HeatmapReport} answer
+ * @returns {Period}
+ */
+function drawnBy({ start, columns }) {
+  const from = Math.round(Number(start) / NANOSECONDS);
+  return { from, to: from + columns.length * SECOND };
 }
 
-class HeatMap {
-  #canvas = h("canvas");
-  #window = h("div");
-  #preview = h("div");
-  #axes = h("div");
-  #brush = new Brush("Heat map", {
-    choose: (period) => go({ window: spellWindow(period) }),
-    preview: (run, point) => this.#describe(run, point),
-  });
-  element = h("div", { class: "timeline heatmap" }, this.#brush.plot);
-  /** @type {number[]} */
-  #cells = [];
-  #unit = "";
+/**
+ * The state whose window is what the flame graph is of. Whole seconds may reach out of the range.
+ * @param {State} state
+ * @param {HeatmapReport} answer
+ * @returns {State}
+ */
+function framed(state, answer) {
+  const { from, to } = parseWindow(state.window) ?? drawnBy(answer);
+  const range = selection(state);
+  const within = {
+    from: Math.max(from, parse(range.from) || from),
+    to: Math.min(to, parse(range.to) || to),
+  };
+  return { ...state, window: spellWindow(within.from < within.to ? within : { from, to }) };
+}
 
-  constructor() {
-    this.#brush.plot.append(this.#canvas, this.#window, this.#preview, this.#axes);
-  }
+/**
+ * Where the next samples are, at or after a time.
+ * @param {TimelineReport} timeline
+ * @param {number} time
+ */
+function nextSamples({ start, step, series }, time) {
+  const timeOf = (/** @type {number} */ bucket) => (Number(start) + bucket * step) / NANOSECONDS;
+  const next = series[0]?.points.findIndex((value, at) => value && timeOf(at + 1) > time) ?? -1;
+  return next < 0 ? time : Math.max(time, timeOf(next));
+}
 
-  /** @param {HeatmapReport} answer */
-  show(answer) {
-    const [rows, columns] = [answer.rows_per_column, answer.columns.length];
-    const start = Math.round(Number(answer.start) / NANOSECONDS);
-    this.#brush.grid = { rows, columns, start, step: SECOND / rows };
-    this.#cells = answer.columns.flat();
-    this.#unit = answer.unit;
-    this.#paint();
-    this.#cover(this.#window, parseWindow(current().window));
-    const why = answer.empty
-      ? "No samples in this range"
-      : "These samples have no timestamps of their own";
-    if (columns)
-      show(
-        this.#axes,
-        levelLine(1, "1000 ms"),
-        levelLine(0.5, "500 ms"),
-        levelLine(0, "0 ms"),
-        this.#brush.timeAxis(),
-      );
-    else show(this.#axes, h("p", { class: "blank" }, why));
-  }
-
-  #paint() {
-    const { rows, columns } = this.#brush.grid;
-    const context = Object.assign(this.#canvas, { width: columns || 1, height: rows }).getContext(
-      "2d",
-    );
-    if (!context) return;
-    // One outlier should not wash out the rest.
-    const sorted = Float64Array.from(this.#cells.filter((value) => value > 0)).sort();
-    const hottest = sorted[Math.floor(0.999 * sorted.length)];
-    /** @type {number[][]} */
-    const byLevel = Array.from({ length: LEVELS + 1 }, () => []);
-    this.#cells.forEach(
-      (value, cell) =>
-        value > 0 && byLevel[Math.ceil(LEVELS * Math.min(1, value / hottest))].push(cell),
-    );
-    byLevel.forEach((cells, level) => {
-      context.fillStyle = heatColour(level / LEVELS);
-      for (const cell of cells)
-        context.fillRect(Math.floor(cell / rows), rows - 1 - (cell % rows), 1, 1);
-    });
-  }
-
-  /**
-   * A period covers the top of one column, whole columns, and the bottom of another.
-   * @param {HTMLElement} layer
-   * @param {Period | undefined} period
-   */
-  #cover(layer, period) {
-    const { rows, columns } = this.#brush.grid;
-    const [from, to] = [period?.from ?? 0, period?.to ?? 0].map((time) =>
-      this.#brush.placeOf(time),
-    );
-    const firstWhole = Math.min(to, Math.ceil(from / rows) * rows);
-    const lastWhole = Math.max(firstWhole, Math.floor(to / rows) * rows);
-    const pieces = [
-      [from, firstWhole],
-      [firstWhole, lastWhole],
-      [lastWhole, to],
-    ].filter(([a, b]) => a < b);
-    const box = (/** @type {number[]} */ [a, b]) =>
-      styled(h("div", { class: "cells" }), {
-        left: cssPercent(Math.floor(a / rows) / columns),
-        width: cssPercent(Math.ceil((b - a) / rows) / columns),
-        bottom: cssPercent((a % rows) / rows),
-        height: cssPercent(Math.min(1, (b - a) / rows)),
-      });
-    show(layer, ...pieces.map(box));
-  }
-
-  /**
-   * @param {Run | undefined} run
-   * @param {Point} [point]
-   */
-  #describe(run, point) {
-    this.#cover(this.#preview, run?.period);
-    if (!run) return;
-    const total = this.#cells.slice(run.first, run.end).reduce((sum, value) => sum + value);
-    const place = point ?? this.#preview.lastElementChild ?? this.#canvas;
-    showTooltip(
-      place,
-      h("strong", {}, describePeriod(run.period)),
-      figures([["Total", quantity(total, this.#unit)]]),
-    );
-  }
+/** @param {HeatmapReport} answer */
+function omission({ untimed, total, unit }) {
+  const size = `${quantity(untimed, unit)} (${share(untimed, untimed + total)})`;
+  return h(
+    "p",
+    {},
+    `Left out here and below: ${size} of this period has no timestamps. `,
+    link({ view: "profile", window: "" }, {}, "Profile has all of it."),
+  );
 }
 
 /** @returns {Component} */
 export function heatmapView() {
-  const map = new HeatMap();
+  const map = new HeatMap((period) => go({ window: spellWindow(period) }));
+  const timeline = new Timeline((period) => go({ ...rangeOf(period), window: "" }));
   const extent = h("span");
   const caption = h("div", { class: "caption" });
-  const profile = workspace(false);
-  const loader = new Loader(
+  const leftOut = h("div", { class: "notes", role: "note", hidden: true });
+  const nothing = h("section", { class: "card fills", hidden: true });
+  const profile = workspace();
+
+  const overview = new Loader(timeline.element, fetchTimeline, showPlace);
+  const cells = new Loader(
     map.element,
     (/** @type {Parameters} */ parameters, signal) => report("heatmap", parameters, signal),
     (answer) => {
       const seconds = answer.columns.length;
-      const isCut = Number(answer.start) > Number(answer.from) && seconds === MOST_SECONDS;
-      const span = isCut
-        ? `The last ${plural(seconds / 60, "minute")} of the range`
-        : plural(seconds, "second");
-      extent.textContent = seconds
-        ? `${span}, in cells of ${SECOND / answer.rows_per_column} ms`
-        : "";
-      map.show(answer);
+      const size = `${plural(seconds, "second")}, in cells of ${SECOND / answer.rows_per_column} ms`;
+      extent.textContent = seconds ? size : "";
+      map.show(answer, parseWindow(current().window));
+      leftOut.hidden = !answer.untimed;
+      show(leftOut, omission(answer));
+      nothing.hidden = !(profile.element.hidden = !seconds) || !answer.empty;
+      show(nothing, answer.empty && nothingHere(answer));
+      if (seconds) profile.update(framed(current(), answer));
+      showPlace();
     },
   );
+
+  const earlier = iconButton("earlier", "Earlier", () => {
+    if (cells.value) go({ until: iso(drawnBy(cells.value).from), window: "" });
+  });
+  const later = iconButton("later", "Later", () => {
+    if (!overview.value) return;
+    const end = nextSamples(overview.value, parse(current().until)) + map.capacity * SECOND;
+    go({ until: end < coveredBy(overview.value).to ? iso(end) : "", window: "" });
+  });
+
+  function showPlace() {
+    const drawn = cells.value?.columns.length ? drawnBy(cells.value) : undefined;
+    if (overview.value) timeline.show(overview.value, drawn);
+    if (!overview.value || !cells.value) return;
+    const isFull = cells.value.columns.length >= map.capacity;
+    earlier.disabled = !isFull || Number(drawn?.from) <= coveredBy(overview.value).from;
+    later.disabled = !current().until;
+  }
+
+  let capacity = 0;
+  new ResizeObserver(
+    () => map.element.isConnected && capacity !== map.capacity && announce(),
+  ).observe(map.element);
+
   const header = h(
     "header",
     {},
     h("div", { class: "summary" }, h("h2", {}, "Within each second"), extent),
     caption,
+    h("div", { class: "row steps" }, earlier, later),
   );
+  const card = [header, timeline.element, map.element, map.legend, leftOut];
   return {
     element: h(
       "div",
       { class: "view" },
-      h("section", { class: "card history" }, header, map.element),
+      h("section", { class: "card history seconds" }, ...card),
       profile.element,
+      nothing,
     ),
+    shown: () => (cells.value?.columns.length ? framed(current(), cells.value) : current()),
     update(state) {
       const window = parseWindow(state.window);
       const chosen = window && [
@@ -186,9 +151,12 @@ export function heatmapView() {
         ),
         iconButton("close", "Use the whole range", () => go({ window: "" })),
       ];
-      show(caption, ...(chosen ?? ["Drag across cells to see their flame graph"]));
-      loader.load(selection(state));
-      profile.update(state, windowed(state));
+      show(caption, ...(chosen ?? ["Click or drag across cells to see their flame graph"]));
+      const range = selection(state);
+      capacity = map.capacity;
+      cells.load({ ...range, to: state.until || range.to, seconds: capacity, estimate: "" });
+      overview.load(range);
+      if (!cells.value) profile.suspend();
     },
   };
 }

@@ -1,6 +1,5 @@
 // One selection: its timeline, its table and its flame graph.
 
-import { selection } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { historyCard } from "../parts/history.js";
 import { workspace } from "../parts/workspace.js";
@@ -8,11 +7,11 @@ import { workspace } from "../parts/workspace.js";
 /** @returns {import("../core/state.js").Component} */
 export function profileView() {
   const history = historyCard({});
-  const profile = workspace(false);
+  const profile = workspace();
   return {
     element: h("div", { class: "view" }, history.element, profile.element),
     update(state) {
-      profile.update(state, selection(state));
+      profile.update({ ...state, window: "" });
       history.update(state);
     },
   };

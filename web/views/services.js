@@ -8,16 +8,17 @@ import { seriesColour } from "../core/theme.js";
 import { link, numberCell, simpleTable, swatch } from "../parts/controls.js";
 import { historyCard, meanRate } from "../parts/history.js";
 import { Loader } from "../parts/loader.js";
-import { notes, nothingHere } from "../parts/notes.js";
-import { seriesName, stackedChart } from "../parts/timeline.js";
+import { notes, nothingHere, precisionNote } from "../parts/notes.js";
+import { rateOf, ratesOf, seriesName, stackedChart } from "../parts/timeline.js";
 import { costCell, functionLabel } from "../parts/top.js";
 
 /** @import { Parameters } from "../core/api.js" */
-/** @import { TimelineReport, TopReport } from "../core/reports.js" */
+/** @import { GroupRow, TimelineReport, TopReport } from "../core/reports.js" */
 /** @import { Component, State } from "../core/state.js" */
 
 const MOST_SERVICES = 200;
 const MOST_FUNCTIONS = 50;
+const ACTIVE = "The average over only the time in which it had profiles";
 
 /**
  * Makes each row lead where the link in it does.
@@ -33,9 +34,16 @@ function linkRows(table, targets) {
   return table;
 }
 
-/** @param {TimelineReport} answer */
-function serviceTable(answer) {
+/**
+ * @param {TimelineReport} answer
+ * @param {GroupRow[]} groups the same services, with their rates over the time that they were profiled
+ */
+function serviceTable(answer, groups) {
   const [key] = answer.by;
+  const active = new Map(groups.map((row) => [row[key] ?? "", Number(row.active_cores)]));
+  const hasGaps = groups.some((row) => Number(row.active_cores) > 1.05 * Number(row.cores));
+  const activeCell = (/** @type {string} */ text, /** @type {"td" | "th"} */ tag) =>
+    hasGaps && hasRate ? [h(tag, { class: "number active", title: ACTIVE }, text)] : [];
   const hasRate = Boolean(meanRate(answer, answer.total));
   const targets = answer.series.map(({ other, values }) =>
     other
@@ -45,6 +53,8 @@ function serviceTable(answer) {
           select: narrow(current().select, key, values[0] ?? ""),
           group: "",
           zoom: "",
+          search: "",
+          function: "",
         },
   );
   const rows = answer.series.map((series, at) => {
@@ -56,22 +66,22 @@ function serviceTable(answer) {
       seriesName(series),
     );
     const target = targets[at];
+    const rates = ratesOf(answer, series.points);
+    const whileProfiled = series.other ? 0 : active.get(series.values[0] ?? "");
     return [
       target ? link(target, {}, name) : name,
-      h(
-        "td",
-        { class: "spark" },
-        stackedChart([{ colour, points: series.points }], Math.max(...series.points)),
-      ),
+      h("td", { class: "spark" }, stackedChart([{ colour, points: rates }], Math.max(...rates))),
       ...(hasRate ? [numberCell(meanRate(answer, series.total))] : []),
+      ...activeCell(whileProfiled ? rateOf(answer).spell(whileProfiled) : "", "td"),
       costCell(series.total, answer, answer.series[0].total),
     ];
   });
-  const numbers = [...(hasRate ? ["Average"] : []), answer.averaged ? "Average" : "Total"];
   const headings = [
     key === "service_name" ? "Service" : key,
     "Over time",
-    ...numbers.map((text) => numberCell(text, "th")),
+    ...(hasRate ? [numberCell("Average", "th")] : []),
+    ...activeCell("While profiled", "th"),
+    numberCell(answer.averaged ? "Average" : "Total", "th"),
   ];
   return linkRows(simpleTable(headings, rows), targets);
 }
@@ -83,6 +93,7 @@ function functionTable(answer) {
     function: row.function,
     inverted: "1",
     zoom: "",
+    search: "",
     granularity: "",
   }));
   const rows = answer.rows.map((row, at) => [
@@ -96,24 +107,50 @@ function functionTable(answer) {
 export function servicesView() {
   const services = h("section", { class: "card services scrolls", "aria-label": "Services" });
   const functions = h("div", { class: "scrolls" });
+  const precision = precisionNote();
   const hottest = h(
     "section",
     { class: "card hottest", "aria-label": "Hottest functions" },
+    precision.element,
     functions,
+  );
+  /** @type {TimelineReport | undefined} */
+  let timeline;
+  const showServices = () =>
+    timeline &&
+    show(
+      services,
+      ...(timeline.empty
+        ? [nothingHere(timeline)]
+        : [notes(timeline), serviceTable(timeline, groups.value ?? [])]),
+    );
+  const groups = new Loader(
+    h("div"),
+    async (/** @type {Parameters} */ parameters, signal) =>
+      /** @type {GroupRow[]} */ (
+        /** @type {unknown} */ ((await report("top", parameters, signal)).rows)
+      ),
+    showServices,
   );
   const history = historyCard({
     group: "service_name",
     limit: MOST_SERVICES,
-    onLoad: (answer) =>
-      show(
-        services,
-        ...(answer.empty ? [nothingHere(answer)] : [notes(answer), serviceTable(answer)]),
-      ),
+    onLoad(answer) {
+      timeline = answer;
+      const by = answer.by[0];
+      if (answer.unit === "nanoseconds")
+        groups.load({ ...selection(current()), by, limit: MOST_SERVICES });
+      else groups.cancel();
+      if (!groups.value) showServices();
+    },
   });
   const top = new Loader(
     hottest,
     (/** @type {Parameters} */ parameters, signal) => report("top", parameters, signal),
-    (answer) => show(functions, functionTable(answer)),
+    (answer) => {
+      precision.show(answer);
+      show(functions, functionTable(answer));
+    },
   );
   return {
     element: h(
@@ -124,6 +161,7 @@ export function servicesView() {
     ),
     update(state) {
       history.update(state);
+      precision.wait();
       top.load({ ...selection(state), limit: MOST_FUNCTIONS });
     },
   };

@@ -1,16 +1,18 @@
 // The SQL console, with the views' columns and the cookbook beside it.
 
-import { request, save } from "../core/api.js";
+import { bodyOf, request, save } from "../core/api.js";
+import { connection } from "../core/connection.js";
 import { h, show } from "../core/dom.js";
 import { plural, quantity } from "../core/format.js";
 import { current, go } from "../core/state.js";
-import { NANOSECONDS } from "../core/time.js";
+import { NANOSECONDS, SECOND, parse, pinned } from "../core/time.js";
 import { button, numberCell, simpleTable } from "../parts/controls.js";
 import { Loader } from "../parts/loader.js";
-import { attempt } from "../parts/overlays.js";
+import { attempt, toast } from "../parts/overlays.js";
+import { rangePicker } from "../parts/range.js";
 
 /** @import { SqlResult } from "../core/reports.js" */
-/** @import { Component } from "../core/state.js" */
+/** @import { Component, State } from "../core/state.js" */
 
 const ROWS_SHOWN = 1000;
 const LONGEST_CELL = 4000;
@@ -42,7 +44,10 @@ function keepDigits(_key, value, { source = "" } = {}) {
 async function run(statement, signal) {
   const began = performance.now();
   const response = await request("sql", { limit: ROWS_SHOWN }, { body: statement, signal });
-  return { ...JSON.parse(await response.text(), keepDigits), took: performance.now() - began };
+  return {
+    ...JSON.parse(await (await bodyOf(response, signal)).text(), keepDigits),
+    took: performance.now() - began,
+  };
 }
 
 /** @param {AbortSignal} signal */
@@ -54,6 +59,57 @@ async function recipes(signal) {
     about: about.trim().replaceAll("\n", " "),
     sql: sql.trim(),
   }));
+}
+
+/**
+ * A recipe for the state's range. As written, most are for the last 15 minutes, and one looks at
+ * both sides of a moment, which becomes the middle of the range.
+ * @param {string} sql
+ * @param {State} state
+ */
+function inRange(sql, state) {
+  const [from, to] = Object.values(pinned(state.from, state.to)).map(parse);
+  const time = (/** @type {number} */ at) => `${BigInt(Math.round(at)) * BigInt(NANOSECONDS)}`;
+  const bounds = [
+    from && `time_unix_nano >= ${time(from)}`,
+    to && `time_unix_nano < ${time(to)}`,
+  ].filter(Boolean);
+  const [first, last] = [connection.status?.earliest, connection.status?.latest].map(
+    (end) => Number(end) / NANOSECONDS,
+  );
+  const middle = ((from || first) + (to || last)) / 2;
+  return sql
+    .replaceAll(
+      "time_unix_nano > (unixepoch() - 900) * 1000000000",
+      bounds.join(" AND ") || "time_unix_nano >= 0",
+    )
+    .replaceAll("(unixepoch() - 600)", String(Math.round(middle / SECOND)));
+}
+
+/** @param {Blob} csv */
+async function countRows(csv) {
+  const [QUOTE, NEWLINE] = [34, 10];
+  let [lines, isQuoted] = [0, false];
+  for (const byte of new Uint8Array(await csv.arrayBuffer())) {
+    if (byte === QUOTE) isQuoted = !isQuoted;
+    else if (byte === NEWLINE && !isQuoted) lines++;
+  }
+  return lines - 1;
+}
+
+/**
+ * Past its limit on rows the server would break the answer off, so this asks for no more.
+ * @param {string} statement
+ * @param {AbortSignal} signal
+ */
+async function download(statement, signal) {
+  const limit = connection.status?.server.sql_max_rows ?? 0;
+  const response = await request("sql", { format: "csv", limit }, { body: statement, signal });
+  const csv = await bodyOf(response, signal);
+  const isFull = limit > 0 && (await countRows(csv)) === limit;
+  save(csv, isFull ? `first-${limit}-rows.csv` : "result.csv");
+  const caveat = `The file has only the first ${plural(limit, "row")}, which is the server's limit`;
+  if (isFull) toast(`${caveat} (--sql-max-rows). The command profstore sql has none.`, "failed");
 }
 
 /** @param {SqlResult} result */
@@ -89,7 +145,7 @@ export function sqlView() {
     const count = plural(answer.rows.length, "row");
     const took = quantity(answer.took * NANOSECONDS, "nanoseconds");
     outcome.value = answer.truncated
-      ? `The first ${count}, in ${took}. The CSV file has the rest too.`
+      ? `The first ${count}, in ${took}. The CSV file has more.`
       : `${count} in ${took}`;
     show(rows, resultTable(answer));
   });
@@ -106,8 +162,31 @@ export function sqlView() {
     query.cancel();
     outcome.value = "";
     editor.value = sql;
-    go({ sql });
+    go({ sql, stopped: "" });
   }
+
+  /** @type {{sql: string, text: string} | undefined} the recipe in the editor, and how it reads */
+  let recipe;
+  let ownQuery = "";
+  const restore = button("Back to your query", () => go({ sql: ownQuery, stopped: "1" }), {
+    hidden: true,
+  });
+
+  /** @param {string} sql */
+  function cook(sql) {
+    if (editor.value.trim() && editor.value !== recipe?.text) {
+      ownQuery = editor.value;
+      if (ownQuery !== current().sql) go({ sql: ownQuery, stopped: "1" }); // a step for Back
+    }
+    recipe = { sql, text: inRange(sql, current()) };
+    submit(recipe.text);
+  }
+
+  const range = rangePicker("The cookbook's time range", (chosen) => {
+    if (editor.value !== recipe?.text) return go(chosen);
+    recipe.text = inRange(recipe.sql, { ...current(), ...chosen });
+    return go({ ...chosen, sql: recipe.text });
+  });
 
   editor.addEventListener("keydown", (event) => {
     if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
@@ -141,24 +220,23 @@ export function sqlView() {
           ),
         ),
         h("h2", {}, "Cookbook"),
+        range.element,
         ...cookbook.map(({ title, about, sql }) =>
-          button(title, () => submit(sql), { title: about }),
+          button(title, () => cook(sql), { title: about }),
         ),
       );
     },
   );
 
-  const download = () =>
-    attempt("Downloading", async () =>
-      save(await request("sql", { format: "csv" }, { body: editor.value }), "result.csv"),
-    );
+  const onDownload = () => attempt("Downloading", (signal) => download(editor.value, signal));
   const actions = h(
     "div",
     { class: "row" },
     button("Run", () => submit(editor.value), { class: "primary", title: "Ctrl+Enter" }, "play"),
-    button("Stop", () => idle("The query was stopped."), { class: "stop" }),
+    button("Stop", () => go({ stopped: "1" }, { replace: true }), { class: "stop" }),
     outcome,
-    button("Download CSV", download, {}, "download"),
+    restore,
+    button("Download CSV", onDownload, {}, "download"),
   );
 
   return {
@@ -168,14 +246,16 @@ export function sqlView() {
       reference,
       h("div", { class: "view" }, h("section", { class: "card" }, editor, actions), result),
     ),
-    update() {
-      const { sql } = current();
+    update({ sql, stopped, from, to }) {
       if (sql !== shown) {
         editor.value = shown = sql;
         outcome.value = "";
       }
+      range.set(from, to);
+      restore.hidden = !ownQuery || sql !== recipe?.text;
       help.load(SCHEMA);
-      if (sql.trim()) query.load(sql);
+      if (stopped) idle(sql === ownQuery ? "Ctrl+Enter runs it." : "The query was stopped.");
+      else if (sql.trim()) query.load(sql);
       else idle("Write a query, or choose one from the cookbook. Ctrl+Enter runs it.");
     },
   };

@@ -1,18 +1,20 @@
 // What the store holds, who sends to it, what was refused, and which binaries lack symbols.
 
-import { report, selection } from "../core/api.js";
+import { report, selection, typeOf } from "../core/api.js";
+import { connection } from "../core/connection.js";
 import { h, show } from "../core/dom.js";
-import { quantity, share } from "../core/format.js";
+import { plural, quantity, share } from "../core/format.js";
 import { basename } from "../core/names.js";
-import { NANOSECONDS, moment, now } from "../core/time.js";
-import { numberCell, simpleTable } from "../parts/controls.js";
+import { FRAME_FILTERS, ID_FILTERS, cleared, current } from "../core/state.js";
+import { NANOSECONDS, describeRange, moment } from "../core/time.js";
+import { link, numberCell, simpleTable } from "../parts/controls.js";
+import { typeName } from "../parts/history.js";
 import { Loader } from "../parts/loader.js";
 import { snippet } from "../parts/overlays.js";
 
 /** @import { Parameters } from "../core/api.js" */
 /** @import { Child } from "../core/dom.js" */
 /** @import { MissingRow, Status } from "../core/reports.js" */
-/** @import { Component } from "../core/state.js" */
 
 /** @param {number} nanoseconds */
 function when(nanoseconds) {
@@ -24,15 +26,16 @@ function when(nanoseconds) {
  * @param {string} none what it says if there are no rows
  * @param {Child[]} headings
  * @param {Child[][]} rows
+ * @param {...Child} about
  */
-function listCard(title, none, headings, rows) {
+function listCard(title, none, headings, rows, ...about) {
   const content = rows.length
     ? h("div", { class: "scrolls" }, simpleTable(headings, rows))
     : h("p", {}, none);
   return h(
     "section",
     { class: "card", "aria-label": title },
-    h("header", {}, h("h2", {}, title)),
+    h("header", {}, h("h2", {}, title), ...about),
     content,
   );
 }
@@ -80,8 +83,52 @@ function sendersCard({ senders }) {
   return listCard("Senders", "Nobody has sent profiles since the server started.", headings, rows);
 }
 
-/** @param {MissingRow[]} binaries */
-function symbolsCard(binaries) {
+/** @param {Status} status */
+function targetsCard({ scrape }) {
+  if (!scrape) return undefined;
+  const rows = scrape.rows.map((each) => [
+    prose(each.url),
+    each.service,
+    each.last_success ? when(each.last_success) : "never",
+    prose(
+      each.failure
+        ? h("span", { class: "refusal" }, each.failure)
+        : each.up
+          ? "up"
+          : "not scraped yet",
+    ),
+  ]);
+  const listed = rows.length < scrape.targets ? `; the first ${rows.length} are listed` : "";
+  const about = h("small", {}, `${plural(scrape.targets, "target")}, ${scrape.down} down${listed}`);
+  const headings = ["Target", "Service", "Last success", "Health"];
+  return listCard("Scrape targets", "There are none at present.", headings, rows, about);
+}
+
+/**
+ * Only a selection's frames are looked at, so the card says which.
+ * @param {string} type
+ */
+function scopeOfSymbols(type) {
+  const state = current();
+  const filters = [...ID_FILTERS, ...FRAME_FILTERS].filter((key) => state[key]);
+  const words = [
+    typeName(type),
+    state.select || "all services",
+    ...filters.map((key) => `${key} filter`),
+    describeRange(state.from, state.to),
+  ];
+  const isNarrow = state.select || filters.length > 0 || state.from || state.to;
+  return [
+    h("small", {}, words.filter(Boolean).join(" · ")),
+    isNarrow && link(cleared("view", "type", "unit"), { class: "action" }, "Look at everything"),
+  ];
+}
+
+/**
+ * @param {MissingRow[]} binaries
+ * @param {string} type
+ */
+function symbolsCard(binaries, type) {
   const rows = binaries.map((each) => [
     prose(
       h("b", { title: each.binary }, basename(each.binary) || "(no name)"),
@@ -92,7 +139,8 @@ function symbolsCard(binaries) {
     prose(h("p", {}, each.reason), each.command && snippet(each.command, "command")),
   ]);
   const headings = ["Binary", numberCell("Share of the selection", "th"), "To name its frames"];
-  return listCard("Binaries without symbols", "Every frame has a name.", headings, rows);
+  const none = "This selection has no frames without names.";
+  return listCard("Binaries without symbols", none, headings, rows, ...scopeOfSymbols(type));
 }
 
 /** @param {Status} store */
@@ -113,23 +161,35 @@ function tiles(store) {
   );
 }
 
-/** @returns {Component} */
 export function statusView() {
   const [server, symbols] = [h("div", { class: "view" }), h("div", { class: "view" })];
-  const status = new Loader(
-    server,
-    (_time, signal) => report("status", {}, signal),
-    (answer) => show(server, tiles(answer), sendersCard(answer), rejectionsCard(answer)),
-  );
   const missing = new Loader(
     symbols,
-    (/** @type {Parameters} */ parameters, signal) => report("symbols/missing", parameters, signal),
-    (answer) => show(symbols, symbolsCard(answer.rows)),
+    (/** @type {Parameters} */ parameters, signal) =>
+      Promise.all([report("symbols/missing", parameters, signal), typeOf(parameters, signal)]),
+    ([answer, type]) => show(symbols, symbolsCard(answer.rows, type)),
   );
+
+  /** Shows the latest status. Cards that are the same stay, with what is selected in them. */
+  function refresh() {
+    const { status } = connection;
+    if (!status) return;
+    const cards = [tiles, targetsCard, sendersCard, rejectionsCard].map(
+      (card) => card(status) ?? h("div", { hidden: true }),
+    );
+    cards.forEach((card, at) => {
+      const old = server.children[at];
+      if (!old) server.append(card);
+      else if (!old.isEqualNode(card)) old.replaceWith(card);
+    });
+  }
+
   return {
-    element: h("div", { class: "view page" }, server, symbols),
+    element: h("div", { class: "view page status" }, server, symbols),
+    refresh,
+    /** @param {import("../core/state.js").State} state */
     update(state) {
-      status.load(now());
+      refresh();
       missing.load({ ...selection(state), limit: 50 });
     },
   };

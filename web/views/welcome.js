@@ -1,5 +1,6 @@
 // What an empty store shows: how to send it profiles, and why any were refused.
 
+import { connection } from "../core/connection.js";
 import { h, show } from "../core/dom.js";
 import { snippet } from "../parts/overlays.js";
 import { rejectionsCard } from "./status.js";
@@ -43,8 +44,9 @@ export function welcomeView() {
   let shown = "";
   return {
     element,
-    /** @param {Status} status */
-    show(status) {
+    update() {
+      const { status } = connection;
+      if (!status) return;
       // Drawing it again would drop the text that the user is selecting.
       if (shown === (shown = JSON.stringify(status.rejections))) return;
       show(

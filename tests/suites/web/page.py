@@ -1,5 +1,7 @@
 """The page as a user handles it."""
 
+import re
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
@@ -7,6 +9,7 @@ from playwright.sync_api import expect
 
 from support.product import PATIENCE
 
+WIDTHS = [390, 700, 960, 1440]
 ROW = 20  # pixels, of a frame in the flame graph
 
 
@@ -29,11 +32,11 @@ class App:
         if not request.url.removeprefix("blob:").startswith(self.url):
             self.faults.append(f"asked for {request.url}")
 
-    def open(self, **state):
-        """`from_` stands for `from`."""
+    def open(self, settles=True, **state):
+        """`from_` stands for `from`. A page that asks for a token does not settle."""
         query = urlencode({key.rstrip("_"): value for key, value in state.items()})
         self.page.goto(f"{self.url}?{query}" if query else self.url)
-        return self.settle()
+        return self.settle() if settles else self
 
     def settle(self):
         """Waits until nothing is loading or waiting to be drawn."""
@@ -43,7 +46,8 @@ class App:
 
     @property
     def state(self):
-        return dict(parse_qsl(urlsplit(self.page.evaluate("location.href")).query))
+        url = urlsplit(self.page.evaluate("location.href"))
+        return dict(parse_qsl(url.query or url.fragment))
 
     def click(self, name, role="button"):
         self.page.get_by_role(role, name=name, exact=True).click()
@@ -115,10 +119,38 @@ class App:
             [x, depth * ROW + 2],
         )
 
-    def download(self, name):
+    def save(self, name):
+        """The name and the bytes of the file that a button gives."""
         with self.page.expect_download() as download:
             self.page.get_by_role("button", name=name, exact=True).click()
-        return Path(download.value.path()).read_bytes()
+        return download.value.suggested_filename, Path(download.value.path()).read_bytes()
+
+    def download(self, name):
+        return self.save(name)[1]
+
+    def fill(self, label, text):
+        self.page.get_by_label(label, exact=True).fill(text)
+        return self
+
+    def resize(self, width):
+        self.page.set_viewport_size({"width": width, "height": 800})
+        self.page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
+        return self.settle()
+
+    def asked(self, route):
+        """How many requests have gone to a route of the API."""
+        return sum(urlsplit(each.url).path == f"/api/v1/{route}" for each in self.requests)
+
+    @contextmanager
+    def holding(self, route):
+        """Keeps the requests to a route from the server until the block ends."""
+        held = []
+        pattern = re.compile(rf"/api/v1/{route}(\?|$)")
+        self.page.route(pattern, lambda request: held.append(request))
+        yield held
+        for request in held:
+            request.continue_()
+        self.page.unroute(pattern)
 
     def drop(self, name, data):
         transfer = self.page.evaluate_handle(
@@ -131,7 +163,7 @@ class App:
         self.page.dispatch_event("main", "drop", {"dataTransfer": transfer})
 
     def clipboard(self):
-        expect(self.page.locator(".toast.done")).to_contain_text("Copied")
+        expect(self.page.locator(".toast.done").last).to_contain_text("Copied")
         return self.page.evaluate("navigator.clipboard.readText()")
 
 

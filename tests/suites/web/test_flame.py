@@ -1,11 +1,11 @@
-"""The flame graph, the table, callers and callees, the comparison and the heat map."""
+"""The flame graph, the table, and callers and callees."""
 
 import pytest
 from playwright.sync_api import expect
 
 from support.fleet import CPP, FORMULA, JAVA, MARKUP
-from support.model import NOON, SECOND, cpu_profile
-from web.page import cpu_by_sql, top_by_sql
+from support.model import SECOND, cpu_profile
+from page import WIDTHS, cpu_by_sql, top_by_sql
 
 API = '{service_name="api"}'
 OF_API = "service_name = 'api'"
@@ -91,9 +91,11 @@ def test_search_counts_each_sample_once_and_dims_the_rest(visit, fleet):
 
 def test_the_inverted_view_starts_at_the_leaves(visit, fleet):
     app = visit(fleet, view="profile", select=API).click("Inverted")
-    own = top_by_sql(app.db, OF_API)["parse"][0]
-    assert app.hover_frame(1, 0.01).startswith(f"parse /src/go/f5.src:5 go Total {seconds(own)}")
-    assert app.hover_frame(2, 0.01).startswith("serve")
+    top = top_by_sql(app.db, OF_API)
+    cost = f"{seconds(top['parse'][0])} {top['parse'][0] / top['main'][1]:.1%}"
+    assert app.hover_frame(1, 0.01) == f"parse /src/go/f5.src:5 go Self {cost}"
+    root = app.hover_frame(3, 0.01)
+    assert root == f"main /src/go/f4.src:4 go Through here {cost} of the self cost of parse"
 
 
 def test_names_are_readable_and_colours_follow_the_choice(visit, fleet):
@@ -168,65 +170,88 @@ def test_the_table_grows_as_it_scrolls(visit, serve, db):
     assert list(app.open(view="profile", search="/^f0$/").top()) == ["f0"]
 
 
-def changes(before, after):
-    return {
-        name: tuple(after.get(name, (0, 0))[i] - before.get(name, (0, 0))[i] for i in (0, 1))
-        for name in before | after
-    }
+def test_callers_are_all_there_and_recursion_is_explained(visit, serve, db):
+    stacks = {f"main;caller{n};shared": n + 1 for n in range(230)}
+    db.load([cpu_profile(stacks | {"main;walk;visit;walk;visit;walk": 5})])
+    app = visit(serve(), view="profile", function="shared")
+    assert len(app.rows('[aria-label="Callers"]')) == 200
+    assert "recursive" not in app.text(".callers")
+    callers = app.click("Show all 230 callers").rows('[aria-label="Callers"]')
+    assert sum(value for _, value in callers) == top_by_sql(db)["shared"][1]
+    assert "add up to over 100%" in app.open(view="profile", function="walk").text(".callers")
 
 
-def test_a_comparison_starts_with_the_two_halves(visit, fleet):
-    app = visit(fleet, view="profile", select=API).click("Compare", "link").click("Absolute")
-    middle = NOON + 30 * SECOND
-    before = top_by_sql(app.db, "event_time_unix_nano < ?", middle)
-    after = top_by_sql(app.db, "event_time_unix_nano >= ?", middle)
-    assert app.top() == changes(before, after)
-    assert app.rows(".top")[0][0] == "compile"
-
-    app.drag(app.page.locator(".side-base .plot"), (0.001, 0.5), (0.16, 0.5))
-    before = top_by_sql(app.db, "event_time_unix_nano < ?", NOON + 10 * SECOND)
-    assert app.top() == changes(before, after)
+def test_a_slow_callers_panel_offers_nothing_of_the_function_before(visit, fleet):
+    app = visit(fleet, view="profile", select=API, function="parse")
+    with app.holding("callers"):
+        app.page.locator(".top .function", has_text="escape").click()
+        expect(app.page.locator(".callers h3")).to_have_text("escape")
+        expect(app.page.locator(".callers table")).to_have_count(0)
+        app.page.get_by_role("button", name="Ignore").click()
+    assert app.settle().state["ignore"] == "^escape$"
+    expect(app.page.locator(".callers")).to_be_hidden()
 
 
-def test_a_comparison_of_two_selections_is_normalised(visit, fleet):
-    app = visit(fleet, view="compare", select=API)
-    for side, version in (("Baseline", 1), ("Comparison", 2)):
-        app.page.get_by_label(f"{side} selector").fill(f'{{service.version="{version}"}}')
-        app.press("Enter")
-    before, after = (
-        top_by_sql(app.db, """labels ->> '$."service.version"' = ?""", v) for v in "12"
-    )
-    scale = after["main"][1] / before["main"][1]
-    scaled = {name: (own * scale, total * scale) for name, (own, total) in before.items()}
-    assert app.top() == {
-        name: pytest.approx(values, abs=2) for name, values in changes(scaled, after).items()
-    }
+def test_filters_add_up_and_go_singly(visit, fleet):
+    app = visit(fleet, view="profile", select=API)
 
-    app.page.get_by_label("Search functions").blur()
-    places = {app.hover_frame(3, x / 20).split()[0]: x / 20 for x in range(1, 17)}
-    assert "Total 0 → 900 ms new" in app.hover_frame(3, places["compile"])
-    red, _, blue, _ = app.frame_colour(3, places["compile"])
-    assert red > blue
-    red, _, blue, _ = app.frame_colour(3, places["parse"])
-    assert red < blue
+    def apply(action, function):
+        app.page.locator(".top .function", has_text=function).click()
+        app.click(action)
+
+    apply("Focus", "escape")
+    apply("Focus", "serve")
+    assert app.top() == top_by_sql(app.db, "folded LIKE '%serve%escape'")
+    app.click("Export").click("Show this selection as SQL")
+    expect(app.page.locator(".result tbody tr")).to_have_count(4)
+
+    app.open(view="profile", select=API)
+    apply("Ignore", "parse")
+    apply("Ignore", "render")
+    app.page.locator(".chip", has_text="parse").get_by_role("button").click()
+    assert app.top() == top_by_sql(app.db, f"{OF_API} AND folded NOT LIKE '%render%'")
 
 
-def test_the_heat_map_selects_part_of_a_second(visit, fleet):
-    app = visit(fleet, view="heatmap", select=API, from_=NOON // SECOND, to=NOON // SECOND + 10)
-    first, last = app.db.rows(
-        "SELECT min(event_time_unix_nano), max(event_time_unix_nano) FROM events "
-        "WHERE event_time_unix_nano < ?",
-        NOON + 10 * SECOND,
-    )[0]
-    columns = last // SECOND - first // SECOND + 1
-    assert app.text(".summary span").startswith(f"{columns} seconds")
-    app.drag(app.page.locator(".plot"), (0.01, 0.11), (0.01, 0.19))
-    assert app.state["window"] == "2026-01-01T12:00:01.100Z/2026-01-01T12:00:01.200Z"
-    window = NOON + 1_100_000_000, NOON + 1_200_000_000 - 1
-    assert app.top() == top_by_sql(app.db, "event_time_unix_nano BETWEEN ? AND ?", *window)
+def test_a_label_as_shown_finds_its_function(visit, fleet):
+    app = visit(fleet, view="profile", search="std::vector::push_back")
+    assert list(app.top()) == [CPP]
+    assert app.text(".matched").endswith("720 ms")
 
-    app.open(view="heatmap", select='{service_name="worker"}')
-    assert app.text(".blank") == "These samples have no timestamps of their own"
+
+def test_names_keep_room_at_every_width(visit, fleet):
+    app = visit(fleet)
+    for state, tables in [
+        ({}, ".services, .hottest"),
+        ({"view": "compare", "select": API, "function": "serve"}, ".top, .callers"),
+        ({"view": "profile", "layout": "table", "function": "serve"}, ".top, .callers"),
+    ]:
+        app.open(**state)
+        for width in WIDTHS:
+            names = app.resize(width).page.locator(tables).locator(".function")
+            room = names.evaluate_all("all => all.map(name => name.clientWidth)")
+            assert min(room) >= 140, (state, width)
+            assert app.page.locator("main").evaluate("main => main.scrollWidth") <= width
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_labels_can_be_read_above_a_zoom_and_beside_a_search(visit, fleet, scheme):
+    app = visit(fleet, view="profile", select=API, options={"color_scheme": scheme})
+    app.click_frame(3, 0.01).page.mouse.move(0, 0)
+    contrast = """(canvas, rows) => rows.map(row => {
+        const copy = new OffscreenCanvas(60, 15).getContext("2d");
+        copy.fillStyle = getComputedStyle(canvas.closest(".card")).backgroundColor;
+        copy.fillRect(0, 0, 60, 15);
+        copy.drawImage(canvas, -3, -20 * row - 2);
+        const bytes = copy.getImageData(0, 0, 60, 15).data, lights = [];
+        const linear = (c) => c <= 0.04045 ? c / 12.92 : ((c + 0.055) / 1.055) ** 2.4;
+        for (let at = 0; at < bytes.length; at += 4)
+          lights.push([0.2126, 0.7152, 0.0722].reduce(
+            (sum, weight, channel) => sum + weight * linear(bytes[at + channel] / 255), 0));
+        return (Math.max(...lights) + 0.05) / (Math.min(...lights) + 0.05); })"""
+    canvas = app.settle().page.locator(".flame canvas")
+    assert min(canvas.evaluate(contrast, [0, 1, 2, 3])) >= 4.5
+    app.open(view="profile", select=API, search="parse")
+    assert min(canvas.evaluate(contrast, [0, 1, 2, 3])) >= 4.5
 
 
 def test_markup_stays_text_everywhere(visit, fleet):

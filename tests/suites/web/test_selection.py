@@ -1,5 +1,6 @@
 """The overview, the pickers, the timeline and the URL."""
 
+import uuid
 from datetime import datetime
 from urllib.parse import parse_qsl, urlsplit
 
@@ -7,8 +8,8 @@ import pytest
 from playwright.sync_api import expect
 
 from support.fleet import PROFILE_ID, SPAN, TRACE
-from support.model import NOON, SECOND, cpu_profile
-from web.page import cpu_by_sql, top_by_sql
+from support.model import NOON, SECOND, Profile, Sample, cpu_profile
+from page import WIDTHS, cpu_by_sql, top_by_sql
 
 API = '{service_name="api"}'
 BETWEEN = "event_time_unix_nano >= ? AND event_time_unix_nano < ?"
@@ -95,16 +96,25 @@ def test_the_timeline_breaks_down_by_an_attribute(visit, fleet):
     ("typed", "column", "value"),
     [
         (f" 00-{TRACE.hex()}-{SPAN.hex()}-01 ", "trace_id", TRACE),
+        (f"traceparent: 00-{TRACE.hex()}-{SPAN.hex()}-01", "trace_id", TRACE),
+        (f'"trace_id": "{TRACE.hex()}",', "trace_id", TRACE),
+        (f"'{uuid.UUID(bytes=PROFILE_ID)}'", "profile_id", PROFILE_ID),
         (SPAN.hex().upper(), "span_id", SPAN),
         (PROFILE_ID.hex(), "profile_id", PROFILE_ID),
     ],
 )
 def test_an_id_is_found_whatever_was_selected(visit, fleet, typed, column, value):
     app = visit(fleet, select='{service_name="none"}', from_="-5m").press("l")
-    app.page.keyboard.type(typed)
+    app.page.keyboard.insert_text(typed)
     app.press("Enter")
     expect(app.page.locator(".chip")).to_contain_text(value.hex())
     assert app.top() == top_by_sql(app.db, f"{column} = ?", value.hex())
+
+
+def test_a_trace_id_of_64_bits_is_found(visit, serve, db):
+    db.load([Profile([Sample("traced", [1], trace_id=bytes(8) + SPAN, span_id=b"12345678")])])
+    app = visit(serve()).fill("Trace, span or profile id", SPAN.hex()).press("Enter")
+    assert list(app.top()) == ["traced"]
 
 
 def test_an_unknown_id_says_so(visit, fleet):
@@ -155,15 +165,69 @@ def test_a_bad_selector_shows_the_servers_reason(visit, fleet):
     expect(app.page.get_by_role("alert")).to_have_count(0)
 
 
-def test_loading_shows_and_a_failure_can_be_retried(visit, fleet):
+def test_escape_and_back_undo_a_search(visit, fleet):
+    app = visit(fleet, view="profile", select=API)
+    everything, box = app.top(), app.page.get_by_label("Search functions")
+    for search in ("parse", "render"):
+        assert list(app.fill("Search functions", search).press("Enter").top()) == [search]
+    assert list(app.back().top()) == ["parse"]
+    expect(box).to_have_value("parse")
+    box.focus()
+    assert app.press("Escape").top() == everything
+    assert "search" not in app.state
+
+
+def test_escape_gives_up_a_selector_and_a_click_after_one_counts(visit, fleet):
+    app = visit(fleet, view="profile", select=API)
+    app.fill("Selector", '{service_name="wor').press("Escape", "Escape")
+    assert app.state["select"] == API
+    expect(app.page.get_by_label("Selector", exact=True)).to_have_value(API)
+
+    app.fill("Selector", '{service.version="2"}')
+    app.page.get_by_role("link", name="Heat map").click(delay=50)
+    assert app.settle().state == {"view": "heatmap", "select": '{service.version="2"}'}
+
+
+def test_a_search_and_a_function_stay_with_their_service(visit, fleet):
+    chosen = {"view": "profile", "search": "parse", "function": "parse"}
+    app = visit(fleet, select=API, **chosen)
+    assert app.fill("Selector", "service_name=api, thread.name=gc").press("Enter").state["search"]
+    app.fill("Selector", "service_name=worker").press("Enter")
+    assert app.state == {"view": "profile", "select": "service_name=worker"}
+    app.open(**chosen).click("Services", "link").click("worker", "link")
+    assert app.state == {"view": "profile", "select": '{service_name="worker"}'}
+
+
+def test_the_keyboard_keeps_its_place_after_enter(visit, fleet):
     app = visit(fleet)
-    held = []
-    app.page.route("**/api/v1/tree?*", lambda route: held.append(route), times=1)
-    with app.page.expect_request("**/api/v1/tree?*"):
-        app.page.get_by_role("link", name="api").click()
-    expect(app.page.locator(".flame-panel")).to_have_attribute("aria-busy", "true")
-    while not held:
-        app.page.wait_for_timeout(10)
-    held[0].abort()
-    expect(app.page.get_by_role("alert")).to_contain_text("The server cannot be reached")
-    assert app.click("Try again").hover_frame(1, 0.5).startswith("main")
+    for role, name, place in [
+        ("link", "parse", "main"),
+        ("link", "serve", ".callers"),
+        ("button", "Focus", ".callers header"),
+        ("button", "Close the function", ".side"),
+        ("button", "Remove the focus filter", "main"),
+        ("link", "Compare", "nav"),
+    ]:
+        app.page.get_by_role(role, name=name, exact=True).focus()
+        app.press("Enter")
+        expect(app.page.locator(f"{place}:focus-within")).to_have_count(1)
+
+
+def test_menus_open_on_the_screen(visit, fleet):
+    app = visit(fleet)
+    for view, opener in [("profile", "All time"), ("compare", "All time"), ("compare", "Export")]:
+        app.open(view=view, hide="x")
+        for width in [500, *WIDTHS]:
+            app.resize(width).page.get_by_role("button", name=opener).first.click()
+            menu = app.page.locator(":popover-open")
+            expect(menu).to_be_in_viewport(ratio=1)
+            assert menu.evaluate("menu => menu.scrollWidth <= menu.clientWidth"), (opener, width)
+            app.press("Escape")
+
+
+def test_a_service_that_is_profiled_now_and_then_shows_both_rates(visit, serve, db):
+    steady = [cpu_profile({"a": 500}, "steady", time=NOON + n * 10 * SECOND) for n in range(6)]
+    db.load([*steady, cpu_profile({"b": 1000}, "brief")])
+    app = visit(serve())
+    cells = app.page.locator(".services tr", has_text="brief").locator(".number")
+    expect(cells).to_contain_text(["0.167 cores", "1 core", "10.0 s"])
