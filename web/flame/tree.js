@@ -29,6 +29,7 @@ export class Tree {
   constructor(report, baseScale, origin) {
     const { depth, total, self, base_total, base_self } = report.nodes;
     const count = depth.length;
+    /** @type {TreeReport} */
     this.report = report;
     this.nodes = report.nodes;
     this.baseScale = baseScale;
