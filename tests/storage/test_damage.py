@@ -12,8 +12,8 @@ from support.model import NOON, SECOND, assert_same, cpu_profile
 from support.product import Database, wait_until
 
 PROFILES = [
-    cpu_profile({f"main;f{k}": 100 * n + k + 1 for k in range(100)}, time=NOON + n * 10 * SECOND)
-    for n in range(200)
+    cpu_profile({f"main;f{k}": 100 * n + k + 1 for k in range(3)}, time=NOON + n * 10 * SECOND)
+    for n in range(600)
 ]
 
 
