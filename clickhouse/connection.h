@@ -74,6 +74,16 @@ MUST_CHECK struct error *fleet_load_locations(struct fleet_loader *loader, const
                                               uint32_t *indices);
 
 /* The methods of struct source_methods that have files of their own. */
+MUST_CHECK struct error *fleet_find_series(struct source_connection *connection,
+                                           const struct source_filter *filter,
+                                           struct key_conditions conditions, u64_vector *series);
+MUST_CHECK struct error *fleet_find_sample_keys(struct source_connection *connection,
+                                                const struct source_filter *filter,
+                                                const struct key_sources *keys,
+                                                const u64_vector *series, bool *has);
+MUST_CHECK struct error *fleet_find_pairs(struct source_connection *connection,
+                                          const struct source_filter *filter, pair_visit_fn *visit,
+                                          void *context);
 MUST_CHECK struct error *
 fleet_load_stacks(struct source_connection *connection, const u64_vector *ids,
                   struct error *(*visit)(void *, uint64_t, const struct stack_row *),

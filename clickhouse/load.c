@@ -189,7 +189,13 @@ static void read_origin(struct reading *reading, struct series *series)
     struct batch *batch = reading->loader->batch;
     struct row_reader *rows = &reading->rows;
     series->resource_id = get_u64(rows);
+    series->resource_set = get_u64(&(struct row_reader){.rest = rows->rest});
     struct resource resource = {.attributes = get_set(reading)};
+    char room[32];
+    series->service_name =
+        text_copy(batch->arena, service_name_of(batch, resource.attributes, room));
+    series->host_name = host_name_of(batch, resource.attributes);
+    check_memory(reading, series->service_name.data);
     resource.dropped_attributes = (uint32_t)get_number(rows, 4);
     resource.schema_url = get_kept_text(reading);
     resource.entity_refs = get_kept_text(reading);

@@ -114,13 +114,22 @@ static void join_choices(struct fleet_select *select)
     for (uint32_t i = 0; i < filter->series.count; i++)
         rows->failed |=
             !map_put(rows->arena, &series, map_key(filter->series.items[i].series, 0), i);
-    vector_each (choice, filter->pairs ? filter->pairs : &filter->series) {
-        uint32_t index = map_get(&series, map_key(choice->series, 0));
-        if (index == MAP_ABSENT)
+    struct map groups = {0};
+    if (filter->pairs)
+        vector_each (pair, filter->pairs)
+            rows->failed |=
+                !map_put(rows->arena, &groups, map_key(pair->series, pair->set), pair->group);
+    vector_each (choice,
+                 filter->pairs && filter->pairs->count ? filter->found_pairs : &filter->series) {
+        uint32_t index = map_get(&series, map_key(choice->series, 0)), group = choice->group;
+        if (filter->pairs)
+            group = map_get(&groups, map_key(choice->series,
+                                             set_aliases_resolve(filter->aliases, choice->set)));
+        if (index == MAP_ABSENT || group == MAP_ABSENT)
             continue;
         put_u64(rows, choice->series);
         put_u64(rows, (uint64_t)filter->series.items[index].weight);
-        put_number(rows, choice->group, 4);
+        put_number(rows, group, 4);
         if (filter->pairs)
             put_u64(rows, choice->set);
     }

@@ -6,7 +6,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#define MAX_SAMPLE_KEYS 1000
 /* A node that has been silent for this long is taken to be gone for good. */
 #define FORGET_NODES_AFTER HOUR
 
@@ -73,60 +72,6 @@ static struct error *find_extent(struct source_connection *connection, int64_t *
     return err;
 }
 
-static struct error *find_series(struct source_connection *connection,
-                                 const struct source_filter *filter, u64_vector *series)
-{
-    SCOPED(arena_deinit) struct arena arena = {.budget = connection->arena->budget};
-    struct fleet_select select = {statement_in(&arena), filter, .any_series = true};
-    buffer_append_string(&select.statement.sql, "SELECT series");
-    fleet_select_profiles(&select, false);
-    buffer_append_string(&select.statement.sql, " GROUP BY series ORDER BY min(sequence)");
-    struct row_reader rows;
-    struct error *err = fleet_select_run(&select, connection, &rows);
-    while (rows.rest.size)
-        if (!vector_push(connection->arena, series, get_u64(&rows)))
-            return arena_error(connection->arena);
-    return err ? err : row_reader_error(&rows);
-}
-
-static struct error *find_sample_keys(struct source_connection *connection, text_vector *keys,
-                                      bool *complete)
-{
-    struct row_reader rows;
-    char sql[64];
-    snprintf(sql, sizeof(sql), "SELECT DISTINCT key FROM _sample_keys LIMIT %d", MAX_SAMPLE_KEYS);
-    struct error *err = select_text(connection, connection->arena, sql, &rows);
-    while (rows.rest.size) {
-        struct text key = text_mend(connection->arena, get_text(&rows));
-        if (!key.data || !vector_push(connection->arena, keys, key))
-            return arena_error(connection->arena);
-    }
-    *complete = keys->count < MAX_SAMPLE_KEYS;
-    return err ? err : row_reader_error(&rows);
-}
-
-static struct error *find_pairs(struct source_connection *connection,
-                                const struct source_filter *filter, choice_vector *pairs)
-{
-    SCOPED(arena_deinit) struct arena arena = {.budget = connection->arena->budget};
-    struct fleet_select select;
-    struct error *err = fleet_select_init(&select, connection, &arena, filter);
-    if (err)
-        return err;
-    buffer_append_string(&select.statement.sql, "SELECT series, event_set");
-    fleet_select_events(&select, COLUMN_SET, false);
-    buffer_append_string(&select.statement.sql, " GROUP BY series, event_set");
-    struct row_reader rows;
-    err = fleet_select_run(&select, connection, &rows);
-    while (rows.rest.size) {
-        struct source_choice pair = {.series = get_u64(&rows)};
-        pair.set = get_u64(&rows);
-        if (!vector_push(connection->arena, pairs, pair))
-            return arena_error(connection->arena);
-    }
-    return err ? err : row_reader_error(&rows);
-}
-
 static struct error *find_profiles(struct source_connection *connection,
                                    const struct source_filter *filter,
                                    struct error *(*visit)(void *, const struct source_profile *),
@@ -167,8 +112,10 @@ static struct error *load_series(struct source_connection *connection, const u64
 }
 
 static struct error *load_sets(struct source_connection *connection, const u64_vector *ids,
-                               struct batch *batch, struct indices *attributes)
+                               const struct projection *projection, struct batch *batch,
+                               struct indices *attributes)
 {
+    (void)projection;
     return fleet_load_sets(&(struct fleet_loader){connection, batch, .symbolized = true}, ids,
                            attributes);
 }
@@ -181,13 +128,14 @@ static struct error *load_locations(struct source_connection *connection, const 
 }
 
 static const struct source_methods methods = {
+    .joins_on_sets = true,
     .begin = begin,
     .end = end,
     .close = close_connection,
     .find_extent = find_extent,
-    .find_series = find_series,
-    .find_sample_keys = find_sample_keys,
-    .find_pairs = find_pairs,
+    .find_series = fleet_find_series,
+    .find_sample_keys = fleet_find_sample_keys,
+    .find_pairs = fleet_find_pairs,
     .find_profiles = find_profiles,
     .sum = fleet_sum,
     .load_series = load_series,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/text.h"
+#include "base/vector.h"
 
 /* Keys that are worked out, rather than sent. The SQL views have the same columns. */
 #define KEY_SERVICE_NAME "service_name"
@@ -49,15 +50,16 @@ struct wanted_key {
     struct text only_value;
 };
 
+typedef VECTOR(struct wanted_key) wanted_key_vector;
+
+enum projection_kind {
+    PROJECT_VALUES, /* those whose keys are in the list, in either spelling */
+    PROJECT_KEYS,   /* those, and the keys of the others */
+    PROJECT_ALL,
+};
+
 /* Which attributes of a set matter. */
 struct projection {
-    enum {
-        PROJECT_VALUES, /* those whose keys are in the list, in either spelling */
-        PROJECT_KEYS,   /* the keys of all, and no values */
-        PROJECT_ALL,
-    } kind;
-    struct {
-        const struct wanted_key *items;
-        size_t count;
-    } keys;
+    enum projection_kind kind;
+    wanted_key_vector keys;
 };

@@ -7,6 +7,7 @@
  * since each loads the functions and strings that it shares with others again. */
 #define MAX_SLICE 262144
 #define BUDGET_PER_ENTRY 2048
+#define MAX_SERIES_SLICE 16384
 
 #define STACKS_AT_ONCE 512
 
@@ -73,72 +74,24 @@ static bool mend(struct arena *arena, struct text text, struct text *mended)
     return (*mended = text_mend(arena, text)).data;
 }
 
-/* The convention has one array of comments; the Collector's translator numbers a key for each. */
-static struct text comments_of(struct arena *arena, const struct batch *batch,
-                               struct indices attributes)
-{
-    struct buffer lines = {.arena = arena};
-    vector_each (index, &attributes) {
-        const struct attribute *attribute = &batch->attributes.items[*index];
-        if (!text_starts_with(batch_string(batch, attribute->key), "pprof.profile.comment"))
-            continue;
-        const struct value *value = &attribute->value;
-        bool many = value->type == VALUE_ARRAY;
-        for (size_t i = 0; i < (many ? value->members.count : 1); i++) {
-            const struct value *comment = many ? &value->members.items[i].value : value;
-            if (comment->type != VALUE_STRING)
-                continue;
-            buffer_append_string(&lines, lines.size ? "\n" : "");
-            buffer_append_mended(&lines, comment->text);
-        }
-    }
-    return lines.size || lines.failed ? buffer_text(&lines) : TEXT("");
-}
-
-static struct error *add_series(struct load *load, uint64_t id, const struct series *series)
-{
-    struct arena *arena = &load->cache->arena;
-    const struct batch *batch = &load->batch;
-    const struct profile *profile = &series->profile;
-    struct series_entry *entry = arena_alloc(arena, sizeof(*entry));
-    if (!entry)
-        return arena_error(arena);
-    *entry = (struct series_entry){.id = id,
-                                   .resource = series->resource_id,
-                                   .process = series->process,
-                                   .measure = series->measure,
-                                   .period = profile->period};
-
-    struct indices resource = batch->resources.items[profile->resource].attributes;
-    struct indices lists[] = {resource, batch->scopes.items[profile->scope].attributes,
-                              profile->attributes};
-    struct error *err = label_level_init(arena, batch, lists, ARRAY_SIZE(lists), &entry->level);
-    if (err)
-        return err;
-
-    char room[32];
-    struct profile_type *type = &entry->type;
-    bool ok = mend(arena, service_name_of(batch, resource, room), &entry->level.service_name) &&
-              mend(arena, host_name_of(batch, resource), &entry->host_name) &&
-              mend(arena, batch_string(batch, profile->sample_type.type), &type->sample_type) &&
-              mend(arena, batch_string(batch, profile->sample_type.unit), &type->sample_unit) &&
-              mend(arena, batch_string(batch, profile->period_type.type), &type->period_type) &&
-              mend(arena, batch_string(batch, profile->period_type.unit), &type->period_unit) &&
-              (entry->comments = comments_of(arena, batch, profile->attributes)).data &&
-              vector_push(arena, &load->cache->series, entry);
-    return ok ? NULL : arena_error(arena);
-}
-
 static struct error *load_series(struct load *load)
 {
-    struct series *series = arena_array(&load->arena, load->ids.count, sizeof(*series));
+    struct cache *cache = load->cache;
+    size_t count = load->ids.count = MIN(load->ids.count, MAX_SERIES_SLICE);
+    struct series *series = arena_array(&load->arena, count, sizeof(*series));
     if (!series)
         return arena_error(&load->arena);
-    struct error *err =
-        load->source->methods->load_series(load->source, &load->ids, &load->batch, series);
-    for (size_t i = 0; !err && i < load->ids.count; i++)
-        err = add_series(load, load->ids.items[i], &series[i]);
-    return err;
+    struct series_entry *entries = arena_array(&cache->arena, count, sizeof(*entries));
+    if (!entries || !vector_reserve(&cache->arena, &cache->series, count))
+        return arena_error(&cache->arena);
+    struct error *err;
+    if ((err =
+             load->source->methods->load_series(load->source, &load->ids, &load->batch, series)) ||
+        (err = series_entries_init(&cache->arena, &load->batch, &load->ids, series, entries)))
+        return err;
+    for (size_t i = 0; i < count; i++)
+        cache->series.items[cache->series.count++] = &entries[i];
+    return NULL;
 }
 
 static struct error *load_sets(struct load *load)
@@ -147,8 +100,8 @@ static struct error *load_sets(struct load *load)
     struct indices *lists = arena_array(&load->arena, load->ids.count, sizeof(*lists));
     if (!lists)
         return arena_error(&load->arena);
-    struct error *err =
-        load->source->methods->load_sets(load->source, &load->ids, &load->batch, lists);
+    struct error *err = load->source->methods->load_sets(
+        load->source, &load->ids, &(struct projection){.kind = PROJECT_ALL}, &load->batch, lists);
     for (size_t i = 0; !err && i < load->ids.count; i++) {
         struct label_level *level = arena_alloc(arena, sizeof(*level));
         if (!level || !vector_push(arena, &load->cache->sets, level))

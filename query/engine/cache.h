@@ -6,19 +6,9 @@
  * Number 0 is the empty stack, attribute set and string. */
 #pragma once
 
-#include "query/selection/labels.h"
+#include "query/engine/series_entry.h"
 #include "query/source/numbering.h"
 #include "query/source/source.h"
-
-struct series_entry {
-    uint64_t id, resource, process;
-    struct profile_type type;
-    struct measure measure;
-    int64_t period;
-    struct label_level level;
-    struct text host_name;
-    struct text comments; /* a line each */
-};
 
 /* From the root: the first `kept` locations of stack `base`, then `count` from `first` in `path`.
  */

@@ -285,9 +285,11 @@ static struct error *complete_samples(struct merging *merging)
     struct indices *sets = arena_array(&session->arena, ids.count + 1, sizeof(*sets));
     if (!sets)
         return session_error(session);
-    struct error *err = ids.count ? session->source->methods->load_sets(session->source, &ids,
-                                                                        merging->batch, sets + 1)
-                                  : NULL;
+    struct error *err =
+        ids.count ? session->source->methods->load_sets(session->source, &ids,
+                                                        &(struct projection){.kind = PROJECT_ALL},
+                                                        merging->batch, sets + 1)
+                  : NULL;
     vector_each (profile, &merging->batch->profiles) {
         struct sample *samples = (struct sample *)profile->samples.items;
         for (size_t i = 0; i < profile->samples.count; i++) {

@@ -20,6 +20,16 @@ static inline struct local_connection *local_of(struct source_connection *connec
 }
 
 /* The methods of struct source_methods that have files of their own. */
+MUST_CHECK struct error *local_find_series(struct source_connection *connection,
+                                           const struct source_filter *filter,
+                                           struct key_conditions conditions, u64_vector *series);
+MUST_CHECK struct error *local_find_sample_keys(struct source_connection *connection,
+                                                const struct source_filter *filter,
+                                                const struct key_sources *keys,
+                                                const u64_vector *series, bool *has);
+MUST_CHECK struct error *local_find_pairs(struct source_connection *connection,
+                                          const struct source_filter *filter, pair_visit_fn *visit,
+                                          void *context);
 MUST_CHECK struct error *local_sum(struct source_connection *connection,
                                    const struct source_filter *filter,
                                    const struct source_grouping *grouping, sum_vector *sums,

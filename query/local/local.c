@@ -3,7 +3,7 @@
 #include "base/containers/sort.h"
 #include "proto/pprof/pprof.h"
 #include "query/local/connection.h"
-#include "storage/index/series_search.h"
+#include "storage/index/set_columns.h"
 
 #include <stdlib.h>
 
@@ -67,15 +67,6 @@ static struct source_connection *fork_connection(struct source_connection *conne
     return is_usable ? &(*fork)->base : NULL;
 }
 
-/* Runs a part filter in `arena` over all parts. */
-static struct error *filter_parts(struct source_connection *connection, struct arena *arena,
-                                  struct part_filter_options options)
-{
-    struct part_filter part_filter;
-    struct error *err = part_filter_init(&part_filter, connection, arena, options);
-    return err ? err : part_filter_run(&part_filter, 0, INT64_MAX);
-}
-
 static struct error *find_extent(struct source_connection *connection, int64_t *earliest,
                                  int64_t *latest)
 {
@@ -83,99 +74,6 @@ static struct error *find_extent(struct source_connection *connection, int64_t *
     struct error *err = reader_summarize(local_of(connection)->reader, &summary);
     *earliest = summary.earliest;
     *latest = summary.latest;
-    return err;
-}
-
-struct series_search {
-    struct arena *arena;
-    struct numbering found;
-};
-
-static struct error *note_series(void *context, struct filtered_part *filtered, bool *stop)
-{
-    (void)stop;
-    struct series_search *search = context;
-    return numbering_add(search->arena, &search->found, filtered->part->series) == ID_ABSENT
-               ? arena_error(search->arena)
-               : NULL;
-}
-
-static struct error *find_series(struct source_connection *connection,
-                                 const struct source_filter *filter, u64_vector *series)
-{
-    if (!filter->trace_ids.count && !filter->span_ids.count && !filter->profile_ids.count)
-        return series_find(reader_database(local_of(connection)->reader), connection->arena,
-                           filter->from, filter->to, (struct key_conditions){0}, series);
-    struct series_search search = {.arena = connection->arena};
-    struct part_filter_options options = {
-        .filter = filter, .any_series = true, .visit = note_series, .context = &search};
-    struct error *err = filter_parts(connection, connection->arena, options);
-    *series = search.found.ids;
-    vector_sort(series, compare_u64);
-    return err;
-}
-
-struct key_search {
-    struct arena *arena;
-    text_vector *keys;
-};
-
-static struct error *note_key(void *context, struct text key)
-{
-    struct key_search *search = context;
-    struct text copy = text_mend(search->arena, key);
-    return copy.data && vector_push(search->arena, search->keys, copy) ? NULL
-                                                                       : arena_error(search->arena);
-}
-
-static struct error *find_sample_keys(struct source_connection *connection, text_vector *keys,
-                                      bool *complete)
-{
-    struct key_search search = {connection->arena, keys};
-    return reader_sample_keys(local_of(connection)->reader, note_key, &search, complete);
-}
-
-struct pair_search {
-    const struct source_filter *filter;
-    struct arena *arena, scratch;
-    struct map seen;
-    choice_vector *pairs;
-};
-
-static struct error *note_pairs(void *context, struct filtered_part *filtered, bool *stop)
-{
-    (void)stop;
-    struct pair_search *search = context;
-    const struct part *part = filtered->part;
-    uint64_t sets[PART_MAX_SAMPLES], previous = UINT64_MAX;
-    part_attribute_sets(part, sets);
-    for (size_t i = 0; i < (filtered->cut ? part->observations : part->samples); i++) {
-        size_t sample = filtered->cut ? filtered->owners[i] : i;
-        if (sets[sample] == previous ||
-            (!filtered->whole_profile && filtered->groups[sample] == SAMPLE_DROPPED) ||
-            (filtered->cut && !filter_has_time(search->filter, filtered->times[i])))
-            continue;
-        previous = sets[sample];
-        uint32_t *slot = map_slot(&search->scratch, &search->seen, map_key(part->series, previous));
-        if (!slot)
-            return arena_error(&search->scratch);
-        struct source_choice pair = {.series = part->series, .set = previous};
-        if (*slot == MAP_ABSENT && !vector_push(search->arena, search->pairs, pair))
-            return arena_error(search->arena);
-        *slot = 0;
-    }
-    return NULL;
-}
-
-static struct error *find_pairs(struct source_connection *connection,
-                                const struct source_filter *filter, choice_vector *pairs)
-{
-    struct pair_search search = {
-        filter, connection->arena, {.budget = connection->arena->budget}, .pairs = pairs};
-    struct part_filter_options options = {
-        .filter = filter, .visit = note_pairs, .context = &search};
-    struct error *err = filter_parts(connection, &search.scratch, options);
-    arena_deinit(&search.scratch);
     return err;
 }
 
@@ -229,7 +127,7 @@ static struct error *find_profiles(struct source_connection *connection,
     struct part_filter_options options = {
         .filter = filter, .visit = note_profile, .context = &search};
     search.unordered = part_filter_is_unordered(filter);
-    struct error *err = filter_parts(connection, &arena, options);
+    struct error *err = part_filter_all(connection, &arena, options);
     /* Only its first part knows about the whole of a profile. */
     for (size_t i = 0; !err && i < search.later.ids.count; i++) {
         uint64_t id = search.later.ids.items[i];
@@ -246,20 +144,18 @@ static struct error *load_series(struct source_connection *connection, const u64
     struct batch_reader *batch_reader;
     struct error *err =
         batch_reader_create(local_of(connection)->reader, batch, true, &batch_reader);
+    if (!err)
+        batch_reader_omit_resources(batch_reader);
     for (size_t i = 0; !err && i < ids->count; i++)
         err = batch_reader_series(batch_reader, ids->items[i], &series[i]);
     return err;
 }
 
 static struct error *load_sets(struct source_connection *connection, const u64_vector *ids,
-                               struct batch *batch, struct indices *attributes)
+                               const struct projection *projection, struct batch *batch,
+                               struct indices *attributes)
 {
-    struct batch_reader *batch_reader;
-    struct error *err =
-        batch_reader_create(local_of(connection)->reader, batch, true, &batch_reader);
-    for (size_t i = 0; !err && i < ids->count; i++)
-        err = batch_reader_attribute_set(batch_reader, ids->items[i], &attributes[i]);
-    return err;
+    return set_columns_load(local_of(connection)->reader, ids, projection, batch, attributes);
 }
 
 static bool was_named(void *batch_reader, uint32_t location)
@@ -313,9 +209,9 @@ static const struct source_methods methods = {
     .close = close_connection,
     .fork = fork_connection,
     .find_extent = find_extent,
-    .find_series = find_series,
-    .find_sample_keys = find_sample_keys,
-    .find_pairs = find_pairs,
+    .find_series = local_find_series,
+    .find_sample_keys = local_find_sample_keys,
+    .find_pairs = local_find_pairs,
     .find_profiles = find_profiles,
     .sum = local_sum,
     .load_series = load_series,

@@ -47,6 +47,8 @@ struct error *part_filter_init(struct part_filter *part_filter,
         vector_each (pair, filter->pairs)
             ok = ok &&
                  map_put(arena, &part_filter->pairs, map_key(pair->series, pair->set), pair->group);
+    if (filter->pairs)
+        ok = ok && (part_filter->recent_groups = arena_array(arena, 1, sizeof(struct pair_memo)));
     return ok ? NULL : arena_error(arena);
 }
 
@@ -81,7 +83,13 @@ static struct error *drop_by_link(struct part_filter *part_filter, const struct 
 uint32_t part_filter_group(struct part_filter *part_filter, uint64_t series, uint64_t set)
 {
     static_assert(MAP_ABSENT == SAMPLE_DROPPED, "a pair that is not in the map is dropped");
-    return map_get(&part_filter->pairs, map_key(series, set));
+    bool is_new;
+    struct remembered_pair *pair = pair_memo_find(part_filter->recent_groups, series, set, &is_new);
+    if (is_new) {
+        uint64_t alias = set_aliases_resolve(part_filter->options.filter->aliases, set);
+        pair->number = map_get(&part_filter->pairs, map_key(series, alias));
+    }
+    return pair->number;
 }
 
 const struct source_choice *part_filter_choice(const struct part_filter *part_filter,
@@ -334,4 +342,12 @@ struct error *part_filter_run(struct part_filter *part_filter, uint64_t first, u
         err = scan_parts(part_filter->reader, &scan);
     }
     return err;
+}
+
+struct error *part_filter_all(struct source_connection *connection, struct arena *arena,
+                              struct part_filter_options options)
+{
+    struct part_filter part_filter;
+    struct error *err = part_filter_init(&part_filter, connection, arena, options);
+    return err ? err : part_filter_run(&part_filter, 0, INT64_MAX);
 }

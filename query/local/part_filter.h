@@ -20,6 +20,25 @@ struct filtered_part {
     uint64_t owners[PART_MAX_OBSERVATIONS];
 };
 
+/* Remembers a number for some of the series and sets that were met last. Zeroed is empty. */
+struct pair_memo {
+    struct remembered_pair {
+        uint64_t series, set;
+        uint32_t number;
+    } slots[2048];
+};
+
+/* The pair's place. If it is new there, it has taken that of another. */
+static inline struct remembered_pair *pair_memo_find(struct pair_memo *memo, uint64_t series,
+                                                     uint64_t set, bool *is_new)
+{
+    struct remembered_pair *slot = &memo->slots[(set + series * 97) % ARRAY_SIZE(memo->slots)];
+    *is_new = slot->series != series || slot->set != set;
+    slot->series = series;
+    slot->set = set;
+    return slot;
+}
+
 struct part_filter_options {
     const struct source_filter *filter;
     bool any_series; /* ignores the filter's series, and leaves `filtered.series` NULL */
@@ -44,6 +63,7 @@ struct part_filter {
 
     struct numbering series, parts_seen, profiles_seen;
     struct map pairs, ids;
+    struct pair_memo *recent_groups;
     uint64_t last_profile, samples, parts;
     bool stopped;
     struct filtered_part filtered;
@@ -58,6 +78,9 @@ MUST_CHECK struct error *part_filter_init(struct part_filter *part_filter,
  * whose profile is empty. They come in order, unless part_filter_is_unordered. */
 MUST_CHECK struct error *part_filter_run(struct part_filter *part_filter, uint64_t first,
                                          uint64_t last);
+/* Both of those, over all parts. */
+MUST_CHECK struct error *part_filter_all(struct source_connection *connection, struct arena *arena,
+                                         struct part_filter_options options);
 bool part_filter_is_unordered(const struct source_filter *filter);
 
 /* The filter's choice of the series that these totals are of, or NULL if it leaves them out. */

@@ -8,6 +8,7 @@
 struct examples {
     struct text items[MAX_EXAMPLES + 1];
     size_t count;
+    bool has_more; /* than were offered */
 };
 
 static void examples_add(struct examples *examples, struct text text)
@@ -30,7 +31,8 @@ static const char *examples_text(struct plan *plan, const struct examples *examp
     for (size_t i = 0; i < MIN(examples->count, MAX_EXAMPLES); i++)
         buffer_printf(&list, "%s%.*s", i ? ", " : "",
                       TEXT_ARGS(text_truncate(examples->items[i], 64)));
-    buffer_append_string(&list, examples->count > MAX_EXAMPLES ? " and more" : "");
+    buffer_append_string(&list,
+                         examples->count > MAX_EXAMPLES || examples->has_more ? " and more" : "");
     const char *text = buffer_text(&list).data;
     return text ? text : "";
 }
@@ -53,48 +55,71 @@ static struct error *explain_range(struct plan *plan)
                      format_time(latest).text);
 }
 
-/* Looks at every label in range, those of samples too, for a matcher that none of them passes. */
-static struct error *explain_matchers(struct plan *plan)
+/* A plan of the same time and ids, for every type, with at most this one matcher. */
+struct probe {
+    struct matcher matcher;
+    struct selection selection;
+    struct summary summary;
+    struct plan plan;
+};
+
+static struct error *probe_init(struct probe *probe, const struct plan *plan,
+                                const struct matcher *matcher, unsigned flags)
+{
+    probe->matcher = matcher ? *matcher : (struct matcher){0};
+    probe->selection = *plan->selection;
+    probe->selection.matchers = (struct matchers){&probe->matcher, matcher != NULL, 1};
+    probe->selection.type.size = 0;
+    probe->selection.exact_type = NULL;
+    text_vector keys = {&probe->matcher.key, matcher && (flags & PLAN_EXAMPLES), 1};
+    return plan_init(&probe->plan, plan->session, &probe->selection, &keys, flags, &probe->summary);
+}
+
+static struct error *explain_missing_key(struct plan *plan, struct text key)
+{
+    struct probe probe;
+    struct error *err =
+        probe_init(&probe, plan, NULL, PLAN_EXAMPLES | PLAN_EVERY_KEY | PLAN_WHOLE_PROFILES);
+    if (err || !probe.plan.candidates.count)
+        return err ? err : explain_range(plan);
+    struct examples keys = {0}, services = {.has_more = probe.plan.is_partial};
+    vector_each (candidate, &probe.plan.candidates) {
+        examples_add(&services, candidate->series->level.service_name);
+        vector_each (label, &candidate->series->level.labels)
+            examples_add(&keys, label->key);
+        vector_each (label, &candidate->resource_level->labels)
+            examples_add(&keys, label->key);
+    }
+    return plan_note(plan,
+                     "nothing matches: no profile has %.*s; there is %s%sservice_name, which is %s",
+                     TEXT_ARGS(text_truncate(key, 80)), examples_text(plan, &keys),
+                     keys.count ? ", and " : "", examples_text(plan, &services));
+}
+
+static struct error *explain_matcher(struct plan *plan, const struct matcher *matcher)
 {
     static const char *const operators[] = {"=", "!=", "=~", "!~"};
-    struct selection all = *plan->selection;
-    all.matchers.count = 0;
-    all.type.size = 0;
-    all.exact_type = NULL;
-    struct error *err;
-    for (size_t i = 0; i < plan->selection->matchers.count; i++) {
-        const struct matcher *matcher = &plan->selection->matchers.items[i];
-        struct text key = matcher->key;
-        struct plan wide;
-        struct summary unused;
-        if ((err = plan_init(&wide, plan->session, &all, &(text_vector){&key, 1, 1}, 0, &unused)))
-            return err;
+    struct matcher has_value = {matcher->key, TEXT(""), MATCHER_NOT_EQUAL};
+    struct probe probe;
+    struct error *err = probe_init(&probe, plan, &has_value, PLAN_EXAMPLES);
+    if (err || !probe.plan.members.count)
+        return err ? err : explain_missing_key(plan, matcher->key);
+    struct examples values = {.has_more = probe.plan.is_partial};
+    vector_each (member, &probe.plan.members)
+        examples_add(&values, member_value(member, matcher->key));
+    return plan_note(plan, "nothing matches %.*s%s\"%.*s\"; its values are %s",
+                     TEXT_ARGS(matcher->key), operators[matcher->op],
+                     TEXT_ARGS(text_truncate(matcher->value, 80)), examples_text(plan, &values));
+}
 
-        struct examples values = {0}, keys = {0}, services = {0};
-        bool holds = false;
-        for (size_t m = 0; !holds && m < wide.members.count; m++) {
-            const struct member *member = &wide.members.items[m];
-            const struct label_level *level = &member->candidate->series->level;
-            struct text value = member_value(member, key);
-            if ((err = plan_test(plan, i, value, &holds)))
-                return err;
-            examples_add(&values, value);
-            examples_add(&services, level->service_name);
-            vector_each (label, &level->labels)
-                examples_add(&keys, label->key);
-        }
-        if (holds)
-            continue;
-        if (values.count)
-            return plan_note(plan, "nothing matches %.*s%s\"%.*s\"; its values are %s",
-                             TEXT_ARGS(key), operators[matcher->op],
-                             TEXT_ARGS(text_truncate(matcher->value, 80)),
-                             examples_text(plan, &values));
-        return plan_note(plan,
-                         "nothing matches: no profile has %.*s; there is %s%sservice_name, "
-                         "which is %s",
-                         TEXT_ARGS(text_truncate(key, 80)), examples_text(plan, &keys),
-                         keys.count ? ", and " : "", examples_text(plan, &services));
+/* Looks for a matcher that nothing in range passes. */
+static struct error *explain_matchers(struct plan *plan)
+{
+    vector_each (matcher, &plan->selection->matchers) {
+        struct probe probe;
+        struct error *err = probe_init(&probe, plan, matcher, 0);
+        if (err || !probe.plan.members.count)
+            return err ? err : explain_matcher(plan, matcher);
     }
     return plan_note(plan, "nothing matches: each matcher holds for some samples, but none of "
                            "this type passes them all");
@@ -119,7 +144,7 @@ static struct error *explain_type(struct plan *plan)
 struct error *plan_explain_emptiness(struct plan *plan)
 {
     const struct selection *selection = plan->selection;
-    if (!plan->found.count)
+    if (!plan->found.count && !selection->matchers.count)
         return explain_range(plan);
     if (plan->matching.count && !plan->candidates.count)
         return explain_type(plan);

@@ -8,13 +8,17 @@
 /* A series that the selection takes. */
 struct candidate {
     const struct series_entry *series;
+    /* May be NULL. Agrees with its resource on the plan's keys, and fares alike under its matchers.
+     */
+    const struct label_level *resource_level;
     int64_t weight;               /* turns its values into the summary's unit */
     uint32_t resource;            /* counts from 0 */
     bool has_samples;             /* false once it is known that none of its samples is selected */
     uint64_t profiles, redundant; /* after plan_survey; the second are among the first */
 };
 
-/* A candidate, or if samples' attributes matter, a candidate and an attribute set. */
+/* A candidate, or if samples' attributes matter, a candidate and all the attribute sets that
+ * agree with this one on the keys and matchers. */
 struct member {
     const struct candidate *candidate;
     const struct label_level *set; /* or NULL */
@@ -27,6 +31,9 @@ enum plan_flags {
     PLAN_EVERY_SET = 1 << 1,      /* members have attribute sets, whatever the keys */
     PLAN_WHOLE_PROFILES = 1 << 2, /* matchers do not see the attributes of samples */
     PLAN_EACH_TYPE = 1 << 3,      /* the values of each sample type will be added up */
+    PLAN_EVERY_KEY = 1 << 4,      /* members differ in which keys they have, and know them all */
+    PLAN_EVERY_LABEL = 1 << 5,    /* candidates know all attributes of their resources */
+    PLAN_EXAMPLES = 1 << 6,       /* a few thousand members will do */
 };
 
 struct plan {
@@ -38,6 +45,8 @@ struct plan {
     VECTOR(struct member) members;
     struct numbering resources; /* of the series that pass the matchers */
     uint64_t inner_matchers;    /* a bit for each that the attributes of a sample could decide */
+    uint64_t outer_matchers;    /* and for each whose key has a value outside the samples */
+    bool is_partial;            /* PLAN_EXAMPLES has left some out */
     bool by_set;                /* members have sets */
     enum kind kind;
     int64_t divisor;   /* sums are this many times too large, so that means keep their fractions */
@@ -51,7 +60,8 @@ struct plan {
     span_vector spans;
     bool has_spans, found_events;
 
-    /* For explanations: all series in range, and those of them that pass the matchers. */
+    /* For explanations: the series that the source did not rule out, and those of them that pass
+     * the matchers. */
     VECTOR(const struct series_entry *) found, matching;
     struct regex *regexes[MATCHERS_MAX];
 };
@@ -119,9 +129,11 @@ static inline int64_t rounding_next(struct rounding *rounding, const struct plan
     return rounding->rounded - before;
 }
 
+/* For a key that the plan was started with. */
 static inline struct text member_value(const struct member *member, struct text key)
 {
-    return label_value(&member->candidate->series->level, member->set, key);
+    const struct candidate *candidate = member->candidate;
+    return label_value(candidate->resource_level, &candidate->series->level, member->set, key);
 }
 
 /* After a sum was too large, gives the few series that caused it a weight of 0, with a note. If

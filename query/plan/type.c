@@ -125,10 +125,14 @@ struct text plan_default_type(const struct plan *plan)
     return of_pprof.size ? of_pprof : name;
 }
 
-/* Only a series with a sibling can have redundant profiles, and asking costs a scan. */
+/* Only a series with a sibling can have redundant profiles. One that the matchers have ruled out
+ * is not among those found, but then there has been a survey. */
 static bool may_be_redundant(const struct plan *plan)
 {
     const struct series_entry *first = plan->candidates.items[0].series;
+    vector_each (candidate, &plan->candidates)
+        if (candidate->redundant)
+            return true;
     vector_each (series, &plan->found)
         if ((*series)->measure.kind == first->measure.kind &&
             !text_equal((*series)->type.sample_type, first->type.sample_type) &&
@@ -262,7 +266,8 @@ struct error *plan_choose_type(struct plan *plan)
 {
     const struct selection *selection = plan->selection;
     struct summary *summary = plan->summary;
-    struct error *err = rule_out_absent(plan);
+    bool may_hide_siblings = selection->matchers.count && !plan->filter.skip_redundant;
+    struct error *err = may_hide_siblings ? plan_survey(plan) : rule_out_absent(plan);
     if (err || !find(plan, NULL, NULL))
         return err;
     if (!selection->type.size && !selection->exact_type) {

@@ -28,10 +28,7 @@ static struct error *refuse_keys_of_samples(const struct plan *plan)
     const struct matchers *matchers = &plan->selection->matchers;
     for (size_t i = 0; i < matchers->count; i++) {
         struct text key = matchers->items[i].key;
-        bool known = !plan->found.count;
-        vector_each (series, &plan->found)
-            known = known || label_value(&(*series)->level, NULL, key).size;
-        if (!known && plan->inner_matchers >> i & 1)
+        if ((plan->inner_matchers & ~plan->outer_matchers) >> i & 1)
             return error_new(ERROR_USAGE,
                              "%.*s is an attribute of samples, but only whole "
                              "profiles can be deleted; select by their resources",

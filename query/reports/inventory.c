@@ -171,14 +171,15 @@ struct error *query_attributes(const struct query *query, const struct query_opt
     struct name_set set = {.session = &session};
     struct error *err;
     if ((err = session_begin(&session, query)) ||
-        (err = take_stock(&plan, &session, options, NULL, PLAN_EVERY_SET, &keys->summary)))
+        (err = take_stock(&plan, &session, options, NULL, PLAN_EVERY_KEY, &keys->summary)))
         return err;
     vector_each (member, &plan.members)
         if (!add_keys(&set, member->set->labels))
             return session_error(&session);
     vector_each (candidate, &plan.candidates)
         if (candidate->has_samples && (!add_keys(&set, candidate->series->level.labels) ||
-                                       !name_set_add(&set, TEXT("service_name"))))
+                                       !add_keys(&set, candidate->resource_level->labels) ||
+                                       !name_set_add(&set, TEXT(KEY_SERVICE_NAME))))
             return session_error(&session);
     return finish_names(&plan, &set, options->limit, keys);
 }
@@ -219,8 +220,10 @@ static struct error *labels_of(struct arena *arena, const struct member *member,
     *labels = (struct labels){0};
     struct error *err = NULL;
     if (!keys->count) {
-        items[chosen.count++] = (struct label){TEXT("service_name"), series->service_name};
-        err = labels_merge(arena, series->labels, member->set->labels, labels);
+        items[chosen.count++] = (struct label){TEXT(KEY_SERVICE_NAME), series->service_name};
+        if (!(err = labels_merge(arena, member->candidate->resource_level->labels, series->labels,
+                                 labels)))
+            err = labels_merge(arena, *labels, member->set->labels, labels);
     }
     return err ? err : labels_merge(arena, *labels, chosen, labels);
 }
@@ -264,8 +267,9 @@ struct error *query_label_sets(const struct query *query, const struct query_opt
     struct map seen = {0};
     struct error *err;
     if ((err = session_begin(&session, query)) ||
-        (err = take_stock(&plan, &session, options, &options->by,
-                          options->by.count ? 0 : PLAN_EVERY_SET, &sets->summary)))
+        (err =
+             take_stock(&plan, &session, options, &options->by,
+                        options->by.count ? 0 : PLAN_EVERY_SET | PLAN_EVERY_LABEL, &sets->summary)))
         return err;
     vector_each (member, &plan.members)
         if ((!options->limit || sets->rows.count < options->limit) &&

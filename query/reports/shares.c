@@ -9,12 +9,18 @@ static const struct matcher of_base = {TEXT("pprof::base"), TEXT("true"), MATCHE
 static struct error *may_have_base(struct plan *plan, bool *may)
 {
     struct source_connection *source = plan->session->source;
-    text_vector keys = {0};
-    bool complete;
-    struct error *err = source->methods->find_sample_keys(source, &keys, &complete);
-    *may = !complete && plan->summary->whole != plan->summary->total;
-    vector_each (key, &keys)
-        *may |= text_equal(*key, of_base.key);
+    SCOPED(arena_deinit) struct arena arena = {.budget = plan->session->arena.budget};
+    u64_vector series = {0};
+    bool *has = arena_array(&arena, plan->candidates.count, sizeof(*has));
+    if (!has || !vector_reserve(&arena, &series, plan->candidates.count))
+        return arena_error(&arena);
+    vector_each (candidate, &plan->candidates)
+        series.items[series.count++] = candidate->series->id;
+    struct key_sources keys = key_sources_of(of_base.key);
+    struct error *err =
+        source->methods->find_sample_keys(source, &plan->filter, &keys, &series, has);
+    for (size_t i = 0; i < series.count; i++)
+        *may |= has[i];
     return err;
 }
 

@@ -90,7 +90,7 @@ const struct text *labels_find(struct labels labels, struct text key)
     return NULL;
 }
 
-static const struct text *find_by_spelling(struct labels labels, struct text key)
+const struct text *labels_find_spelled(struct labels labels, struct text key)
 {
     vector_each (label, &labels)
         if (key_has_spelling(label->key, key))
@@ -98,35 +98,30 @@ static const struct text *find_by_spelling(struct labels labels, struct text key
     return NULL;
 }
 
-struct text label_value(const struct label_level *series, const struct label_level *sample,
-                        struct text key)
+struct text label_value(const struct label_level *resource, const struct label_level *series,
+                        const struct label_level *sample, struct text key)
 {
     static const struct label_level none;
-    if (!sample)
-        sample = &none;
-    if (text_is(key, "service_name"))
+    resource = resource ? resource : &none;
+    sample = sample ? sample : &none;
+    if (text_is(key, KEY_SERVICE_NAME))
         return series->service_name;
 
     const struct text *value;
-    if ((value = labels_find(sample->labels, key)) || (value = labels_find(series->labels, key)))
+    if ((value = labels_find(sample->labels, key)) || (value = labels_find(series->labels, key)) ||
+        (value = labels_find(resource->labels, key)))
         return *value;
-    if (text_is(key, "process_name")) {
-        const struct text names[] = {sample->executable, series->executable, sample->thread};
+    if (text_is(key, KEY_PROCESS_NAME)) {
+        const struct text names[] = {sample->executable, series->executable, resource->executable,
+                                     sample->thread, series->thread};
         for (size_t i = 0; i < ARRAY_SIZE(names); i++)
             if (names[i].size)
                 return names[i];
-        return series->thread;
+        return resource->thread;
     }
-    if ((value = find_by_spelling(sample->labels, key)) ||
-        (value = find_by_spelling(series->labels, key)))
+    if ((value = labels_find_spelled(sample->labels, key)) ||
+        (value = labels_find_spelled(series->labels, key)) ||
+        (value = labels_find_spelled(resource->labels, key)))
         return *value;
     return (struct text){0};
-}
-
-bool label_depends_on(struct text key, struct text sample_key)
-{
-    if (text_is(key, "service_name"))
-        return false;
-    return text_is(key, "process_name") || text_equal(key, sample_key) ||
-           key_has_spelling(sample_key, key);
 }

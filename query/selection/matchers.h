@@ -40,3 +40,10 @@ MUST_CHECK struct error *matcher_test(const struct matcher *matcher, struct text
 MUST_CHECK struct error *matcher_test_in(struct arena *arena, struct regex **regex,
                                          struct regex_watch watch, const struct matcher *matcher,
                                          struct text value, bool *holds);
+
+/* The one value that fares otherwise than a missing one. Empty unless there is just one. */
+static inline struct text matcher_only_value(const struct matcher *matcher)
+{
+    bool compares = matcher->op == MATCHER_EQUAL || matcher->op == MATCHER_NOT_EQUAL;
+    return compares ? matcher->value : (struct text){0};
+}

@@ -1,8 +1,8 @@
 /* Where the engine's data comes from: a store's file (local.h), or a database that many nodes feed.
  *
- * A source filters and sums, and knows nothing of matchers, types, snapshots or names. Its ids are
- * opaque and never change their meaning, so the engine caches what it has loaded. Id 0 is the empty
- * stack and the empty attribute set, and is never asked about.
+ * A source filters and sums, and need know nothing of matchers, types, snapshots or names. Its ids
+ * are opaque and never change their meaning, so the engine caches what it has loaded. Id 0 is the
+ * empty stack and the empty attribute set, and is never asked about.
  *
  * A series is all that profiles have in common (model/series.h). An event is one observation of a
  * sample; its time is its timestamp, else its profile's time. */
@@ -14,6 +14,7 @@
 #include "query/selection/options.h"
 #include "query/source/id_set.h"
 #include "query/source/query.h"
+#include "query/source/set_aliases.h"
 #include "query/source/snapshot_weights.h"
 
 #define SOURCE_MAX_THREADS 16
@@ -39,6 +40,10 @@ struct source_filter {
     bool timed_only;     /* leaves out events that have no timestamp */
     /* If set, only samples of these series with these attribute sets, under the pair's group. */
     const choice_vector *pairs;
+    /* May be NULL. A sample is in `pairs` under the alias of its set. */
+    const struct set_aliases *aliases;
+    /* If the source `joins_on_sets`: all that find_pairs gave, with no aliases. */
+    const choice_vector *found_pairs;
     /* If set, only samples with these stacks. */
     const struct id_set *stacks;
     /* If set, only these profiles, and their weights multiply those of their series. */
@@ -115,7 +120,11 @@ struct source_connection {
     struct arena *arena;
 };
 
+typedef struct error *pair_visit_fn(void *context, uint64_t series, uint64_t set, bool *stop);
+
 struct source_methods {
+    bool joins_on_sets;
+
     /* The calls between these two see one state of the data, as far as the source can offer it. */
     struct error *(*begin)(struct source_connection *, struct source_state *state);
     void (*end)(struct source_connection *);
@@ -128,16 +137,19 @@ struct source_methods {
     /* The earliest and latest event of all. Both 0 if there is none. */
     struct error *(*find_extent)(struct source_connection *, int64_t *earliest, int64_t *latest);
     /* The series that may have events that pass the filter's times and ids, each once, in the order
-     * in which they were first sent. The rest of the filter is not set. */
+     * in which they were first sent. The rest of the filter is not set. It may leave out those of
+     * which no sample passes all the conditions. */
     struct error *(*find_series)(struct source_connection *, const struct source_filter *,
-                                 u64_vector *series);
-    /* At least every key that an attribute of a sample has, mended, unless there are too many: then
-     * `*complete` is false. */
-    struct error *(*find_sample_keys)(struct source_connection *, text_vector *keys,
-                                      bool *complete);
-    /* The distinct series and attribute sets of the samples that pass. */
+                                 struct key_conditions conditions, u64_vector *series);
+    /* Sets `has[i]` for at least each of these series of which a sample in the filter's times has
+     * an attribute with one of the keys, in either spelling. It clears none. */
+    struct error *(*find_sample_keys)(struct source_connection *, const struct source_filter *,
+                                      const struct key_sources *keys, const u64_vector *series,
+                                      bool *has);
+    /* Visits the series and attribute set of the samples that pass. A pair may come more than once.
+     * `visit` may call load_sets. */
     struct error *(*find_pairs)(struct source_connection *, const struct source_filter *,
-                                choice_vector *pairs);
+                                pair_visit_fn *visit, void *context);
     /* The profiles that have an event that passes. Where nothing but time selects within profiles,
      * also those without samples whose time is in range. In any order. */
     struct error *(*find_profiles)(struct source_connection *, const struct source_filter *,
@@ -149,10 +161,13 @@ struct source_methods {
     struct error *(*sum)(struct source_connection *, const struct source_filter *,
                          const struct source_grouping *, sum_vector *sums, span_vector *spans);
 
-    /* These add entries to a batch from batch_init, and fill one result for each of the ids. */
+    /* These add entries to a batch from batch_init, and fill one result for each of the ids.
+     * A series need not have a `profile.resource`. */
     struct error *(*load_series)(struct source_connection *, const u64_vector *ids, struct batch *,
                                  struct series *series);
-    struct error *(*load_sets)(struct source_connection *, const u64_vector *ids, struct batch *,
+    /* A result need agree with its set only in what matters to the projection. */
+    struct error *(*load_sets)(struct source_connection *, const u64_vector *ids,
+                               const struct projection *, struct batch *,
                                struct indices *attributes);
     /* With the names that were found later. */
     struct error *(*load_locations)(struct source_connection *, const u64_vector *ids,

@@ -224,8 +224,7 @@ CREATE TABLE _links (
 );
 CREATE INDEX _links_by_trace ON _links (epoch, trace_id);
 
--- Every key that a sample's attributes have had, so that a query knows which filters it can settle
--- by the series alone. A NULL says that there were too many to list.
+-- Only format 1 uses this. _sample_key_series has taken its place.
 CREATE TABLE _sample_keys (
     key BLOB UNIQUE
 );

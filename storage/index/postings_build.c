@@ -93,10 +93,11 @@ static bool post_name(struct slice *slice, int64_t key, struct text name, uint64
 }
 
 /* The innermost attribute of each key counts, and within one list the last. False on failure. */
-static bool post_series(struct slice *slice, const struct profile *profile, uint64_t id,
+static bool post_series(struct slice *slice, const struct series *series, uint64_t id,
                         uint32_t position)
 {
     const struct batch *batch = &slice->batch;
+    const struct profile *profile = &series->profile;
     struct indices resource = batch->resources.items[profile->resource].attributes;
     const struct indices lists[] = {profile->attributes,
                                     batch->scopes.items[profile->scope].attributes, resource};
@@ -118,8 +119,7 @@ static bool post_series(struct slice *slice, const struct profile *profile, uint
     struct hash named = map_key((uint64_t)posted_key(TEXT(KEY_PROCESS_NAME)), 0);
     if (map_get(&slice->key_users, named) == position)
         executable = (struct text){0};
-    char room[32];
-    return post_name(slice, POSTED_SERVICE_NAME, service_name_of(batch, resource, room), id) &&
+    return post_name(slice, POSTED_SERVICE_NAME, series->service_name, id) &&
            post_name(slice, POSTED_PROCESS_NAME, executable, id);
 }
 
@@ -155,7 +155,7 @@ static struct error *add_slice(struct database *db, struct reader *reader, uint6
         struct series series;
         if ((err = batch_reader_series(batch_reader, ids->items[*done], &series)))
             return err;
-        if (!post_series(&slice, &series.profile, ids->items[*done], (uint32_t)*done))
+        if (!post_series(&slice, &series, ids->items[*done], (uint32_t)*done))
             return arena_error(&slice.arena);
     } while (++*done < ids->count && slice.arena.size < SLICE_BYTES);
     return write_slice(db, block, &slice);

@@ -125,16 +125,17 @@ struct error *series_find(struct database *db, struct arena *arena, int64_t from
     return id_list_sort(arena, series) ? NULL : arena_error(arena);
 }
 
-struct error *series_find_with_sample_key(struct database *db, struct arena *arena, int64_t from,
-                                          int64_t to, struct text key, const u64_vector *among,
-                                          u64_vector *series)
+struct error *series_find_with_sample_keys(struct database *db, struct arena *arena, int64_t from,
+                                           int64_t to, const struct key_sources *keys,
+                                           const u64_vector *among, u64_vector *series)
 {
     struct search search = {.db = db, .arena = arena, .range = {.from = from, .to = to}};
     *series = (u64_vector){0};
+    size_t distinct = 0;
     struct error *err = find_blocks(&search);
-    for (size_t i = 0, distinct = 0; !err && i < search.blocks.count; i++)
-        if (!(err =
-                  postings_find_sample_key(db, arena, search.blocks.items[i], key, among, series)))
-            err = drop_repeats(arena, series, &distinct);
+    vector_each (block, &search.blocks)
+        vector_each (key, keys)
+            if (!err && !(err = postings_find_sample_key(db, arena, *block, *key, among, series)))
+                err = drop_repeats(arena, series, &distinct);
     return err || id_list_sort(arena, series) ? err : arena_error(arena);
 }

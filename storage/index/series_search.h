@@ -11,7 +11,8 @@ MUST_CHECK struct error *series_find(struct database *db, struct arena *arena, i
                                      u64_vector *series);
 
 /* An id list of at least those of the id list `among` that have a sample in [from, to) with an
- * attribute of this key, in either spelling. */
-MUST_CHECK struct error *series_find_with_sample_key(struct database *db, struct arena *arena,
-                                                     int64_t from, int64_t to, struct text key,
-                                                     const u64_vector *among, u64_vector *series);
+ * attribute of one of the keys, in either spelling. */
+MUST_CHECK struct error *series_find_with_sample_keys(struct database *db, struct arena *arena,
+                                                      int64_t from, int64_t to,
+                                                      const struct key_sources *keys,
+                                                      const u64_vector *among, u64_vector *series);

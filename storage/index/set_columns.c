@@ -27,9 +27,8 @@ static uint16_t check_of(struct text value)
 
 struct column {
     int64_t spelling;
-    const struct wanted_key *wanted;
+    bool has_only_value;
     uint16_t wanted_check;
-    bool exists;
     uint64_t stand_in; /* for the chunk's attributes that do not have the only value wanted */
     struct cell cells[CHUNK_SETS];
 };
@@ -40,10 +39,9 @@ static struct error *read_column(struct database *db, uint64_t chunk, struct col
     struct rows rows =
         rows_start(db, "SELECT cells FROM _set_columns WHERE chunk = ? AND spelling = ?", "ii",
                    chunk, column->spelling);
-    column->exists = rows_next(&rows);
     column->stand_in = 0;
     memset(column->cells, 0, sizeof(column->cells));
-    struct wire in = {.rest = column->exists ? rows_text(&rows, 0) : (struct text){0}};
+    struct wire in = {.rest = rows_next(&rows) ? rows_text(&rows, 0) : (struct text){0}};
     int64_t id = 0;
     for (uint64_t position = 0; in.rest.size;) {
         position += varints_next(&in);
@@ -59,7 +57,7 @@ static struct error *read_column(struct database *db, uint64_t chunk, struct col
 struct loading {
     struct database *db;
     struct batch_reader *batch_reader;
-    struct arena *arena; /* the batch's */
+    const struct batch *batch;
     const struct projection *projection;
     struct column *columns;
     size_t count;
@@ -80,6 +78,21 @@ static struct error *enter_chunk(struct loading *loading, uint64_t chunk)
     return err;
 }
 
+/* Adds the attributes of `others` whose keys the list lacks. There must be room for them. */
+static void add_other_keys(const struct batch *batch, struct indices others, uint32_t *items,
+                           size_t *count)
+{
+    size_t own = *count;
+    vector_each (other, &others) {
+        size_t i = 0;
+        while (i < own &&
+               batch->attributes.items[items[i]].key != batch->attributes.items[*other].key)
+            i++;
+        if (i == own)
+            items[(*count)++] = *other;
+    }
+}
+
 static struct error *load_set(struct loading *loading, uint64_t id, struct indices *attributes)
 {
     size_t position = id % CHUNK_SETS;
@@ -88,46 +101,53 @@ static struct error *load_set(struct loading *loading, uint64_t id, struct indic
         const struct cell *cell = &loading->columns[i].cells[position];
         is_regular &= !cell->is_present || cell->id;
     }
-    if (is_regular && loading->projection->kind == PROJECT_KEYS)
-        id = loading->columns[0].cells[position].id;
-    if (!is_regular || loading->projection->kind != PROJECT_VALUES)
+    if (!is_regular)
         return batch_reader_attribute_set(loading->batch_reader, id, attributes);
 
-    uint32_t *items = arena_alloc(loading->arena, loading->count * sizeof(*items));
-    struct error *err = items ? NULL : arena_error(loading->arena);
-    *attributes = (struct indices){items, 0};
-    for (size_t i = 0; !err && i < loading->count; i++) {
+    struct indices alike = {0};
+    bool wants_keys = loading->projection->kind == PROJECT_KEYS;
+    struct error *err =
+        wants_keys ? batch_reader_attribute_set(loading->batch_reader,
+                                                loading->columns[0].cells[position].id, &alike)
+                   : NULL;
+    struct arena *arena = loading->batch->arena;
+    uint32_t *items = arena_alloc(arena, (loading->count + alike.count) * sizeof(*items));
+    if (err || !items)
+        return err ? err : arena_error(arena);
+    size_t count = 0;
+    for (size_t i = wants_keys; i < loading->count; i++) {
         struct column *column = &loading->columns[i];
         struct cell cell = column->cells[position];
         if (!cell.is_present)
             continue;
-        if (column->wanted->only_value.size && cell.check != column->wanted_check)
+        if (column->has_only_value && cell.check != column->wanted_check)
             cell.id = column->stand_in = column->stand_in ? column->stand_in : cell.id;
-        err = batch_reader_entry(loading->batch_reader, ENTRY_ATTRIBUTE, cell.id,
-                                 &items[attributes->count++]);
+        if ((err = batch_reader_entry(loading->batch_reader, ENTRY_ATTRIBUTE, cell.id,
+                                      &items[count++])))
+            return err;
     }
-    return err;
+    add_other_keys(loading->batch, alike, items, &count);
+    *attributes = (struct indices){items, count};
+    return NULL;
 }
 
+/* The column of keys comes first, if it is wanted. */
 static struct error *choose_columns(struct loading *loading, struct arena *arena)
 {
-    static const struct wanted_key any_value;
     const struct projection *projection = loading->projection;
     if (!(loading->columns = arena_array(arena, projection->keys.count + 1, sizeof(struct column))))
         return arena_error(arena);
-    if (projection->kind != PROJECT_VALUES) {
-        loading->count = projection->kind == PROJECT_KEYS;
-        return NULL;
-    }
+    loading->count = projection->kind == PROJECT_KEYS;
     vector_each (wanted, &projection->keys) {
         int64_t spelling = key_spelling_hash(wanted->key);
-        struct column *column = loading->columns;
-        while (column->wanted && column->spelling != spelling)
-            column++;
-        loading->count += !column->wanted;
+        size_t at = 0;
+        while (at < loading->count && loading->columns[at].spelling != spelling)
+            at++;
+        struct column *column = &loading->columns[at];
         column->spelling = spelling;
-        column->wanted = column->wanted ? &any_value : wanted;
+        column->has_only_value = at == loading->count && wanted->only_value.size;
         column->wanted_check = check_of(wanted->only_value);
+        loading->count += at == loading->count;
     }
     return NULL;
 }
@@ -138,7 +158,7 @@ struct error *set_columns_load(struct reader *reader, const u64_vector *ids,
 {
     SCOPED(arena_deinit) struct arena arena = {.budget = batch->arena->budget};
     struct loading loading = {.db = reader_database(reader),
-                              .arena = batch->arena,
+                              .batch = batch,
                               .projection = projection,
                               .chunk = UINT64_MAX};
     struct error *err = batch_reader_create(reader, batch, true, &loading.batch_reader);

@@ -223,7 +223,11 @@ static size_t load_series(struct row *row)
                             .profile.variant = (unsigned)number_at(row, 10),
                             .process = number_at(row, 11)};
     struct profile *profile = &series.profile;
-    profile->resource = entry_at(row, ENTRY_RESOURCE, 0);
+    series.resource_set = number_at(row, 12);
+    series.service_name = text_at(row, 13);
+    series.host_name = text_at(row, 14);
+    if (!batch_reader->omits_resources)
+        profile->resource = entry_at(row, ENTRY_RESOURCE, 0);
     profile->scope = entry_at(row, ENTRY_SCOPE, 1);
     profile->attributes = set_at(row, 2);
     profile->sample_type.type = entry_at(row, ENTRY_STRING, 3);
@@ -241,9 +245,11 @@ static const struct {
     const char *sql;
     size_t (*load)(struct row *);
 } kinds[ENTRY_KINDS] = {
-    [ENTRY_SERIES] = {"SELECT resource_id, scope_id, set_id, sample_type_id, sample_unit_id,"
+    [ENTRY_SERIES] = {"SELECT resource_id, scope_id, own.set_id, sample_type_id, sample_unit_id,"
                       " period_type_id, period_unit_id, payload_format_id, period,"
-                      " dropped_attributes, variant, process FROM _series WHERE id = ?",
+                      " own.dropped_attributes, variant, process, resource.set_id, service_name,"
+                      " host_name FROM _series own CROSS JOIN _resources resource"
+                      " ON resource.id = resource_id WHERE own.id = ?",
                       load_series},
     [ENTRY_RESOURCE] = {"SELECT schema_url_id, set_id, dropped_attributes, entity_refs "
                         "FROM _resources WHERE id = ?",
@@ -339,6 +345,11 @@ struct error *batch_reader_attribute_set(struct batch_reader *batch_reader, uint
     if (!err)
         *attributes = batch_reader->sets.items[index];
     return err;
+}
+
+void batch_reader_omit_resources(struct batch_reader *batch_reader)
+{
+    batch_reader->omits_resources = true;
 }
 
 struct error *batch_reader_series(struct batch_reader *batch_reader, uint64_t id,

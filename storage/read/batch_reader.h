@@ -40,6 +40,8 @@ MUST_CHECK struct error *batch_reader_frames(struct batch_reader *batch_reader, 
 MUST_CHECK struct error *batch_reader_attribute_set(struct batch_reader *batch_reader, uint64_t id,
                                                     struct indices *attributes);
 
+/* From now on, series are loaded several times faster, and with no `profile.resource`. */
+void batch_reader_omit_resources(struct batch_reader *batch_reader);
 MUST_CHECK struct error *batch_reader_series(struct batch_reader *batch_reader, uint64_t id,
                                              struct series *series);
 

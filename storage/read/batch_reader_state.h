@@ -15,7 +15,7 @@ struct batch_reader {
     struct reader *reader;
     struct batch *batch;
     struct arena *arena;
-    bool symbolized;
+    bool symbolized, omits_resources;
 
     /* From ids to indices: in the batch, or else in the vectors below. */
     struct map indices[ENTRY_KINDS], stack_rows;

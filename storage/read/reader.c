@@ -223,23 +223,6 @@ struct error *reader_stack(struct reader *reader, uint64_t id, struct stack_row 
     return NULL;
 }
 
-struct error *reader_sample_keys(struct reader *reader,
-                                 struct error *(*visit)(void *context, struct text key),
-                                 void *context, bool *complete)
-{
-    SCOPED(rows_deinit)
-    struct rows rows = rows_start(&reader->db, "SELECT key FROM _sample_keys", "");
-    struct error *err = NULL;
-    *complete = true;
-    while (!err && rows_next(&rows)) {
-        if (rows_is_null(&rows, 0))
-            *complete = false;
-        else
-            err = visit(context, rows_text(&rows, 0));
-    }
-    return err ? err : rows_finish(&rows);
-}
-
 static uint64_t size_of(const char *path)
 {
     struct stat file;

@@ -55,12 +55,6 @@ MUST_CHECK struct error *reader_versions(struct reader *reader, struct reader_ve
 /* Several times faster when ids come in descending order, close together. */
 MUST_CHECK struct error *reader_stack(struct reader *reader, uint64_t id, struct stack_row *row);
 
-/* Visits every key that a sample's attributes have ever had, as sent. If there were too many to
- * list, `*complete` is false, and any key may be one. */
-MUST_CHECK struct error *reader_sample_keys(struct reader *reader,
-                                            struct error *(*visit)(void *context, struct text key),
-                                            void *context, bool *complete);
-
 /* What `profstore status` shows. It takes no time to speak of, whatever the size. */
 struct reader_summary {
     uint64_t file_bytes, wal_bytes, unused_bytes; /* the last are within the file */

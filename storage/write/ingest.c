@@ -3,9 +3,6 @@
 #include "model/excerpt.h"
 #include "storage/format/schema.h"
 
-#define MAX_SAMPLE_KEYS 1000
-#define MAX_SAMPLE_KEY_SIZE 256
-
 typedef VECTOR(struct new_profile) new_profile_vector;
 
 void ingest_memory_clear(struct ingest_memory *memory)
@@ -15,41 +12,6 @@ void ingest_memory_clear(struct ingest_memory *memory)
     siblings_clear(&memory->siblings);
     indexer_clear(&memory->indexer);
     *memory = (struct ingest_memory){0};
-}
-
-static struct error *note_sample_key(struct ingest *ingest, struct hash hash, struct text key)
-{
-    struct ingest_memory *memory = ingest->memory;
-    if (memory->sample_keys.count > MAX_SAMPLE_KEYS ||
-        map_get(&memory->sample_keys, hash) != MAP_ABSENT)
-        return NULL;
-    if (!map_put(&memory->arena, &memory->sample_keys, hash, 0))
-        return error_no_memory();
-
-    struct database *db = ingest->hash_index->db;
-    int64_t listed;
-    struct error *err = database_integer(db, &listed, "SELECT max(rowid) FROM _sample_keys", "");
-    if (err)
-        return err;
-    if (listed < MAX_SAMPLE_KEYS && key.size <= MAX_SAMPLE_KEY_SIZE &&
-        memory->sample_keys.count <= MAX_SAMPLE_KEYS)
-        return database_run(db, "INSERT OR IGNORE INTO _sample_keys VALUES (?)", "b", key);
-    return database_run(db, "REPLACE INTO _sample_keys (rowid, key) VALUES (0, NULL)", "");
-}
-
-static struct error *note_sample_keys(struct ingest *ingest, const struct digest *digest)
-{
-    const struct batch *batch = digest->batch;
-    vector_each (set, &digest->sets) {
-        vector_each (index, set) {
-            uint32_t key = batch->attributes.items[*index].key;
-            struct error *err = note_sample_key(ingest, digest->hashes[ENTRY_STRING].items[key],
-                                                batch_string(batch, key));
-            if (err)
-                return err;
-        }
-    }
-    return NULL;
 }
 
 struct error *ingest_close_window(struct ingest *ingest)
@@ -281,6 +243,5 @@ struct error *ingest_batch(struct ingest *ingest, struct digest *digest, size_t 
         (err = dictionary_stacks(&dictionary, (struct indices){stacks.items, stacks.count})))
         return err;
     *stored = profiles.count;
-    err = write_profiles(ingest, &dictionary, &profiles);
-    return err || !profiles.count ? err : note_sample_keys(ingest, digest);
+    return write_profiles(ingest, &dictionary, &profiles);
 }

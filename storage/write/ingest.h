@@ -10,7 +10,7 @@
  * cleared when a transaction is rolled back. */
 struct ingest_memory {
     struct arena arena;
-    struct map layouts, sample_keys;
+    struct map layouts;
     struct indexer indexer;
     bool has_link_epoch;
     int64_t link_epoch, links_in_epoch;

@@ -1,0 +1,37 @@
+/* Classes of attribute sets that a query cannot tell apart, such as all with one thread's name and
+ * any request id. The first set of a class stands for it. A store's own ids, which are dense, take
+ * little more than a byte each. Zeroed is empty. */
+#pragma once
+
+#include "query/source/numbering.h"
+
+#define ALIAS_PAGE 64
+
+struct set_aliases {
+    u64_vector first_sets;  /* of each class */
+    struct numbering pages; /* of ids divided by ALIAS_PAGE */
+    /* For each id of each page, its class plus 1, or 0. They widen when the classes need it. */
+    VECTOR(uint8_t) narrow;
+    u32_vector wide;
+};
+
+/* The number of a set's class, or ID_ABSENT. */
+static inline uint32_t set_aliases_class(const struct set_aliases *aliases, uint64_t set)
+{
+    uint32_t page = numbering_find(&aliases->pages, set / ALIAS_PAGE);
+    if (page == ID_ABSENT)
+        return ID_ABSENT;
+    size_t at = (size_t)page * ALIAS_PAGE + set % ALIAS_PAGE;
+    return (aliases->wide.count ? aliases->wide.items[at] : aliases->narrow.items[at]) - 1U;
+}
+
+/* The set that stands for this one. `aliases` may be NULL. */
+static inline uint64_t set_aliases_resolve(const struct set_aliases *aliases, uint64_t set)
+{
+    uint32_t class = aliases ? set_aliases_class(aliases, set) : ID_ABSENT;
+    return class == ID_ABSENT ? set : aliases->first_sets.items[class];
+}
+
+/* Puts a set in a class, or with the next number, starts one. False on failure. */
+MUST_CHECK bool set_aliases_add(struct arena *arena, struct set_aliases *aliases, uint64_t set,
+                                uint32_t class);
