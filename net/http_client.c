@@ -5,7 +5,9 @@
 
 #include <curl/curl.h>
 #include <stdlib.h>
+#include <sys/epoll.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define CONNECT_TIMEOUT (10 * SECOND)
 #define MOST_REDIRECTS 5L
@@ -18,6 +20,7 @@ struct transfer {
     struct buffer refusal;
     curl_mime *form;
     uint64_t received;
+    const char *redirect;
     struct error *stopped;
     char failure[CURL_ERROR_SIZE];
 };
@@ -25,7 +28,14 @@ struct transfer {
 struct http_client {
     struct http_settings settings;
     CURL *curl;
+    struct http_group *group; /* while it has a call under way there */
     struct transfer transfer;
+};
+
+struct http_group {
+    CURLM *curl;
+    int sockets;   /* an epoll descriptor: libcurl's own wait takes time for every idle call */
+    int64_t timer; /* when libcurl wants to be called, or INT64_MAX */
 };
 
 struct http_client *http_client_create(struct http_settings settings)
@@ -52,6 +62,8 @@ void http_client_destroy(struct http_client *client)
 {
     if (!client)
         return;
+    if (client->group)
+        curl_multi_remove_handle(client->group->curl, client->curl);
     forget_transfer(client);
     curl_easy_cleanup(client->curl);
     free(client);
@@ -88,12 +100,28 @@ static size_t on_body(char *data, size_t one, size_t size, void *context)
     return transfer->stopped ? 0 : size;
 }
 
+/* libcurl follows either every redirect or none, so the others end the call at their header. */
+static bool may_follow(struct http_client *client, struct text location)
+{
+    struct transfer *transfer = &client->transfer;
+    const char *from = NULL, *to = text_copy(&transfer->arena, location).data;
+    curl_easy_getinfo(client->curl, CURLINFO_EFFECTIVE_URL, &from);
+    enum redirects allowed = client->settings.redirects;
+    if (allowed == REDIRECTS_ANY ||
+        (allowed == REDIRECTS_SAME_ORIGIN && from && to && url_keeps_origin(from, to)))
+        return true;
+    transfer->redirect = to;
+    return false;
+}
+
 static size_t on_header(char *data, size_t one, size_t size, void *context)
 {
     (void)one;
-    const struct http_client *client = context;
+    struct http_client *client = context;
     const struct http_call *call = &client->transfer.call;
     struct text value = {data, size}, name = text_cut(&value, ':');
+    if (status_of(client) / 100 == 3 && text_is_caseless(name, "Location"))
+        return may_follow(client, text_trim(value)) ? size : 0;
     if (call->on_header && status_of(client) / 100 == 2 && name.size < size)
         call->on_header(call->context, name, text_trim(value));
     return size;
@@ -116,13 +144,15 @@ static void set_connection(CURL *curl, const struct http_settings *settings, con
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(curl, CURLOPT_USERAGENT, "profstore/" PROFSTORE_VERSION);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L); /* or a time-out would wait for the resolver */
     curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)(timeout / MILLISECOND));
-    curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, (long)settings->follows_redirects);
+    curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, (long)(settings->redirects != REDIRECTS_NONE));
     curl_easy_setopt(curl, CURLOPT_MAXREDIRS, MOST_REDIRECTS);
-    if (url_is_loopback(url))
+    bool is_loopback = url_is_loopback(url);
+    if (is_loopback || settings->never_proxies)
         curl_easy_setopt(curl, CURLOPT_NOPROXY, "*");
-    else if (settings->accepts_compression)
+    if (!is_loopback && settings->accepts_compression)
         curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "");
 }
 
@@ -135,6 +165,15 @@ static bool set_identities(CURL *curl, const struct http_settings *settings, con
            !curl_easy_setopt(curl, CURLOPT_SSLKEY, settings->key) &&
            (!settings->ca || (!curl_easy_setopt(curl, CURLOPT_CAINFO, settings->ca) &&
                               !curl_easy_setopt(curl, CURLOPT_CAPATH, NULL)));
+}
+
+/* False without memory. */
+static bool set_address(CURL *curl, struct arena *arena, const char *address)
+{
+    struct curl_slist rule = {
+        arena_printf(arena, strchr(address, ':') ? "::[%s]:" : "::%s:", address), NULL};
+    struct curl_slist *rules = rule.data ? arena_copy(arena, &rule, sizeof(rule)) : NULL;
+    return rules && !curl_easy_setopt(curl, CURLOPT_CONNECT_TO, rules);
 }
 
 /* The list is in the arena, so it is not for curl_slist_free_all. False without memory. */
@@ -182,6 +221,7 @@ static struct error *begin(struct http_client *client, const struct http_call *c
 {
     CURL *curl = client->curl;
     struct transfer *transfer = &client->transfer;
+    const char *address = client->settings.address;
     forget_transfer(client);
     transfer->call = *call;
     transfer->refusal.arena = &transfer->arena;
@@ -201,6 +241,7 @@ static struct error *begin(struct http_client *client, const struct http_call *c
     curl_easy_setopt(curl, CURLOPT_XFERINFODATA, transfer);
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, (long)!call->proceed);
     return set_identities(curl, &client->settings, call->url) && set_headers(curl, transfer) &&
+                   (!address || set_address(curl, &transfer->arena, address)) &&
                    (!call->part_count || set_form(curl, transfer))
                ? NULL
                : error_no_memory();
@@ -214,6 +255,7 @@ static struct error *finish(struct http_client *client, CURLcode code, struct ht
     struct text refusal = buffer_text(&transfer->refusal);
     *reply = (struct http_reply){.status = status_of(client),
                                  .content_type = type ? type : "",
+                                 .redirect = transfer->redirect,
                                  .refusal = refusal.data ? refusal : TEXT("")};
     if (transfer->stopped)
         return error_copy(transfer->stopped);
@@ -232,4 +274,104 @@ struct error *http_client_call(struct http_client *client, const struct http_cal
     *reply = (struct http_reply){0};
     struct error *err = begin(client, call);
     return err ? err : finish(client, curl_easy_perform(client->curl), reply);
+}
+
+static int on_socket(CURL *curl, curl_socket_t socket, int wanted, void *context, void *own)
+{
+    (void)curl, (void)own;
+    const struct http_group *group = context;
+    struct epoll_event event = {.events = (wanted & CURL_POLL_IN ? EPOLLIN : 0) |
+                                          (wanted & CURL_POLL_OUT ? EPOLLOUT : 0),
+                                .data.fd = socket};
+    /* If this fails, the call runs into its time limit. An error would end every call. */
+    if (wanted == CURL_POLL_REMOVE)
+        epoll_ctl(group->sockets, EPOLL_CTL_DEL, socket, NULL);
+    else if (epoll_ctl(group->sockets, EPOLL_CTL_ADD, socket, &event))
+        epoll_ctl(group->sockets, EPOLL_CTL_MOD, socket, &event);
+    return 0;
+}
+
+static int on_timer(CURLM *curl, long milliseconds, void *context)
+{
+    (void)curl;
+    struct http_group *group = context;
+    group->timer = milliseconds < 0 ? INT64_MAX : clock_monotonic() + milliseconds * MILLISECOND;
+    return 0;
+}
+
+struct http_group *http_group_create(void)
+{
+    struct http_group *group = malloc(sizeof(*group));
+    if (!group)
+        return NULL;
+    *group = (struct http_group){curl_multi_init(), epoll_create1(EPOLL_CLOEXEC), INT64_MAX};
+    if (!group->curl || group->sockets < 0) {
+        http_group_destroy(group);
+        return NULL;
+    }
+    curl_multi_setopt(group->curl, CURLMOPT_SOCKETFUNCTION, on_socket);
+    curl_multi_setopt(group->curl, CURLMOPT_SOCKETDATA, group);
+    curl_multi_setopt(group->curl, CURLMOPT_TIMERFUNCTION, on_timer);
+    curl_multi_setopt(group->curl, CURLMOPT_TIMERDATA, group);
+    return group;
+}
+
+void http_group_destroy(struct http_group *group)
+{
+    if (!group)
+        return;
+    curl_multi_cleanup(group->curl);
+    close_descriptor(&group->sockets);
+    free(group);
+}
+
+struct error *http_group_start(struct http_group *group, struct http_client *client,
+                               const struct http_call *call)
+{
+    assert(!client->group);
+    struct error *err = begin(client, call);
+    if (err)
+        return err;
+    curl_easy_setopt(client->curl, CURLOPT_PRIVATE, client);
+    if (curl_multi_add_handle(group->curl, client->curl))
+        return error_no_memory();
+    client->group = group;
+    return NULL;
+}
+
+static void report_ended(struct http_group *group, http_done_fn *done)
+{
+    int left;
+    for (const CURLMsg *message; (message = curl_multi_info_read(group->curl, &left));) {
+        char *own = NULL;
+        curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &own);
+        struct http_client *client = (struct http_client *)own;
+        struct http_reply reply;
+        struct error *err = finish(client, message->data.result, &reply);
+        curl_multi_remove_handle(group->curl, client->curl);
+        client->group = NULL;
+        done(client->transfer.call.context, err, &reply);
+    }
+}
+
+void http_group_run(struct http_group *group, int64_t timeout, http_done_fn *done)
+{
+    struct epoll_event events[64];
+    int64_t wait = MIN(timeout, group->timer - clock_monotonic());
+    int running, count = epoll_wait(group->sockets, events, ARRAY_SIZE(events),
+                                    (int)((MAX(wait, 0) + MILLISECOND - 1) / MILLISECOND));
+    for (int i = 0; i < count; i++) {
+        uint32_t ready = events[i].events;
+        int flags = (ready & (EPOLLIN | EPOLLHUP | EPOLLERR) ? CURL_CSELECT_IN : 0) |
+                    (ready & EPOLLOUT ? CURL_CSELECT_OUT : 0);
+        curl_multi_socket_action(group->curl, events[i].data.fd, flags, &running);
+    }
+    /* libcurl tells of its timer only when that changes, so one that fired early must stay set. */
+    if (group->timer <= clock_monotonic()) {
+        long milliseconds = -1;
+        curl_multi_socket_action(group->curl, CURL_SOCKET_TIMEOUT, 0, &running);
+        curl_multi_timeout(group->curl, &milliseconds);
+        on_timer(group->curl, milliseconds, group);
+    }
+    report_ended(group, done);
 }

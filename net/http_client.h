@@ -6,13 +6,21 @@
 
 #include "base/output/sink.h"
 
+enum redirects {
+    REDIRECTS_NONE,
+    REDIRECTS_SAME_ORIGIN, /* to the same scheme, host and port */
+    REDIRECTS_ANY,
+};
+
 /* Any may be NULL or 0. The strings must outlast the client. */
 struct http_settings {
     const char *ca;                /* a PEM file, trusted in place of the system's authorities */
     const char *certificate, *key; /* PEM files */
     const char *abstract_socket;   /* connects to this Unix socket, whatever the URL's host */
+    const char *address;           /* connects to this IP address, whatever the URL's host */
     int64_t connect_timeout;
-    bool follows_redirects;   /* to any host */
+    enum redirects redirects;
+    bool never_proxies;
     bool accepts_compression; /* from other machines; the reply is inflated as it arrives */
 };
 
@@ -51,6 +59,7 @@ struct http_reply {
     int status;               /* 0 if none came */
     const char *content_type; /* empty if there is none */
     struct text refusal;      /* the start of the body, terminated, unless the status is 2xx */
+    const char *redirect;     /* where a redirect that was not followed leads, or NULL */
     /* Set if the network is at fault: the kind of failure, in words that hold no part of the URL.
      */
     const char *network_failure;
@@ -67,3 +76,21 @@ void http_client_destroy(struct http_client *client);
  * ERROR_UNAVAILABLE. `reply` is filled in either way. */
 MUST_CHECK struct error *http_client_call(struct http_client *client, const struct http_call *call,
                                           struct http_reply *reply);
+
+/* Makes the calls of many clients at once, on one thread. */
+struct http_group;
+
+/* NULL on failure. */
+struct http_group *http_group_create(void);
+/* Its clients must have no call under way, or be destroyed first. Accepts NULL. */
+void http_group_destroy(struct http_group *group);
+
+/* Begins a call. Destroying the client abandons it. */
+MUST_CHECK struct error *http_group_start(struct http_group *group, struct http_client *client,
+                                          const struct http_call *call);
+
+/* Gets the `context` of a call that has ended, and its outcome as from http_client_call. It owns
+ * the error, and may start further calls. */
+typedef void http_done_fn(void *context, struct error *err, const struct http_reply *reply);
+/* Waits for the network for at most `timeout`, and carries the calls on. */
+void http_group_run(struct http_group *group, int64_t timeout, http_done_fn *done);

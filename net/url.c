@@ -62,6 +62,22 @@ bool url_is_loopback(const char *text)
     return is_loopback;
 }
 
+bool url_keeps_origin(const char *base, const char *reference)
+{
+    SCOPED(arena_deinit) struct arena arena = {0};
+    CURLU *parsed = curl_url();
+    struct url from, to;
+    struct error *err = NULL;
+    bool is_valid = parsed && !curl_url_set(parsed, CURLUPART_URL, base, 0) &&
+                    !(err = copy_parts(&arena, parsed, &from)) &&
+                    !curl_url_set(parsed, CURLUPART_URL, reference, 0) &&
+                    !(err = copy_parts(&arena, parsed, &to));
+    error_destroy(err);
+    curl_url_cleanup(parsed);
+    return is_valid && !strcmp(from.scheme, to.scheme) && !strcmp(from.port, to.port) &&
+           text_is_caseless(text_of(from.host), to.host);
+}
+
 void url_append_parameter(struct buffer *url, const char *name, const char *value)
 {
     char *escaped = curl_easy_escape(NULL, value, 0);

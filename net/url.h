@@ -18,5 +18,7 @@ struct url {
 MUST_CHECK struct error *url_parse(struct arena *arena, const char *text, struct url *url);
 /* Whether its host can only ever mean this machine. */
 bool url_is_loopback(const char *text);
+/* Whether `reference`, which may be relative, has the scheme, host and port of `base`. */
+bool url_keeps_origin(const char *base, const char *reference);
 /* Adds to its query, and escapes the value. */
 void url_append_parameter(struct buffer *url, const char *name, const char *value);

@@ -63,7 +63,7 @@ struct error *debuginfod_download(const struct download *download)
         .proceed = proceed,
         .context = (void *)download,
     };
-    struct http_settings settings = {.follows_redirects = true, .accepts_compression = true};
+    struct http_settings settings = {.redirects = REDIRECTS_ANY, .accepts_compression = true};
     struct http_client *client = call.url ? http_client_create(settings) : NULL;
     if (!client)
         return error_no_memory();

@@ -1,6 +1,7 @@
 """The fixtures that every test may use. The rest of the harness is in support/."""
 
 import os
+import subprocess
 from contextlib import ExitStack
 
 import pytest
@@ -30,3 +31,23 @@ def serve(db):
 def server(serve):
     """A server with default settings on `db`."""
     return serve()
+
+
+@pytest.fixture(scope="session")
+def pki(tmp_path_factory):
+    """A folder of NAME.pem and NAME.key: a ca, what it signed, and a stranger that it did not."""
+    folder = tmp_path_factory.mktemp("pki")
+    signed = "-CA ca.pem -CAkey ca.key -addext basicConstraints=CA:false -addext extendedKeyUsage="
+    for name, more in {
+        "ca": "",
+        "server": f"{signed}serverAuth -addext subjectAltName=IP:127.0.0.1",
+        "client": f"{signed}clientAuth",
+        "stranger": "",
+        "renewed": "-days 90 -addext subjectAltName=IP:127.0.0.1",
+    }.items():
+        command = (
+            "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes "
+            f"-subj /CN={name} -keyout {name}.key -out {name}.pem {more}"
+        )
+        subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+    return folder

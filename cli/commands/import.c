@@ -1,7 +1,8 @@
-#include "base/file.h"
 #include "cli/command.h"
 
+#include "base/file.h"
 #include "base/units.h"
+#include "cli/download.h"
 #include "cli/submit.h"
 #include "model/clock.h"
 #include "proto/import/importer.h"
@@ -56,11 +57,11 @@ static struct error *submit(struct import *import, struct batch *batch, const ch
 }
 
 static struct error *read_batches(struct import *import, FILE *file, const char *name,
-                                  struct tally *tally)
+                                  const struct origin *origin, struct tally *tally)
 {
     size_t limit = (size_t)options_integer(import->options, OPTION_MAX_REQUEST_SIZE);
     struct importer *importer;
-    struct error *err = importer_create(file, &import->origin, limit, &import->budget, &importer);
+    struct error *err = importer_create(file, origin, limit, &import->budget, &importer);
     for (bool found = true; found && !err;) {
         SCOPED(arena_deinit) struct arena arena = {.budget = &import->budget};
         struct batch batch;
@@ -92,24 +93,46 @@ static void report(const char *name, const struct tally *tally)
          tally->stored == 1 ? "" : "s", duplicates, rejected);
 }
 
-static struct error *import_file(struct import *import, const char *path)
+static struct error *import_stream(struct import *import, FILE *file, const char *name,
+                                   const struct origin *origin)
 {
-    bool is_standard_input = !strcmp(path, "-");
-    const char *name = is_standard_input ? "standard input" : path;
-    FILE *file = stdin;
-    struct error *err = is_standard_input ? NULL : file_open_stream(path, &file);
-    if (err)
-        return err;
     struct tally tally = {0};
-    err = read_batches(import, file, name, &tally);
-    if (!is_standard_input)
-        fclose(file);
-
+    struct error *err = read_batches(import, file, name, origin, &tally);
     if (!err || tally.stored || tally.duplicates)
         report(name, &tally);
     if (!err && tally.rejected)
         err = error_new(ERROR_INVALID, "not every profile was stored");
     return import->store_failed ? err : error_wrap(err, "%s", name);
+}
+
+static struct error *import_file(struct import *import, const char *path)
+{
+    if (!strcmp(path, "-"))
+        return import_stream(import, stdin, "standard input", &import->origin);
+    FILE *file;
+    struct error *err = file_open_stream(path, &file);
+    if (err)
+        return err;
+    err = import_stream(import, file, path, &import->origin);
+    fclose(file);
+    return err;
+}
+
+static struct error *import_url(struct import *import, const char *url)
+{
+    SCOPED(arena_deinit) struct arena arena = {.budget = &import->budget};
+    struct origin origin = import->origin;
+    struct download download;
+    struct error *err = download_profile(import->options, url, origin.resource, &arena, &download);
+    if (err)
+        return err;
+    FILE *file = fmemopen((void *)download.bytes.data, download.bytes.size, "r");
+    if (!file)
+        return error_no_memory();
+    origin.resource = download.resource;
+    err = import_stream(import, file, download.name, &origin);
+    fclose(file);
+    return err;
 }
 
 static struct error *run(const struct options *options, struct sink *out)
@@ -120,7 +143,8 @@ static struct error *run(const struct options *options, struct sink *out)
     struct error *err = origin_from_options(options, &import.origin);
     size_t failures = 0, files = options->operands.count;
     for (size_t i = 0; i < files && !err; i++) {
-        err = import_file(&import, options->operands.items[i]);
+        const char *operand = options->operands.items[i];
+        err = (is_url(operand) ? import_url : import_file)(&import, operand);
         if (err && files > 1 && !import.store_failed && !interrupted) {
             note("%s", err->message);
             error_destroy(err);
@@ -137,20 +161,24 @@ static struct error *run(const struct options *options, struct sink *out)
 const struct command import_command = {
     .name = "import",
     .summary = "store profiles from files: OTLP, pprof or folded stacks",
-    .operands = "FILE...",
+    .operands = "FILE|URL...",
     .description =
         "Reads OTLP (protobuf or JSON, also as the Collector's file exporter writes it), pprof "
         "and\n"
         "folded stacks, compressed or not. The content tells the format; - is standard input.\n"
         "The options fill in what a file lacks, and replace nothing. A profile that is already\n"
         "stored is not stored again, unless it has no time. If a server holds the store, the\n"
-        "profiles go through it.\n",
-    .examples = "profstore import --service api --attr service.version=1.4 cpu.pprof\n"
-                "profstore import --service build --time -5m --period 99Hz perf.folded\n"
-                "profstore import --server https://profiles.example.com:4318 profiles.jsonl.gz\n",
+        "profiles go through it. A URL is fetched; a Go program's root gives 30 s of its CPU.\n",
+    .examples =
+        "profstore import --service api --attr service.version=1.4 cpu.pprof\n"
+        "profstore import --service build --time -5m --period 99Hz perf.folded\n"
+        "profstore import --service api 'http://localhost:6060/debug/pprof/profile?seconds=10'\n"
+        "profstore import --server https://profiles.example.com:4318 profiles.jsonl.gz\n",
     .least_operands = 1,
     .most_operands = SIZE_MAX,
-    .options = {GROUP_CLIENT | GROUP_ORIGIN, {OPTION_MAX_REQUEST_SIZE, OPTION_MEMORY}},
+    .options = {GROUP_CLIENT | GROUP_ORIGIN,
+                {OPTION_MAX_REQUEST_SIZE, OPTION_MEMORY, OPTION_SCRAPE_CA, OPTION_SCRAPE_CERT,
+                 OPTION_SCRAPE_KEY}},
     .stops_itself = true,
     .run = run,
 };

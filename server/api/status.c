@@ -181,6 +181,7 @@ static void write_text(const struct status *status, struct sink *sink)
     services_describe(server, status->request->arena, write_service_line, sink);
     vector_each (warning, &status->warnings)
         status_write_line(sink, "Warning", "%s", *warning);
+    services_write_sections(server, sink);
 
     struct table table;
     size_t senders = status->activity.senders.count;

@@ -8,3 +8,5 @@ void metric_describe(struct sink *sink, const char *name, const char *type, cons
 /* A whole metric without labels. */
 void metric_counter(struct sink *sink, const char *name, const char *help, double value);
 void metric_gauge(struct sink *sink, const char *name, const char *help, double value);
+/* In quotes, and escaped. */
+void metric_label_value(struct sink *sink, const char *value);

@@ -71,7 +71,8 @@ static void *run(void *argument)
     struct instance *instance = argument;
     const struct service *service = instance->service;
     pthread_setname_np(pthread_self(), service->name);
-    setpriority(PRIO_PROCESS, (id_t)gettid(), BACKGROUND_NICENESS);
+    if (!service->is_urgent)
+        setpriority(PRIO_PROCESS, (id_t)gettid(), BACKGROUND_NICENESS);
     while (!instance->server->stopping) {
         int64_t delay = service->interval;
         struct error *err = service->run(instance->server, instance->state, &delay);
@@ -147,6 +148,13 @@ void services_write_metrics(const struct server *server, struct sink *sink)
     for (size_t i = 0; table[i]; i++)
         if (server->services->instances[i].service && table[i]->write_metrics)
             table[i]->write_metrics(server->services->instances[i].state, sink);
+}
+
+void services_write_sections(const struct server *server, struct sink *sink)
+{
+    for (size_t i = 0; table[i]; i++)
+        if (server->services->instances[i].service && table[i]->write_section)
+            table[i]->write_section(server->services->instances[i].state, sink);
 }
 
 void services_describe(const struct server *server, struct arena *arena,

@@ -18,6 +18,7 @@ struct service {
      * last run; that is `interval` unless it says otherwise. An error is logged, with a limit. */
     struct error *(*run)(struct server *server, void *state, int64_t *delay);
     int64_t interval;
+    bool is_urgent; /* it runs at the usual priority instead */
 
     /* These must not block. The first writes one value, which the status has under `name`.
      * The second writes lines of Prometheus text. */
@@ -26,6 +27,8 @@ struct service {
     /* Likewise: appends a line for the status that people read, which has it under `label`. */
     void (*describe)(void *state, struct buffer *line);
     const char *label;
+    /* Likewise: writes several lines for that status, after an empty one. */
+    void (*write_section)(void *state, struct sink *sink);
 
     /* Runs after the last handler and the last `run`. It may not use the pipeline. */
     void (*stop)(void *state);
@@ -48,6 +51,7 @@ void services_destroy(struct server *server);
 /* Keys and values, into an open object. */
 void services_write_status(const struct server *server, struct json *json);
 void services_write_metrics(const struct server *server, struct sink *sink);
+void services_write_sections(const struct server *server, struct sink *sink);
 void services_describe(const struct server *server, struct arena *arena,
                        void (*write_line)(void *context, const char *label, struct text line),
                        void *context);

@@ -4,7 +4,6 @@ import base64
 import http.client
 import shutil
 import ssl
-import subprocess
 from contextlib import closing
 
 import grpc
@@ -227,26 +226,6 @@ def test_files_are_private_whatever_the_umask(serve, tmp_path):
     modes = {path.name: path.stat().st_mode & 0o077 for path in tmp_path.iterdir()}
 
     assert len(modes) >= 4 and not any(modes.values()), modes
-
-
-@pytest.fixture(scope="module")
-def pki(tmp_path_factory):
-    """A folder of NAME.pem and NAME.key: a ca, what it signed, and a stranger that it did not."""
-    folder = tmp_path_factory.mktemp("pki")
-    signed = "-CA ca.pem -CAkey ca.key -addext basicConstraints=CA:false -addext extendedKeyUsage="
-    for name, more in {
-        "ca": "",
-        "server": f"{signed}serverAuth -addext subjectAltName=IP:127.0.0.1",
-        "client": f"{signed}clientAuth",
-        "stranger": "",
-        "renewed": "-days 90 -addext subjectAltName=IP:127.0.0.1",
-    }.items():
-        command = (
-            "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes "
-            f"-subj /CN={name} -keyout {name}.key -out {name}.pem {more}"
-        )
-        subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
-    return folder
 
 
 def serve_tls(serve, pki, *args):

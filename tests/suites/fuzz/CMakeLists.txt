@@ -23,10 +23,13 @@ foreach(source IN LISTS targets)
     target_link_libraries(${name} PRIVATE fuzz)
 endforeach()
 
-# These two take only the parsers of their folders, which halves the time to build.
+# These take only the parsers of their folders, which halves the time to build.
 target_sources(selection_fuzz PRIVATE ../../../query/selection/matchers.c ../../../query/selection/options.c
                                       ../../../query/selection/regex.c)
 profstore_link(selection_fuzz PACKAGES libpcre2-8)
 foreach(name ingest multipart spelling type_id upload)
     target_sources(pyroscope_fuzz PRIVATE ../../../server/pyroscope/${name}.c)
 endforeach()
+target_sources(targets_fuzz PRIVATE ../../../server/scrape/file_sd.c ../../../server/scrape/target.c
+                                    ../../../control/pprof_program.c)
+profstore_link(targets_fuzz FOLDERS net PACKAGES yaml-0.1)

@@ -22,6 +22,11 @@ CONFIGS = [
     "open_send = yes\nallow-host = a\nallow-host = b\nmax-size = 20GB\nsend-token = secret\n",
     "--db\nx.db\n--memory=64MiB\n--open-send\n--service\napi\n--attr=a=b\n--\n-x",
 ]
+TARGETS = [
+    '[{"targets": ["a:1", "https://u:p@[::1]:2/x?y"], "labels": {"job": "b", "z": null}}]',
+    "---\n- labels:\n    __scheme__: https\n  targets:\n    - a:1 # note\n",
+    "api=http://a:6060/debug/pprof/",
+]
 UNITS = ["-12", "1e6", "0.25", "yes", "20GB", "1.5 GiB", "1h30m", "14 days", "250µs", "2026-01-01"]
 UNITS += ["2026-01-01T12:00:00.123456789+02:00", "2026-02-28 23:59", "2262-04-11T23:47:16Z"]
 SELECTIONS = [
@@ -91,6 +96,7 @@ def seeds():
         "file": files + [pack(file) for file in files for pack in (stable_gzip, zstd)],
         "compression": [pack(data) for data in (binary[0], bytes(70000)) for pack in compressors],
         "pyroscope": uploads(profile),
+        "targets": map(str.encode, TARGETS),
         "units": map(str.encode, UNITS),
         "config": map(str.encode, CONFIGS),
         "selection": map(str.encode, SELECTIONS),
