@@ -522,7 +522,7 @@ paths:
   /import:
     post:
       operationId: import
-      summary: Stores a file of OTLP, pprof or folded stacks; needs the send token
+      summary: Stores a file in any format that `profstore import` reads; needs the send token
       parameters:
         - name: origin
           in: query
@@ -532,7 +532,7 @@ paths:
             properties:
               service: { type: string, examples: [batch] }
               file-name:
-                description: The service of a pprof or folded file, unless `service` is given.
+                description: The service of a file other than OTLP, unless `service` is given.
                 type: string
                 examples: [cpu.pprof]
               attr: { type: array, items: { type: string }, examples: [[region=eu]] }

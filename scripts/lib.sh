@@ -80,6 +80,21 @@ python_env() {
     printf '%s\n' "$folder"
 }
 
+need_java() {
+    command -v javac >/dev/null || install_packages default-jdk-headless
+    command -v mvn >/dev/null || install_packages maven
+}
+
+# fetch_jars POM FOLDER: copies the artifacts that POM lists into FOLDER, unless it has them.
+fetch_jars() {
+    cmp --silent "$1" "$2/pom.xml" && return
+    say "Fetching the artifacts of ${1#"$ROOT"/} into $2"
+    rm -rf "$2"
+    mvn --quiet --batch-mode --file "$1" dependency:copy \
+        -DoutputDirectory="$2" -DmarkersDirectory="$2" >&2
+    cp "$1" "$2/pom.xml"
+}
+
 # run_pytest [PYTEST ARGUMENT...]: runs tests against $PROFSTORE with Debian's Python.
 run_pytest() {
     (cd "$ROOT" && /usr/bin/python3 -m pytest --numprocesses 2 "$@")

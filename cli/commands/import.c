@@ -160,17 +160,18 @@ static struct error *run(const struct options *options, struct sink *out)
 
 const struct command import_command = {
     .name = "import",
-    .summary = "store profiles from files: OTLP, pprof or folded stacks",
+    .summary = "store the profiles in files: OTLP, pprof, JFR, perf script and more",
     .operands = "FILE|URL...",
     .description =
-        "Reads OTLP (protobuf or JSON, also as the Collector's file exporter writes it), pprof "
-        "and\n"
+        "Reads OTLP (protobuf or JSON, also as the Collector's file exporter writes it),\n"
+        "pprof, JFR, the output of perf script, .cpuprofile, .heapprofile, speedscope and\n"
         "folded stacks, compressed or not. The content tells the format; - is standard input.\n"
         "The options fill in what a file lacks, and replace nothing. A profile that is already\n"
         "stored is not stored again, unless it has no time. If a server holds the store, the\n"
         "profiles go through it. A URL is fetched; a Go program's root gives 30 s of its CPU.\n",
     .examples =
         "profstore import --service api --attr service.version=1.4 cpu.pprof\n"
+        "perf script -F +pid | profstore import -\n"
         "profstore import --service build --time -5m --period 99Hz perf.folded\n"
         "profstore import --service api 'http://localhost:6060/debug/pprof/profile?seconds=10'\n"
         "profstore import --server https://profiles.example.com:4318 profiles.jsonl.gz\n",

@@ -251,9 +251,9 @@ uint32_t builder_stack(struct builder *builder, struct indices locations)
 
 uint32_t builder_node(struct builder *builder, uint32_t parent, uint32_t location)
 {
-    uint32_t index;
-    if (!is_new(builder, &builder->node_index, map_key(parent, location), builder->nodes.count,
-                &index))
+    uint32_t index = parent;
+    if (!location || !is_new(builder, &builder->node_index, map_key(parent, location),
+                             builder->nodes.count, &index))
         return index;
     struct builder_node node = {.parent = parent, .location = location};
     return added(builder, vector_push(builder->batch->arena, &builder->nodes, node), index);

@@ -87,7 +87,8 @@ uint32_t builder_resource(struct builder *builder, struct indices attributes);
 /* Replaces the attributes of a resource. */
 void builder_describe(struct builder *builder, uint32_t resource, struct indices attributes);
 
-/* For formats that have a call tree. Node 0 is above the roots, and stands for the empty stack. */
+/* For formats that have a call tree. Node 0 is above the roots, and stands for the empty stack.
+ * Location 0 is no frame, and gives `parent`. */
 uint32_t builder_node(struct builder *builder, uint32_t parent, uint32_t location);
 uint32_t builder_node_stack(struct builder *builder, uint32_t node);
 

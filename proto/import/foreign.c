@@ -6,7 +6,8 @@
 #define WITH_PPROF "convert it with: pprof -proto PROGRAM FILE" IMPORT
 #define WITH_SPEEDSCOPE "open it at speedscope.app, and import what its Export button saves"
 #define GPERFTOOLS "a gperftools CPU profile; " WITH_PPROF
-#define CPROFILE "from Python's cProfile; convert it with: flameprof --format=log FILE" IMPORT
+#define CPROFILE                                                                                   \
+    "from Python's cProfile; convert it with: python -m flameprof --format=log FILE" IMPORT
 #define CHROME_TRACE                                                                               \
     "a Chrome trace; take its CPU profiles out with: jq '[(.traceEvents? // .)[] | "               \
     "select(.name == \"ProfileChunk\")] | group_by([.pid, .id])[] | map(.args.data) | "            \

@@ -98,7 +98,7 @@ static struct text read_bytes(struct jfr_cursor *cursor, size_t size)
 }
 
 /* As in protobuf, but a ninth byte is the last, and all its bits count. */
-uint64_t jfr_read_varint(struct jfr_cursor *cursor)
+static uint64_t read_varint_by_bytes(struct jfr_cursor *cursor)
 {
     uint64_t number = 0;
     for (unsigned shift = 0; shift < 56; shift += 7) {
@@ -108,6 +108,47 @@ uint64_t jfr_read_varint(struct jfr_cursor *cursor)
             return number;
     }
     return number | (uint64_t)read_byte(cursor) << 56;
+}
+
+/* The top bit of each of the next eight bytes that ends a varint. 0 if there are fewer. */
+static inline uint64_t peek_ends(const struct jfr_cursor *cursor, uint64_t *word)
+{
+    if (cursor->end - cursor->at < sizeof(*word))
+        return *word = 0;
+    memcpy(word, cursor->chunk->data.data + cursor->at, sizeof(*word));
+    return ~*word & UINT64_C(0x8080808080808080);
+}
+
+/* Most of a recording is varints of mixed lengths, so this has no branch on the length. */
+static inline uint64_t read_varint(struct jfr_cursor *cursor)
+{
+    uint64_t word, ends = peek_ends(cursor, &word);
+    if (!ends)
+        return read_varint_by_bytes(cursor);
+    cursor->at += (size_t)__builtin_ctzll(ends) / 8 + 1;
+    word &= ends ^ (ends - 1);
+    word = (word & UINT64_C(0x7f007f007f007f00)) >> 1 | (word & UINT64_C(0x007f007f007f007f));
+    word = (word & UINT64_C(0x3fff00003fff0000)) >> 2 | (word & UINT64_C(0x00003fff00003fff));
+    return (word >> 32) << 28 | (word & 0xfffffff);
+}
+
+uint64_t jfr_read_varint(struct jfr_cursor *cursor)
+{
+    return read_varint(cursor);
+}
+
+static void skip_varints(struct jfr_cursor *cursor, size_t count)
+{
+    while (count && !cursor->chunk->fault) {
+        uint64_t word, ends = peek_ends(cursor, &word);
+        if (ends && count >= sizeof(word)) {
+            cursor->at += sizeof(word) - (size_t)__builtin_clzll(ends) / 8;
+            count -= (ends >> 7) * UINT64_C(0x0101010101010101) >> 56;
+        } else {
+            read_varint(cursor);
+            count--;
+        }
+    }
 }
 
 size_t jfr_read_count(struct jfr_cursor *cursor)
@@ -212,6 +253,8 @@ static void read_fields(struct jfr_cursor *cursor, const struct jfr_type *type, 
         uint64_t value = cursor->at;
         if (!field->is_array)
             value = read_value(cursor, field->type, field->is_constant, depth);
+        else if (field->type->is_flat && !field->is_constant)
+            skip_varints(cursor, jfr_read_count(cursor) * field->type->fields.count);
         else
             for (size_t count = jfr_read_count(cursor); count-- && !cursor->chunk->fault;)
                 read_value(cursor, field->type, field->is_constant, depth);
@@ -224,7 +267,11 @@ void jfr_read_record(struct jfr_cursor *cursor, const struct jfr_type *type,
                      struct jfr_record *record)
 {
     size_t start = cursor->at;
-    read_fields(cursor, type, record->values, 0);
+    if (type->is_flat)
+        for (size_t i = 0; i < type->fields.count; i++)
+            record->values[i] = read_varint(cursor);
+    else
+        read_fields(cursor, type, record->values, 0);
     cursor->chunk->bytes_read += cursor->at - start;
     record->type = type;
     record->values[JFR_NO_FIELD] = 0;

@@ -39,6 +39,7 @@ struct jfr_type {
     uint64_t id;
     enum jfr_encoding encoding;
     VECTOR(struct jfr_field) fields;
+    bool is_flat; /* a record of varints alone, as a frame and most events are */
 };
 
 /* A number or a constant's key is its own value. That of anything else is where it starts. */

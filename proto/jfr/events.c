@@ -9,8 +9,11 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* Of a stretch, unless the builder's limit asks for fewer. */
-#define MAX_OBSERVATIONS 500000
+/* A stretch ends at this share of the builder's limit. As OTLP, it is up to three times its cost.
+ */
+#define STRETCH_SHARE 4
+/* Each stretch reads its stacks anew, so a chunk has one at most for so many of its bytes. */
+#define BYTES_A_STRETCH(limit) ((limit) / 64 + 1)
 /* async-profiler's, where its settings say 0. */
 #define DEFAULT_CPU_PERIOD (10 * MILLISECOND)
 #define DEFAULT_WALL_PERIOD (50 * MILLISECOND)
@@ -98,7 +101,7 @@ struct jfr_reader {
     size_t jvm_information; /* where that event is, or 0 */
 
     u64_vector order; /* for each event, its millisecond of the chunk above where it is */
-    size_t next;
+    size_t next, stretches;
     int64_t start; /* of the next stretch */
 };
 
@@ -477,13 +480,15 @@ struct error *jfr_read(struct jfr_reader *reader, struct builder *builder, bool 
         apply_first_settings(&stretch);
     stretch.resource = add_resource(&stretch);
 
-    size_t most = MIN(MAX_OBSERVATIONS, builder->limit / 8 / BUILDER_OBSERVATION_COST + 1);
+    size_t first = reader->next;
+    bool may_cut = !reader->recording.labels &&
+                   reader->stretches++ < chunk->data.size / BYTES_A_STRETCH(builder->limit);
     int64_t start = reader->start, end = saturating_add(chunk->start, chunk->duration);
     for (; reader->next < reader->order.count && !builder->error; reader->next++) {
         uint64_t entry = reader->order.items[reader->next], rank = entry >> 32;
         /* Stretches meet between two milliseconds, so no two have one window. */
-        if (builder->observations.count >= most && rank != AT_THE_END &&
-            rank != reader->order.items[reader->next - 1] >> 32) {
+        if (may_cut && builder->cost >= builder->limit / STRETCH_SHARE && reader->next > first &&
+            rank != AT_THE_END && rank != reader->order.items[reader->next - 1] >> 32) {
             end = reader->start = saturating_add(chunk->start, (int64_t)rank * MILLISECOND);
             break;
         }

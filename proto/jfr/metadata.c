@@ -94,10 +94,17 @@ bool jfr_read_metadata(struct jfr_cursor *cursor)
     if (!read_element(&metadata, NULL, 0) || chunk->arena->failure)
         return false;
 
-    vector_each (type, &chunk->types)
-        vector_each (field, &type->fields)
+    vector_each (type, &chunk->types) {
+        type->is_flat = type->encoding == JFR_RECORD && type->fields.count &&
+                        type->fields.count <= JFR_MAX_FIELDS;
+        vector_each (field, &type->fields) {
             if (!(field->type = jfr_type_by_id(chunk, field->type_id)))
                 jfr_fail(cursor, "a field has a type that the metadata lacks");
+            else if (field->is_array ||
+                     (!field->is_constant && field->type->encoding != JFR_VARINT))
+                type->is_flat = false;
+        }
+    }
     chunk->string_type = jfr_type_by_name(chunk, "java.lang.String");
     return true;
 }

@@ -9,7 +9,7 @@
 
 static struct text slice(struct text text, size_t from, size_t to)
 {
-    return (struct text){text.data + from, to - from};
+    return (struct text){from ? text.data + from : text.data, to - from};
 }
 
 static struct text cut_word(struct text *rest)

@@ -38,6 +38,7 @@ struct reader {
 
     /* The sample that is being read. */
     bool is_open, is_sure, has_call_graph;
+    bool is_on_trial; /* its header counts as skipped until a frame follows */
     uint32_t profile, context;
     int64_t value, time;
     u32_vector stack;
@@ -196,7 +197,7 @@ static void close_sample(struct reader *reader)
         builder_observe(builder, reader->profile, stack, reader->context, reader->value,
                         reader->time);
     }
-    reader->is_open = reader->has_call_graph = false;
+    reader->is_open = reader->has_call_graph = reader->is_on_trial = false;
     reader->stack.count = 0;
 }
 
@@ -250,10 +251,14 @@ static bool add_to_call_graph(struct reader *reader, struct text line)
     size_t count = reader->stack.count;
     if (!reader->has_call_graph)
         reader->stack.count = 0;
-    if (add_frame(reader, text_trim(line)))
-        return reader->has_call_graph = true;
-    reader->stack.count = count;
-    return false;
+    if (!add_frame(reader, text_trim(line))) {
+        reader->stack.count = count;
+        return false;
+    }
+    reader->lines.skipped -= reader->is_on_trial;
+    reader->is_on_trial = false;
+    reader->has_call_graph = true;
+    return true;
 }
 
 /* False if it is no part of a sample. */
@@ -283,7 +288,8 @@ static bool read_line(struct reader *reader, struct text line)
         return false;
     close_sample(reader);
     open_sample(reader, &header, false);
-    return true;
+    reader->is_on_trial = !reader->stack.count;
+    return !reader->is_on_trial;
 }
 
 static void name_processes(struct reader *reader)

@@ -46,7 +46,9 @@ static void read_frames(struct reader *reader, const struct json_node *frames)
             .column = builder_round(MAX(number_of(json, "col"), 0)),
         };
         frame.name = frame.name.size ? frame.name : TEXT(UNKNOWN_FRAME);
-        uint32_t location = builder_location(reader->builder, &frame);
+        /* pyinstrument shows a function's own time as a callee. Location 0 stands for no frame. */
+        uint32_t location =
+            text_is(frame.name, "[self]") ? 0 : builder_location(reader->builder, &frame);
         builder_check(reader->builder, vector_push(reader->arena, &reader->locations, location));
     }
 }
@@ -71,15 +73,17 @@ static void read_sampled(struct reader *reader, const struct json_node *profile)
                                         json_length(samples), json_length(weights)));
     json_each (sample, samples) {
         size_t depth = json_length(sample), at = depth;
-        if (!builder_check(builder, vector_extend(reader->arena, &reader->stack, depth)))
+        if (!builder_check(builder, vector_extend(reader->arena, &reader->stack, depth + 1)))
             return;
         weight = weight == weights ? weights + 1 : json_after(weight);
         if (sample->type != JSON_ARRAY || weight->type != JSON_NUMBER)
             builder_fail(builder, error_new(ERROR_INVALID, "a sample must be a list of frames, and "
                                                            "its weight a number"));
         json_each (frame, sample)
-            reader->stack.items[--at] = location_of(reader, frame);
-        uint32_t stack = builder_stack(builder, (struct indices){reader->stack.items, depth});
+            if ((reader->stack.items[at - 1] = location_of(reader, frame)))
+                at--;
+        uint32_t stack =
+            builder_stack(builder, (struct indices){reader->stack.items + at, depth - at});
         builder_observe(builder, reader->profile, stack, reader->context,
                         builder_round(json_number_or(weight, 0) * reader->scale), 0);
     }

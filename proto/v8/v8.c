@@ -90,11 +90,6 @@ static uint32_t add_location(struct reader *reader, const struct json_node *node
     return builder_location(reader->builder, &frame);
 }
 
-static uint32_t place_below(struct builder *builder, uint32_t caller, uint32_t location)
-{
-    return location ? builder_node(builder, caller, location) : caller;
-}
-
 static uint32_t add_profile(struct builder *builder, struct builder_type type)
 {
     type.resource = (uint32_t)builder->batch->resources.count - 1;
@@ -112,7 +107,7 @@ static struct error *decode_heap(struct reader *reader, const struct json_node *
     builder_check(builder, vector_push(reader->arena, &reader->nodes, (struct node){.json = head}));
     while (reader->nodes.count && !builder->error) {
         struct node node = reader->nodes.items[--reader->nodes.count];
-        uint32_t place = place_below(builder, node.caller, add_location(reader, node.json));
+        uint32_t place = builder_node(builder, node.caller, add_location(reader, node.json));
         int64_t size = integer_of(node.json, "selfSize", 0);
         if (size)
             builder_observe(builder, profile, builder_node_stack(builder, place), 0, size, 0);
@@ -189,7 +184,7 @@ static void place_node(struct reader *reader, uint32_t index)
     while (reader->path.count) {
         struct node *node = &nodes[reader->path.items[--reader->path.count]];
         node->caller = node->parent == NO_NODE ? 0 : nodes[node->parent].place;
-        node->leaf = node->place = place_below(builder, node->caller, node->location);
+        node->leaf = node->place = builder_node(builder, node->caller, node->location);
         node->is_placed = true;
     }
 }
@@ -201,8 +196,8 @@ static uint32_t next_stack(struct reader *reader, uint32_t index)
     place_node(reader, index);
     for (; node->ticks_left <= 0 && node->lines_left; node->lines_left--) {
         int64_t line = MAX(integer_of(node->next_line, "line", 0), 0);
-        node->leaf = place_below(builder, node->caller,
-                                 builder_location_at(builder, node->location, TEXT(""), line));
+        node->leaf = builder_node(builder, node->caller,
+                                  builder_location_at(builder, node->location, TEXT(""), line));
         node->ticks_left = json_number_or(json_member(node->next_line, "ticks"), 0);
         node->next_line = json_after(node->next_line);
     }
@@ -233,7 +228,7 @@ static void add_samples(struct reader *reader, const struct json_node *root, int
     const struct json_node *timestamps = json_member(root, "timestamps");
     const struct json_node *deltas = timestamps ? timestamps : json_member(root, "timeDeltas");
     size_t count = json_length(samples);
-    if (json_length(deltas) != count) {
+    if (json_length(deltas) < count) { /* the older form may have a time to spare */
         builder_fail(builder, error_new(ERROR_INVALID, "it has %zu samples, but %zu timeDeltas",
                                         count, json_length(deltas)));
         return;

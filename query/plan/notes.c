@@ -169,14 +169,24 @@ struct error *plan_note_missing(struct plan *plan, struct text function)
 
 struct busy_time {
     const struct candidate *candidate;
+    uint64_t sampler;
     int64_t start, end, duration;
 };
+
+/* One process has several types of allocation and of lock at once, each of different events. */
+static uint64_t sampler_of(const struct series_entry *series)
+{
+    if (series->measure.kind != KIND_ALLOC && series->measure.kind != KIND_LOCK)
+        return series->process;
+    return series->process + hash_text(series->type.sample_type).low +
+           hash_text(series->type.period_type).high;
+}
 
 static int compare_intervals(const void *a, const void *b)
 {
     const struct busy_time *x = a, *y = b;
-    if (x->candidate->series->process != y->candidate->series->process)
-        return x->candidate->series->process < y->candidate->series->process ? -1 : 1;
+    if (x->sampler != y->sampler)
+        return x->sampler < y->sampler ? -1 : 1;
     return (x->start > y->start) - (x->start < y->start);
 }
 
@@ -189,8 +199,10 @@ struct error *plan_note_overlaps(struct plan *plan)
     if (err)
         return err;
     vector_each (span, &plan->spans) {
-        struct busy_time interval = {&plan->candidates.items[numbering_find(&index, span->series)],
-                                     span->start, span->end, span->duration};
+        const struct candidate *candidate =
+            &plan->candidates.items[numbering_find(&index, span->series)];
+        struct busy_time interval = {candidate, sampler_of(candidate->series), span->start,
+                                     span->end, span->duration};
         /* Dumps that share a start overlap, but their increases do not. */
         bool is_delta = interval.candidate->series->measure.temporality == TEMPORALITY_DELTA;
         if (is_delta && interval.candidate->has_samples &&
@@ -203,7 +215,7 @@ struct error *plan_note_overlaps(struct plan *plan)
     for (size_t i = 0; i < intervals.count;) {
         struct busy_time run = intervals.items[i++];
         for (; i < intervals.count && intervals.items[i].start < run.end &&
-               intervals.items[i].candidate->series->process == run.candidate->series->process;
+               intervals.items[i].sampler == run.sampler;
              i++) {
             run.end = MAX(run.end, intervals.items[i].end);
             run.duration = saturating_add(run.duration, intervals.items[i].duration);

@@ -36,7 +36,7 @@ import { askForToken } from "./signin.js";
  * @property {State} before where the user was
  */
 
-export const FORMATS = "OTLP, pprof or folded stacks";
+export const FORMATS = "OTLP, pprof, JFR, perf script, V8, speedscope or folded stacks";
 const MOST_IDS = 1000; // that a selection takes
 const SAMPLE_TYPES = [
   "cpu/nanoseconds",

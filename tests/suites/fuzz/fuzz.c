@@ -128,3 +128,18 @@ struct error *fuzz_check_batch(const struct batch *batch)
         assert(batch->arena->failure);
     return err;
 }
+
+struct error *fuzz_builder(struct arena *arena, struct text input,
+                           struct error *(*decode)(struct builder *builder, struct text input))
+{
+    struct origin origin = {.time = 1, .period = input.size % 2 * MILLISECOND};
+    struct batch batch;
+    struct builder builder;
+    struct error *err = batch_init(&batch, arena);
+    if (err)
+        return err;
+    builder_init(&builder, &batch, &origin, FUZZ_LIMIT);
+    if ((err = builder_take_error(&builder)) || (err = decode(&builder, input)))
+        return err;
+    return fuzz_check_batch(&batch);
+}

@@ -8,7 +8,8 @@ from pathlib import Path
 import lz4.frame
 import snappy
 
-from support import otlp, otlp_json, pprof, pyroscope, wire
+from support import files as examples
+from support import jfr, otlp, otlp_json, pprof, pyroscope, wire
 from support.generate import Generator
 from support.model import Profile, Sample, cpu_profile
 
@@ -16,6 +17,12 @@ FOLDED = [
     b"main;work 3\nmain;idle 1\n",
     b"\xef\xbb\xbf# note\r\n{main};operator new(unsigned long)\t12.0 \r\n\r\n 5\r\n",
     b"a;b 1 2\ra;c -3 4\r",
+    b"a banner\n#note\na;b 1.5\na 2.250\nb 1e3\n",
+]
+PERF = [
+    examples.PERF_SCRIPT.encode(),
+    b"  dd 1 K 1.5: 7 task-clock:  1f f+0x1 (/a)\n  a.c:3\n  dd 1 1.6: PERF_RECORD_EXIT\n",
+    b"a 1/2          5 cpu-clock:u:\n\t               1 f\n\n\n\t               2\n",
 ]
 CONFIGS = [
     '\ufeff[server]\r\ndb = "my profiles.db" ; note\r\nmemory=1.5GiB\n# note\nretention: 14d\n',
@@ -66,6 +73,18 @@ def uploads(profile):
     ]
 
 
+def recordings():
+    frames = jfr.stack("a/B$$Lambda/0x1.run", ("libc.read", 7, "Native"), (".é火", 0, "Kernel"))
+    values = {"stackTrace": frames, "state": "STATE_RUNNABLE", "objectClass": "[[La/B;"}
+    values |= {"contextId": 1, "samples": 9, "timeSpan": 3 * 10**6, "parkedClass": "[I"}
+    jdk, other = jfr.Chunk().set(period="20 ms"), jfr.Chunk(async_profiler=True).set(event="wall")
+    for chunk in (jdk, other):
+        for kind, fields in jfr.FIELDS.items():
+            if fields and fields[0][0] == "startTime" and kind != "ActiveSetting":
+                chunk.add(kind, 1, **values)
+    return [bytes(jdk), bytes(other), bytes(other) + bytes(jdk)]
+
+
 def stable_gzip(data):
     return gzip.compress(data, mtime=0)
 
@@ -88,7 +107,16 @@ def seeds():
     zstd = wire.COMPRESSORS["zstd"]
     files = [otlp.frame(*binary[:2]), otlp.frame(zstd(binary[0]), zstd(texts[3]))]
     files += [b"\n".join(texts[3:5]), binary[2], profile, FOLDED[1]]
+    v8 = [json.dumps(one).encode() for one in (examples.CPU_PROFILE, examples.HEAP_PROFILE)]
+    speedscope = examples.speedscope(examples.SAMPLED | {"unit": "none"}, examples.EVENTED)
+    files += [*recordings(), *v8, PERF[0], speedscope]
+    context = wire.field(1, b"\x08\1" + wire.field(2, wire.field(1, b"\x08\1\x10\1")))
+    labels = context + wire.field(2, b"\x08\1" + wire.field(2, b"span_id"))
     return {
+        "jfr": [labels + b"\0" + recording for recording in recordings()],
+        "perf": PERF,
+        "v8": v8,
+        "speedscope": [speedscope],
         "otlp": binary,
         "json": texts,
         "pprof": [profile],
