@@ -173,16 +173,35 @@ void *arena_resize(struct arena *arena, void *memory, size_t size, size_t new_si
     return block->data;
 }
 
-void arena_release(struct arena *arena, void *memory, size_t size)
+static struct arena_block *unlink_block(struct arena *arena, void *memory)
 {
-    if (!memory || !is_large(size))
-        return;
     struct arena_block *block = CONTAINER_OF(memory, struct arena_block, data);
     *(block->previous ? &block->previous->next : &arena->blocks) = block->next;
     if (block->next)
         block->next->previous = block->previous;
+    return block;
+}
+
+void arena_release(struct arena *arena, void *memory, size_t size)
+{
+    if (!memory || !is_large(size))
+        return;
+    struct arena_block *block = unlink_block(arena, memory);
     refund(arena, block->size);
     free(block);
+}
+
+bool arena_adopt(struct arena *arena, struct arena *from, void *memory, size_t size)
+{
+    if (!memory || !is_large(size))
+        return false;
+    struct arena_block *block = unlink_block(from, memory);
+    from->size -= block->size;
+    arena->size += block->size;
+    block->previous = NULL;
+    block->next = arena->blocks;
+    link_block(arena, block);
+    return true;
 }
 
 struct error *arena_error(const struct arena *arena)

@@ -56,6 +56,8 @@ MUST_CHECK PRINTF_LIKE(2) char *arena_printf(struct arena *arena, const char *fo
 MUST_CHECK void *arena_resize(struct arena *arena, void *memory, size_t size, size_t new_size);
 /* Gives a large allocation back early. A small one stays until arena_deinit. */
 void arena_release(struct arena *arena, void *memory, size_t size);
+/* Moves a large allocation over from another arena with the same budget. False if it is small. */
+bool arena_adopt(struct arena *arena, struct arena *from, void *memory, size_t size);
 
 /* Why an allocation failed: TOO_LARGE if the job can never fit the budget, else UNAVAILABLE. */
 MUST_CHECK struct error *arena_error(const struct arena *arena);

@@ -29,3 +29,13 @@ size_t budget_capacity(const struct budget *budget)
         capacity = MIN(capacity, budget->limit);
     return capacity;
 }
+
+size_t budget_available(const struct budget *budget)
+{
+    size_t available = SIZE_MAX;
+    for (; budget; budget = budget->parent) {
+        size_t used = budget->used;
+        available = MIN(available, budget->limit - MIN(used, budget->limit));
+    }
+    return available;
+}

@@ -17,3 +17,5 @@ MUST_CHECK bool budget_take(struct budget *budget, size_t size);
 void budget_give(struct budget *budget, size_t size);
 /* The most that one user could take, were it alone. */
 size_t budget_capacity(const struct budget *budget);
+/* The most that could be taken now. */
+size_t budget_available(const struct budget *budget);

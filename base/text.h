@@ -40,6 +40,18 @@ static inline bool text_is_caseless(struct text text, const char *string)
 }
 
 int text_compare(struct text a, struct text b);
+
+/* How many bytes they begin with alike. */
+static inline size_t text_shared_size(struct text a, struct text b)
+{
+    size_t most = MIN(a.size, b.size), size = 0;
+    while (size + 8 <= most && !memcmp(a.data + size, b.data + size, 8))
+        size += 8;
+    while (size < most && a.data[size] == b.data[size])
+        size++;
+    return size;
+}
+
 bool text_starts_with(struct text text, const char *prefix);
 bool text_ends_with(struct text text, const char *suffix);
 bool text_is_all_zero(struct text text);

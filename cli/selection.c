@@ -5,6 +5,8 @@
 #include "config/moment.h"
 #include "query/output/report.h"
 
+#include <malloc.h>
+
 static bool proceed(void *context, const char *what, uint64_t count)
 {
     (void)context;
@@ -15,7 +17,14 @@ static bool proceed(void *context, const char *what, uint64_t count)
 struct error *command_query(const struct options *options, struct engine **engine,
                             struct query *query)
 {
-    struct error *err = engine_open_as_set(options, options_text(options, OPTION_DB), NULL, engine);
+    /* As in a server, a quarter is left for the program itself and SQLite's caches. A fixed
+     * threshold keeps malloc from holding on to the large blocks that a query has freed. */
+    static struct budget budget;
+    size_t memory = (size_t)options_integer(options, OPTION_MEMORY);
+    budget.limit = memory / 4 * 3;
+    mallopt(M_MMAP_THRESHOLD, (int)MIN(memory / 64, 4 * MIB));
+    struct error *err =
+        engine_open_as_set(options, options_text(options, OPTION_DB), &budget, engine);
     *query = (struct query){err ? NULL : *engine, options->arena, proceed, NULL};
     return err;
 }

@@ -183,6 +183,6 @@ struct error *engine_open_as_set(const struct options *options, const char *path
     struct fleet_source *source = malloc(sizeof(*source));
     if (!source)
         return error_no_memory();
-    *source = (struct fleet_source){{connect_fleet, destroy_fleet}, settings};
+    *source = (struct fleet_source){{connect_fleet, destroy_fleet, NULL}, settings};
     return engine_create(&source->base, budget, engine);
 }

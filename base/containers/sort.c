@@ -10,9 +10,12 @@ bool sort_by_leading_u64(struct arena *arena, void *items, size_t count, size_t 
 {
     size_t words = item_size / sizeof(uint64_t);
     uint64_t *from = items, differing = 0;
-    for (size_t i = 0; i < count; i++)
+    bool is_sorted = true;
+    for (size_t i = 1; i < count; i++) {
         differing |= from[i * words] ^ from[0];
-    if (!differing)
+        is_sorted &= from[(i - 1) * words] <= from[i * words];
+    }
+    if (is_sorted)
         return true;
     uint64_t *spare = arena_alloc(arena, count * item_size), *to = spare;
     if (!spare)

@@ -64,7 +64,7 @@ const struct command delete_command = {
                    "the store, if one runs.\n",
     .examples = "profstore delete --select '{service.name=\"old\"}' --dry-run\n"
                 "profstore delete --to -30d\n",
-    .options = {GROUP_CLIENT, {DELETION_OPTIONS, OPTION_FORMAT}},
+    .options = {GROUP_CLIENT, {DELETION_OPTIONS, OPTION_FORMAT, OPTION_MEMORY}},
     .stops_itself = true,
     .run = run,
 };

@@ -22,7 +22,7 @@ const struct command diff_command = {
                 "profstore diff --base-select '{service.version=\"1.4\"}' \\\n"
                 "               --select '{service.version=\"1.5\"}' --fail-over 2\n",
     .options = {GROUP_SELECTION | GROUP_BASE_SELECTION | GROUP_CLIENT | GROUP_FLEET,
-                {DIFF_OPTIONS, OPTION_FORMAT}},
+                {DIFF_OPTIONS, OPTION_FORMAT, OPTION_MEMORY}},
     .stops_itself = true,
     .run = run,
 };

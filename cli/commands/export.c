@@ -56,7 +56,7 @@ const struct command export_command = {
                 "profstore export --from -15m --format folded | flamegraph.pl > flame.svg\n"
                 "profstore export --from -1h --format otlp | profstore import --db copy.db -\n",
     .options = {GROUP_CLIENT | GROUP_FLEET | GROUP_SELECTION,
-                {OPTION_EXPORT_FORMAT, OPTION_OUTPUT, OPTION_SYMBOLIZED}},
+                {OPTION_EXPORT_FORMAT, OPTION_OUTPUT, OPTION_SYMBOLIZED, OPTION_MEMORY}},
     .stops_itself = true,
     .run = run,
 };

@@ -36,7 +36,7 @@ const struct command list_command = {
                 "profstore list values service_name\n",
     .most_operands = 2,
     .options = {GROUP_SELECTION | GROUP_CLIENT | GROUP_FLEET,
-                {OPTION_LIMIT, OPTION_FORMAT, OPTION_OUTPUT}},
+                {OPTION_LIMIT, OPTION_FORMAT, OPTION_OUTPUT, OPTION_MEMORY}},
     .stops_itself = true,
     .run = run,
 };

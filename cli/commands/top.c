@@ -25,7 +25,7 @@ const struct command top_command = {
                 "profstore top --type inuse --granularity line --limit 0 --format csv\n"
                 "profstore top --function runtime.mallocgc\n",
     .options = {GROUP_SELECTION | GROUP_CLIENT | GROUP_FLEET,
-                {TOP_OPTIONS, OPTION_FUNCTION, OPTION_FORMAT, OPTION_OUTPUT}},
+                {TOP_OPTIONS, OPTION_FUNCTION, OPTION_FORMAT, OPTION_OUTPUT, OPTION_MEMORY}},
     .stops_itself = true,
     .run = run,
 };

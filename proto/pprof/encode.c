@@ -1,5 +1,6 @@
-/* An entry's id is its index in the batch plus 1, except for mappings, whose order matters. Only
- * the entries that a sample reaches are written. */
+/* Only the entries that a sample reaches are written, and those that an earlier batch had are not
+ * written again. Mappings come last, since their order matters and any batch may add to their
+ * flags. */
 #include "proto/pprof/pprof.h"
 
 #include "proto/pprof/keys.h"
@@ -7,28 +8,47 @@
 #include "proto/protobuf/wire.h"
 #include "proto/schema/pprof.pb-c.h"
 
+/* What is remembered of each kind of entry takes at most this part of the budget. */
+#define BUDGET_FRACTION 32
+
 struct used_mapping {
-    uint32_t index;
-    bool is_library;
-    uint64_t memory_start;
-    unsigned details; /* that any of its locations has */
+    Pprof__Mapping message;
+    uint32_t index; /* in its first batch */
+    bool is_library, has_stated_details;
+    unsigned details; /* as stated, or else those that any of its locations has */
 };
 
+/* Numbers entries from 1 by their content. One that was forgotten is just written again. */
+struct written {
+    struct map places; /* from `forgotten` on */
+    uint64_t forgotten;
+};
+
+struct pprof_encoder {
+    struct arena *arena;
+    bool has_header;
+    struct written strings, functions, locations;
+    struct map mapping_places;
+    VECTOR(struct used_mapping) mappings; /* by id */
+};
+
+/* For one batch. */
 struct writer {
+    struct pprof_encoder *encoder;
     struct arena *arena;
     const struct batch *batch;
     struct buffer out, string_table;
     bool failed;
-    struct map strings;
 
     VECTOR(const struct profile *) columns; /* the first profile of each type */
     uint32_t *column_of;                    /* by profile */
     VECTOR(const struct sample *) rows;     /* the first sample with each stack and attributes */
     VECTOR(int64_t) values;                 /* a row after another */
 
-    bool *location_is_used, *function_is_used;
+    bool *location_is_used;
+    uint64_t *location_ids, *function_ids; /* by index, or 0 */
     uint32_t *mapping_ids;
-    u64_vector location_ids;
+    u64_vector stack;
     VECTOR(Pprof__Label) labels;
 };
 
@@ -38,16 +58,35 @@ static bool check(struct writer *writer, bool ok)
     return ok;
 }
 
+/* Gives the entry's number, and says whether it is new. */
+static bool number_entry(struct writer *writer, struct written *written, struct hash content,
+                         uint64_t *number)
+{
+    struct arena *arena = writer->encoder->arena;
+    struct map *places = &written->places;
+    if (places->count >= INT32_MAX || (places->count >= places->capacity / 4 * 3 &&
+                                       places->capacity * sizeof(*places->entries) >
+                                           budget_capacity(arena->budget) / BUDGET_FRACTION / 2)) {
+        written->forgotten += places->count;
+        map_clear(arena, places);
+    }
+    uint32_t *slot = map_slot(arena, places, content);
+    bool is_new = check(writer, slot) && *slot == MAP_ABSENT;
+    if (is_new)
+        *slot = (uint32_t)places->count;
+    *number = slot ? written->forgotten + *slot : 1;
+    return is_new;
+}
+
 static int64_t add_text(struct writer *writer, struct text text)
 {
-    uint32_t *slot = map_slot(writer->arena, &writer->strings, hash_text(text));
-    if (!check(writer, slot))
+    struct written *strings = &writer->encoder->strings;
+    uint64_t number;
+    if (!text.size && strings->places.count)
         return 0;
-    if (*slot == MAP_ABSENT) {
-        *slot = (uint32_t)writer->strings.count - 1;
+    if (number_entry(writer, strings, hash_text(text), &number))
         wire_append_bytes(&writer->string_table, PPROF_STRING, text);
-    }
-    return *slot;
+    return (int64_t)number - 1;
 }
 
 static int64_t add_string(struct writer *writer, uint32_t index)
@@ -100,8 +139,9 @@ static bool choose_columns(struct writer *writer)
     struct map by_type = {0};
     for (size_t i = 0; i < batch->profiles.count; i++) {
         const struct profile *profile = &batch->profiles.items[i];
-        struct hash type = map_key((uint64_t)add_string(writer, profile->sample_type.type),
-                                   (uint64_t)add_string(writer, profile->sample_type.unit));
+        struct hash type = hash_text(batch_string(batch, profile->sample_type.type));
+        struct text unit = batch_string(batch, profile->sample_type.unit);
+        type = hash_bytes(unit.data, unit.size, type.low);
         uint32_t *slot = map_slot(writer->arena, &by_type, type);
         if (!slot ||
             (*slot == MAP_ABSENT && !vector_push(writer->arena, &writer->columns, profile)))
@@ -173,11 +213,9 @@ static void write_samples(struct writer *writer)
     VECTOR(Pprof__Label *) labels = {0};
     for (size_t row = 0; row < writer->rows.count && !writer->failed; row++) {
         const struct sample *sample = writer->rows.items[row];
-        writer->location_ids.count = writer->labels.count = labels.count = 0;
-        vector_each (index, &batch->stacks.items[sample->stack].locations) {
-            writer->location_is_used[*index] = true;
-            check(writer, vector_push(writer->arena, &writer->location_ids, *index + 1));
-        }
+        writer->stack.count = writer->labels.count = labels.count = 0;
+        vector_each (index, &batch->stacks.items[sample->stack].locations)
+            check(writer, vector_push(writer->arena, &writer->stack, writer->location_ids[*index]));
         vector_each (index, &sample->attributes) {
             const struct attribute *attribute = &batch->attributes.items[*index];
             if (attribute->value.type != VALUE_ARRAY)
@@ -190,56 +228,14 @@ static void write_samples(struct writer *writer)
             check(writer, vector_push(writer->arena, &labels, label));
 
         Pprof__Sample message = PPROF__SAMPLE__INIT;
-        message.location_id = writer->location_ids.items;
-        message.n_location_id = writer->location_ids.count;
+        message.location_id = writer->stack.items;
+        message.n_location_id = writer->stack.count;
         message.value = &writer->values.items[row * writer->columns.count];
         message.n_value = writer->columns.count;
         message.label = labels.items;
         message.n_label = labels.count;
         message_append(&writer->out, PPROF_SAMPLE, &message.base);
     }
-}
-
-static void write_mapping(struct writer *writer, const struct used_mapping *used, uint32_t id)
-{
-    static const char *const build_ids[] = {KEY_BUILD_ID "gnu", KEY_BUILD_ID "go",
-                                            KEY_BUILD_ID "htlhash", KEY_BUILD_ID "profiling"};
-    const struct mapping *mapping = &writer->batch->mappings.items[used->index];
-    Pprof__Mapping message = PPROF__MAPPING__INIT;
-    message.id = writer->mapping_ids[used->index] = id;
-    message.memory_start = mapping->memory_start;
-    message.memory_limit = mapping->memory_limit;
-    message.file_offset = mapping->file_offset;
-    message.filename = add_string(writer, mapping->filename);
-    for (size_t i = 0; i < ARRAY_SIZE(build_ids) && !message.build_id; i++)
-        message.build_id = add_found(writer, mapping->attributes, build_ids[i]);
-
-    bool is_stated = false;
-    unsigned stated = 0;
-    for (enum detail detail = 0; detail < DETAIL_COUNT; detail++) {
-        const struct value *flag =
-            batch_find(writer->batch, mapping->attributes, pprof_detail_keys[detail]);
-        is_stated |= flag != NULL;
-        stated |= (unsigned)value_is_true(flag) << detail;
-    }
-    /* Without its flags, pprof would look for the binary, to name what has names already. */
-    unsigned details = is_stated ? stated : used->details;
-    message.has_functions = details >> DETAIL_FUNCTIONS & 1;
-    message.has_filenames = details >> DETAIL_FILENAMES & 1;
-    message.has_line_numbers = details >> DETAIL_LINE_NUMBERS & 1;
-    message.has_inline_frames = details >> DETAIL_INLINE_FRAMES & 1;
-    message_append(&writer->out, PPROF_MAPPING, &message.base);
-}
-
-/* pprof takes the first mapping for the main program. */
-static int compare_mappings(const void *first, const void *second)
-{
-    const struct used_mapping *a = first, *b = second;
-    if (a->is_library != b->is_library)
-        return a->is_library - b->is_library;
-    if (a->memory_start != b->memory_start)
-        return a->memory_start < b->memory_start ? -1 : 1;
-    return (a->index > b->index) - (a->index < b->index);
 }
 
 static bool is_library(struct text path)
@@ -249,31 +245,123 @@ static bool is_library(struct text path)
            text_ends_with(name, ".so") || memmem(name.data, name.size, ".so.", 4);
 }
 
-static void write_mappings(struct writer *writer)
+static struct used_mapping describe_mapping(struct writer *writer, uint32_t index)
+{
+    static const char *const build_ids[] = {KEY_BUILD_ID "gnu", KEY_BUILD_ID "go",
+                                            KEY_BUILD_ID "htlhash", KEY_BUILD_ID "profiling"};
+    const struct mapping *mapping = &writer->batch->mappings.items[index];
+    struct used_mapping used = {PPROF__MAPPING__INIT, index,
+                                .is_library =
+                                    is_library(batch_string(writer->batch, mapping->filename))};
+    Pprof__Mapping *message = &used.message;
+    message->memory_start = mapping->memory_start;
+    message->memory_limit = mapping->memory_limit;
+    message->file_offset = mapping->file_offset;
+    message->filename = add_string(writer, mapping->filename);
+    for (size_t i = 0; i < ARRAY_SIZE(build_ids) && !message->build_id; i++)
+        message->build_id = add_found(writer, mapping->attributes, build_ids[i]);
+    for (enum detail detail = 0; detail < DETAIL_COUNT; detail++) {
+        const struct value *flag =
+            batch_find(writer->batch, mapping->attributes, pprof_detail_keys[detail]);
+        used.has_stated_details |= flag != NULL;
+        used.details |= (unsigned)value_is_true(flag) << detail;
+    }
+    return used;
+}
+
+/* pprof takes the first mapping for the main program. */
+static int compare_mappings(const void *first, const void *second)
+{
+    const struct used_mapping *a = first, *b = second;
+    if (a->is_library != b->is_library)
+        return a->is_library - b->is_library;
+    if (a->message.memory_start != b->message.memory_start)
+        return a->message.memory_start < b->message.memory_start ? -1 : 1;
+    if (a->message.id != b->message.id)
+        return a->message.id < b->message.id ? -1 : 1;
+    return (a->index > b->index) - (a->index < b->index);
+}
+
+static void number_mapping(struct writer *writer, struct used_mapping used)
+{
+    struct pprof_encoder *encoder = writer->encoder;
+    const Pprof__Mapping *message = &used.message;
+    const uint64_t content[] = {
+        message->memory_start,       message->memory_limit,
+        message->file_offset,        (uint64_t)message->filename,
+        (uint64_t)message->build_id, used.details << 1 | used.has_stated_details};
+    uint32_t *slot =
+        map_slot(encoder->arena, &encoder->mapping_places, hash_bytes(content, sizeof(content), 0));
+    used.message.id = encoder->mappings.count + 1;
+    if (!check(writer, slot && (*slot != MAP_ABSENT ||
+                                vector_push(encoder->arena, &encoder->mappings, used))))
+        return;
+    if (*slot == MAP_ABSENT)
+        *slot = (uint32_t)used.message.id;
+    writer->mapping_ids[used.index] = *slot;
+}
+
+static void number_mappings(struct writer *writer)
 {
     const struct batch *batch = writer->batch;
     VECTOR(struct used_mapping) used = {0};
     for (size_t i = 0; i < batch->locations.count; i++) {
-        const struct location *location = &batch->locations.items[i];
-        const struct mapping *mapping = &batch->mappings.items[location->mapping];
-        struct text path = batch_string(batch, mapping->filename);
-        if (!writer->location_is_used[i] ||
-            !(mapping->memory_start || mapping->memory_limit || mapping->file_offset || path.size ||
-              mapping->attributes.count))
+        uint32_t index = batch->locations.items[i].mapping;
+        const struct mapping *mapping = &batch->mappings.items[index];
+        if (!writer->location_is_used[i] || writer->mapping_ids[index] ||
+            !(mapping->memory_start || mapping->memory_limit || mapping->file_offset ||
+              batch_string(batch, mapping->filename).size || mapping->attributes.count))
             continue;
-        uint32_t *place = &writer->mapping_ids[location->mapping];
-        if (!*place) {
-            struct used_mapping entry = {location->mapping, is_library(path), mapping->memory_start,
-                                         0};
-            if (!check(writer, vector_push(writer->arena, &used, entry)))
-                return;
-            *place = (uint32_t)used.count;
-        }
-        used.items[*place - 1].details |= pprof_details_of(batch, location);
+        writer->mapping_ids[index] = 1;
+        check(writer, vector_push(writer->arena, &used, describe_mapping(writer, index)));
     }
     vector_sort(&used, compare_mappings);
-    for (uint32_t i = 0; i < used.count; i++)
-        write_mapping(writer, &used.items[i], i + 1);
+    vector_each (mapping, &used)
+        number_mapping(writer, *mapping);
+}
+
+static void write_mappings(struct writer *writer)
+{
+    vector_sort(&writer->encoder->mappings, compare_mappings);
+    vector_each (used, &writer->encoder->mappings) {
+        Pprof__Mapping *message = &used->message;
+        message->has_functions = used->details >> DETAIL_FUNCTIONS & 1;
+        message->has_filenames = used->details >> DETAIL_FILENAMES & 1;
+        message->has_line_numbers = used->details >> DETAIL_LINE_NUMBERS & 1;
+        message->has_inline_frames = used->details >> DETAIL_INLINE_FRAMES & 1;
+        message_append(&writer->out, PPROF_MAPPING, &message->base);
+    }
+}
+
+static uint64_t add_function(struct writer *writer, uint32_t index)
+{
+    uint64_t *id = &writer->function_ids[index];
+    if (*id)
+        return *id;
+    const struct function *function = &writer->batch->functions.items[index];
+    Pprof__Function message = PPROF__FUNCTION__INIT;
+    message.name = add_string(writer, function->name);
+    message.system_name = add_string(writer, function->system_name);
+    message.filename = add_string(writer, function->filename);
+    message.start_line = function->start_line;
+    const int64_t content[] = {message.name, message.system_name, message.filename,
+                               message.start_line};
+    if (number_entry(writer, &writer->encoder->functions, hash_bytes(content, sizeof(content), 0),
+                     &message.id))
+        message_append(&writer->out, PPROF_FUNCTION, &message.base);
+    return *id = message.id;
+}
+
+static struct hash hash_location(const Pprof__Location *message)
+{
+    struct hash hash = {message->address, message->mapping_id << 1 | (bool)message->is_folded};
+    for (size_t i = 0; i < message->n_line; i++) {
+        const Pprof__Line *line = message->line[i];
+        const uint64_t content[] = {hash.low, hash.high, line->function_id, (uint64_t)line->line,
+                                    (uint64_t)line->column};
+        hash = hash_bytes(content, sizeof(content), 0);
+    }
+    return hash;
 }
 
 static void write_locations(struct writer *writer)
@@ -281,14 +369,13 @@ static void write_locations(struct writer *writer)
     const struct batch *batch = writer->batch;
     VECTOR(Pprof__Line) lines = {0};
     VECTOR(Pprof__Line *) pointers = {0};
-    for (size_t i = 0; i < batch->locations.count; i++) {
+    for (size_t i = 0; i < batch->locations.count && !writer->failed; i++) {
         const struct location *location = &batch->locations.items[i];
         if (!writer->location_is_used[i] ||
             !check(writer, vector_reserve(writer->arena, &lines, location->lines.count) &&
                                vector_reserve(writer->arena, &pointers, location->lines.count)))
             continue;
         Pprof__Location message = PPROF__LOCATION__INIT;
-        message.id = i + 1;
         message.mapping_id = writer->mapping_ids[location->mapping];
         message.address = location->address;
         message.is_folded = value_is_true(batch_find(batch, location->attributes, KEY_IS_FOLDED));
@@ -296,29 +383,19 @@ static void write_locations(struct writer *writer)
         vector_each (line, &location->lines) {
             Pprof__Line *written = &lines.items[message.n_line];
             pprof__line__init(written);
-            written->function_id = line->function + 1;
+            written->function_id = add_function(writer, line->function);
             written->line = line->line;
             written->column = line->column;
             message.line[message.n_line++] = written;
-            writer->function_is_used[line->function] = true;
         }
-        message_append(&writer->out, PPROF_LOCATION, &message.base);
-    }
-}
-
-static void write_functions(struct writer *writer)
-{
-    for (size_t i = 0; i < writer->batch->functions.count; i++) {
-        const struct function *function = &writer->batch->functions.items[i];
-        if (!writer->function_is_used[i])
-            continue;
-        Pprof__Function message = PPROF__FUNCTION__INIT;
-        message.id = i + 1;
-        message.name = add_string(writer, function->name);
-        message.system_name = add_string(writer, function->system_name);
-        message.filename = add_string(writer, function->filename);
-        message.start_line = function->start_line;
-        message_append(&writer->out, PPROF_FUNCTION, &message.base);
+        /* Without its flags, pprof would look for the binary, to name what has names already. */
+        struct used_mapping *mapping =
+            message.mapping_id ? &writer->encoder->mappings.items[message.mapping_id - 1] : NULL;
+        if (mapping && !mapping->has_stated_details)
+            mapping->details |= pprof_details_of(batch, location);
+        if (number_entry(writer, &writer->encoder->locations, hash_location(&message), &message.id))
+            message_append(&writer->out, PPROF_LOCATION, &message.base);
+        writer->location_ids[i] = message.id;
     }
 }
 
@@ -405,29 +482,59 @@ static void write_header(struct writer *writer)
     message_append(&writer->out, 0, &message.base);
 }
 
-struct error *pprof_encode(struct arena *arena, const struct batch *batch, struct text *data)
+struct error *pprof_encoder_create(struct arena *arena, struct pprof_encoder **encoder)
+{
+    if (!(*encoder = arena_alloc(arena, sizeof(**encoder))))
+        return arena_error(arena);
+    **encoder = (struct pprof_encoder){.arena = arena};
+    return NULL;
+}
+
+static void write_batch(struct writer *writer)
+{
+    if (!check(writer, choose_columns(writer) && sum_rows(writer)))
+        return;
+    if (!writer->encoder->has_header)
+        write_header(writer);
+    writer->encoder->has_header = true;
+    vector_each (row, &writer->rows)
+        vector_each (index, &writer->batch->stacks.items[(*row)->stack].locations)
+            writer->location_is_used[*index] = true;
+    number_mappings(writer);
+    write_locations(writer);
+    write_samples(writer);
+}
+
+struct error *pprof_encoder_add(struct pprof_encoder *encoder, const struct batch *batch,
+                                bool is_last, struct arena *arena, struct text *data)
 {
     struct writer writer = {
+        .encoder = encoder,
         .arena = arena,
         .batch = batch,
         .out.arena = arena,
         .string_table.arena = arena,
         .column_of = arena_array(arena, batch->profiles.count, sizeof(uint32_t)),
         .location_is_used = arena_array(arena, batch->locations.count, sizeof(bool)),
-        .function_is_used = arena_array(arena, batch->functions.count, sizeof(bool)),
+        .location_ids = arena_array(arena, batch->locations.count, sizeof(uint64_t)),
+        .function_ids = arena_array(arena, batch->functions.count, sizeof(uint64_t)),
         .mapping_ids = arena_array(arena, batch->mappings.count, sizeof(uint32_t)),
     };
     add_text(&writer, TEXT(""));
-    if (check(&writer, writer.column_of && writer.location_is_used && writer.function_is_used &&
-                           writer.mapping_ids) &&
-        batch->profiles.count && check(&writer, choose_columns(&writer) && sum_rows(&writer))) {
-        write_header(&writer);
-        write_samples(&writer);
+    if (check(&writer, writer.column_of && writer.location_is_used && writer.location_ids &&
+                           writer.function_ids && writer.mapping_ids) &&
+        batch->profiles.count)
+        write_batch(&writer);
+    if (is_last)
         write_mappings(&writer);
-        write_locations(&writer);
-        write_functions(&writer);
-    }
     buffer_append(&writer.out, writer.string_table.data, writer.string_table.size);
     *data = buffer_text(&writer.out);
-    return writer.failed || writer.string_table.failed || !data->data ? arena_error(arena) : NULL;
+    if (writer.failed || writer.string_table.failed || !data->data)
+        return arena_error(encoder->arena->failure ? encoder->arena : arena);
+    return NULL;
+}
+
+struct error *pprof_encode(struct arena *arena, const struct batch *batch, struct text *data)
+{
+    return pprof_encoder_add(&(struct pprof_encoder){.arena = arena}, batch, true, arena, data);
 }

@@ -14,6 +14,14 @@ MUST_CHECK struct error *pprof_decode(struct batch *batch, struct text data, siz
 MUST_CHECK struct error *pprof_encode(struct arena *arena, const struct batch *batch,
                                       struct text *data);
 
+/* The same for a profile that comes in several batches, which have the same sample types in the
+ * same order. It lives in `arena`, and takes a small part of that one's budget. */
+struct pprof_encoder;
+MUST_CHECK struct error *pprof_encoder_create(struct arena *arena, struct pprof_encoder **encoder);
+/* Gives the next bytes of the pprof, in `arena`. Values are added up only within a batch. */
+MUST_CHECK struct error *pprof_encoder_add(struct pprof_encoder *encoder, const struct batch *batch,
+                                           bool is_last, struct arena *arena, struct text *data);
+
 /* Brings `pprof.location.is_folded` and `pprof.mapping.has_*` in line with the lines that were
  * added to the locations for which `was_named` is true. It may be called again as a batch grows. */
 MUST_CHECK struct error *pprof_note_names(struct batch *batch,

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #define MAX_IDLE_CONTEXTS 4
+#define CAPACITY_WITHOUT_BUDGET GIB
 
 struct query_context {
     struct budget budget; /* for its cache, and for the query that it serves */
@@ -89,7 +90,7 @@ void engine_release(struct engine **engine)
 /* With what its connection remembers, where there is a budget to tell. */
 static size_t size_of(const struct query_context *context)
 {
-    return MAX(context->cache.arena.size, context->budget.used);
+    return MAX(cache_size(&context->cache), context->budget.used);
 }
 
 /* Adds `returned`, which may be NULL, to the idle query contexts. Then destroys those that are past
@@ -98,10 +99,13 @@ static void tidy(struct engine *engine, struct query_context *returned, int64_t 
 {
     struct query_context *unwanted = NULL, **link;
     size_t room = budget_capacity(engine->budget) / 3, kept = 0;
+    /* Names are worth more than stacks, and take less. */
+    for (size_t i = SOURCE_MAX_THREADS; returned && i-- && size_of(returned) > room;)
+        stack_cache_deinit(&returned->cache.stacks[i]);
     pthread_mutex_lock(&engine->lock);
     if (returned) {
-        size_t size = returned->cache.arena.size;
-        for (link = &engine->idle; *link && (*link)->cache.arena.size > size;)
+        size_t size = cache_size(&returned->cache);
+        for (link = &engine->idle; *link && cache_size(&(*link)->cache) > size;)
             link = &(*link)->next;
         returned->next = *link;
         *link = returned;
@@ -195,8 +199,7 @@ static bool is_reusable(const struct cache *cache)
 {
     return cache && !cache->incomplete && !cache->arena.failure &&
            cache->series.count == cache->series_ids.ids.count &&
-           cache->sets.count == cache->set_ids.ids.count &&
-           cache->stacks.count == cache->stack_ids.ids.count;
+           cache->sets.count == cache->set_ids.ids.count;
 }
 
 void session_end(struct session *session)
@@ -214,23 +217,30 @@ void session_end(struct session *session)
     session->context = NULL;
 }
 
-static bool lacks_room(const struct engine *engine, size_t size)
+size_t session_capacity(const struct session *session)
 {
-    return engine->budget && engine->budget->used + size > engine->budget->limit;
+    return session->arena.budget ? budget_capacity(session->arena.budget) : CAPACITY_WITHOUT_BUDGET;
 }
 
-struct error *session_make_room(struct session *session, const sum_vector *stacks, size_t size)
+size_t session_room(struct session *session, size_t wanted)
 {
-    struct engine *engine = session->query->engine;
-    struct cache *cache = session->cache;
-    if (lacks_room(engine, size))
-        tidy(engine, NULL, INT64_MAX);
-    if (!lacks_room(engine, size))
-        return NULL;
-    size_t needed = 0;
-    vector_each (sum, stacks)
-        needed += numbering_find(&cache->stack_ids, sum->key) != ID_ABSENT;
-    return needed < cache->stacks.count / 2 ? cache_forget_stacks(cache) : NULL;
+    if (budget_available(session->arena.budget) / 4 * 3 < wanted)
+        tidy(session->query->engine, NULL, INT64_MAX);
+    return MIN(wanted, budget_available(session->arena.budget) / 4 * 3);
+}
+
+struct spool_options engine_spool_options(const struct engine *engine)
+{
+    size_t capacity = engine->budget ? budget_capacity(engine->budget) : CAPACITY_WITHOUT_BUDGET;
+    return (struct spool_options){engine->budget, capacity / 32, engine->source->file};
+}
+
+struct spool_options session_spool_options(const struct session *session, size_t count)
+{
+    struct spool_options options = engine_spool_options(session->query->engine);
+    options.budget = session->arena.budget;
+    options.memory /= count;
+    return options;
 }
 
 struct error *session_error(const struct session *session)

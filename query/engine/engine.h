@@ -11,6 +11,7 @@
  */
 #pragma once
 
+#include "base/spool.h"
 #include "query/source/query.h"
 
 struct source;
@@ -31,6 +32,9 @@ MUST_CHECK struct error *engine_create(struct source *source, struct budget *bud
 void engine_destroy(struct engine *engine);
 /* For `SCOPED(engine_release) struct engine *engine = NULL`. */
 void engine_release(struct engine **engine);
+
+/* For what a query has no memory for. */
+struct spool_options engine_spool_options(const struct engine *engine);
 
 /* Frees the caches and connections that no query has used for `idle` nanoseconds. */
 void engine_trim(struct engine *engine, int64_t idle);

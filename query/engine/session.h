@@ -28,10 +28,13 @@ void session_pause(struct session *session);
 /* Takes a new one. */
 MUST_CHECK struct error *session_resume(struct session *session);
 
-/* Before work on these stacks: if the budget lacks `size` bytes, gives up what is cached for other
- * selections. */
-MUST_CHECK struct error *session_make_room(struct session *session, const sum_vector *stacks,
-                                           size_t size);
+/* The memory to plan with: the query's share of the budget, or a fixed amount without one. */
+size_t session_capacity(const struct session *session);
+/* How many of `wanted` bytes can be counted on. If they are not free, gives up what is cached for
+ * other queries. */
+size_t session_room(struct session *session, size_t wanted);
+/* For one of `count` spools that are filled together. */
+struct spool_options session_spool_options(const struct session *session, size_t count);
 
 /* A new arena like the session's, for memory that can go sooner. */
 static inline struct arena session_arena(const struct session *session)

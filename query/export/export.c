@@ -1,6 +1,6 @@
 #include "query/export/export.h"
 
-#include "query/stacks/stack_tree.h"
+#include "query/stacks/stack_walk.h"
 
 struct error *query_export(const struct query *query, const struct query_options *options,
                            bool symbolized,

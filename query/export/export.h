@@ -15,13 +15,16 @@ MUST_CHECK struct error *query_export(const struct query *query,
                                       struct error *(*visit)(void *context, struct batch *batch),
                                       void *context, struct summary *summary);
 
-/* For pprof: one batch in the query's arena, with later symbols, and a profile for each sample type
- * in the order first sent. They have one resource and scope, and a sample with a single value for
- * each stack and set of sample attributes. Links are left out.
- * Snapshots are averaged, and counts with different periods become time. With a `unit` of
- * nanoseconds, counts always do. An empty selection has no profile. */
+/* For pprof: one batch or more, with later symbols. Each has a profile for each sample type,
+ * in the order first sent, and lasts until `visit` returns, which should not wait for a client.
+ * They have one resource and scope, and in all the batches one sample with a single value for each
+ * stack and set of sample attributes. Links are left out. Snapshots are averaged, and counts with
+ * different periods become time. With a `unit` of nanoseconds, counts always do. An empty selection
+ * has no profile. */
 MUST_CHECK struct error *query_merge(const struct query *query, const struct query_options *options,
-                                     struct batch *batch, struct summary *summary);
+                                     struct error *(*visit)(void *context, struct batch *batch,
+                                                            bool is_last),
+                                     void *context, struct summary *summary);
 
 /* Calls `visit` for each distinct stack of a report, as "root;...;leaf", sorted by frame. */
 MUST_CHECK struct error *

@@ -56,18 +56,58 @@ static struct error *write_line(void *sink, struct batch *batch)
     return failure_of(sink);
 }
 
+/* The pprof is complete before it is sent, so that the store's snapshot waits for no client. */
+struct pprof_file {
+    struct arena arena;
+    struct pprof_encoder *encoder;
+    struct spool spool;
+};
+
+static void pprof_file_deinit(struct pprof_file *file)
+{
+    spool_deinit(&file->spool);
+    arena_deinit(&file->arena);
+}
+
+/* A gzip file may have several members, which read as one. */
+static struct error *add_member(struct pprof_file *file, struct arena *arena, struct text plain)
+{
+    struct text compressed;
+    struct error *err = compression_gzip(arena, plain, &compressed);
+    if (err)
+        return err;
+    buffer_append_text(&file->spool.tail, compressed);
+    return spool_settle(&file->spool);
+}
+
+static struct error *add_batch(void *context, struct batch *batch, bool is_last)
+{
+    struct pprof_file *file = context;
+    struct text plain;
+    struct error *err = pprof_encoder_add(file->encoder, batch, is_last, batch->arena, &plain);
+    return err ? err : add_member(file, batch->arena, plain);
+}
+
 static struct error *write_pprof(const struct query *query, const struct query_options *options,
                                  struct sink *sink, struct summary *summary)
 {
-    struct batch batch;
-    struct text plain, compressed;
+    struct spool_options spooling = engine_spool_options(query->engine);
+    SCOPED(pprof_file_deinit) struct pprof_file file = {.arena.budget = spooling.budget};
+    spool_init(&file.spool, spooling);
     struct error *err;
-    if ((err = query_merge(query, options, &batch, summary)) ||
-        (err = pprof_encode(query->arena, &batch, &plain)) ||
-        (err = compression_gzip(query->arena, plain, &compressed)))
+    if ((err = pprof_encoder_create(&file.arena, &file.encoder)) ||
+        (err = query_merge(query, options, add_batch, &file, summary)))
         return err;
-    sink_text(sink, compressed);
-    return failure_of(sink);
+    for (uint64_t at = 0, end = spool_size(&file.spool); !err && at < end;) {
+        char bytes[64 * KIB];
+        size_t size = MIN(end - at, sizeof(bytes));
+        if ((err = spool_read(&file.spool, at, bytes, size)))
+            return err;
+        sink_write(sink, bytes, size);
+        err = failure_of(sink);
+        at += size;
+    }
+    return err;
 }
 
 struct error *export_write(const struct query *query, const struct query_options *options,

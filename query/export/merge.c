@@ -1,7 +1,10 @@
 /* A selection as one profile for each sample type, which is what a pprof file can hold. */
 #include "query/export/export.h"
+#include "query/export/merged_batch.h"
 #include "query/plan/snapshots.h"
-#include "query/stacks/stack_tree.h"
+#include "query/stacks/stack_walk.h"
+
+#define MAX_BATCH_BYTES (256 * MIB)
 
 /* One sample type of the result. */
 struct column {
@@ -14,14 +17,21 @@ struct column {
 struct merging {
     struct session *session;
     struct plan *plan;
-    struct batch *batch;
     VECTOR(struct column) columns;
-    u32_vector column_of; /* for each candidate */
-    /* The cache's numbers, renumbered. The batch's stacks follow its empty one in this order. */
-    struct numbering stacks, locations;
+    u32_vector column_of;  /* for each candidate */
     struct numbering sets; /* of the source's ids */
+    struct naming naming;
     struct frame_filter filter;
+    struct stack_sums sums;
+    struct stack_sums_reader reader;
+    struct merged_source source;
 };
+
+static void merging_deinit(struct merging *merging)
+{
+    stack_sums_reader_deinit(&merging->reader);
+    stack_sums_deinit(&merging->sums);
+}
 
 static bool counts_as_time(const struct candidate *candidate)
 {
@@ -86,7 +96,7 @@ static struct error *choose_columns(struct merging *merging)
     return NULL;
 }
 
-/* Makes the plan of one column, with each member in the group of its attribute set. */
+/* Makes the plan of one column, with each member in the group that merged_source asks for. */
 static struct error *plan_column(struct merging *merging, uint32_t index, struct plan *part)
 {
     const struct plan *plan = merging->plan;
@@ -111,71 +121,51 @@ static struct error *plan_column(struct merging *merging, uint32_t index, struct
         size_t candidate = (size_t)(member->candidate - plan->candidates.items);
         if (merging->column_of.items[candidate] != index)
             continue;
-        struct member copy = {&part->candidates.items[position[candidate]], member->set,
-                              member->set_id, numbering_add(arena, &merging->sets, member->set_id)};
-        if (copy.group == ID_ABSENT || !vector_push(arena, &part->members, copy))
+        uint32_t set = numbering_add(arena, &merging->sets, member->set_id);
+        struct member copy = *member;
+        copy.candidate = &part->candidates.items[position[candidate]];
+        if (set != ID_ABSENT && (__builtin_mul_overflow(set, merging->columns.count, &copy.group) ||
+                                 __builtin_add_overflow(copy.group, index, &copy.group)))
+            return error_new(ERROR_TOO_LARGE, "the selection has too many types and attributes "
+                                              "for one pprof; choose a --type");
+        if (set == ID_ABSENT || !vector_push(arena, &part->members, copy))
             return arena_error(arena);
     }
     return series_is_snapshot(merging->columns.items[index].first->series) ? plan_average(part)
                                                                            : NULL;
 }
 
-/* For now, a sample's stack is its number in `stacks`, and its link its number in `sets`. */
-static struct error *add_samples(struct merging *merging, struct plan *part,
-                                 struct profile *profile)
+static struct error *sum_column(struct merging *merging, uint32_t index)
 {
-    struct session *session = merging->session;
-    struct arena *arena = merging->batch->arena;
-    sum_vector sums;
-    struct error *err = plan_sum(part, &(struct source_grouping){.by_stack = true}, &sums);
-    if (err)
+    struct plan part;
+    struct error *err;
+    if ((err = plan_column(merging, index, &part)) ||
+        (err = stack_sums_add(&merging->sums, &part, SOURCE_VALUES)))
         return err;
-    struct sample *samples = arena_array(arena, sums.count, sizeof(*samples));
-    int64_t *values = arena_array(arena, sums.count, sizeof(*values));
-    if (!samples || !values)
-        return arena_error(arena);
-
-    struct rounding rounding = {0};
-    size_t count = 0;
-    vector_each (sum, &sums) {
-        uint32_t stack;
-        if (!(values[count] = rounding_next(&rounding, part, sum->value)))
-            continue;
-        if ((err = cache_add(session->cache, &session->cache->stack_ids, sum->key, &stack)))
-            return err;
-        if ((stack = numbering_add(&session->arena, &merging->stacks, stack)) == ID_ABSENT)
-            return session_error(session);
-        samples[count] =
-            (struct sample){stack, sum->group, .observations = 1, .values = &values[count]};
-        count++;
-    }
-    vector_release(&session->arena, &sums);
-    profile->samples.items = samples;
-    profile->samples.count = count;
-    merging->plan->found_events |= count != 0;
-    return NULL;
+    merging->plan->found_events |= part.found_events;
+    struct merged_column column = {.divisor = part.divisor};
+    return vector_push(&merging->session->arena, &merging->source.columns, column)
+               ? NULL
+               : session_error(merging->session);
 }
 
-static struct error *add_profile(struct merging *merging, uint32_t index)
+static struct error *add_profile(struct merging *merging, uint32_t index, struct batch *batch)
 {
     struct session *session = merging->session;
-    struct batch *batch = merging->batch;
+    const struct selection *selection = merging->plan->selection;
     const struct column *column = &merging->columns.items[index];
     uint64_t id = column->first->series->id;
     struct series series;
-    struct plan part;
-    struct error *err;
-    if ((err = session->source->methods->load_series(session->source, &(u64_vector){&id, 1, 1},
-                                                     batch, &series)) ||
-        (err = plan_column(merging, index, &part)) ||
-        (err = add_samples(merging, &part, &series.profile)))
+    struct error *err = session->source->methods->load_series(
+        session->source, &(u64_vector){&id, 1, 1}, batch, &series);
+    if (err)
         return err;
 
     struct profile *profile = &series.profile;
     int64_t from = INT64_MAX, to = INT64_MIN;
     vector_each (span, &merging->plan->spans) {
-        from = MIN(from, MAX(span->start, part.selection->from));
-        to = MAX(to, MIN(span->end, part.selection->to));
+        from = MIN(from, MAX(span->start, selection->from));
+        to = MAX(to, MIN(span->end, selection->to));
     }
     profile->time = (uint64_t)from;
     profile->duration = to > from ? (uint64_t)to - (uint64_t)from : 0;
@@ -191,140 +181,56 @@ static struct error *add_profile(struct merging *merging, uint32_t index)
     return ok ? NULL : arena_error(batch->arena);
 }
 
-/* Appends a stack to the batch. For now, its locations are their numbers in `locations`. */
-static struct error *add_stack(struct merging *merging, uint32_t number)
-{
-    const struct cache *cache = merging->session->cache;
-    struct batch *batch = merging->batch;
-    struct stack_entry stack = cache->stacks.items[number];
-    size_t depth = (size_t)stack.kept + stack.count, left = depth;
-    uint32_t *locations = arena_array(batch->arena, depth, sizeof(*locations));
-    if (!locations ||
-        !vector_push(batch->arena, &batch->stacks, (struct stack){{locations, depth}}))
-        return arena_error(batch->arena);
-    for (; left; stack = cache->stacks.items[stack.base]) {
-        if (left <= stack.kept || left - stack.kept > stack.count)
-            return cache_damaged();
-        for (; left > stack.kept; left--) {
-            uint32_t location = cache->path.items[stack.first + left - 1 - stack.kept];
-            location = numbering_add(&merging->session->arena, &merging->locations, location);
-            if ((locations[depth - left] = location) == ID_ABSENT)
-                return session_error(merging->session);
-        }
-    }
-    return NULL;
-}
-
-/* Takes the hidden lines out of a location. It becomes ID_ABSENT if none is left. */
-static struct error *hide_lines(struct merging *merging, uint32_t number, uint32_t *index)
-{
-    struct location_entry entry = merging->session->cache->locations.items[number];
-    struct location *location = &merging->batch->locations.items[*index];
-    struct line *lines = arena_array(merging->batch->arena, entry.count, sizeof(*lines));
-    size_t shown = 0;
-    if (!lines)
-        return arena_error(merging->batch->arena);
-    for (uint32_t i = 0; i < entry.count; i++) {
-        uint32_t frame = entry.first + entry.count - 1 - i;
-        struct error *err = frame_filter_meet(&merging->filter, frame);
-        if (err)
-            return err;
-        if (merging->filter.of_frame.items[frame] & FRAME_HIDDEN)
-            continue;
-        if (i < location->lines.count)
-            lines[shown] = location->lines.items[i];
-        shown++;
-    }
-    location->lines.items = lines;
-    location->lines.count = MIN(location->lines.count, shown);
-    *index = shown ? *index : ID_ABSENT;
-    return NULL;
-}
-
-static struct error *add_stacks(struct merging *merging)
+static struct error *sum_all(struct merging *merging, const struct query_options *options,
+                             struct summary *summary)
 {
     struct session *session = merging->session;
-    struct batch *batch = merging->batch;
+    struct plan *plan = merging->plan;
     struct error *err;
-    if ((err = cache_load(session->cache, session->source)) ||
-        (err = frame_filter_extend(&merging->filter)))
+    stack_sums_init(&merging->sums, session, (struct stack_sums_options){.stack_first = true});
+    merging->naming = naming_for(session, options);
+    merging->source =
+        (struct merged_source){session, &merging->filter, &merging->reader, .sets = &merging->sets};
+    if ((err = frame_filter_init(&merging->filter, &merging->naming, &options->selection, TEXT(""),
+                                 false)) ||
+        (err = plan_init(plan, session, &options->selection, NULL, PLAN_EVERY_SET | PLAN_EACH_TYPE,
+                         summary)) ||
+        (err = plan_filter_stacks(plan, &merging->naming, (struct text){0})) ||
+        (err = plan_survey(plan)) || (err = choose_columns(merging)))
         return err;
-    vector_each (number, &merging->stacks.ids)
-        if ((err = add_stack(merging, (uint32_t)*number)))
+    for (uint32_t i = 0; i < merging->columns.count; i++)
+        if ((err = sum_column(merging, i)))
             return err;
-
-    const u64_vector *numbers = &merging->locations.ids;
-    u64_vector ids = {0};
-    uint32_t *indices = arena_array(&session->arena, numbers->count, sizeof(*indices));
-    if (!indices || !vector_reserve(&session->arena, &ids, numbers->count))
-        return session_error(session);
-    vector_each (number, numbers)
-        ids.items[ids.count++] = session->cache->location_ids.ids.items[*number];
-    err = ids.count
-              ? session->source->methods->load_locations(session->source, &ids, batch, indices)
-              : NULL;
-    for (size_t i = 0; !err && merging->filter.hide && i < ids.count; i++)
-        err = hide_lines(merging, (uint32_t)numbers->items[i], &indices[i]);
-
-    for (size_t i = 1; !err && i < batch->stacks.count; i++) {
-        struct indices *stack = &batch->stacks.items[i].locations;
-        uint32_t *locations = (uint32_t *)stack->items;
-        size_t kept = 0;
-        for (size_t depth = 0; depth < stack->count; depth++)
-            if (indices[locations[depth]] != ID_ABSENT)
-                locations[kept++] = indices[locations[depth]];
-        stack->count = kept;
-    }
-    return err;
+    plan->found_events |= merging->columns.count && !plan->filter.stacks;
+    return stack_sums_reader_init(&merging->reader, &merging->sums);
 }
 
-static struct error *complete_samples(struct merging *merging)
+static struct error *fill_batch(struct merging *merging, size_t room, struct arena *arena,
+                                struct batch *batch)
 {
-    struct session *session = merging->session;
-    u64_vector ids = numbering_since(&merging->sets, 1);
-    struct indices *sets = arena_array(&session->arena, ids.count + 1, sizeof(*sets));
-    if (!sets)
-        return session_error(session);
-    struct error *err =
-        ids.count ? session->source->methods->load_sets(session->source, &ids,
-                                                        &(struct projection){.kind = PROJECT_ALL},
-                                                        merging->batch, sets + 1)
-                  : NULL;
-    vector_each (profile, &merging->batch->profiles) {
-        struct sample *samples = (struct sample *)profile->samples.items;
-        for (size_t i = 0; i < profile->samples.count; i++) {
-            samples[i].stack++;
-            samples[i].attributes = sets[samples[i].link];
-            samples[i].link = 0;
-        }
-    }
-    return err;
+    struct error *err = batch_init(batch, arena);
+    for (uint32_t i = 0; !err && merging->plan->found_events && i < merging->columns.count; i++)
+        err = add_profile(merging, i, batch);
+    return err ? err : merged_batch_fill(&merging->source, room, batch);
 }
 
 struct error *query_merge(const struct query *query, const struct query_options *options,
-                          struct batch *batch, struct summary *summary)
+                          struct error *(*visit)(void *context, struct batch *batch, bool is_last),
+                          void *context, struct summary *summary)
 {
     SCOPED(session_end) struct session session;
     struct plan plan;
-    struct naming naming = naming_for(&session, options);
-    struct merging merging = {.session = &session, .plan = &plan, .batch = batch};
+    SCOPED(merging_deinit) struct merging merging = {.session = &session, .plan = &plan};
     struct error *err;
-    if ((err = session_begin(&session, query)) || (err = batch_init(batch, query->arena)) ||
-        (err = frame_filter_init(&merging.filter, &naming, &options->selection, TEXT(""), false)) ||
-        (err = plan_init(&plan, &session, &options->selection, NULL,
-                         PLAN_EVERY_SET | PLAN_EACH_TYPE, summary)) ||
-        (err = plan_filter_stacks(&plan, &naming, (struct text){0})) ||
-        (err = plan_survey(&plan)) || (err = choose_columns(&merging)))
+    if ((err = session_begin(&session, query)) || (err = sum_all(&merging, options, summary)))
         return err;
-    if (numbering_add(&session.arena, &merging.sets, 0) == ID_ABSENT)
-        return session_error(&session);
-    for (uint32_t i = 0; i < merging.columns.count; i++)
-        if ((err = add_profile(&merging, i)))
+    do {
+        SCOPED(arena_deinit) struct arena arena = {.budget = session.arena.budget};
+        struct batch batch;
+        size_t room = session_room(&session, MIN(session_capacity(&session) / 4, MAX_BATCH_BYTES));
+        if ((err = fill_batch(&merging, room, &arena, &batch)) ||
+            (err = visit(context, &batch, merged_source_is_done(&merging.source))))
             return err;
-    if ((err = add_stacks(&merging)) || (err = complete_samples(&merging)))
-        return err;
-    plan.found_events |= merging.columns.count && !plan.filter.stacks;
-    if (!plan.found_events)
-        batch->profiles.count = 0;
+    } while (!merged_source_is_done(&merging.source));
     return plan_finish(&plan, 0);
 }

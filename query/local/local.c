@@ -7,7 +7,8 @@
 
 #include <stdlib.h>
 
-#define STACKS_BETWEEN_PROGRESS 16384
+/* So few lie in pages that are still in the reader's cache when their bases are asked for. */
+#define STACKS_AT_ONCE 512
 
 static struct error *begin(struct source_connection *connection, struct source_state *state)
 {
@@ -19,6 +20,7 @@ static struct error *begin(struct source_connection *connection, struct source_s
     scan_memo_check(&local->memo, &local->versions, connection->arena->budget);
     state->identity = local->versions.identity;
     state->symbols = local->versions.symbols;
+    state->stacks_at_once = STACKS_AT_ONCE;
     return NULL;
 }
 
@@ -195,9 +197,7 @@ static struct error *load_stacks(struct source_connection *connection, const u64
     for (size_t done = 0; !err && done < sorted.count; done++) {
         uint64_t id = sorted.items[sorted.count - 1 - done];
         struct stack_row row;
-        if (done % STACKS_BETWEEN_PROGRESS == 0)
-            err = query_progress(connection->query, "stacks", done);
-        if (!err && !(err = reader_stack(local_of(connection)->reader, id, &row)))
+        if (!(err = reader_stack(local_of(connection)->reader, id, &row)))
             err = visit(context, id, &row);
     }
     return err;
@@ -279,7 +279,8 @@ struct error *local_source_create(const char *path, struct sqlite3 *connection,
     struct local_source *local = malloc(sizeof(*local) + size);
     if (!local)
         return error_no_memory();
-    *local = (struct local_source){{connect_local, destroy_local}, path ? NULL : connection};
+    *local = (struct local_source){{connect_local, destroy_local, path ? local->path : NULL},
+                                   path ? NULL : connection};
     if (path)
         memcpy(local->path, path, size);
     *source = &local->base;

@@ -103,15 +103,20 @@ static struct error *ask(struct plan *plan, const struct source_grouping *groupi
     return source->methods->sum(source, &plan->filter, grouping, sums, spans);
 }
 
+struct error *plan_check_magnitude(__int128 magnitude)
+{
+    if (magnitude >= INT64_MAX)
+        return error_new(ERROR_TOO_LARGE, "the selected values add up to more than 2^63; select "
+                                          "less, or count in another unit");
+    return NULL;
+}
+
 static struct error *check_magnitude(const sum_vector *sums)
 {
     __int128 magnitude = 0;
     vector_each (sum, sums)
         magnitude += sum->value < 0 ? -(__int128)sum->value : sum->value;
-    if (magnitude >= INT64_MAX)
-        return error_new(ERROR_TOO_LARGE, "the selected values add up to more than 2^63; select "
-                                          "less, or count in another unit");
-    return NULL;
+    return plan_check_magnitude(magnitude);
 }
 
 struct error *plan_sum(struct plan *plan, const struct source_grouping *grouping, sum_vector *sums)
@@ -122,7 +127,7 @@ struct error *plan_sum(struct plan *plan, const struct source_grouping *grouping
     vector_each (sum, sums)
         plan->found_events |= sum->value != 0;
     /* Each round leaves out a series or fails. */
-    if (!(err = check_magnitude(sums)) || (err = plan_drop_absurd(plan, err)))
+    if (grouping->drain || !(err = check_magnitude(sums)) || (err = plan_drop_absurd(plan, err)))
         return err;
     return plan_sum(plan, grouping, sums);
 }

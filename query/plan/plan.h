@@ -84,6 +84,8 @@ MUST_CHECK struct error *plan_refresh(struct plan *plan);
  * magnitudes add up to less than 2^63, so that no later arithmetic can overflow. */
 MUST_CHECK struct error *plan_sum(struct plan *plan, const struct source_grouping *grouping,
                                   sum_vector *sums);
+/* That check. With a drain, it is the caller's to make. */
+MUST_CHECK struct error *plan_check_magnitude(__int128 magnitude);
 /* Counts each candidate's profiles, and fills `spans`, if no sum has yet. */
 MUST_CHECK struct error *plan_survey(struct plan *plan);
 MUST_CHECK struct error *
@@ -122,11 +124,16 @@ struct rounding {
     int64_t exact, rounded;
 };
 
-static inline int64_t rounding_next(struct rounding *rounding, const struct plan *plan, int64_t sum)
+static inline int64_t rounding_divide(struct rounding *rounding, int64_t divisor, int64_t sum)
 {
     int64_t before = rounding->rounded;
-    rounding->rounded = plan_value(plan, rounding->exact += sum);
+    rounding->rounded = divide_rounding(rounding->exact += sum, divisor);
     return rounding->rounded - before;
+}
+
+static inline int64_t rounding_next(struct rounding *rounding, const struct plan *plan, int64_t sum)
+{
+    return rounding_divide(rounding, plan->divisor, sum);
 }
 
 /* For a key that the plan was started with. */

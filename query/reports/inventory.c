@@ -1,6 +1,6 @@
 /* What a selection holds: its types, attributes, and profiles. */
 #include "query/export/export.h"
-#include "query/stacks/stack_tree.h"
+#include "query/stacks/stack_walk.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 #include "query/reports/shares.h"
 
-#include "query/stacks/stack_tree.h"
+#include "query/stacks/stack_walk.h"
 
 #include <stdlib.h>
 

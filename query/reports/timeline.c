@@ -3,7 +3,7 @@
 #include "query/plan/coverage.h"
 #include "query/plan/snapshots.h"
 #include "query/reports/top.h"
-#include "query/stacks/stack_tree.h"
+#include "query/stacks/stack_walk.h"
 
 #include <stdlib.h>
 

@@ -3,78 +3,9 @@
 
 #include "query/plan/coverage.h"
 #include "query/reports/shares.h"
-#include "query/stacks/stack_tree.h"
+#include "query/stacks/tally.h"
 
 #include <stdlib.h>
-
-struct amounts {
-    int64_t self, total;
-};
-
-/* Amounts by frame, of which each symbol's are then added up. */
-struct tally {
-    VECTOR(struct amounts) of_frame;
-    u32_vector covered; /* for each symbol, the end of the last node that counted in its total */
-};
-
-struct counting {
-    struct naming naming;
-    struct tally all, callers, callees;
-    struct text function; /* if set, its callers and callees are counted too */
-    int64_t total;
-};
-
-static bool tally_start_piece(struct tally *tally, const struct naming *naming)
-{
-    struct arena *arena = &naming->session->arena;
-    tally->covered.count = 0;
-    return vector_extend(arena, &tally->of_frame, naming->of_frame.count) &&
-           vector_extend(arena, &tally->covered, naming->names.count);
-}
-
-/* Counts a node's total for `frame`, unless a node above it was counted for the same symbol. */
-static void tally_total(struct tally *tally, const struct naming *naming,
-                        const struct stack_tree *stack_tree, uint32_t node, uint32_t frame)
-{
-    uint32_t *covered = &tally->covered.items[symbol_of(naming, frame)];
-    if (node >= *covered) {
-        *covered = stack_tree->nodes.items[node].end;
-        tally->of_frame.items[frame].total += stack_tree_total(stack_tree, node);
-    }
-}
-
-static struct error *count_calls(struct counting *counting, const struct stack_tree *stack_tree)
-{
-    const struct naming *naming = &counting->naming;
-    if (!tally_start_piece(&counting->callers, naming) ||
-        !tally_start_piece(&counting->callees, naming))
-        return session_error(naming->session);
-    uint32_t function = naming_find(naming, counting->function);
-    for (uint32_t node = 1; node < stack_tree->nodes.count; node++) {
-        uint32_t frame = stack_tree->nodes.items[node].frame,
-                 parent = stack_tree->nodes.items[node].parent;
-        uint32_t caller = stack_tree->nodes.items[parent].frame;
-        if (parent && symbol_of(naming, frame) == function)
-            tally_total(&counting->callers, naming, stack_tree, node, caller);
-        if (parent && symbol_of(naming, caller) == function)
-            tally_total(&counting->callees, naming, stack_tree, node, frame);
-    }
-    return NULL;
-}
-
-static struct error *count_piece(void *context, const struct stack_tree *stack_tree)
-{
-    struct counting *counting = context;
-    if (!tally_start_piece(&counting->all, &counting->naming))
-        return session_error(counting->naming.session);
-    counting->total += stack_tree_total(stack_tree, 0);
-    for (uint32_t node = 1; node < stack_tree->nodes.count; node++) {
-        uint32_t frame = stack_tree->nodes.items[node].frame;
-        counting->all.of_frame.items[frame].self += stack_tree_self(stack_tree, node);
-        tally_total(&counting->all, &counting->naming, stack_tree, node, frame);
-    }
-    return counting->function.size ? count_calls(counting, stack_tree) : NULL;
-}
 
 /* A row before it is described: only those within the limit are. */
 struct ranked {
@@ -152,13 +83,13 @@ static void rank(struct ranking *ranking, const struct plan *plan)
     sort_and_cut(ranking, kept);
 }
 
-static struct error *rank_symbols(const struct tally *tally, const struct naming *naming,
+static struct error *rank_symbols(const amounts_vector *of_frame, const struct naming *naming,
                                   const struct plan *plan, struct ranking *ranking)
 {
     if (!vector_extend(&plan->session->arena, &ranking->rows, naming->names.count))
         return session_error(plan->session);
-    for (uint32_t frame = 0; frame < tally->of_frame.count; frame++) {
-        struct amounts amounts = tally->of_frame.items[frame];
+    for (uint32_t frame = 0; frame < of_frame->count; frame++) {
+        struct amounts amounts = of_frame->items[frame];
         if (!amounts.self && !amounts.total)
             continue;
         uint32_t symbol = symbol_of(naming, frame);
@@ -197,14 +128,14 @@ static struct error *describe_all(const struct naming *naming, const struct rank
     return err;
 }
 
-static struct error *rank_groups(struct plan *plan, struct counting *counting,
+static struct error *rank_groups(struct plan *plan, struct naming *naming, int64_t *total,
                                  const text_vector *keys, struct ranking *ranking)
 {
     text_vector values;
     size_t groups;
     sum_vector sums;
     struct error *err;
-    if ((err = plan_filter_stacks(plan, &counting->naming, (struct text){0})) ||
+    if ((err = plan_filter_stacks(plan, naming, (struct text){0})) ||
         (err = plan_group(plan, keys, &values, &groups)) ||
         (err = plan_sum(plan, &(struct source_grouping){0}, &sums)))
         return err;
@@ -216,7 +147,7 @@ static struct error *rank_groups(struct plan *plan, struct counting *counting,
         row->values = &values.items[sum->group * keys->count];
         row->amounts.total = row->amounts.self += sum->value;
         row->group = sum->group;
-        counting->total += sum->value;
+        *total += sum->value;
     }
     vector_each (row, &ranking->rows)
         plan->magnitude += llabs(row->amounts.total);
@@ -226,18 +157,19 @@ static struct error *rank_groups(struct plan *plan, struct counting *counting,
 
 struct error *top_of_plan(struct plan *plan, const struct query_options *options, struct top *top)
 {
-    struct counting counting = {.naming = naming_for(plan->session, options)};
+    struct naming naming = naming_for(plan->session, options);
+    struct tally tally = {0};
     struct ranking ranking = {
         .by_total = options->sort_by_total, .keys = options->by.count, .limit = options->limit};
     struct error *err;
     if (options->by.count)
-        err = rank_groups(plan, &counting, &options->by, &ranking);
-    else if (!(err = stack_tree_build_pieces(plan, &counting.naming, count_piece, &counting)))
-        err = rank_symbols(&counting.all, &counting.naming, plan, &ranking);
-    if (err || (err = describe_all(&counting.naming, &ranking, &top->rows)))
+        err = rank_groups(plan, &naming, &tally.total, &options->by, &ranking);
+    else if (!(err = plan_tally(plan, &naming, TEXT(""), &tally)))
+        err = rank_symbols(&tally.all, &naming, plan, &ranking);
+    if (err || (err = describe_all(&naming, &ranking, &top->rows)))
         return err;
     top->row_count = ranking.count;
-    return plan_finish(plan, counting.total);
+    return plan_finish(plan, tally.total);
 }
 
 static struct error *cover_rows(struct plan *plan, struct top *top)
@@ -280,26 +212,25 @@ struct error *query_callers(const struct query *query, const struct query_option
         return error_new(ERROR_USAGE, "name the function whose callers are wanted");
     SCOPED(session_end) struct session session;
     struct plan plan;
-    struct counting counting = {naming_for(&session, options), .function = options->function};
-    struct naming *naming = &counting.naming;
+    struct naming naming = naming_for(&session, options);
+    struct tally tally;
     struct ranking all = {0}, callers = {.limit = options->limit}, callees = callers;
     struct error *err;
     if ((err = session_begin(&session, query)) ||
         (err = plan_init(&plan, &session, &options->selection, NULL, PLAN_ONE_TYPE,
                          &result->summary)) ||
-        (err = stack_tree_build_pieces(&plan, naming, count_piece, &counting)) ||
-        (err = rank_symbols(&counting.all, naming, &plan, &all)) ||
-        (err = rank_symbols(&counting.callers, naming, &plan, &callers)) ||
-        (err = rank_symbols(&counting.callees, naming, &plan, &callees)) ||
-        (err = describe_all(naming, &callers, &result->callers)) ||
-        (err = describe_all(naming, &callees, &result->callees)) ||
-        (err = plan_finish(&plan, counting.total)) ||
-        (err = shares_use_labelled_base(&plan, options)))
+        (err = plan_tally(&plan, &naming, options->function, &tally)) ||
+        (err = rank_symbols(&tally.all, &naming, &plan, &all)) ||
+        (err = rank_symbols(&tally.callers, &naming, &plan, &callers)) ||
+        (err = rank_symbols(&tally.callees, &naming, &plan, &callees)) ||
+        (err = describe_all(&naming, &callers, &result->callers)) ||
+        (err = describe_all(&naming, &callees, &result->callees)) ||
+        (err = plan_finish(&plan, tally.total)) || (err = shares_use_labelled_base(&plan, options)))
         return err;
 
     vector_each (row, &all.rows)
         if (text_equal(row->name, options->function))
-            return describe(naming, row, &result->function);
+            return describe(&naming, row, &result->function);
     result->function.frame = frame_named(text_mend(query->arena, options->function));
     if (!result->function.frame.name.data)
         return arena_error(query->arena);
@@ -312,14 +243,15 @@ struct error *query_unsymbolized(const struct query *query, const struct query_o
     *binaries = (struct binaries){0};
     SCOPED(session_end) struct session session;
     struct plan plan;
-    struct counting counting = {.naming = {&session, .granularity = GRANULARITY_BINARY}};
+    struct naming naming = {&session, .granularity = GRANULARITY_BINARY};
+    struct tally tally;
     struct ranking ranking = {.by_total = true};
     struct error *err;
     if ((err = session_begin(&session, query)) ||
         (err = plan_init(&plan, &session, &options->selection, NULL, PLAN_ONE_TYPE,
                          &binaries->summary)) ||
-        (err = stack_tree_build_pieces(&plan, &counting.naming, count_piece, &counting)) ||
-        (err = rank_symbols(&counting.all, &counting.naming, &plan, &ranking)))
+        (err = plan_tally(&plan, &naming, TEXT(""), &tally)) ||
+        (err = rank_symbols(&tally.all, &naming, &plan, &ranking)))
         return err;
 
     vector_each (ranked, &ranking.rows) {
@@ -332,5 +264,5 @@ struct error *query_unsymbolized(const struct query *query, const struct query_o
             !vector_push(query->arena, &binaries->rows, row))
             return session_error(&session);
     }
-    return plan_finish(&plan, counting.total);
+    return plan_finish(&plan, tally.total);
 }

@@ -40,3 +40,10 @@ bool numbering_add_many(struct arena *arena, struct numbering *table, const uint
     }
     return true;
 }
+
+void numbering_clear(struct numbering *table)
+{
+    if (table->ids.count)
+        memset(table->slots, 0, table->capacity * sizeof(*table->slots));
+    table->ids.count = 0;
+}

@@ -57,6 +57,9 @@ MUST_CHECK static inline uint32_t numbering_add(struct arena *arena, struct numb
 MUST_CHECK bool numbering_add_many(struct arena *arena, struct numbering *table,
                                    const uint64_t *ids, size_t count, uint32_t *numbers);
 
+/* Empties it, and keeps its memory. */
+void numbering_clear(struct numbering *table);
+
 /* The ids numbered `first` and up, until the table next changes. */
 static inline u64_vector numbering_since(const struct numbering *table, size_t first)
 {

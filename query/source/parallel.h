@@ -3,6 +3,11 @@
 
 #include "query/source/source.h"
 
+/* One of `count` threads. */
+struct thread_share {
+    size_t index, count;
+};
+
 /* How many threads are worth starting: one for each core, as far as the budget can feed them and
  * the source can serve them. At least 1, and at most SOURCE_MAX_THREADS. */
 size_t parallel_threads(const struct source_connection *connection);

@@ -107,9 +107,10 @@ struct source_cursor {
 };
 
 struct source_state {
-    uint64_t identity; /* of the data: if it changes, so may the meaning of ids */
-    uint64_t symbols;  /* changes when locations get names */
-    const char *note;  /* for every result, such as how far shipping lags; or NULL */
+    uint64_t identity;     /* of the data: if it changes, so may the meaning of ids */
+    uint64_t symbols;      /* changes when locations get names */
+    const char *note;      /* for every result, such as how far shipping lags; or NULL */
+    size_t stacks_at_once; /* the ids that load_stacks is best asked for; 0 is as many as fit */
 };
 
 /* One thread uses a connection at a time. An implementation embeds this in its own struct. */
@@ -189,4 +190,5 @@ struct source {
     /* Callable from any thread. */
     struct error *(*connect)(struct source *, struct source_connection **connection);
     void (*destroy)(struct source *);
+    const char *file; /* temporary files may go beside it; or NULL */
 };

@@ -2,6 +2,12 @@
 
 #include "query/engine/names.h"
 
+static bool proceed(void *context, const char *what, uint64_t count)
+{
+    const struct query *query = ((struct frame_filter *)context)->query;
+    return !query->proceed || query->proceed(query->context, what, count);
+}
+
 static struct error *compile_watched(struct frame_filter *filter, const char *what,
                                      struct text pattern, enum regex_anchoring anchoring,
                                      struct regex **regex)
@@ -9,7 +15,7 @@ static struct error *compile_watched(struct frame_filter *filter, const char *wh
     struct session *session = filter->naming->session;
     struct error *err = regex_compile(&session->arena, pattern, anchoring, regex);
     if (!err)
-        regex_set_watch(*regex, query_watch(session->query));
+        regex_set_watch(*regex, (struct regex_watch){proceed, filter});
     return error_wrap(err, "%s", what);
 }
 
@@ -39,7 +45,8 @@ struct error *frame_filter_init(struct frame_filter *filter, struct naming *nami
                                 const struct selection *selection, struct text function,
                                 bool off_cpu)
 {
-    *filter = (struct frame_filter){naming, .function = function, .off_cpu = off_cpu};
+    *filter = (struct frame_filter){naming, naming->session->query, .function = function,
+                                    .off_cpu = off_cpu};
     size_t requirements = selection->focus.count + selection->search.count;
     if (MAX(requirements, selection->exclude.count) > MAX_REQUIREMENTS)
         return error_new(ERROR_USAGE, "a selection takes at most %d patterns for its frames",

@@ -25,6 +25,7 @@ typedef VECTOR(struct regex *) regex_vector;
 
 struct frame_filter {
     struct naming *naming;
+    const struct query *query; /* of the thread that is meeting frames; it may stop a regex */
     struct regex *ignore, *hide, *drop, *keep;
     regex_vector focus, search, exclude;
     /* A bit for each focus, and then for each search. A stack's frames must meet them all. */
@@ -35,7 +36,7 @@ struct frame_filter {
     VECTOR(uint8_t) of_frame, of_string; /* flags */
 };
 
-/* `function` may be empty. */
+/* `function` may be empty. The filter must stay in place. */
 MUST_CHECK struct error *frame_filter_init(struct frame_filter *filter, struct naming *naming,
                                            const struct selection *selection, struct text function,
                                            bool off_cpu);

@@ -48,12 +48,17 @@ struct error *naming_meet(struct naming *naming, uint32_t frame)
     return NULL;
 }
 
+uint32_t naming_search(const struct naming *naming, struct symbol_search *search)
+{
+    for (; search->next < naming->names.count; search->next++)
+        if (text_equal(naming->names.items[search->next], search->name))
+            return search->next;
+    return ID_ABSENT;
+}
+
 uint32_t naming_find(const struct naming *naming, struct text name)
 {
-    for (size_t i = 0; i < naming->names.count; i++)
-        if (text_equal(naming->names.items[i], name))
-            return (uint32_t)i;
-    return ID_ABSENT;
+    return naming_search(naming, &(struct symbol_search){.name = name});
 }
 
 int naming_compare_frames(const struct naming *naming, uint32_t a, uint32_t b)

@@ -37,6 +37,15 @@ static inline uint32_t symbol_of(const struct naming *naming, uint32_t frame)
 /* The symbol with this name, or ID_ABSENT. It looks at each. */
 uint32_t naming_find(const struct naming *naming, struct text name);
 
+/* For finding a name again and again while the naming grows. Zeroed but for the name at first. */
+struct symbol_search {
+    struct text name;
+    uint32_t next; /* no symbol below this has it */
+};
+
+/* Its symbol, or ID_ABSENT. */
+uint32_t naming_search(const struct naming *naming, struct symbol_search *search);
+
 /* An order of frames that does not depend on their numbers, to settle ties the same everywhere. */
 int naming_compare_frames(const struct naming *naming, uint32_t a, uint32_t b);
 

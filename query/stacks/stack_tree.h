@@ -1,4 +1,4 @@
-/* The selected stacks, filtered, as a tree of frames with values.
+/* Selected stacks, filtered, as a tree of frames with values.
  *
  * It has the shape in which the stacks are stored, so it takes a node only for each frame that a
  * stack does not share with its base, and siblings may be the same function. That is enough for
@@ -8,17 +8,21 @@
  * so that its total is a difference of two running sums. */
 #pragma once
 
-#include "query/plan/plan.h"
-#include "query/stacks/frame_filter.h"
+#include "base/vector.h"
+
+#define STACK_TREE_NODE_BITS 27
 
 struct stack_tree_node {
     uint32_t frame; /* in the cache; the root has none */
     uint32_t parent, end;
 };
 
+/* Zeroed has not even a root. */
 struct stack_tree {
     VECTOR(struct stack_tree_node) nodes;
     VECTOR(int64_t) before; /* for each node and one more, the self values of all earlier ones */
+    /* Empty, or for each node whether its self value includes descendants that were left out. */
+    VECTOR(bool) is_truncated;
 };
 
 static inline int64_t stack_tree_self(const struct stack_tree *stack_tree, uint32_t node)
@@ -32,17 +36,14 @@ static inline int64_t stack_tree_total(const struct stack_tree *stack_tree, uint
            stack_tree->before.items[node];
 }
 
-/* Grows the stack tree of a plan's samples, in the session's arena. */
-MUST_CHECK struct error *stack_tree_build(struct plan *plan, struct naming *naming,
-                                          struct stack_tree *stack_tree);
+static inline size_t stack_tree_size(const struct stack_tree *stack_tree)
+{
+    return stack_tree->nodes.count * (sizeof(struct stack_tree_node) + sizeof(int64_t));
+}
 
-/* The same in pieces, for sums that can be added up: the stacks of each are forgotten after its
- * visit, if memory is short. Each frame of a piece has a symbol in `naming`. */
-MUST_CHECK struct error *
-stack_tree_build_pieces(struct plan *plan, struct naming *naming,
-                        struct error *(*visit)(void *, const struct stack_tree *), void *context);
+/* Turns the self values in `before`, which has room for one more, into running sums. */
+void stack_tree_accumulate(struct stack_tree *stack_tree);
 
-/* For results that do not tell frames apart: limits the plan to the stacks that pass the
- * selection's filters, and have `function` unless that is empty. */
-MUST_CHECK struct error *plan_filter_stacks(struct plan *plan, struct naming *naming,
-                                            struct text function);
+/* Adds the stacks of `piece` to a tree that grows in `arena`. */
+MUST_CHECK struct error *stack_tree_append(struct arena *arena, struct stack_tree *stack_tree,
+                                           const struct stack_tree *piece);

@@ -2,14 +2,12 @@
  * worked out from the sizes of subtrees, in passes whose reads do not depend on each other. */
 #include "query/stacks/walk_order.h"
 
-#define IDS_AT_ONCE 1024
-
 struct edge {
     uint32_t stack, base;
 };
 
 struct ordering {
-    const struct cache *cache;
+    const struct stack_cache *cache;
     struct arena arena;
     uint64_t *is_met; /* a bit for each stack of the cache */
     u32_vector met;
@@ -23,24 +21,6 @@ static void ordering_deinit(struct ordering *ordering)
     arena_deinit(&ordering->arena);
 }
 
-/* Replaces the keys by their stacks' numbers in the cache. */
-static struct error *load(struct session *session, struct source_sum *sums, size_t count)
-{
-    struct cache *cache = session->cache;
-    for (size_t first = 0; first < count; first += IDS_AT_ONCE) {
-        uint64_t ids[IDS_AT_ONCE];
-        uint32_t numbers[IDS_AT_ONCE];
-        size_t size = MIN(count - first, IDS_AT_ONCE);
-        for (size_t i = 0; i < size; i++)
-            ids[i] = sums[first + i].key;
-        if (!numbering_add_many(&cache->arena, &cache->stack_ids, ids, size, numbers))
-            return arena_error(&cache->arena);
-        for (size_t i = 0; i < size; i++)
-            sums[first + i].key = numbers[i];
-    }
-    return cache_load(cache, session->source);
-}
-
 /* False on failure. */
 static bool meet(struct ordering *ordering, uint32_t number)
 {
@@ -51,17 +31,17 @@ static bool meet(struct ordering *ordering, uint32_t number)
     return vector_push(&ordering->arena, &ordering->met, number);
 }
 
-/* Lists the stacks of the sums and all their bases, in the order of their numbers. */
-static bool gather(struct ordering *ordering, const struct source_sum *sums, size_t count)
+/* Lists the stacks and all their bases, in the order of their numbers. */
+static bool gather(struct ordering *ordering, const uint32_t *numbers, size_t count)
 {
-    const struct cache *cache = ordering->cache;
+    const struct stack_cache *cache = ordering->cache;
     size_t words = cache->stacks.count / 64 + 1;
     bool ok = (ordering->is_met = arena_array(&ordering->arena, words, sizeof(uint64_t))) &&
               (ordering->places =
                    arena_alloc(&ordering->arena, cache->stacks.count * sizeof(uint32_t))) &&
               vector_reserve(&ordering->arena, &ordering->met, count + 1) && meet(ordering, 0);
     for (size_t i = 0; ok && i < count; i++)
-        ok = meet(ordering, (uint32_t)sums[i].key);
+        ok = meet(ordering, numbers[i]);
     for (size_t i = 0; ok && i < ordering->met.count; i++)
         ok = meet(ordering, cache->stacks.items[ordering->met.items[i]].base);
 
@@ -114,16 +94,13 @@ static void assign_places(struct ordering *ordering, const struct edge *edges, s
     }
 }
 
-struct error *walk_order_init(struct walk_order *order, struct session *session,
-                              struct source_sum *sums, size_t count)
+struct error *walk_order_init(struct walk_order *order, const struct stack_cache *cache,
+                              const struct source_sum *sums, const uint32_t *numbers, size_t count)
 {
-    *order = (struct walk_order){.arena = session_arena(session)};
-    struct error *err = load(session, sums, count);
-    if (err)
-        return err;
-    SCOPED(ordering_deinit) struct ordering ordering = {session->cache, .arena = order->arena};
+    *order = (struct walk_order){.arena = {cache->arena.budget, .huge_pages = true}};
+    SCOPED(ordering_deinit) struct ordering ordering = {cache, .arena = order->arena};
     struct edge *edges;
-    if (!gather(&ordering, sums, count) || !(edges = sort_by_depth(&ordering)))
+    if (!gather(&ordering, numbers, count) || !(edges = sort_by_depth(&ordering)))
         return arena_error(&ordering.arena);
     size_t total = ordering.met.count;
     assign_places(&ordering, edges, total - 1);
@@ -132,15 +109,15 @@ struct error *walk_order_init(struct walk_order *order, struct session *session,
     if (!(order->items = arena_array(&order->arena, total, sizeof(*order->items))))
         return arena_error(&order->arena);
     vector_each (number, &ordering.met) {
-        struct stack_entry stack = session->cache->stacks.items[*number];
+        struct stack_entry stack = cache->stacks.items[*number];
         uint32_t place = ordering.places[*number] - 1;
         if (place >= total)
-            return cache_damaged();
+            return stack_cache_damaged();
         order->items[place] = (struct walk_step){*number, stack.kept, stack.first, stack.count, 0};
         order->locations += stack.count;
     }
     for (size_t i = 0; i < count; i++)
-        order->items[ordering.places[sums[i].key] - 1].value += sums[i].value;
+        order->items[ordering.places[numbers[i]] - 1].value += sums[i].value;
     order->count = total;
     return NULL;
 }

@@ -5,7 +5,10 @@
  * stack's kept locations are the beginning of the path that the stacks before it have left. */
 #pragma once
 
-#include "query/engine/session.h"
+#include "query/engine/stack_cache.h"
+
+/* At its peak. */
+#define WALK_ORDER_BYTES_PER_STACK 36
 
 struct walk_step {
     uint32_t number;             /* in the cache */
@@ -21,7 +24,8 @@ struct walk_order {
     size_t locations; /* the sum of their counts */
 };
 
-/* Loads the stacks of these sums into the cache, and overwrites the sums' keys. */
-MUST_CHECK struct error *walk_order_init(struct walk_order *order, struct session *session,
-                                         struct source_sum *sums, size_t count);
+/* `numbers` are those of the sums' stacks in the cache. */
+MUST_CHECK struct error *walk_order_init(struct walk_order *order, const struct stack_cache *cache,
+                                         const struct source_sum *sums, const uint32_t *numbers,
+                                         size_t count);
 void walk_order_deinit(struct walk_order *order);

@@ -1,5 +1,6 @@
 /* The calls that merge the selected stacks: into a flame graph, a diff of two, or a pprof. */
 #include "proto/pprof/pprof.h"
+#include "proto/protobuf/wire.h"
 #include "proto/schema/pprof.pb-c.h"
 #include "query/export/export.h"
 #include "server/api/api.h"
@@ -72,20 +73,50 @@ static bool name_column(struct batch *batch, const struct type_id *id)
     return true;
 }
 
+struct pprof_reply {
+    const struct type_id *type;
+    struct pprof_encoder *encoder;
+    /* By number. Turning a message into JSON needs the entries of a field to be adjacent. */
+    struct buffer fields[16];
+};
+
+static struct error *add_batch(void *context, struct batch *batch, bool is_last)
+{
+    struct pprof_reply *reply = context;
+    if (!name_column(batch, reply->type) || !mend_strings(batch))
+        return arena_error(batch->arena);
+    vector_each (profile, &batch->profiles)
+        profile->attributes.count = 0; /* one profile's comments do not describe the merge */
+    struct text bytes = {0};
+    struct error *err = pprof_encoder_add(reply->encoder, batch, is_last, batch->arena, &bytes);
+    struct wire wire = {.rest = bytes};
+    for (struct wire_field field; !err && wire_next(&wire, &field); bytes = wire.rest) {
+        assert(field.number < ARRAY_SIZE(reply->fields));
+        buffer_append(&reply->fields[field.number], bytes.data, bytes.size - wire.rest.size);
+        err = buffer_error(&reply->fields[field.number]);
+    }
+    return err;
+}
+
 static struct error *merge_pprof(struct request *request, const struct selector *selector,
                                  struct text *pprof)
 {
     struct query query = request_query(request);
-    struct batch batch;
+    struct pprof_reply reply = {.type = &selector->type};
+    for (size_t i = 0; i < ARRAY_SIZE(reply.fields); i++)
+        reply.fields[i].arena = request->arena;
     struct summary summary;
-    struct error *err = query_merge(&query, &selector->options, &batch, &summary);
-    if (err)
+    struct error *err;
+    if ((err = pprof_encoder_create(request->arena, &reply.encoder)) ||
+        (err = query_merge(&query, &selector->options, add_batch, &reply, &summary)))
         return err;
-    if (!name_column(&batch, &selector->type) || !mend_strings(&batch))
-        return arena_error(batch.arena);
-    vector_each (profile, &batch.profiles)
-        profile->attributes.count = 0; /* one profile's comments do not describe the merge */
-    return pprof_encode(request->arena, &batch, pprof);
+    struct buffer *all = &reply.fields[0];
+    for (struct buffer *field = all + 1; field < all + ARRAY_SIZE(reply.fields); field++) {
+        buffer_append(all, field->data, field->size);
+        arena_release(request->arena, field->data, field->capacity);
+    }
+    *pprof = buffer_text(all);
+    return buffer_error(all);
 }
 
 static struct error *reply_flame_graph(struct request *request, const struct selector *left,

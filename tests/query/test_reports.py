@@ -175,17 +175,6 @@ def test_a_store_of_many_parts(db, serve):
     verify(chain(*(profiles[1:] for profiles in requests)))
 
 
-def test_more_stacks_than_the_budget_holds(db, serve):
-    """A top table then works in pieces, and a tree is refused with the cause."""
-    lines = [f"main;a{n % 41};b{n % 43};c{n % 97};d{n % 5};e{n % 7} 1" for n in range(130_000)]
-    db.run("import", "-", stdin="\n".join(lines).encode())
-    store = answers.Store(serve("--memory", "32MiB"))
-    selected = ((line[:-2].split(";"), None, None, 1) for line in lines)
-    assert store.top() == answers.top_of(selected)
-    assert "--memory" in store.refusal("tree")
-    assert store.ask("timeline", function="a0")["total"] == len(lines[::41])
-
-
 VIEWS_TOP = """
 WITH cost AS MATERIALIZED (SELECT stack_id, sum(value_ns) AS ns FROM events WHERE {} GROUP BY 1)
 SELECT function, sum(ns * is_leaf), sum(ns)

@@ -1,17 +1,36 @@
-#include "query/stacks/tree_merge.h"
+#include "query/trees/tree_merge.h"
 
 #include <stdlib.h>
 
-static bool offer(struct tree_merge *merge, int side, uint32_t node, int64_t value)
+static_assert(MERGED_TREES <= 1 << (32 - STACK_TREE_NODE_BITS), "a place can name any tree");
+
+void tree_merge_init(struct tree_merge *merge, struct budget *budget, const struct naming *naming,
+                     const struct stack_tree stack_trees[MERGED_TREES], bool inverted)
 {
-    struct place place = {node, side, merge->stack_trees[side]->nodes.items[node].frame, value};
-    return vector_push(&merge->naming->session->arena, &merge->moved, place);
+    *merge = (struct tree_merge){
+        {budget, .huge_pages = true}, naming, stack_trees, .inverted = inverted};
+}
+
+void tree_merge_deinit(struct tree_merge *merge)
+{
+    arena_deinit(&merge->arena);
+}
+
+static enum side side_of(unsigned tree)
+{
+    return (enum side)(tree / SOURCE_MAX_THREADS);
+}
+
+static bool offer(struct tree_merge *merge, unsigned tree, uint32_t node, int64_t value)
+{
+    struct place place = {node, tree, merge->stack_trees[tree].nodes.items[node].frame, value};
+    return vector_push(&merge->arena, &merge->moved, place);
 }
 
 /* Sorts the moved places into new branches, where those of `parent` were if there is room. */
 static struct error *settle(struct tree_merge *merge, struct branch parent)
 {
-    struct arena *arena = &merge->naming->session->arena;
+    struct arena *arena = &merge->arena;
     uint32_t *of_symbol = merge->of_symbol.items; /* a new branch's index plus 1, or 0 */
     size_t first_new = merge->list.count;
     vector_each (place, &merge->moved) {
@@ -23,7 +42,7 @@ static struct error *settle(struct tree_merge *merge, struct branch parent)
         }
         struct branch *branch = &merge->list.items[of_symbol[symbol] - 1];
         branch->count++;
-        branch->total[place->side] += place->value;
+        branch->total[side_of(place->tree)] += place->value;
     }
 
     size_t at = parent.first;
@@ -50,28 +69,28 @@ static struct error *settle(struct tree_merge *merge, struct branch parent)
     return NULL;
 }
 
-static bool offer_children(struct tree_merge *merge, int side, uint32_t node)
+static bool offer_children(struct tree_merge *merge, unsigned tree, uint32_t node)
 {
-    const struct stack_tree *stack_tree = merge->stack_trees[side];
+    const struct stack_tree *stack_tree = &merge->stack_trees[tree];
     const struct stack_tree_node *nodes = stack_tree->nodes.items;
     for (uint32_t child = node + 1; child < nodes[node].end; child = nodes[child].end)
-        if (!offer(merge, side, child, stack_tree_total(stack_tree, child)))
+        if (!offer(merge, tree, child, stack_tree_total(stack_tree, child)))
             return false;
     return true;
 }
 
-static bool offer_first(struct tree_merge *merge, int side, uint32_t function)
+static bool offer_first(struct tree_merge *merge, unsigned tree, uint32_t function)
 {
-    const struct stack_tree *stack_tree = merge->stack_trees[side];
+    const struct stack_tree *stack_tree = &merge->stack_trees[tree];
     if (function == ID_ABSENT && !merge->inverted)
-        return offer_children(merge, side, 0);
+        return offer_children(merge, tree, 0);
     for (uint32_t node = 1; node < stack_tree->nodes.count;) {
         bool ok = true;
         if (function == ID_ABSENT) {
             ok = !stack_tree_self(stack_tree, node) ||
-                 offer(merge, side, node, stack_tree_self(stack_tree, node));
+                 offer(merge, tree, node, stack_tree_self(stack_tree, node));
         } else if (symbol_of(merge->naming, stack_tree->nodes.items[node].frame) == function) {
-            ok = offer(merge, side, node, stack_tree_total(stack_tree, node));
+            ok = offer(merge, tree, node, stack_tree_total(stack_tree, node));
             node = stack_tree->nodes.items[node].end - 1;
         }
         if (!ok)
@@ -84,16 +103,16 @@ static bool offer_first(struct tree_merge *merge, int side, uint32_t function)
 struct error *tree_merge_start(struct tree_merge *merge, uint32_t function,
                                int64_t self[SIDE_COUNT])
 {
-    const struct naming *naming = merge->naming;
-    struct arena *arena = &naming->session->arena;
-    if (!vector_extend(arena, &merge->of_symbol, naming->names.count) ||
-        !vector_extend(arena, &merge->of_frame, naming->of_frame.count))
-        return arena_error(arena);
-    for (int side = 0; side < SIDE_COUNT; side++) {
-        const struct stack_tree *stack_tree = merge->stack_trees[side];
-        self[side] = stack_tree && function == ID_ABSENT ? stack_tree_self(stack_tree, 0) : 0;
-        if (stack_tree && !offer_first(merge, side, function))
-            return arena_error(arena);
+    if (!vector_extend(&merge->arena, &merge->of_symbol, merge->naming->names.count))
+        return arena_error(&merge->arena);
+    self[SIDE_MAIN] = self[SIDE_BASE] = 0;
+    for (unsigned tree = 0; tree < MERGED_TREES; tree++) {
+        if (!merge->stack_trees[tree].nodes.count)
+            continue;
+        if (function == ID_ABSENT)
+            self[side_of(tree)] += stack_tree_self(&merge->stack_trees[tree], 0);
+        if (!offer_first(merge, tree, function))
+            return arena_error(&merge->arena);
     }
     return settle(merge, (struct branch){0});
 }
@@ -104,19 +123,19 @@ struct error *tree_merge_expand(struct tree_merge *merge, struct branch branch,
     self[SIDE_MAIN] = self[SIDE_BASE] = 0;
     for (uint32_t i = 0; i < branch.count; i++) {
         struct place place = merge->places.items[branch.first + i];
-        const struct stack_tree *stack_tree = merge->stack_trees[place.side];
+        const struct stack_tree *stack_tree = &merge->stack_trees[place.tree];
         uint32_t parent = stack_tree->nodes.items[place.node].parent;
         bool ok = true;
         if (!merge->inverted) {
-            self[place.side] += stack_tree_self(stack_tree, place.node);
-            ok = offer_children(merge, place.side, place.node);
+            self[side_of(place.tree)] += stack_tree_self(stack_tree, place.node);
+            ok = offer_children(merge, place.tree, place.node);
         } else if (parent) {
-            ok = offer(merge, place.side, parent, place.value);
+            ok = offer(merge, place.tree, parent, place.value);
         } else {
-            self[place.side] += place.value;
+            self[side_of(place.tree)] += place.value;
         }
         if (!ok)
-            return session_error(merge->naming->session);
+            return arena_error(&merge->arena);
     }
     return settle(merge, branch);
 }
@@ -133,8 +152,11 @@ void tree_merge_sort(struct tree_merge *merge, size_t first)
                 compare_names, merge);
 }
 
-uint32_t tree_merge_heaviest_frame(struct tree_merge *merge, struct branch branch)
+struct error *tree_merge_heaviest_frame(struct tree_merge *merge, struct branch branch,
+                                        uint32_t *heaviest)
 {
+    if (!vector_extend(&merge->arena, &merge->of_frame, merge->naming->of_frame.count))
+        return arena_error(&merge->arena);
     const struct place *places = &merge->places.items[branch.first];
     uint64_t *weights = merge->of_frame.items;
     for (uint32_t i = 0; i < branch.count; i++)
@@ -150,5 +172,19 @@ uint32_t tree_merge_heaviest_frame(struct tree_merge *merge, struct branch branc
             (weight && weight == most && naming_compare_frames(merge->naming, frame, best) < 0))
             best = frame, most = weight;
     }
-    return best;
+    *heaviest = best;
+    return NULL;
+}
+
+bool tree_merge_is_truncated(const struct tree_merge *merge, struct branch branch)
+{
+    for (uint32_t i = 0; i < branch.count; i++) {
+        struct place place = merge->places.items[branch.first + i];
+        const struct stack_tree *stack_tree = &merge->stack_trees[place.tree];
+        if (!stack_tree->is_truncated.count)
+            return false; /* the trees of a merge are of one kind */
+        if (stack_tree->is_truncated.items[place.node])
+            return true;
+    }
+    return false;
 }

@@ -5,6 +5,7 @@
  * and sorts those into new branches by symbol. */
 #pragma once
 
+#include "query/stacks/naming.h"
 #include "query/stacks/stack_tree.h"
 
 struct branch {
@@ -14,15 +15,18 @@ struct branch {
 };
 
 struct place {
-    uint32_t node : 31, side : 1;
+    uint32_t node : STACK_TREE_NODE_BITS, tree : 32 - STACK_TREE_NODE_BITS;
     uint32_t frame;
     int64_t value;
 };
 
-/* Set the first block, and zero the rest. */
+/* A stack tree for each thread of each side's walk, in this order. Any may be zeroed. */
+#define MERGED_TREES (SIDE_COUNT * SOURCE_MAX_THREADS)
+
 struct tree_merge {
-    struct naming *naming;
-    const struct stack_tree *stack_trees[SIDE_COUNT]; /* the base's may be NULL */
+    struct arena arena;
+    const struct naming *naming;
+    const struct stack_tree *stack_trees; /* MERGED_TREES of them */
     bool inverted;
 
     VECTOR(struct branch) list; /* the caller may reorder it, and take from its end */
@@ -30,6 +34,10 @@ struct tree_merge {
     u32_vector of_symbol;
     VECTOR(uint64_t) of_frame;
 };
+
+void tree_merge_init(struct tree_merge *merge, struct budget *budget, const struct naming *naming,
+                     const struct stack_tree stack_trees[MERGED_TREES], bool inverted);
+void tree_merge_deinit(struct tree_merge *merge);
 
 /* Appends the root's children to the list, and says what has no frames. With a `function` other
  * than ID_ABSENT, that symbol is the only child, wherever stacks first reach it. */
@@ -40,8 +48,12 @@ MUST_CHECK struct error *tree_merge_expand(struct tree_merge *merge, struct bran
                                            int64_t self[SIDE_COUNT]);
 /* Sorts the list from `first` on by name. */
 void tree_merge_sort(struct tree_merge *merge, size_t first);
-/* The frame that weighs the most in a branch that was not expanded. */
-uint32_t tree_merge_heaviest_frame(struct tree_merge *merge, struct branch branch);
+/* The frame that weighs the most in a branch that was not expanded. It reads the session's cache.
+ */
+MUST_CHECK struct error *tree_merge_heaviest_frame(struct tree_merge *merge, struct branch branch,
+                                                   uint32_t *frame);
+/* Whether the stack trees lack some of what is below a branch that was not expanded. */
+bool tree_merge_is_truncated(const struct tree_merge *merge, struct branch branch);
 
 static inline struct text branch_name(const struct tree_merge *merge, const struct branch *branch)
 {
