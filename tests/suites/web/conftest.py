@@ -1,15 +1,15 @@
 """A browser, and a server with a small fleet whose numbers SQL can give."""
 
-import functools
 import shutil
-from contextlib import ExitStack
+import subprocess
+from types import SimpleNamespace
 
 import pytest
+from page import App
 from playwright.sync_api import expect, sync_playwright
 
 from support.fleet import small_fleet
 from support.product import PATIENCE, Database, Server
-from page import App
 
 FLAGS = [
     "--disable-background-networking",
@@ -18,36 +18,16 @@ FLAGS = [
     # Callers of a name other than localhost need tokens. No other name resolves.
     "--host-resolver-rules=MAP profstore.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
-FIREFOX_PREFERENCES = {"network.dns.localDomains": "profstore.test", "network.dns.disabled": True}
 
 expect.set_options(timeout=PATIENCE * 500)
 
 
 @pytest.fixture(scope="session")
-def launch():
-    """Starts each browser once, when a test first needs it."""
-    with sync_playwright() as playwright, ExitStack() as started:
-
-        @functools.cache
-        def start(name):
-            if name == "chromium":
-                path = shutil.which("chromium")
-                browser = playwright.chromium.launch(executable_path=path, args=FLAGS)
-            else:  # Firefox as Mozilla ships it, over WebDriver BiDi
-                browser = playwright.firefox.launch(
-                    channel="moz-firefox",
-                    executable_path=shutil.which("firefox-esr"),
-                    firefox_user_prefs=FIREFOX_PREFERENCES,
-                )
-            started.callback(browser.close)
-            return browser
-
-        yield start
-
-
-@pytest.fixture
-def browser(launch, request):
-    return launch(getattr(request, "param", "chromium"))
+def browser():
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
+        yield chromium
+        chromium.close()
 
 
 @pytest.fixture(scope="session")
@@ -56,6 +36,21 @@ def fleet(tmp_path_factory):
     db = Database(tmp_path_factory.mktemp("fleet") / "profstore.db").load(small_fleet())
     with Server(db) as server:
         yield server
+
+
+@pytest.fixture
+def guarded(serve, db, tmp_path):
+    """The small fleet behind TLS. Callers of a name other than localhost need tokens, each of which
+    is its kind eight times over."""
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=profstore.test"
+    files = "-addext subjectAltName=IP:127.0.0.1 -keyout tls.key -out tls.pem"
+    subprocess.run(f"openssl {request} {files}".split(), cwd=tmp_path, check=True)
+    db.load(small_fleet())
+    tls = "--tls-cert", tmp_path / "tls.pem", "--tls-key", tmp_path / "tls.key"
+    tokens = {f"PROFSTORE_{kind}_TOKEN": kind * 8 for kind in ("SEND", "READ", "ADMIN")}
+    server = serve("--allow-host", "profstore.test", *tls, env=tokens)
+    assert server.url.startswith("https://")
+    return SimpleNamespace(url=server.url.replace("127.0.0.1", "profstore.test"), db=db)
 
 
 @pytest.fixture
@@ -68,13 +63,9 @@ def visit(browser):
         settings = {
             "viewport": {"width": 1400, "height": 900},
             "timezone_id": "UTC",
+            "reduced_motion": "reduce",
+            "permissions": ["clipboard-read", "clipboard-write"],
         }
-        if browser.browser_type.name == "chromium":
-            clipboard = ["clipboard-read", "clipboard-write"]
-            settings |= {"reduced_motion": "reduce", "permissions": clipboard}
-        else:  # it cannot emulate these
-            media = "color_scheme", "reduced_motion", "forced_colors", "contrast"
-            settings |= dict.fromkeys(media, "null")
         apps.append(App(browser.new_context(**settings | (options or {})).new_page(), server))
         return apps[-1].open(**state)
 

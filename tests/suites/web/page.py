@@ -11,6 +11,10 @@ from support.product import PATIENCE
 
 WIDTHS = [390, 700, 960, 1440]
 ROW = 20  # pixels, of a frame in the flame graph
+BUSY = '[aria-busy="true"], .toast.busy'
+READ_ROWS = """rows => rows.map(row => [
+  row.querySelector('.function').title.split('\\n')[0],
+  ...[...row.querySelectorAll('[data-value]')].map(cell => Number(cell.dataset.value))])"""
 
 
 class App:
@@ -41,7 +45,7 @@ class App:
     def settle(self):
         """Waits until nothing is loading or waiting to be drawn."""
         expect(self.page.locator("main > *").first).to_be_attached()
-        expect(self.page.locator('[aria-busy="true"], .toast.busy')).to_have_count(0)
+        expect(self.page.locator(BUSY)).to_have_count(0)
         return self
 
     @property
@@ -72,11 +76,7 @@ class App:
     def rows(self, table):
         """The name in each row, with the exact values behind its rounded numbers."""
         self.settle()
-        rows = self.page.locator(f"{table} tbody tr").evaluate_all(
-            """rows => rows.map(row => [
-                 row.querySelector('.function').title.split('\\n')[0],
-                 ...[...row.querySelectorAll('[data-value]')].map(c => Number(c.dataset.value))])"""
-        )
+        rows = self.page.locator(f"{table} tbody tr").evaluate_all(READ_ROWS)
         return [tuple(row) for row in rows]
 
     def top(self):

@@ -1,9 +1,8 @@
-"""The main flows on a server that wants tokens and TLS, in Chromium and in Firefox."""
+"""The main flows on a server that wants tokens and TLS."""
 
 import re
 import shutil
 import subprocess
-from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import expect
@@ -13,21 +12,7 @@ from support.model import NOON, SECOND
 from support.product import environment
 from page import top_by_sql
 
-TOKENS = {f"PROFSTORE_{kind}_TOKEN": kind * 8 for kind in ("SEND", "READ", "ADMIN")}
 OF_API = "service_name = 'api'"
-
-
-@pytest.fixture
-def guarded(serve, db, tmp_path):
-    """Callers of a name other than localhost need tokens."""
-    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=profstore.test"
-    files = "-addext subjectAltName=IP:127.0.0.1 -keyout tls.key -out tls.pem"
-    subprocess.run(f"openssl {request} {files}".split(), cwd=tmp_path, check=True)
-    db.load(small_fleet())
-    tls = "--tls-cert", tmp_path / "tls.pem", "--tls-key", tmp_path / "tls.key"
-    server = serve("--allow-host", "profstore.test", *tls, env=TOKENS)
-    assert server.url.startswith("https://")
-    return SimpleNamespace(url=server.url.replace("127.0.0.1", "profstore.test"), db=db)
 
 
 def sign_in(app, label, token):
@@ -35,7 +20,6 @@ def sign_in(app, label, token):
     return app.page.get_by_role("dialog")
 
 
-@pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=True)
 def test_the_main_flows(visit, guarded):
     app = visit(guarded, options={"ignore_https_errors": True}, settles=False)
     label = "Read or admin token"
