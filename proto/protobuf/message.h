@@ -64,6 +64,8 @@ struct field_rule {
     enum bytes_form form;
     const ProtobufCMessageDescriptor *type; /* what a BYTES_MESSAGE encodes */
     const char *old_name;                   /* is read too, unless NULL */
+    /* For an enum or a message: a name that is not known, at any depth, is ERROR_UNSUPPORTED. */
+    bool is_strict;
 };
 
 /* These follow the proto3 JSON mapping, without its well-known types, and with `rules` (or NULL).

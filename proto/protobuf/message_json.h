@@ -11,8 +11,9 @@ static inline const struct field_rule *rule_of(const struct field_rule *rules,
     static const struct field_rule standard = {0}, string = {.form = BYTES_TEXT};
     if (field->type == PROTOBUF_C_TYPE_STRING)
         return &string;
-    for (; field->type == PROTOBUF_C_TYPE_BYTES && rules && rules->name; rules++)
-        if (!strcmp(rules->name, field->name))
+    bool is_bytes = field->type == PROTOBUF_C_TYPE_BYTES;
+    for (; rules && rules->name; rules++)
+        if ((is_bytes || rules->is_strict) && !strcmp(rules->name, field->name))
             return rules;
     return &standard;
 }

@@ -17,7 +17,8 @@ struct level {
     const ProtobufCFieldDescriptor *field;  /* of the values that come next; NULL skips them */
     const struct field_rule *rule;
     bool is_array;
-    size_t start; /* of its contents in the output, if they follow a length; else 0 */
+    bool is_strict; /* it lies in a field with such a rule */
+    size_t start;   /* of its contents in the output, if they follow a length; else 0 */
 };
 
 struct reader {
@@ -47,6 +48,15 @@ static int mismatch(struct reader *reader, const char *wanted)
     struct text name = path.size ? buffer_text(&path) : TEXT("the JSON");
     reader->error = error_new(ERROR_INVALID, "%.*s must be %s", TEXT_ARGS(name), wanted);
     return true;
+}
+
+/* It outweighs a mismatch, since what is not understood may be what explains that. */
+static int unknown(struct reader *reader, const char *what, struct text name)
+{
+    error_destroy(reader->error);
+    reader->error = error_new(ERROR_UNSUPPORTED, "the %s '%.*s' is not known here", what,
+                              TEXT_ARGS(text_truncate(name, 100)));
+    return false;
 }
 
 static const char *describe(const struct level *level)
@@ -123,6 +133,8 @@ static int push(struct reader *reader, struct level level)
         reader->error = value_too_deep();
         return false;
     }
+    const struct level *outer = top(reader);
+    level.is_strict = outer->is_strict || (outer->rule && outer->rule->is_strict);
     reader->levels[++reader->depth] = level;
     return !reader->out.failed;
 }
@@ -189,7 +201,7 @@ static int on_key(void *context, const unsigned char *data, size_t size)
         if (rule->old_name && text_is(name, rule->old_name))
             level->field = find_field(level->type, text_of(rule->name));
     level->rule = level->field ? rule_of(reader->rules, level->field) : NULL;
-    return true;
+    return level->field || !level->is_strict || unknown(reader, "field", name);
 }
 
 /* Writes a scalar from its bits. */
@@ -307,6 +319,8 @@ static int on_string(void *context, const unsigned char *data, size_t size)
         for (unsigned i = 0; i < names->n_values; i++)
             if (text_is(text, names->values[i].name))
                 return put_scalar(reader, (uint64_t)names->values[i].value);
+        if (level->rule->is_strict && !parse_integer(text, &(__int128){0}))
+            return unknown(reader, level->field->name, text);
     }
     return put_number(reader, text);
 }

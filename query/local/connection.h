@@ -34,6 +34,10 @@ MUST_CHECK struct error *local_sum(struct source_connection *connection,
                                    const struct source_filter *filter,
                                    const struct source_grouping *grouping, sum_vector *sums,
                                    span_vector *spans);
+MUST_CHECK struct error *
+local_sum_profiles(struct source_connection *connection, const struct source_filter *filter,
+                   bool by_span, struct error *(*visit)(void *, const struct source_profile_sum *),
+                   void *context);
 MUST_CHECK struct error *local_load_profiles(struct source_connection *connection,
                                              const struct source_filter *filter, bool symbolized,
                                              struct source_cursor *cursor, struct batch *batch);

@@ -213,6 +213,7 @@ static const struct source_methods methods = {
     .find_sample_keys = local_find_sample_keys,
     .find_pairs = local_find_pairs,
     .find_profiles = find_profiles,
+    .sum_profiles = local_sum_profiles,
     .sum = local_sum,
     .load_series = load_series,
     .load_sets = load_sets,

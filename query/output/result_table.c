@@ -40,7 +40,7 @@ struct error *result_table_error(const struct result_table *result)
     return result->failed ? arena_error(result->arena) : NULL;
 }
 
-static struct formatted format_value(struct text unit, int64_t value)
+struct formatted format_value(struct text unit, int64_t value)
 {
     return text_is(unit, "nanoseconds") ? format_duration(value)
            : text_is(unit, "bytes")     ? format_size(value)

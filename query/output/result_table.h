@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/output/table.h"
+#include "base/units.h"
 #include "query/engine/results.h"
 
 /* Decides how people see a number. Scripts get it as it is. */
@@ -85,3 +86,6 @@ void summary_write_members(const struct summary *summary, const struct summary *
 /* As a string, since nanoseconds are past what JavaScript's numbers hold. */
 void json_time(struct json *json, int64_t time);
 void scaling_write_members(struct scaling scaling, struct json *json);
+
+/* A value as people read it: a time, a size, or a plain number. */
+struct formatted format_value(struct text unit, int64_t value);

@@ -100,6 +100,16 @@ struct source_profile {
     bool redundant;
 };
 
+/* What passes of one profile, in one group and perhaps one span. Its texts last for the visit. */
+struct source_profile_sum {
+    uint64_t series;
+    struct text profile_id;
+    int64_t time;
+    uint32_t group;
+    struct link link;
+    int64_t value; /* with no weight */
+};
+
 /* How far an export has come. Zeroed at first. */
 struct source_cursor {
     uint64_t next, last; /* the source's own */
@@ -156,6 +166,12 @@ struct source_methods {
     struct error *(*find_profiles)(struct source_connection *, const struct source_filter *,
                                    struct error *(*visit)(void *, const struct source_profile *),
                                    void *context);
+    /* May be NULL. Visits the sums of the same profiles. With `by_span` it takes only the samples
+     * that have one. The filter must have no trace or profile ids. */
+    struct error *(*sum_profiles)(struct source_connection *, const struct source_filter *,
+                                  bool by_span,
+                                  struct error *(*visit)(void *, const struct source_profile_sum *),
+                                  void *context);
 
     /* Fills `sums` and `spans`, which are empty or NULL. The spans cover the profiles that
      * find_profiles would give if the filter had no `pairs` and no `stacks`. */

@@ -7,7 +7,15 @@
 
 static const struct field_rule rules[] = {
     {.name = "ID", .form = BYTES_TEXT},
+    {.name = "dot", .form = BYTES_TEXT},
+    {.name = "exclude_function_name_regexes", .form = BYTES_TEXT},
+    {.name = "exclude_function_names", .form = BYTES_TEXT},
+    {.name = "exemplar_type", .is_strict = true},
+    {.name = "format", .is_strict = true},
+    {.name = "format_options", .is_strict = true},
     {.name = "group_by", .form = BYTES_TEXT},
+    {.name = "include_function_name_regexes", .form = BYTES_TEXT},
+    {.name = "include_function_names", .form = BYTES_TEXT},
     {.name = "label_names", .form = BYTES_TEXT},
     {.name = "label_selector", .form = BYTES_TEXT},
     {.name = "matchers", .form = BYTES_TEXT},
@@ -16,12 +24,17 @@ static const struct field_rule rules[] = {
     {.name = "period_type", .form = BYTES_TEXT},
     {.name = "period_unit", .form = BYTES_TEXT},
     {.name = "profile", .form = BYTES_MESSAGE, .type = &pprof__profile__descriptor},
+    {.name = "profile_id", .form = BYTES_TEXT},
     {.name = "profile_id_selector", .form = BYTES_TEXT},
     {.name = "profile_typeID", .form = BYTES_TEXT},
+    {.name = "query_type", .is_strict = true},
     {.name = "sample_type", .form = BYTES_TEXT},
     {.name = "sample_unit", .form = BYTES_TEXT},
+    {.name = "span_id", .form = BYTES_TEXT},
     {.name = "span_selector", .form = BYTES_TEXT},
+    {.name = "stack_trace_selector", .is_strict = true},
     {.name = "string_table", .form = BYTES_TEXT},
+    {.name = "trace_id", .form = BYTES_TEXT},
     {.name = "trace_id_selector", .form = BYTES_TEXT},
     {.name = "value", .form = BYTES_TEXT},
     {0},
@@ -41,6 +54,34 @@ struct error *connect_read(const struct request *request, const ProtobufCMessage
                            void *message)
 {
     return connect_decode(request, request->arena, request->body, type, message);
+}
+
+static void note_selector(void *found, struct text name)
+{
+    char spelled[64];
+    snprintf(spelled, sizeof(spelled), "%.*s", TEXT_ARGS(name));
+    if (strcasestr(spelled, "selector") || strcasestr(spelled, "filter"))
+        memcpy(found, spelled, sizeof(spelled));
+}
+
+struct error *connect_read_query(const struct request *request,
+                                 const ProtobufCMessageDescriptor *type, void *message)
+{
+    if (!connect_is_json(request))
+        return connect_read(request, type, message);
+    char selector[64] = "";
+    struct text binary;
+    struct error *err = message_transcode_json(request->arena, type, rules, request->body,
+                                               note_selector, selector, &binary);
+    if (!*selector)
+        return err ? err : message_unpack(request->arena, type, binary, message);
+    error_destroy(err);
+    return error_new(ERROR_UNSUPPORTED, "the field '%s' is not known here", selector);
+}
+
+bool connect_is_json(const struct request *request)
+{
+    return request_has_type(request, JSON_TYPE);
 }
 
 void connect_reply_packed(struct request *request, const ProtobufCMessageDescriptor *type,

@@ -13,6 +13,11 @@ MUST_CHECK struct error *connect_decode(const struct request *request, struct ar
 /* The same for the request's own body. */
 MUST_CHECK struct error *connect_read(const struct request *request,
                                       const ProtobufCMessageDescriptor *type, void *message);
+/* The same for a call that selects samples. Skipping a selector that is not known would give an
+ * unfiltered answer, so that is ERROR_UNSUPPORTED, on which clients fall back. */
+MUST_CHECK struct error *connect_read_query(const struct request *request,
+                                            const ProtobufCMessageDescriptor *type, void *message);
+bool connect_is_json(const struct request *request);
 
 /* Answers in the request's encoding. */
 MUST_CHECK struct error *connect_reply(struct request *request, const ProtobufCMessage *message);

@@ -3,6 +3,7 @@
 #include "server/pyroscope/handlers.h"
 
 #define QUERIER "/querier.v1.QuerierService/"
+#define SETTINGS "/settings.v1.SettingsService/"
 
 /* For the calls whose callers fall back on their defaults. */
 static struct error *nothing_to_say(struct request *request)
@@ -44,11 +45,15 @@ const struct route pyroscope_routes[] = {
     READ("POST", QUERIER "SelectMergeProfile", pyroscope_merge_profile),
     READ("POST", QUERIER "Diff", pyroscope_diff),
     READ("POST", QUERIER "SelectSeries", pyroscope_select_series),
+    READ("POST", QUERIER "SelectHeatmap", pyroscope_select_heatmap),
+    READ("POST", SETTINGS "Get", pyroscope_get_settings),
+    READ("POST", SETTINGS "Set", pyroscope_set_setting),
+    READ("POST", SETTINGS "Delete", pyroscope_delete_setting),
+    READ("GET", "/pyroscope/label-values", pyroscope_list_label_values),
     READ("GET", "/pyroscope/render", pyroscope_render),
     READ("GET", "/pyroscope/render-diff", pyroscope_render_diff),
 
     READ("POST", QUERIER "AnalyzeQuery", nothing_to_say),
-    READ("POST", "/settings.v1.SettingsService/Get", nothing_to_say),
     READ("POST", "/capabilities.v1.FeatureFlagsService/GetFeatureFlags", nothing_to_say),
 
     READ(NULL, "/adhocprofiles.v1.*", unimplemented),

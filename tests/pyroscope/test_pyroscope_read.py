@@ -312,9 +312,10 @@ def test_protobuf(fleet):
         ("LabelValues", {}, 400, "name"),
         ("Diff", {"left": query()}, 400, "right"),
         ("Diff", {"left": query(), "right": query("{}", HEAP)}, 400, "same profile type"),
-        ("SelectMergeStacktraces", query(format="PROFILE_FORMAT_DOT"), 501, "formats"),
-        ("SelectHeatmap", {}, 501, "SelectHeatmap"),
-        ("settings.v1.SettingsService/Set", {}, 501, "Set"),
+        ("SelectMergeStacktraces", query(format=77), 501, "formats"),
+        ("SelectHeatmap", query(), 400, "step"),
+        ("settings.v1.SettingsService/Set", {}, 400, "no setting"),
+        ("settings.v1.RecordingRulesService/ListRecordingRules", {}, 501, "ListRecordingRules"),
         ("vcs.v1.VCSService/GetFile", {}, 501, "GetFile"),
     ],
 )

@@ -179,6 +179,26 @@ def test_a_span_opens_its_profile(server, call):
     assert stacks_of(by_span["flamegraph"]) == stacks_of(by_trace["flamegraph"]) == expected
 
 
+def test_drilldowns_heat_map_exemplars_call_graph_and_pgo(server, call):
+    kinds = {"queryType": "HEATMAP_QUERY_TYPE_SPAN", "exemplarType": "EXEMPLAR_TYPE_SPAN"}
+    (heat,) = call("SelectHeatmap", step=15, **kinds, **query("go"))["series"]
+    spans = [each for slot in heat["slots"] for each in slot["exemplars"]]
+    assert {(each["spanId"], each["traceId"]) for each in spans} == {(SPAN, TRACE)}
+    assert {(len(slot["yMin"]), len(slot["counts"])) for slot in heat["slots"]} == {(20, 20)}
+
+    asked = query("go") | {"step": 15, "exemplarType": "EXEMPLAR_TYPE_INDIVIDUAL"}
+    (exemplar,) = call("SelectSeries", **asked)["series"][0]["points"][0]["exemplars"]
+    opened = call("SelectMergeStacktraces", profileIdSelector=[exemplar["profileId"]], **query("go"))
+    assert opened["flamegraph"]["total"] == exemplar["value"]
+
+    dot = call("SelectMergeStacktraces", format="PROFILE_FORMAT_DOT", **query("go"))["dot"]
+    assert "main.hotLoop" in dot
+    pgo = {"goPgo": {"keepLocations": 1, "aggregateCallees": True}}
+    samples = call("SelectMergeProfile", stackTraceSelector=pgo, **query("go"))["sample"]
+    assert {len(sample["locationId"]) for sample in samples} == {1}
+    assert sum(int(each["value"][0]) for each in samples) == sum(cpu_in_sql(server, "go").values())
+
+
 def test_diff(server, call):
     graph = call("Diff", left=query("go"), right=query("python"))["flamegraph"]
     expected = [cpu_in_sql(server, "go"), cpu_in_sql(server, "python")]
@@ -198,7 +218,12 @@ def test_the_other_calls(server, call):
     assert call("AnalyzeQuery") == call("settings.v1.SettingsService/Get") == {}
     assert call("capabilities.v1.FeatureFlagsService/GetFeatureFlags") == {}
 
-    assert call("SelectHeatmap", **query("go"))["code"] == "unimplemented"
+    setting = {"name": "pluginSettings", "value": "{}", "modifiedAt": "5"}
+    assert call("settings.v1.SettingsService/Set", setting=setting) == {"setting": setting}
+    assert call("settings.v1.SettingsService/Get") == {"settings": [setting]}
+    assert call("settings.v1.SettingsService/Delete", name=setting["name"]) == {}
+
+    assert call("SelectMergeStacktraces", format=99, **query("go"))["code"] == "unimplemented"
     assert call("SelectSeries", **query("go"))["code"] == "invalid_argument"
     assert call("ProfileTypes", "a guess")["code"] == "unauthenticated"
     assert call(PUSH, READ, series=[pushed])["code"] == "permission_denied"

@@ -1,7 +1,7 @@
 /* Call trees in the forms that Pyroscope's clients read. */
 #pragma once
 
-#include "server/pyroscope/selector.h"
+#include "server/pyroscope/read/selector.h"
 
 /* Asks the engine for a tree of about `max_nodes`, where 0 is Pyroscope's default. With a `left`
  * side it is a diff. Negative values are refused, since none of the forms can hold them. */

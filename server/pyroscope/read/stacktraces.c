@@ -1,12 +1,20 @@
-/* The calls that merge the selected stacks: into a flame graph, a diff of two, or a pprof. */
+/* The calls that merge the selected stacks: into a flame graph, a diff of two, a pprof, a call
+ * graph or a table of functions. */
+#include "server/pyroscope/read/stacktraces.h"
+
 #include "proto/pprof/pprof.h"
 #include "proto/protobuf/wire.h"
 #include "proto/schema/pprof.pb-c.h"
 #include "query/export/export.h"
 #include "server/api/api.h"
-#include "server/pyroscope/flame_graph.h"
 #include "server/pyroscope/handlers.h"
+#include "server/pyroscope/read/dot.h"
+#include "server/pyroscope/read/flame_graph.h"
+#include "server/pyroscope/read/functions.h"
+#include "server/pyroscope/read/trim.h"
 #include "server/pyroscope/spelling.h"
+
+#define DEFAULT_DOT_NODES 100
 
 static struct error *read_ids(struct arena *arena, const char *what, size_t size,
                               const ProtobufCBinaryData *spelled, size_t count, text_vector *ids)
@@ -119,6 +127,47 @@ static struct error *merge_pprof(struct request *request, const struct selector 
     return buffer_error(all);
 }
 
+/* The merge comes in pieces, so what needs all of its stacks at once reads it back. */
+static struct error *read_back(struct request *request, struct text pprof, struct batch *batch)
+{
+    struct error *err = batch_init(batch, request->arena);
+    return err ? err : pprof_decode(batch, pprof, SIZE_MAX, &(struct origin){0});
+}
+
+static struct error *trimmed_pprof(struct request *request, const struct selector *selector,
+                                   const Pyroscope__StacktracesRequest *asked, struct text *pprof)
+{
+    const Pyroscope__GoPGO *pgo =
+        asked->stack_trace_selector ? asked->stack_trace_selector->go_pgo : NULL;
+    struct batch batch;
+    struct error *err = merge_pprof(request, selector, pprof);
+    if (err || (!pgo && asked->max_nodes < 1) || (err = read_back(request, *pprof, &batch)) ||
+        !batch.profiles.count)
+        return err;
+    err = pgo ? trim_for_pgo(&batch, pgo->keep_locations, pgo->aggregate_callees)
+              : trim_to_nodes(&batch, (size_t)asked->max_nodes);
+    return err ? err : pprof_encode(request->arena, &batch, pprof);
+}
+
+struct error *stacktraces_dot(struct request *request, const struct selector *selector,
+                              int64_t max_nodes, struct text *dot)
+{
+    struct text pprof = {0};
+    struct batch batch;
+    struct error *err;
+    *dot = TEXT("");
+    if ((err = merge_pprof(request, selector, &pprof)) ||
+        (err = read_back(request, pprof, &batch)) || !batch.profiles.count)
+        return err;
+    return dot_write(&batch, max_nodes > 0 ? (size_t)max_nodes : DEFAULT_DOT_NODES, dot);
+}
+
+static int64_t function_limit(const Pyroscope__StacktracesRequest *asked)
+{
+    const Pyroscope__FormatOptions *options = asked->format_options;
+    return options && options->functions ? options->functions->limit : asked->max_nodes;
+}
+
 static struct error *reply_flame_graph(struct request *request, const struct selector *left,
                                        const struct selector *right, int64_t max_nodes)
 {
@@ -156,30 +205,40 @@ static struct error *reply_stacktraces(struct request *request,
         reply.tree = bytes_of_text(packed);
         return connect_reply(request, &reply.base);
     case PYROSCOPE__PROFILE_FORMAT__PROFILE_FORMAT_PPROF:
-        if ((err = merge_pprof(request, &selector, &packed)))
+        if ((err = trimmed_pprof(request, &selector, asked, &packed)))
             return err;
         pprof.profile = bytes_of_text(packed);
         reply.pprof = &pprof;
         return connect_reply(request, &reply.base);
+    case PYROSCOPE__PROFILE_FORMAT__PROFILE_FORMAT_DOT:
+        if ((err = stacktraces_dot(request, &selector, asked->max_nodes, &packed)))
+            return err;
+        reply.dot = bytes_of_text(packed);
+        return connect_reply(request, &reply.base);
+    case PYROSCOPE__PROFILE_FORMAT__PROFILE_FORMAT_FUNCTIONS:
+        return functions_reply(request, &selector, function_limit(asked));
     default:
-        return error_new(ERROR_UNSUPPORTED, "the formats served are flame graph, tree and pprof");
+        return error_new(ERROR_UNSUPPORTED, "the formats served are flame graph, tree, DOT, pprof "
+                                            "and, in JSON, functions");
     }
 }
 
 struct error *pyroscope_merge_stacktraces(struct request *request)
 {
     Pyroscope__StacktracesRequest *asked;
-    struct error *err = connect_read(request, &pyroscope__stacktraces_request__descriptor, &asked);
+    struct error *err =
+        connect_read_query(request, &pyroscope__stacktraces_request__descriptor, &asked);
     return err ? err : reply_stacktraces(request, asked);
 }
 
 struct error *pyroscope_merge_span_profile(struct request *request)
 {
     Pyroscope__SpanProfileRequest *asked;
-    struct error *err = connect_read(request, &pyroscope__span_profile_request__descriptor, &asked);
+    struct error *err =
+        connect_read_query(request, &pyroscope__span_profile_request__descriptor, &asked);
     if (err)
         return err;
-    if (asked->format > PYROSCOPE__PROFILE_FORMAT__PROFILE_FORMAT_TREE)
+    if ((unsigned)asked->format > PYROSCOPE__PROFILE_FORMAT__PROFILE_FORMAT_TREE)
         return error_new(ERROR_UNSUPPORTED, "this call's formats are flame graph and tree");
     return reply_stacktraces(request, &(Pyroscope__StacktracesRequest){
                                           .profile_typeid = asked->profile_typeid,
@@ -197,7 +256,7 @@ struct error *pyroscope_merge_profile(struct request *request)
 {
     Pyroscope__MergeProfileRequest *asked;
     struct error *err =
-        connect_read(request, &pyroscope__merge_profile_request__descriptor, &asked);
+        connect_read_query(request, &pyroscope__merge_profile_request__descriptor, &asked);
     if (err)
         return err;
     Pyroscope__StacktracesRequest stacktraces = {
@@ -205,6 +264,7 @@ struct error *pyroscope_merge_profile(struct request *request)
         .label_selector = asked->label_selector,
         .start = asked->start,
         .end = asked->end,
+        .max_nodes = asked->max_nodes,
         .stack_trace_selector = asked->stack_trace_selector,
         .n_profile_id_selector = asked->n_profile_id_selector,
         .profile_id_selector = asked->profile_id_selector,
@@ -214,7 +274,7 @@ struct error *pyroscope_merge_profile(struct request *request)
     struct selector selector;
     struct text pprof = {0};
     if ((err = read_selector(request->arena, &stacktraces, &selector)) ||
-        (err = merge_pprof(request, &selector, &pprof)))
+        (err = trimmed_pprof(request, &selector, &stacktraces, &pprof)))
         return err;
     connect_reply_packed(request, &pprof__profile__descriptor, pprof);
     return NULL;
@@ -223,7 +283,7 @@ struct error *pyroscope_merge_profile(struct request *request)
 struct error *pyroscope_diff(struct request *request)
 {
     Pyroscope__DiffRequest *asked;
-    struct error *err = connect_read(request, &pyroscope__diff_request__descriptor, &asked);
+    struct error *err = connect_read_query(request, &pyroscope__diff_request__descriptor, &asked);
     if (err)
         return err;
     if (!asked->left || !asked->right)
@@ -232,6 +292,20 @@ struct error *pyroscope_diff(struct request *request)
     if ((err = error_wrap(read_selector(request->arena, asked->left, &left), "left")) ||
         (err = error_wrap(read_selector(request->arena, asked->right, &right), "right")))
         return err;
+    if ((err = selector_check_sides(&left, &right)))
+        return err;
+
+    /* A side's own format counts only as one of the drafts of function tables has it. */
+    if (asked->format == PYROSCOPE__PROFILE_FORMAT__PROFILE_FORMAT_FUNCTIONS)
+        return functions_reply_diff(request, &left, &right, asked->max_nodes, DIFF_TABLE_JOINED);
+    if (asked->left->format == PYROSCOPE__PROFILE_FORMAT__PROFILE_FORMAT_FUNCTIONS)
+        return functions_reply_diff(request, &left, &right, function_limit(asked->left),
+                                    DIFF_TABLE_PAIRED);
+    if ((unsigned)asked->format > PYROSCOPE__PROFILE_FORMAT__PROFILE_FORMAT_FLAMEGRAPH ||
+        (unsigned)asked->left->format > PYROSCOPE__PROFILE_FORMAT__PROFILE_FORMAT_PPROF ||
+        (!connect_is_json(request) && asked->base.n_unknown_fields))
+        return error_new(ERROR_UNSUPPORTED,
+                         "a diff's formats are flame graph and, in JSON, functions");
     return reply_flame_graph(request, &left, &right,
                              MAX(asked->left->max_nodes, asked->right->max_nodes));
 }

@@ -1,4 +1,4 @@
-#include "server/pyroscope/flame_graph.h"
+#include "server/pyroscope/read/flame_graph.h"
 
 #include "server/api/api.h"
 
@@ -24,8 +24,6 @@ struct error *flame_graph_query(struct request *request, const struct selector *
                                   : DEFAULT_NODES;
     options.nodes++; /* Pyroscope does not count the root */
     if (left) {
-        if (!text_equal(left->type.labels[TYPE_WHOLE_ID], right->type.labels[TYPE_WHOLE_ID]))
-            return error_new(ERROR_USAGE, "both sides of a diff must have the same profile type");
         options.base = left->options.selection;
         options.per = PER_TOTAL; /* clients scale the sides themselves */
     }

@@ -1,7 +1,7 @@
 /* The calls that say what there is: types, labels, their values and their combinations. */
 #include "server/api/api.h"
 #include "server/pyroscope/handlers.h"
-#include "server/pyroscope/selector.h"
+#include "server/pyroscope/read/selector.h"
 
 #include <ctype.h>
 
@@ -220,24 +220,59 @@ struct error *pyroscope_label_names(struct request *request)
     return err ? err : reply_names(request, &names);
 }
 
+static struct error *find_values(struct request *request, struct selector *selector,
+                                 struct text name, text_vector *values)
+{
+    struct error *err;
+    listing_vector listings = {0};
+    ProtobufCBinaryData label = bytes_of_text(name);
+    if ((err = selector_group_by(selector, &label, 1)) ||
+        (err = list(request, selector, false, &listings)))
+        return err;
+    vector_each (listing, &listings)
+        if (!vector_push(request->arena, values, value_of(listing, name)))
+            return arena_error(request->arena);
+    return NULL;
+}
+
 struct error *pyroscope_label_values(struct request *request)
 {
     struct error *err;
     Pyroscope__LabelValuesRequest *asked;
     struct selector selector;
-    listing_vector listings = {0};
+    text_vector values = {0};
     if ((err = connect_read(request, &pyroscope__label_values_request__descriptor, &asked)) ||
         (err = read_selector(request->arena, asked->matchers, asked->n_matchers, asked->start,
                              asked->end, &selector)) ||
-        (err = selector_group_by(&selector, &asked->name, 1)) ||
-        (err = list(request, &selector, false, &listings)))
+        (err = find_values(request, &selector, text_of_bytes(asked->name), &values)))
+        return err;
+    return reply_names(request, &values);
+}
+
+/* The older API, for which a profile's name is its whole type. */
+struct error *pyroscope_list_label_values(struct request *request)
+{
+    struct error *err;
+    struct selector selector;
+    text_vector values = {0};
+    struct text label = text_of(request_parameter(request, "label"));
+    if (!label.size)
+        return error_new(ERROR_USAGE, "the parameter label is needed");
+    if (text_is(label, type_label_names[TYPE_NAME]))
+        label = text_of(type_label_names[TYPE_WHOLE_ID]);
+    if ((err = selector_init(&selector, request->arena, 0, 0)) ||
+        (err = find_values(request, &selector, label, &values)))
         return err;
 
-    text_vector values = {0};
-    vector_each (listing, &listings)
-        if (!vector_push(request->arena, &values, value_of(listing, text_of_bytes(asked->name))))
-            return arena_error(request->arena);
-    return reply_names(request, &values);
+    SORT_DISTINCT(&values, compare_texts);
+    SCOPED(json_deinit) struct json json;
+    json_init(&json, api_reply(request, TABLE_JSON));
+    json_begin_array(&json);
+    vector_each (value, &values)
+        if (value->size)
+            json_text(&json, *value);
+    json_end_array(&json);
+    return NULL;
 }
 
 /* Those of `names` that the listing has, and with `all` its attributes. False on failure. */

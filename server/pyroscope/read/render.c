@@ -2,8 +2,9 @@
  * Drilldown uses for its diff view and its exports. */
 #include "base/units.h"
 #include "server/api/api.h"
-#include "server/pyroscope/flame_graph.h"
 #include "server/pyroscope/handlers.h"
+#include "server/pyroscope/read/flame_graph.h"
+#include "server/pyroscope/read/stacktraces.h"
 #include "server/pyroscope/spelling.h"
 
 #define TIMELINE_LEAST_STEP (10 * SECOND)
@@ -33,24 +34,43 @@ static struct error *read_side(struct request *request, struct side_parameters n
                                MAX(start / MILLISECOND, 1), MAX(end / MILLISECOND, 1));
 }
 
+static struct error *read_max_nodes(const struct request *request, int64_t *max_nodes)
+{
+    const char *nodes = request_parameter(request, "maxNodes");
+    nodes = nodes ? nodes : request_parameter(request, "max-nodes");
+    *max_nodes = 0;
+    return nodes ? error_wrap(parse_integer(text_of(nodes), max_nodes), "max-nodes") : NULL;
+}
+
 static struct error *query_graph(struct request *request, const struct selector *left,
                                  const struct selector *right, Pyroscope__FlameGraph *graph)
 {
     struct error *err;
     const char *format = request_parameter(request, "format");
     if (format && *format && strcmp(format, "json") != 0)
-        return error_new(ERROR_UNSUPPORTED, "the only format served here is json");
+        return error_new(ERROR_UNSUPPORTED,
+                         "the formats served here are json and, but for a diff, dot");
     if (request_parameter(request, "groupBy"))
         return error_new(ERROR_UNSUPPORTED, "groupBy is not served here; SelectSeries has it");
 
-    const char *nodes = request_parameter(request, "maxNodes");
-    nodes = nodes ? nodes : request_parameter(request, "max-nodes");
-    int64_t max_nodes = 0;
+    int64_t max_nodes;
     struct tree tree;
-    if ((nodes && (err = error_wrap(parse_integer(text_of(nodes), &max_nodes), "max-nodes"))) ||
+    if ((err = read_max_nodes(request, &max_nodes)) ||
         (err = flame_graph_query(request, left, right, max_nodes, &tree)))
         return err;
     return flame_graph_levels(request->arena, &tree, left, graph);
+}
+
+static struct error *render_dot(struct request *request, const struct selector *selector)
+{
+    struct error *err;
+    int64_t max_nodes;
+    struct text dot;
+    if ((err = read_max_nodes(request, &max_nodes)) ||
+        (err = stacktraces_dot(request, selector, max_nodes, &dot)))
+        return err;
+    sink_text(reply_begin(request, 200, "text/plain; charset=utf-8"), dot);
+    return NULL;
 }
 
 static void write_integers(struct json *json, const int64_t *numbers, size_t count)
@@ -95,8 +115,11 @@ struct error *pyroscope_render(struct request *request)
     struct error *err;
     struct selector selector = {0};
     Pyroscope__FlameGraph graph = {0};
-    if ((err = read_side(request, (struct side_parameters){"query", "from", "until"}, &selector)) ||
-        (err = query_graph(request, NULL, &selector, &graph)))
+    if ((err = read_side(request, (struct side_parameters){"query", "from", "until"}, &selector)))
+        return err;
+    if (text_is(text_of(request_parameter(request, "format")), "dot"))
+        return render_dot(request, &selector);
+    if ((err = query_graph(request, NULL, &selector, &graph)))
         return err;
 
     struct query query = request_query(request);
@@ -130,6 +153,7 @@ struct error *pyroscope_render_diff(struct request *request)
     Pyroscope__FlameGraph graph = {0};
     if ((err = read_side(request, left_names, &left)) ||
         (err = read_side(request, right_names, &right)) ||
+        (err = selector_check_sides(&left, &right)) ||
         (err = query_graph(request, &left, &right, &graph)))
         return err;
 
