@@ -1,6 +1,6 @@
 #include "query/reports/contributions.h"
 
-#include "query/stacks/stack_tree.h"
+#include "query/stacks/stack_walk.h"
 
 struct visiting {
     const struct plan *plan;
