@@ -3,10 +3,38 @@
 #include "base/buffer.h"
 
 #include <stdarg.h>
+#include <sys/stat.h>
+
+static bool has_content(const char *path)
+{
+    struct stat file;
+    return !stat(path, &file) && file.st_size;
+}
+
+/* SQLite applies whatever WAL lies beside a file. That of a killed server would wreck a backup
+ * which was copied over its store. A backup's header says that it uses no WAL. */
+static struct error *refuse_foreign_wal(sqlite3 *connection)
+{
+    static const int write_version_offset = 18, without_wal = 1;
+    const char *wal = sqlite3_filename_wal(sqlite3_db_filename(connection, "main"));
+    sqlite3_file *file = NULL;
+    unsigned char version = 0;
+    sqlite3_file_control(connection, "main", SQLITE_FCNTL_FILE_POINTER, &file);
+    /* A writer that starts or stops meanwhile changes both, so the WAL is looked at twice. */
+    if (!has_content(wal) || file->pMethods->xRead(file, &version, 1, write_version_offset) ||
+        version != without_wal || !has_content(wal))
+        return NULL;
+    return error_new(ERROR_INVALID,
+                     "%s is of another file, which had this name before; move it and the -shm away",
+                     wal);
+}
 
 struct error *database_open(struct database *db, const char *path, int flags)
 {
-    return database_open_with(db, path, flags, "");
+    struct error *err = database_open_with(db, path, flags, "");
+    if (!err && (err = refuse_foreign_wal(db->connection)))
+        database_close(db);
+    return err;
 }
 
 struct error *database_open_with(struct database *db, const char *path, int flags,

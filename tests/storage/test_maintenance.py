@@ -5,6 +5,7 @@ import sqlite3
 import subprocess
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -147,6 +148,23 @@ def test_a_backup_during_ingest_is_consistent(server, db, tmp_path):
     assert copy.path.stat().st_mode & 0o077 == 0
     # It is a store like any other: it takes new data, and knows a retry.
     assert copy.load(request(0), request(10**6)).count("profiles") == 2 * len(numbers) + 2
+
+
+def test_a_restored_backup_is_not_mixed_with_the_old_wal(serve, db, tmp_path):
+    backup = tmp_path / "backup.db"
+    db.load(FLEET[:2]).run("backup", backup)
+    server = serve()
+    server.store(FLEET)
+    server.kill()
+    db.path.write_bytes(backup.read_bytes())
+
+    for command in ["list"], ["import", "-"]:
+        message = db.run(*command, stdin=b"main 1\n", status=1).stderr
+        assert "profstore.db-wal is of another file" in message
+
+    for suffix in "-wal", "-shm":
+        Path(f"{db.path}{suffix}").unlink()
+    assert_same(db.export(), FLEET[:2])
 
 
 def test_a_backup_overwrites_nothing(db, tmp_path):
