@@ -1,8 +1,7 @@
-/* ClickHouse's RowBinary format: little-endian numbers, and a varint before each string or array.
- */
+/* ClickHouse's RowBinary: little-endian numbers, and a varint before each string or array. */
 #pragma once
 
-#include "base/buffer.h"
+#include "proto/protobuf/wire.h"
 
 static inline void put_number(struct buffer *rows, uint64_t number, size_t size)
 {
@@ -16,9 +15,7 @@ static inline void put_u64(struct buffer *rows, uint64_t number)
 
 static inline void put_count(struct buffer *rows, size_t count)
 {
-    for (; count >= 0x80; count >>= 7)
-        put_number(rows, count | 0x80, 1);
-    put_number(rows, count, 1);
+    wire_append_varint(rows, count);
 }
 
 static inline void put_text(struct buffer *rows, struct text text)

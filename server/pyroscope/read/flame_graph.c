@@ -1,5 +1,6 @@
 #include "server/pyroscope/read/flame_graph.h"
 
+#include "proto/protobuf/wire.h"
 #include "server/api/api.h"
 
 #define DEFAULT_NODES 8192
@@ -101,14 +102,6 @@ struct error *flame_graph_levels(struct arena *arena, const struct tree *tree, b
     return NULL;
 }
 
-static void append_varint(struct buffer *buffer, uint64_t number)
-{
-    do {
-        uint8_t group = (number & 0x7f) | (number > 0x7f ? 0x80 : 0);
-        buffer_append(buffer, &group, 1);
-    } while (number >>= 7);
-}
-
 struct error *flame_graph_pack(struct arena *arena, const struct tree *tree, struct text *packed)
 {
     uint32_t *children = arena_array(arena, tree->nodes.count, sizeof(*children));
@@ -120,10 +113,10 @@ struct error *flame_graph_pack(struct arena *arena, const struct tree *tree, str
     struct buffer buffer = {.arena = arena};
     vector_each (node, &tree->nodes) {
         struct text name = node->depth ? tree->frames.items[node->frame].name : TEXT("");
-        append_varint(&buffer, name.size);
+        wire_append_varint(&buffer, name.size);
         buffer_append_text(&buffer, name);
-        append_varint(&buffer, node->self[SIDE_MAIN]);
-        append_varint(&buffer, children[node - tree->nodes.items]);
+        wire_append_varint(&buffer, node->self[SIDE_MAIN]);
+        wire_append_varint(&buffer, children[node - tree->nodes.items]);
     }
     *packed = buffer_text(&buffer);
     return buffer_error(&buffer);
