@@ -87,12 +87,28 @@ static bool has_flag(char *const *arguments, const char *flag, const char *short
     return false;
 }
 
+/* Other users can read a command line, as `ps` does. The options have their own copies by now. */
+static void hide_secrets(char *const *arguments)
+{
+    for (char *const *at = arguments; *at; at++) {
+        char *start = strstr(*at, "://"), *end = start ? strrchr(start, '@') : NULL;
+        if (end)
+            memset(start + 3, 'x', (size_t)(end - start - 3));
+        char *token = text_starts_with(text_of(*at), "--token=") ? strchr(*at, '=') + 1
+                      : !strcmp(*at, "--token")                  ? at[1]
+                                                                 : NULL;
+        if (token)
+            memset(token, 'x', strlen(token));
+    }
+}
+
 static struct error *read_options(const struct command *command, char *const *arguments,
                                   struct options *options)
 {
     struct error *err;
     if ((err = options_parse(options, arguments)))
         return err;
+    hide_secrets(arguments);
     if (options->operands.count < command->least_operands)
         return error_new(ERROR_USAGE, "%s needs %s", command->name, command->operands);
     if (options->operands.count > command->most_operands)
@@ -118,7 +134,7 @@ static struct error *run(const struct command *command, char *const *arguments, 
         return print_help(command, &accepted);
 
     SCOPED(arena_deinit) struct arena arena = {0};
-    struct options options = {.arena = &arena, .accepted = &accepted};
+    struct options options = options_in(&arena, &accepted);
     struct output output;
     if ((err = read_options(command, arguments, &options)))
         return err;

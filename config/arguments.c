@@ -66,8 +66,10 @@ struct error *options_parse(struct options *options, char *const *arguments)
         } else if (!options_ended && is_option(*arguments)) {
             if ((err = parse_option(options, &arguments)))
                 return err;
-        } else if (!vector_push(options->arena, &options->operands, *arguments)) {
-            return arena_error(options->arena);
+        } else {
+            const char *operand = text_copy(options->arena, text_of(*arguments)).data;
+            if (!operand || !vector_push(options->arena, &options->operands, operand))
+                return arena_error(options->arena);
         }
     }
     return NULL;

@@ -2,7 +2,7 @@
  * a URL's query. Each is checked as it is set, so reading one cannot fail.
  *
  *     static const struct option_set accepted = {GROUP_SELECTION, {OPTION_LIMIT, OPTION_FORMAT}};
- *     struct options options = {.arena = arena, .accepted = &accepted};
+ *     struct options options = options_in(arena, &accepted);
  *     if ((err = options_set(&options, TEXT("limit"), TEXT("10"))))
  *         return err;
  *     use(options_integer(&options, OPTION_LIMIT));
@@ -70,7 +70,7 @@ void option_set_describe(const struct option_set *set, struct sink *sink);
 
 typedef VECTOR(const char *) string_vector;
 
-/* Set `arena` and `accepted`, and zero the rest. An option that is not accepted has its default. */
+/* An option that is not accepted has its default. */
 struct options {
     struct arena *arena;
     const struct option_set *accepted;
@@ -79,10 +79,16 @@ struct options {
     bool from_settings[OPTION_COUNT]; /* the value is a variable's or the config file's */
 };
 
+/* With none given yet. */
+static inline struct options options_in(struct arena *arena, const struct option_set *accepted)
+{
+    return (struct options){.arena = arena, .accepted = accepted};
+}
+
 /* Sets an option by its name, in which _ stands for -. An empty value sets a flag, and leaves any
  * other option as it is. The value is copied. ERROR_USAGE if the name or the value is wrong. */
 MUST_CHECK struct error *options_set(struct options *options, struct text name, struct text value);
-/* Reads options and operands, in any order. `arguments` ends with NULL, and must last. */
+/* Reads options and operands, in any order. `arguments` ends with NULL. All are copied. */
 MUST_CHECK struct error *options_parse(struct options *options, char *const *arguments);
 /* Gives the settings that are still unset their values from variables, else the config file. */
 MUST_CHECK struct error *options_load_settings(struct options *options);

@@ -88,7 +88,7 @@ struct error *options_load_settings(struct options *options)
         return err;
 
     /* One file serves every command, and each checks all of it. */
-    struct options found = {.arena = options->arena, .accepted = &all_settings};
+    struct options found = options_in(options->arena, &all_settings);
     if ((err = ini_read(options_text(options, OPTION_CONFIG), add_key, &found))) {
         if (err->code == ERROR_NOT_FOUND)
             err->code = ERROR_USAGE;

@@ -83,7 +83,7 @@ static struct error *load_kept(struct tokens *tokens, const struct options *opti
     SCOPED(close_descriptor) int lock = open(dirname(folder), O_RDONLY | O_CLOEXEC);
     flock(lock, LOCK_EX);
 
-    struct options kept = {.arena = arena, .accepted = &token_keys};
+    struct options kept = options_in(arena, &token_keys);
     struct error *err = ini_read(path, add_key, &kept);
     if (err && err->code != ERROR_NOT_FOUND)
         return err;
@@ -110,7 +110,7 @@ struct error *tokens_load(struct tokens *tokens, const struct options *options)
 {
     struct error *err;
     *tokens = (struct tokens){0};
-    struct options in_file = {.arena = options->arena, .accepted = &token_keys};
+    struct options in_file = options_in(options->arena, &token_keys);
     const char *path = options_text(options, OPTION_TOKEN_FILE);
     if (path && (err = ini_read(path, add_key, &in_file)))
         return err;

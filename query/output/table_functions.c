@@ -202,7 +202,7 @@ static struct error *run(struct function_cursor *cursor, const char *plan, sqlit
 {
     const struct function_table *table = (struct function_table *)cursor->base.pVtab;
     struct shared *shared = table->shared;
-    struct options given = {.arena = &cursor->arena, .accepted = &table->report->options};
+    struct options given = options_in(&cursor->arena, &table->report->options);
     struct error *err;
     for (int i = 0; plan[i]; i++) {
         int column = plan[i] - '0';

@@ -226,7 +226,7 @@ struct error *query_options_set(struct arena *arena, struct query_options *optio
         {OPTION_BY, OPTION_LIMIT, OPTION_SORT, OPTION_GRANULARITY, OPTION_RAW_NAMES,
          OPTION_FUNCTION, OPTION_KEY, OPTION_INVERTED, OPTION_NODES, OPTION_ROOT, OPTION_STEP,
          OPTION_PER, OPTION_NORMALIZE, OPTION_FAIL_OVER}};
-    struct options given = {.arena = arena, .accepted = &accepted};
+    struct options given = options_in(arena, &accepted);
     struct error *err = options_set(&given, text_of(name), value);
     return err ? err : query_options_read(&given, options);
 }

@@ -6,8 +6,6 @@
 static struct error *delete_profiles(struct request *request)
 {
     static const struct option_set accepted = {0, {DELETION_OPTIONS, OPTION_FORMAT}};
-    static const char *const content_types[] = {"text/plain; charset=utf-8",
-                                                "text/csv; charset=utf-8", "application/json"};
     struct server *server = request->server;
     struct options given;
     struct query query = request_query(request);
@@ -30,8 +28,11 @@ static struct error *delete_profiles(struct request *request)
                                    ? (enum table_format)options_integer(&given, OPTION_FORMAT)
                                    : TABLE_JSON;
     vector_each (note, &removal.summary.notes)
-        reply_header(request, "Profstore-Note", *note);
-    removal_write(&removal, format, reply_begin(request, 200, content_types[format]));
+        api_note(request, *note);
+    if (options_given(server->options, OPTION_CLICKHOUSE))
+        api_note(request,
+                 "this is about the node's own file: what it has shipped stays in ClickHouse");
+    removal_write(&removal, format, api_reply(request, format));
     return NULL;
 }
 

@@ -7,7 +7,7 @@ static struct error *get_tokens(struct request *request)
 {
     struct error *err;
     static const struct option_set accepted = {.ids = {OPTION_FORMAT}};
-    struct options options = {.arena = request->arena, .accepted = &accepted};
+    struct options options = options_in(request->arena, &accepted);
     const struct server *server = request->server;
     const char *format = request_parameter(request, "format");
     if ((err = options_set(&options, TEXT("format"), text_of(format))))

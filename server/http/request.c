@@ -31,7 +31,7 @@ struct error *request_options(struct request *request, const struct option_set *
                               struct options *options)
 {
     struct error *err;
-    *options = (struct options){.arena = request->arena, .accepted = accepted};
+    *options = options_in(request->arena, accepted);
     vector_each (parameter, &request->parameters)
         if ((err = options_set(options, parameter->name, parameter->value)))
             return err;

@@ -3,12 +3,16 @@
 import csv
 import io
 import re
+import subprocess
+import threading
+from pathlib import Path
 
 import pytest
 
 from support import otlp
 from support.model import Profile, Sample, assert_same, cpu_profile
-from support.product import run
+from support.product import BINARY, run
+from support.programs import Program
 
 COMMANDS = ["serve", "sql", "import", "export", "status", "check", "backup", "delete"]
 
@@ -111,3 +115,19 @@ def test_export_does_not_overwrite_the_store(db):
     assert db.run("export", "--format", "otlp", "-o", db.path, status=None).status in (1, 2)
 
     assert_same(db.export(), [cpu_profile()])
+
+
+def test_secrets_are_wiped_from_the_command_line(db):
+    def command_line(handler, *_):
+        shown.append(Path(f"/proc/{process.pid}/cmdline").read_text())
+        handler.reply(404)
+
+    shown, started = [], threading.Event()
+    with Program(lambda *request: started.wait() and command_line(*request)) as program:
+        url = f"http://ann:hunter2@{program.address}/x"
+        arguments = ["import", "--token", "hunter3", "--token=hunter4", "--db", db.path, url]
+        with subprocess.Popen([BINARY, *arguments], stderr=subprocess.DEVNULL) as process:
+            started.set()
+
+    assert program.address in shown[0] and "hunter" not in shown[0]
+    assert program.requests[0][1]["Authorization"] == "Basic YW5uOmh1bnRlcjI="

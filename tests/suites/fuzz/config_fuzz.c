@@ -24,7 +24,7 @@ static struct error *as_file(struct arena *arena, struct text input)
     char path[32];
     snprintf(path, sizeof(path), "/proc/self/fd/%d", file);
 
-    struct options options = {.arena = arena, .accepted = &accepted};
+    struct options options = options_in(arena, &accepted);
     struct error *err = options_set(&options, TEXT("config"), text_of(path));
     if (!err && !(err = options_load_settings(&options)))
         read_all(&options);
@@ -41,7 +41,7 @@ static struct error *as_arguments(struct arena *arena, struct text lines)
     }
     if (!vector_push(arena, &arguments, NULL))
         return arena_error(arena);
-    struct options options = {.arena = arena, .accepted = &accepted};
+    struct options options = options_in(arena, &accepted);
     struct error *err = options_parse(&options, arguments.items);
     if (!err)
         read_all(&options);
