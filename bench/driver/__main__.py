@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from driver import ingest, jobs, page, queries, scale, small, soak
+from driver import ingest, jobs, page, queries, scale, selection, small, soak
 from driver.bench import SIZES, Bench
 from driver.process import Failure, say
 
@@ -24,6 +24,7 @@ COMPARISONS = [
     ingest.transports,
     small.small,
     scale.scale,
+    selection.selection,
     soak.soak,
     soak.overload,
 ]

@@ -31,6 +31,7 @@ class Size:
     latency_seconds: int
     soak_seconds: int
     soak_megabytes: int
+    processes: int  # short-lived ones; the other stores of that section follow from it
 
 
 SIZES = {
@@ -46,6 +47,7 @@ SIZES = {
         latency_seconds=5,
         soak_seconds=20,
         soak_megabytes=20,
+        processes=50_000,
     ),
     "large": Size(
         fleet_seconds=420,
@@ -59,6 +61,7 @@ SIZES = {
         latency_seconds=20,
         soak_seconds=120,
         soak_megabytes=100,
+        processes=400_000,
     ),
 }
 

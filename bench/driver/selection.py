@@ -1,0 +1,142 @@
+"""A query's cost follows what it selects: each is timed in two stores ten times apart in size.
+
+Times are the server's CPU time, with default settings.
+"""
+
+import itertools
+import statistics
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from driver import untidy
+from driver.bench import Bench
+from driver.product import Server
+from driver.report import megabytes, microseconds, milliseconds
+from driver.untidy import MINUTE, NOON, SECOND
+from driver.workload import Transport, Workload
+
+FLAT = 1.5  # for ten times as much around the selection
+LINEAR = 15  # for a selection that is itself ten times as large
+GO_REQUESTS = 200
+
+
+@dataclass(frozen=True)
+class Question:
+    report: str
+    options: Mapping[str, object]
+    limit: float = FLAT
+
+
+RECENT = {"from": (NOON - 15 * MINUTE) // SECOND, "to": NOON // SECOND}
+LAST_SECONDS = {"from": NOON // SECOND - 20, "to": NOON // SECOND}
+TINY = {"select": "service.name=tiny"}
+
+OF_PROCESSES = {
+    "top of 10 profiles": Question("top", TINY),
+    "their timeline": Question("timeline", TINY),
+    "their list": Question("profiles", TINY),
+    "top of one process": Question("top", {"select": "process.pid=77"}),
+    "top of the last 15 min": Question("top", RECENT),
+    "top of all": Question("top", {}, LINEAR),
+    "top of all by pod": Question("top", {"by": "k8s.pod.name"}, LINEAR),
+    "timeline of all by service": Question("timeline", {"by": "service_name"}, LINEAR),
+    "types of all": Question("types", {}, LINEAR),
+    "attributes of all": Question("attributes", {}, LINEAR),
+    "values of process.pid": Question("values", {"key": "process.pid"}, LINEAR),
+}
+OF_REQUEST_IDS = {
+    "last 20 s by thread": Question("top", {"by": "thread.name", **LAST_SECONDS}),
+    "all by thread": Question("top", {"by": "thread.name"}, LINEAR),
+    "top of one thread": Question("top", {"select": "thread.name=worker-1"}, LINEAR),
+    "top of one request": Question("top", {"select": f"request.id={77:032x}"}, LINEAR),
+    "attributes": Question("attributes", {}, LINEAR),
+}
+
+
+def _workload(bench: Bench, requests: Iterable[bytes]) -> Workload:
+    return Workload.of_requests(bench.scratch() / "untidy.otlp", requests)
+
+
+def _await_rest(server: Server) -> None:
+    """Until upkeep is done, so that it does not count as a query's work."""
+    while True:
+        before = server.cpu_seconds()
+        time.sleep(0.3)
+        if server.cpu_seconds() - before < 0.003:
+            return
+
+
+def _cost(server: Server, question: Question) -> float:
+    def once() -> float:
+        before = server.cpu_seconds()
+        server.answer(question.report, dict(question.options))
+        return server.cpu_seconds() - before
+
+    return statistics.median(once() for _ in range(15 if question.limit == FLAT else 3))
+
+
+def _costs(
+    bench: Bench, requests: Iterable[bytes], questions: Mapping[str, Question]
+) -> tuple[dict[str, float], float]:
+    """Of each question, and the server's peak memory."""
+    store = bench.fill(_workload(bench, requests))
+    with Server(store) as server:
+        _await_rest(server)
+        costs = {name: _cost(server, question) for name, question in questions.items()}
+        peak = server.peak_megabytes()
+    store.remove()
+    return costs, peak
+
+
+def _compare(
+    bench: Bench,
+    questions: Mapping[str, Question],
+    requests: Iterable[bytes],
+    other: str,
+    others: Iterable[bytes],
+) -> None:
+    beside, _ = _costs(bench, others, questions)
+    costs, peak = _costs(bench, requests, questions)
+    for name, question in questions.items():
+        ours, theirs = milliseconds(costs[name]), milliseconds(beside[name])
+        bench.report.compare(name, ours, other, theirs, question.limit)
+    bench.report.measure("peak memory", megabytes(peak), 512)
+
+
+def _go_profile(bench: Bench, old_profiles: int) -> float:
+    store = bench.fill(_workload(bench, untidy.old_profiles(old_profiles)))
+    requests = _workload(bench, untidy.go_profiles(GO_REQUESTS))
+    with Server(store) as server:
+        _await_rest(server)
+        sent = requests.send(server, "--in-flight", 1, transport=Transport("none"))
+    store.remove()
+    return sent.server_cpu_seconds / GO_REQUESTS
+
+
+def selection(bench: Bench) -> None:
+    """Queries among short-lived processes, wrong clocks and request ids, at two sizes"""
+    report, count = bench.report, bench.size.processes
+    report.heading(f"{count:,} short-lived processes")
+    fewer = untidy.processes(count // 10)
+    _compare(bench, OF_PROCESSES, untidy.processes(count), "a tenth", fewer)
+
+    report.heading(f"{count // 4:,} processes, and one sender a year ahead")
+    recent = {"top of the last 15 min": Question("top", RECENT)}
+    ahead = untidy.processes(count // 4, wrong_clock=True)
+    _compare(bench, recent, ahead, "without it", untidy.processes(count // 4))
+
+    samples = 5 * count
+    report.heading(f"A request id on each of {samples:,} samples")
+    fewer = untidy.request_ids(samples // 10)
+    _compare(bench, OF_REQUEST_IDS, untidy.request_ids(samples), "a tenth", fewer)
+
+    report.heading(f"Beside a service with {count // 10:,} sample keys, of which one is long")
+    api = {"top of the service": Question("top", {"select": "service.name=api"})}
+    odd = itertools.chain(untidy.request_ids(count // 2), untidy.odd_keys(count // 10))
+    _compare(bench, api, odd, "without it", untidy.request_ids(count // 2))
+
+    profiles = count * 5 // 2
+    report.heading(f"A store of {profiles:,} profiles")
+    ours, beside = (microseconds(_go_profile(bench, n)) for n in (profiles, profiles // 10))
+    report.compare("storing a Go CPU profile", ours, "a tenth", beside, FLAT)
