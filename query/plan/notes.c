@@ -194,6 +194,7 @@ struct error *plan_note_overlaps(struct plan *plan)
 {
     struct session *session = plan->session;
     struct numbering index = {0};
+    SCOPED(arena_deinit) struct arena scratch = session_arena(session);
     VECTOR(struct busy_time) intervals = {0};
     struct error *err = plan_index_candidates(plan, &index);
     if (err)
@@ -206,8 +207,8 @@ struct error *plan_note_overlaps(struct plan *plan)
         /* Dumps that share a start overlap, but their increases do not. */
         bool is_delta = interval.candidate->series->measure.temporality == TEMPORALITY_DELTA;
         if (is_delta && interval.candidate->has_samples &&
-            !vector_push(&session->arena, &intervals, interval))
-            return session_error(session);
+            !vector_push(&scratch, &intervals, interval))
+            return arena_error(&scratch);
     }
     vector_sort(&intervals, compare_intervals);
 

@@ -30,9 +30,18 @@ void plan_retain(struct plan *plan, bool (*keep)(const struct candidate *, const
 
 struct error *plan_index_candidates(struct plan *plan, struct numbering *index)
 {
-    vector_each (candidate, &plan->candidates)
-        if (numbering_add(&plan->session->arena, index, candidate->series->id) == ID_ABSENT)
-            return session_error(plan->session);
+    const u64_vector *known = &plan->index.ids;
+    bool is_current = known->count == plan->candidates.count;
+    for (size_t i = 0; is_current && i < known->count; i++)
+        is_current = known->items[i] == plan->candidates.items[i].series->id;
+    if (!is_current) {
+        plan->index = (struct numbering){0};
+        vector_each (candidate, &plan->candidates)
+            if (numbering_add(&plan->session->arena, &plan->index, candidate->series->id) ==
+                ID_ABSENT)
+                return session_error(plan->session);
+    }
+    *index = plan->index;
     return NULL;
 }
 
@@ -184,6 +193,7 @@ struct error *plan_group(struct plan *plan, const text_vector *keys, text_vector
                          size_t *groups)
 {
     struct session *session = plan->session;
+    SCOPED(arena_deinit) struct arena scratch = session_arena(session);
     struct map numbers = {0};
     *values = (text_vector){0};
     *groups = 0;
@@ -191,9 +201,9 @@ struct error *plan_group(struct plan *plan, const text_vector *keys, text_vector
         struct hash hash = {0};
         vector_each (key, keys)
             hash = hash_extend(hash, member_value(member, *key));
-        uint32_t *slot = map_slot(&session->arena, &numbers, hash);
+        uint32_t *slot = map_slot(&scratch, &numbers, hash);
         if (!slot)
-            return session_error(session);
+            return arena_error(&scratch);
         if (*slot == MAP_ABSENT) {
             *slot = (uint32_t)(*groups)++;
             vector_each (key, keys) {

@@ -44,6 +44,7 @@ struct plan {
     VECTOR(struct candidate) candidates; /* in the order first sent */
     VECTOR(struct member) members;
     struct numbering resources; /* of the series that pass the matchers */
+    struct numbering index;     /* what plan_index_candidates last gave */
     uint64_t inner_matchers;    /* a bit for each that the attributes of a sample could decide */
     uint64_t outer_matchers;    /* and for each whose key has a value outside the samples */
     bool is_partial;            /* PLAN_EXAMPLES has left some out */
@@ -99,7 +100,8 @@ void plan_extent(const struct plan *plan, int64_t *from, int64_t *to);
 MUST_CHECK struct error *plan_group(struct plan *plan, const text_vector *keys, text_vector *values,
                                     size_t *groups);
 
-/* Numbers the candidates' series, so that a series' number is its candidate's index. */
+/* Numbers the candidates' series, so that a series' number is its candidate's index.
+ * `index` shares its memory with the plan, so nothing may be added to it. */
 MUST_CHECK struct error *plan_index_candidates(struct plan *plan, struct numbering *index);
 
 /* Completes the summary. `sum` is the total, before the divisor. */

@@ -169,7 +169,10 @@ static struct error *classify_resources(struct search *search)
     vector_each (series, &search->plan->found)
         if (!vector_push(&search->scratch, &sets, (*series)->resource_set))
             return arena_error(&search->scratch);
-    return set_classes_add(&search->resources, &sets);
+    err = set_classes_add(&search->resources, &sets);
+    set_classes_deinit(&search->resources);
+    vector_release(&search->scratch, &sets);
+    return err;
 }
 
 static void note_outer_matchers(struct plan *plan, const struct member *member)

@@ -25,6 +25,7 @@ struct set_classes {
 /* set_classes_deinit must follow, also on failure. */
 MUST_CHECK struct error *set_classes_init(struct set_classes *classes, struct plan *plan,
                                           struct set_classes_options options);
+/* May be called again. */
 void set_classes_deinit(struct set_classes *classes);
 
 /* Gives a class to each of these sets that has none. It leaves `ids` in no useful state. */

@@ -32,7 +32,8 @@ MUST_CHECK struct error *postings_prune(struct database *db, uint64_t block);
 #define POSTED_SERVICE_NAME 1
 #define POSTED_PROCESS_NAME 2
 #define POSTED_KEY_BITS (63 - KEY_SPELLING_BITS)
-#define MAX_POSTED_VALUE 128
+/* Any Kubernetes name fits, and the id of a container does not. */
+#define MAX_POSTED_VALUE 63
 
 static inline int64_t posted_key(struct text key)
 {

@@ -1,7 +1,7 @@
-/* A column has a cell for each of a chunk's sets that has the key, as three varints: its position
- * less the one before, its attribute's id less the one before, and a short hash of the value. An id
- * of 0 says that the set must be read itself: it has the key twice, or in another spelling than the
- * column's first set.
+/* A column has a cell for each of a chunk's sets that has the key, as three varints under zstd: its
+ * position less the one before, its attribute's id less the one before, and a short hash of the
+ * value. An id of 0 says that the set must be read itself: it has the key twice, or in another
+ * spelling than the column's first set.
  *
  * The column of spelling 0 has a cell for every set, with the id of the chunk's first set that has
  * the same keys. */
@@ -33,7 +33,8 @@ struct column {
     struct cell cells[CHUNK_SETS];
 };
 
-static struct error *read_column(struct database *db, uint64_t chunk, struct column *column)
+static struct error *read_column(struct database *db, struct budget *budget, uint64_t chunk,
+                                 struct column *column)
 {
     SCOPED(rows_deinit)
     struct rows rows =
@@ -41,7 +42,11 @@ static struct error *read_column(struct database *db, uint64_t chunk, struct col
                    chunk, column->spelling);
     column->stand_in = 0;
     memset(column->cells, 0, sizeof(column->cells));
-    struct wire in = {.rest = rows_next(&rows) ? rows_text(&rows, 0) : (struct text){0}};
+    SCOPED(arena_deinit) struct arena arena = {.budget = budget};
+    struct wire in = {0};
+    struct error *err = rows_next(&rows) ? varints_inflate(&arena, rows_text(&rows, 0), &in) : NULL;
+    if (err)
+        return err;
     int64_t id = 0;
     for (uint64_t position = 0; in.rest.size;) {
         position += varints_next(&in);
@@ -74,7 +79,7 @@ static struct error *enter_chunk(struct loading *loading, uint64_t chunk)
     loading->chunk = chunk;
     loading->has_columns = is_built;
     for (size_t i = 0; !err && is_built && i < loading->count; i++)
-        err = read_column(loading->db, chunk, &loading->columns[i]);
+        err = read_column(loading->db, loading->batch->arena->budget, chunk, &loading->columns[i]);
     return err;
 }
 
@@ -291,10 +296,10 @@ struct error *set_columns_build(struct database *db, struct reader *reader, uint
         return err;
     vector_each (column, &builder.columns) {
         release_cell(column);
-        if ((err = buffer_error(&column->cells)) ||
+        struct text cells;
+        if ((err = varints_compress(&column->cells, &cells)) ||
             (err = database_run(db, "INSERT INTO _set_columns VALUES (?, ?, ?)", "iib", chunk,
-                                column->spelling,
-                                (struct text){column->cells.data, column->cells.size})))
+                                column->spelling, cells)))
             return err;
     }
     return NULL;

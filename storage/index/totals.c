@@ -8,11 +8,8 @@
 #include "storage/index/totals.h"
 
 #include "base/containers/sort.h"
-#include "proto/compression/compression.h"
 #include "storage/index/varints.h"
 #include "storage/sqlite/database.h"
-
-#include <zstd.h>
 
 /* Totals by set are kept only if they stand for at least this many samples each. */
 #define SAMPLES_PER_SET 8
@@ -232,26 +229,15 @@ struct error *totals_encode(struct totals_builder *builder, enum totals_kind kin
             return arena_error(arena);
         append_all(&plain, NULL, 0, sets, builder->sets.count, builder->origin);
     }
-    size_t capacity = ZSTD_compressBound(plain.size);
-    char *data = arena_alloc(arena, capacity);
-    if (plain.failed || !data)
-        return arena_error(arena);
-    size_t size = ZSTD_compress(data, capacity, plain.data, plain.size, 1);
-    *blob = (struct text){data, size};
-    return ZSTD_isError(size) ? error_no_memory() : NULL;
+    return varints_compress(&plain, blob);
 }
 
 struct error *totals_decode(struct budget *budget, struct text blob, int64_t origin,
                             totals_visit_fn *visit, void *context)
 {
     SCOPED(arena_deinit) struct arena arena = {.budget = budget};
-    struct wire in = {0};
-    struct error *err = compression_inflate(&arena, COMPRESSION_ZSTD, blob, SIZE_MAX, &in.rest);
-    if (err && err->code == ERROR_INVALID) {
-        error_destroy(err);
-        return database_damaged("totals", 0);
-    }
-
+    struct wire in;
+    struct error *err = varints_inflate(&arena, blob, &in);
     struct series_totals totals = {0};
     int64_t key = 0;
     for (uint64_t owner = 0; !err && in.rest.size;) {

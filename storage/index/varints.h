@@ -3,6 +3,11 @@
 
 #include "proto/protobuf/wire.h"
 
+/* The blob is in the buffer's arena. */
+MUST_CHECK struct error *varints_compress(const struct buffer *plain, struct text *blob);
+/* An empty blob is an empty list. */
+MUST_CHECK struct error *varints_inflate(struct arena *arena, struct text blob, struct wire *in);
+
 /* Appends the difference from `base`, which may wrap around. */
 static inline void varints_append_offset(struct buffer *out, int64_t number, int64_t base)
 {
