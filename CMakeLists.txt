@@ -36,7 +36,7 @@ include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
 include(cmake/Profstore.cmake)
 
 # Each folder depends only on those before it.
-foreach(folder base net config model proto storage symbols query clickhouse control web server cli bench packaging)
+foreach(folder base net config model proto storage symbols query clickhouse mcp control web server cli bench packaging)
     if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
         add_subdirectory(${folder})
     endif()

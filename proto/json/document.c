@@ -24,13 +24,12 @@ static bool add(struct reader *reader, struct json_node node)
 
 static int on_null(void *reader)
 {
-    return add(reader, (struct json_node){.type = JSON_OTHER});
+    return add(reader, (struct json_node){.type = JSON_NULL});
 }
 
 static int on_boolean(void *reader, int value)
 {
-    (void)value;
-    return on_null(reader);
+    return add(reader, (struct json_node){.type = JSON_BOOLEAN, .size = value != 0});
 }
 
 static int on_number(void *context, const char *digits, size_t size)
@@ -106,13 +105,11 @@ struct error *json_read_document(struct arena *arena, struct text json,
     return arena->failure ? arena_error(arena) : NULL;
 }
 
-const struct json_node *json_member(const struct json_node *object, const char *key)
+const struct json_node *json_member(const struct json_node *object, const char *name)
 {
-    if (!object || object->type != JSON_OBJECT)
-        return NULL;
-    struct text wanted = text_of(key);
-    for (const struct json_node *at = object + 1; at != json_after(object); at = json_after(at + 1))
-        if (text_equal(json_string_of(at), wanted))
-            return at + 1;
+    struct text wanted = text_of(name);
+    json_each_key (key, object)
+        if (text_equal(json_string_of(key), wanted))
+            return key + 1;
     return NULL;
 }

@@ -8,13 +8,14 @@
 
 struct json_node {
     enum {
-        JSON_OTHER, /* null, true or false */
+        JSON_NULL,
+        JSON_BOOLEAN,
         JSON_NUMBER,
         JSON_STRING,
         JSON_ARRAY,
         JSON_OBJECT, /* its children are a key, a value, a key and so on */
     } type;
-    uint32_t size; /* of a string; the children of an array or object */
+    uint32_t size; /* of a string; the children of an array or object; 1 for true */
     union {
         double number;
         const char *string;
@@ -43,7 +44,14 @@ static inline size_t json_length(const struct json_node *array)
                                 *item##_end = item ? json_after(array) : NULL;                     \
          item != item##_end; item = json_after(item))
 
-const struct json_node *json_member(const struct json_node *object, const char *key);
+/* Likewise at each key of an object. Its value is the node after it. */
+#define json_each_key(key, object)                                                                 \
+    for (const struct json_node *key = (object) && (object)->type == JSON_OBJECT ? (object) + 1    \
+                                                                                 : NULL,           \
+                                *key##_end = key ? json_after(object) : NULL;                      \
+         key != key##_end; key = json_after(key + 1))
+
+const struct json_node *json_member(const struct json_node *object, const char *name);
 
 static inline double json_number_or(const struct json_node *node, double absent)
 {

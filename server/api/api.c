@@ -75,3 +75,14 @@ struct query request_query(struct request *request)
 {
     return (struct query){server_engine(request->server), request->arena, proceed, request};
 }
+
+struct sql_limits request_sql_limits(struct request *request)
+{
+    const struct options *settings = request->server->options;
+    return (struct sql_limits){
+        .timeout = options_integer(settings, OPTION_SQL_TIMEOUT),
+        .max_rows = (size_t)options_integer(settings, OPTION_SQL_MAX_ROWS),
+        .budget = request->server->query_budget,
+        .cancelled = &request->cancelled,
+    };
+}

@@ -5,6 +5,7 @@
 #include "query/engine/engine.h"
 #include "server/http/route.h"
 #include "server/services/context.h"
+#include "storage/read/user_sql.h"
 
 /* request_options, with `extra` accepted too. A body is read as a form with more parameters: a path
  * in a deep tree is longer than a URL may be. */
@@ -13,6 +14,9 @@ MUST_CHECK struct error *api_options(struct request *request, const struct optio
 
 /* A query in the request's arena, which stops when the request is cancelled. */
 struct query request_query(struct request *request);
+
+/* The server's limits on SQL, which also stops when the request is cancelled. */
+struct sql_limits request_sql_limits(struct request *request);
 
 /* reply_begin, for a successful answer in this format. */
 struct sink *api_reply(struct request *request, enum table_format format);

@@ -64,16 +64,11 @@ static struct error *run_sql(struct request *request)
     if (!statement.size)
         statement = request->body;
 
-    const struct options *settings = request->server->options;
     SCOPED(sql_close) struct sql sql;
-    struct sql_limits limits = {
-        .timeout = lower_limit(options_integer(settings, OPTION_SQL_TIMEOUT),
-                               options_integer(&options, OPTION_TIMEOUT)),
-        .max_rows = (size_t)lower_limit(options_integer(settings, OPTION_SQL_MAX_ROWS),
-                                        options_integer(&options, OPTION_LIMIT)),
-        .budget = request->server->query_budget,
-        .cancelled = &request->cancelled,
-    };
+    struct sql_limits limits = request_sql_limits(request);
+    limits.timeout = lower_limit(limits.timeout, options_integer(&options, OPTION_TIMEOUT));
+    limits.max_rows =
+        (size_t)lower_limit((int64_t)limits.max_rows, options_integer(&options, OPTION_LIMIT));
     struct query query = request_query(request);
     query.proceed = sql_proceed;
     query.context = &sql;

@@ -1,0 +1,1 @@
+profstore_library(mcp FOLDERS net query)
