@@ -25,6 +25,7 @@ enum event_column {
     COLUMN_OFFSET = 16,
     COLUMN_FLAGS = 32,
     COLUMN_NUMBERS = 64, /* `event_number` and `sample_number`, within the profile */
+    COLUMN_SENT = 128,   /* `sent_value`, where `event_value` is a dump's increase */
 };
 
 /* A SELECT over what passes a filter, in the making. */

@@ -178,9 +178,9 @@ static struct error *load_events(struct page *page)
         return err;
     buffer_append_string(
         &select.statement.sql,
-        "SELECT token, toUInt64(sample_number), event_stack, event_set, flags, event_value,"
+        "SELECT token, toUInt64(sample_number), event_stack, event_set, flags, sent_value,"
         " time + event_offset, trace_ids[event_link], span_ids[event_link]");
-    fleet_select_events(&select, 2 * COLUMN_NUMBERS - 1, false);
+    fleet_select_events(&select, (2 * COLUMN_SENT - 1) & ~COLUMN_VALUE, false);
     restrict_to_page(&select.statement, page);
     buffer_append_string(&select.statement.sql, ", event_number");
     if ((err = fleet_select_run(&select, page->connection, &rows)))

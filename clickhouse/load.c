@@ -232,6 +232,7 @@ static void read_one_series(struct reading *reading)
     profile->period_type.unit = get_string(reading);
     profile->period = get_i64(&reading->rows);
     profile->payload_format = get_kept_text(reading);
+    profile->variant = (unsigned)get_number(&reading->rows, 1);
     series.measure = measure_of(batch, profile);
     series.process = process_of(batch, profile);
     check_memory(reading,
@@ -258,7 +259,7 @@ struct error *fleet_load_series(struct fleet_loader *loader, const u64_vector *i
              "id, resource_id, resource_set, resource_dropped, resource_schema_url, entity_refs,"
              " scope_name, scope_version, scope_set, scope_dropped, scope_schema_url, profile_set,"
              " profile_dropped, sample_type, sample_unit, period_type, period_unit, period, "
-             "payload_format",
+             "payload_format, variant",
              ids, read_series, &reading)))
         return err;
     for (size_t i = 0; i < ids->count; i++) {

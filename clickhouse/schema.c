@@ -5,16 +5,20 @@
 #include <inttypes.h>
 #include <sys/random.h>
 
-#define FLEET_VERSION 1
+#define FLEET_VERSION 2
+
+/* A view that is there while an upgrade is unfinished. It holds the identity, as `_format` does. */
+#define UPGRADE_MARK "_upgrading"
 
 extern const struct embedded_file clickhouse_views[];
 
 /* Every table also begins with `day`, its partition, and `version`: of the rows with one key, the
- * highest version counts. shipment.c writes the columns in this order. */
+ * highest version counts. Rows are written with their columns in this order. */
 static const struct {
     const char *name, *key, *shard;
     int granule;
     const char *columns;
+    const char *added; /* after those, by format 2; separated by commas */
 } tables[FLEET_TABLES] = {
     [TABLE_OF_SETS] = {"_sets", "id", "id", 256,
                        "id UInt64, keys Array(String), units Array(String), raws Array(String),"
@@ -38,7 +42,8 @@ static const struct {
          " scope_schema_url String, profile_set UInt64, profile_dropped UInt32, sample_type String,"
          " sample_unit String, period_type String, period_unit String, period Int64,"
          " payload_format String, names Array(String), pairs Array(String), thread_name String,"
-         " executable_name String"},
+         " executable_name String",
+         "variant UInt8, process UInt64, temporality String, yields_to_mutex UInt8"},
     [TABLE_OF_SAMPLE_KEYS] = {"_sample_keys", "id", "id", 8192, "id UInt64, key String"},
     [TABLE_OF_PROFILES] =
         {"_profiles", "slot, series, fingerprint", "series", 128,
@@ -51,7 +56,11 @@ static const struct {
          " sample_count UInt64, total Int64, payload_size UInt64, payload String,"
          " trace_ids Array(String), span_ids Array(String), event_stack Array(UInt64),"
          " event_set Array(UInt64), event_link Array(UInt32), event_value Array(Int64),"
-         " event_offset Array(Int64), event_flags Array(UInt8)"},
+         " event_offset Array(Int64), event_flags Array(UInt8)",
+         "event_sent Array(Int64), previous Int64, moved UInt8"},
+    [TABLE_OF_DUMPS] = {"_dumps", "stream, taken, token", "stream", 256,
+                        "stream UInt64, taken Int64, token UInt64, total Int64, slot UInt32,"
+                        " series UInt64, previous Int64"},
     [TABLE_OF_NODES] = {"_nodes", "id", "id", 8192,
                         "id UInt64, shipped_until Int64, shipped_symbols UInt64"},
 };
@@ -61,24 +70,54 @@ const char *fleet_table_name(enum fleet_table table)
     return tables[table].name;
 }
 
-struct error *fleet_identify(struct clickhouse *client, uint64_t *identity)
+static struct error *select_format(struct clickhouse *client, const char *sql, uint64_t *version,
+                                   struct fleet_format *format)
 {
     SCOPED(arena_deinit) struct arena arena = {0};
     struct statement statement = statement_in(&arena);
     struct row_reader rows;
-    buffer_append_string(&statement.sql, "SELECT format_version, identity FROM _format");
+    buffer_append_string(&statement.sql, sql);
     struct error *err = clickhouse_select(client, &statement, &rows);
-    if (err)
-        return err;
-    uint64_t version = get_u64(&rows);
-    *identity = get_u64(&rows);
-    if ((err = row_reader_error(&rows)) || version == FLEET_VERSION)
+    *version = get_u64(&rows);
+    format->identity = get_u64(&rows);
+    format->is_current = !get_u64(&rows) && *version == FLEET_VERSION;
+    return err ? err : row_reader_error(&rows);
+}
+
+struct error *fleet_read_format(struct clickhouse *client, struct fleet_format *format)
+{
+    uint64_t version;
+    struct error *err = select_format(
+        client,
+        "SELECT format_version, identity, assumeNotNull((SELECT count() FROM system.tables"
+        " WHERE database = currentDatabase() AND name = '" UPGRADE_MARK "')) FROM _format",
+        &version, format);
+    if (err && err->code == ERROR_NOT_FOUND) { /* it may be being replaced */
+        error_destroy(err);
+        err =
+            select_format(client, "SELECT format_version, identity, toUInt64(1) FROM " UPGRADE_MARK,
+                          &version, format);
+    }
+    if (err || version <= FLEET_VERSION)
         return err;
     return error_new(ERROR_UNSUPPORTED,
                      "ClickHouse's database %s has format %" PRIu64
-                     ", but this profstore knows %d; "
-                     "upgrade profstore",
+                     ", but this profstore knows %d; upgrade profstore",
                      client->settings.database, version, FLEET_VERSION);
+}
+
+struct error *fleet_identify(struct clickhouse *client, uint64_t *identity)
+{
+    struct fleet_format format;
+    struct error *err = fleet_read_format(client, &format);
+    *identity = format.identity;
+    if (err || format.is_current)
+        return err;
+    return error_new(
+        ERROR_UNAVAILABLE,
+        "ClickHouse's database %s answers once it has been upgraded, which any node of "
+        "this version does as it starts to ship",
+        client->settings.database);
 }
 
 /* The name of a table, and on a cluster the clause that sends the statement to all of it. */
@@ -108,7 +147,11 @@ static struct error *create_table(struct clickhouse *client, struct arena *arena
     const struct clickhouse_settings *settings = &client->settings;
     __auto_type table = &tables[index];
     struct statement local = begin_creation(client, arena, "TABLE", text_of(table->name), true);
-    buffer_printf(&local.sql, " (day Date, version UInt64, %s) ENGINE = ", table->columns);
+    const char *columns = arena_printf(arena, "(day Date, version UInt64, %s%s%s)", table->columns,
+                                       table->added ? ", " : "", table->added ? table->added : "");
+    if (!columns)
+        return arena_error(arena);
+    buffer_printf(&local.sql, " %s ENGINE = ", columns);
     if (settings->cluster)
         buffer_printf(&local.sql,
                       "ReplicatedReplacingMergeTree('/clickhouse/tables/{shard}/%s/%s', "
@@ -123,10 +166,8 @@ static struct error *create_table(struct clickhouse *client, struct arena *arena
         return err;
 
     struct statement spread = begin_creation(client, arena, "TABLE", text_of(table->name), false);
-    buffer_printf(
-        &spread.sql,
-        " (day Date, version UInt64, %s) ENGINE = Distributed('%s', '%s', '%s_local', %s)",
-        table->columns, settings->cluster, settings->database, table->name, table->shard);
+    buffer_printf(&spread.sql, " %s ENGINE = Distributed('%s', '%s', '%s_local', %s)", columns,
+                  settings->cluster, settings->database, table->name, table->shard);
     return clickhouse_execute(client, &spread);
 }
 
@@ -143,6 +184,58 @@ static struct error *create_view(struct clickhouse *client, struct arena *arena,
     return clickhouse_execute(client, &statement);
 }
 
+static struct error *drop_table(struct clickhouse *client, struct arena *arena, struct text name)
+{
+    struct statement statement = statement_in(arena);
+    buffer_append_string(&statement.sql, "DROP TABLE IF EXISTS ");
+    append_target(&statement.sql, &client->settings, name, false);
+    return clickhouse_execute(client, &statement);
+}
+
+static struct error *create_views(struct clickhouse *client, struct arena *arena, bool replace)
+{
+    static const char opening[] = "\nCREATE VIEW ";
+    struct error *err = NULL;
+    for (const char *at = clickhouse_views[0].data; !err && (at = strstr(at, opening));) {
+        at += strlen(opening);
+        if (replace)
+            err = drop_table(client, arena, (struct text){at, strcspn(at, " ")});
+        if (!err)
+            err = create_view(client, arena, (struct text){at, (size_t)(strstr(at, ";\n") - at)});
+    }
+    return err;
+}
+
+static struct error *create_format_view(struct clickhouse *client, struct arena *arena,
+                                        const char *name, uint64_t identity)
+{
+    char view[128];
+    snprintf(view, sizeof(view),
+             "%s AS SELECT toUInt64(%d) AS format_version, toUInt64(%" PRIu64 ") AS identity", name,
+             FLEET_VERSION, identity);
+    return create_view(client, arena, text_of(view));
+}
+
+static struct error *add_columns(struct clickhouse *client, struct arena *arena,
+                                 enum fleet_table table)
+{
+    struct error *err = NULL;
+    for (struct text rest = text_of(tables[table].added); rest.size && !err;) {
+        struct text column = text_cut(&rest, ',');
+        struct statement statement = statement_in(arena);
+        buffer_append_string(&statement.sql, "ALTER TABLE ");
+        append_target(&statement.sql, &client->settings, text_of(tables[table].name), true);
+        buffer_printf(&statement.sql, " ADD COLUMN %.*s", TEXT_ARGS(column));
+        /* ClickHouse 18.16 has no IF NOT EXISTS for this. */
+        if ((err = clickhouse_execute(client, &statement)) &&
+            strstr(err->message, "already exist")) {
+            error_destroy(err);
+            err = NULL;
+        }
+    }
+    return err;
+}
+
 struct error *fleet_create_schema(struct clickhouse *client)
 {
     SCOPED(arena_deinit) struct arena arena = {0};
@@ -150,22 +243,41 @@ struct error *fleet_create_schema(struct clickhouse *client)
     struct error *err = clickhouse_execute(client, &database);
     for (enum fleet_table table = 0; table < FLEET_TABLES && !err; table++)
         err = create_table(client, &arena, table);
-
-    static const char opening[] = "\nCREATE VIEW ";
-    for (const char *at = clickhouse_views[0].data; !err && (at = strstr(at, opening));) {
-        at += strlen(opening);
-        err = create_view(client, &arena, (struct text){at, (size_t)(strstr(at, ";\n") - at)});
-    }
+    if (err || (err = create_views(client, &arena, false)))
+        return err;
 
     /* This one comes last, since it says that all is there. */
     uint64_t identity;
-    if (err || getrandom(&identity, sizeof(identity), 0) != sizeof(identity))
-        return err ? err : error_from_errno("cannot get random bytes");
-    char view[128];
-    snprintf(view, sizeof(view),
-             "_format AS SELECT toUInt64(%d) AS format_version, toUInt64(%" PRIu64 ") AS identity",
-             FLEET_VERSION, identity | 1);
-    return create_view(client, &arena, text_of(view));
+    if (getrandom(&identity, sizeof(identity), 0) != sizeof(identity))
+        return error_from_errno("cannot get random bytes");
+    return create_format_view(client, &arena, "_format", identity | 1);
+}
+
+struct error *fleet_begin_upgrade(struct clickhouse *client, uint64_t identity)
+{
+    /* The new version stops the nodes of the old one, whose rows would lack columns. */
+    SCOPED(arena_deinit) struct arena arena = {0};
+    struct error *err;
+    if ((err = create_format_view(client, &arena, UPGRADE_MARK, identity)) ||
+        (err = drop_table(client, &arena, TEXT("_format"))) ||
+        (err = create_format_view(client, &arena, "_format", identity)))
+        return err;
+    for (enum fleet_table table = 0; table < FLEET_TABLES && !err; table++) {
+        err = add_columns(client, &arena, table);
+        /* A distributed table has no rows of its own, and 18.16 cannot alter it on a cluster. */
+        if (!err && tables[table].added && client->settings.cluster)
+            err = drop_table(client, &arena, text_of(tables[table].name));
+        if (!err)
+            err = create_table(client, &arena, table);
+    }
+    return err;
+}
+
+struct error *fleet_end_upgrade(struct clickhouse *client)
+{
+    SCOPED(arena_deinit) struct arena arena = {0};
+    struct error *err = create_views(client, &arena, true);
+    return err ? err : drop_table(client, &arena, TEXT(UPGRADE_MARK));
 }
 
 static struct error *drop_days(struct clickhouse *client, const char *table, int64_t day)

@@ -11,6 +11,7 @@ enum fleet_table {
     TABLE_OF_SERIES,
     TABLE_OF_SAMPLE_KEYS,
     TABLE_OF_PROFILES,
+    TABLE_OF_DUMPS,
     TABLE_OF_NODES,
     FLEET_TABLES,
 };
@@ -27,9 +28,19 @@ enum event_flag {
     EVENT_HAS_TIME = 4,
 };
 
-/* A random number that stays with the database. ERROR_NOT_FOUND if there is no schema yet. */
+struct fleet_format {
+    uint64_t identity; /* a random number that stays with the database */
+    bool is_current;   /* else it needs an upgrade, or has an unfinished one */
+};
+
+/* ERROR_NOT_FOUND if there is no schema yet. */
+MUST_CHECK struct error *fleet_read_format(struct clickhouse *client, struct fleet_format *format);
+/* The same, but ERROR_UNAVAILABLE unless it is current. */
 MUST_CHECK struct error *fleet_identify(struct clickhouse *client, uint64_t *identity);
 /* Creates what is missing. Any number of nodes may do so at once. */
 MUST_CHECK struct error *fleet_create_schema(struct clickhouse *client);
+/* For upgrade.c: the first adds tables and columns, and the second replaces the views. */
+MUST_CHECK struct error *fleet_begin_upgrade(struct clickhouse *client, uint64_t identity);
+MUST_CHECK struct error *fleet_end_upgrade(struct clickhouse *client);
 /* Drops what arrived before this day, counted from 1970. */
 MUST_CHECK struct error *fleet_drop_before(struct clickhouse *client, int64_t day);

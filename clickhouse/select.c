@@ -93,7 +93,8 @@ static void append_columns(struct buffer *sql, unsigned columns)
         "event_offset",
         "event_flags AS flags",
         ("arrayEnumerate(event_flags) AS event_number,"
-         " arrayCumSum(arrayMap(x -> bitAnd(x, 1), event_flags)) AS sample_number")};
+         " arrayCumSum(arrayMap(x -> bitAnd(x, 1), event_flags)) AS sample_number"),
+        "if(empty(event_sent), event_value, event_sent) AS sent_value"};
     const char *separator = " ARRAY JOIN ";
     for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
         if (columns >> i & 1) {
@@ -168,7 +169,7 @@ static void append_from(struct fleet_select *select, unsigned columns, bool grou
     if (grouped || filter->pairs)
         join_choices(select);
 
-    buffer_append_string(sql, " WHERE ");
+    buffer_append_string(sql, " WHERE NOT moved AND ");
     append_slots(sql, filter);
     append_range(sql, filter, "earliest", "latest");
     if (!select->any_series) {

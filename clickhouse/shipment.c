@@ -1,6 +1,8 @@
 #include "clickhouse/shipment.h"
 
+#include "model/process.h"
 #include "storage/read/scan.h"
+#include "storage/shipping.h"
 
 /* What loaded profiles and their events' rows may take. The rest takes about as much again. */
 #define MAX_LOADED (24 * MIB)
@@ -44,12 +46,31 @@ static struct error *hash_as_sent(struct shipment *shipment)
 
 struct loading {
     struct shipment *shipment;
+    struct reader *reader;
     int64_t first_day;
     size_t limit;
     size_t events;
     uint64_t next_part;
     bool more;
 };
+
+static struct error *load_increases(struct arena *arena, const struct part *part,
+                                    struct shipped_header *header)
+{
+    int64_t values[PART_MAX_OBSERVATIONS];
+    uint64_t owners[PART_MAX_OBSERVATIONS];
+    if (!vector_reserve(arena, &header->increases, part->observations))
+        return arena_error(arena);
+    part_values(part, values);
+    part_owners(part, owners);
+    /* Further observations follow all first ones, in the order of their samples. */
+    for (size_t sample = 0, further = part->samples; sample < part->samples; sample++) {
+        header->increases.items[header->increases.count++] = values[sample];
+        while (further < part->observations && owners[further] == sample)
+            header->increases.items[header->increases.count++] = values[further++];
+    }
+    return NULL;
+}
 
 static struct error *load_part(void *context, const struct part *part, bool *stop)
 {
@@ -71,10 +92,19 @@ static struct error *load_part(void *context, const struct part *part, bool *sto
     shipment->day = day;
     loading->events += part->observations;
     struct shipped_header header = {*part->window, part->fingerprint, part->id, part->profile_total,
-                                    part->redundant};
+                                    .redundant = part->redundant};
     if (is_first && !vector_push(&shipment->arena, &shipment->headers, header))
         return arena_error(&shipment->arena);
-    return batch_reader_part(shipment->loader, part);
+    struct error *err = batch_reader_part(shipment->loader, part);
+    if (err || !shipment->headers.count)
+        return err;
+
+    struct shipped_header *own = vector_last(&shipment->headers);
+    const struct batch *batch = &shipment->batch;
+    if (is_first &&
+        measure_of(batch, vector_last(&batch->profiles)).temporality == TEMPORALITY_CUMULATIVE)
+        err = shipping_previous_dump(reader_database(loading->reader), part->id, &own->previous);
+    return err || !part->has_increases ? err : load_increases(&shipment->arena, part, own);
 }
 
 /* A profile's events, a column at a time. */
@@ -125,11 +155,37 @@ static void add_events(struct shipment *shipment, struct events *events,
     }
 }
 
-static void put_column(struct buffer *rows, size_t count, const struct buffer *column)
+static struct array_column column_of(struct shipment *shipment, size_t count,
+                                     const struct buffer *column)
 {
-    rows->failed |= column->failed;
-    put_count(rows, count);
-    buffer_append(rows, column->data, column->size);
+    shipment->rows[TABLE_OF_PROFILES].failed |= column->failed;
+    return (struct array_column){count, {column->data, column->size}};
+}
+
+/* False on failure. */
+static bool note_once(struct arena *arena, u64_vector *list, uint64_t number)
+{
+    return (list->count && *vector_last(list) == number) || vector_push(arena, list, number);
+}
+
+void shipment_add_row(struct shipment *shipment, const struct profile *profile,
+                      struct profile_row *row)
+{
+    struct arena *arena = &shipment->arena;
+    const struct batch *batch = &shipment->batch;
+    struct measure measure = measure_of(batch, profile);
+    uint64_t process = process_of(batch, profile);
+    row->rank = measure.rank;
+    profile_row_set_sibling(row, family_of(batch, profile, process));
+
+    struct buffer *rows = &shipment->rows[TABLE_OF_PROFILES];
+    profile_row_put(rows, row);
+    if (measure.temporality == TEMPORALITY_CUMULATIVE)
+        rows->failed |= !vector_push(arena, &shipment->dumps,
+                                     fleet_dump_of(row, stream_of(batch, profile, process)));
+    else if (measure.may_accumulate && row->dated && row->duration)
+        rows->failed |= !note_once(arena, &shipment->accumulating, row->series) ||
+                        !note_once(arena, &shipment->slots, (uint64_t)(row->time / SLOT_TIME));
 }
 
 static uint64_t slot_of(const struct window *window, const struct events *events)
@@ -153,43 +209,50 @@ static void add_profile(struct shipment *shipment, const struct profile *profile
     if (!events.count)
         events.earliest = events.latest = window->time;
 
-    uint64_t family, series = shipment_add_series(shipment, profile, &family);
-    /* Profiles with no time are siblings only within a request, which their node has seen to. */
-    const uint64_t sibling[] = {family, (uint64_t)window->time, window->duration,
-                                window->dated ? 0 : header->id};
+    /* Whether profiles that share a start are dumps depends on what a node has seen, but every copy
+     * of one must get the same key. */
+    struct profile series = *profile;
+    series.variant &= window->duration ? ~(unsigned)VARIANT_DUMP : ~0U;
     /* Orders all profiles by arrival, and those of one commit as they were sent. */
     uint64_t sequence = (uint64_t)window->arrival + header->id;
-
-    struct buffer *rows = &shipment->rows[TABLE_OF_PROFILES];
-    put_number(rows, (uint64_t)shipment->day, 2);
-    put_u64(rows, ~sequence); /* of a retry's two copies, the first counts */
-    put_number(rows, slot_of(window, &events), 4);
-    put_u64(rows, series);
-    buffer_append(rows, &header->fingerprint, sizeof(header->fingerprint));
-    put_text(rows, profile->id);
-    put_u64(rows, sequence);
-    put_u64(rows, digest_key(header->fingerprint).low); /* two nodes may give out one sequence */
-    put_u64(rows, (uint64_t)window->arrival);
-    put_text(rows, text_of(revision_name(window->revision)));
-    put_u64(rows, (uint64_t)window->time);
-    put_number(rows, window->dated, 1);
-    put_u64(rows, window->duration);
-    put_u64(rows, (uint64_t)events.earliest);
-    put_u64(rows, (uint64_t)events.latest);
-    put_number(rows, events.has_timestamps, 1);
-    put_u64(rows, family ? hash_bytes(sibling, sizeof(sibling), 0).low : 0);
-    put_number(rows, (uint64_t)measure_of(&shipment->batch, profile).rank, 1);
-    put_number(rows, header->redundant, 1);
-    put_u64(rows, profile->samples.count);
-    put_u64(rows, (uint64_t)header->total);
-    put_u64(rows, profile->payload.size);
-    put_text(rows, profile->payload);
-    put_column(rows, events.link_numbers.count, &events.traces);
-    put_column(rows, events.link_numbers.count, &events.spans);
-    const struct buffer *columns[] = {&events.stacks, &events.sets,    &events.links,
-                                      &events.values, &events.offsets, &events.flags};
-    for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
-        put_column(rows, events.count, columns[i]);
+    size_t links = events.link_numbers.count;
+    struct profile_row row = {
+        .day = (uint64_t)shipment->day,
+        /* Of a retry's two copies, the first counts. */
+        .version = header->previous ? fleet_dump_version(header->previous) : ~sequence,
+        .slot = slot_of(window, &events),
+        .series = shipment_add_series(shipment, &series),
+        .fingerprint = header->fingerprint,
+        .sent_id = profile->id,
+        .sequence = sequence,
+        .token = digest_key(header->fingerprint).low, /* two nodes may give out one sequence */
+        .arrival = window->arrival,
+        .revision = text_of(revision_name(window->revision)),
+        .time = window->time,
+        .dated = window->dated,
+        .duration = window->duration,
+        .earliest = events.earliest,
+        .latest = events.latest,
+        .timestamps = events.has_timestamps,
+        .redundant = header->redundant,
+        .samples = profile->samples.count,
+        .total = header->total,
+        .payload = profile->payload,
+        .traces = column_of(shipment, links, &events.traces),
+        .spans = column_of(shipment, links, &events.spans),
+        .stacks = column_of(shipment, events.count, &events.stacks),
+        .sets = column_of(shipment, events.count, &events.sets),
+        .links = column_of(shipment, events.count, &events.links),
+        .values = column_of(shipment, events.count, &events.values),
+        .offsets = column_of(shipment, events.count, &events.offsets),
+        .flags = column_of(shipment, events.count, &events.flags),
+        .previous = header->previous,
+    };
+    if (events.count && header->increases.count == events.count) {
+        row.sent = row.values;
+        row.values.bytes.data = (const char *)header->increases.items;
+    }
+    shipment_add_row(shipment, &series, &row);
     shipment->profiles++;
     shipment->samples += profile->samples.count;
 }
@@ -197,7 +260,7 @@ static void add_profile(struct shipment *shipment, const struct profile *profile
 struct error *shipment_load_profiles(struct shipment *shipment, struct reader *reader,
                                      int64_t first_day, uint64_t *next_part, bool *more)
 {
-    struct loading loading = {shipment, first_day,
+    struct loading loading = {shipment, reader, first_day,
                               MIN(MAX_LOADED, budget_capacity(shipment->arena.budget) / 6),
                               .next_part = *next_part};
     struct scan scan = {SCAN_ALL, .first_part = *next_part, .visit = load_part,
@@ -264,6 +327,9 @@ struct error *shipment_send(struct shipment *shipment, struct clickhouse *client
     }
     if (!err)
         err = send_rows(shipment, client, FLEET_TABLES, 0);
+    if (!err && !(err = fleet_settle_dumps(client, &shipment->dumps)))
+        err = fleet_settle_shared_starts(client, &shipment->accumulating, &shipment->slots);
+    shipment->dumps.count = shipment->accumulating.count = shipment->slots.count = 0;
     for (size_t i = 0; i < shipment->added.capacity && !err; i++)
         if (shipment->added.entries[i].used)
             id_table_put(shipment->shipped, id_slot(shipment->added.entries[i].key, 0, 1));

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "clickhouse/dumps.h"
 #include "clickhouse/schema.h"
 #include "model/digest.h"
 #include "storage/hash_index/id_table.h"
@@ -14,6 +15,10 @@ struct shipped_header {
     uint64_t id;
     int64_t total;
     bool redundant;
+    /* If it is a dump that reads otherwise than it was sent: each event's value, sample by sample.
+     */
+    VECTOR(int64_t) increases;
+    int64_t previous; /* as in struct profile_row */
 };
 
 struct shipment {
@@ -30,6 +35,10 @@ struct shipment {
     struct batch_reader *loader;
     struct digest digest;
     VECTOR(struct shipped_header) headers; /* for each profile of the batch */
+
+    /* What the rows of profiles that are not sent yet leave to be settled (dumps.h). */
+    fleet_dump_vector dumps;
+    u64_vector accumulating, slots; /* series, and where their profiles may share a start */
 };
 
 MUST_CHECK struct error *shipment_init(struct shipment *shipment, struct budget *budget,
@@ -44,6 +53,10 @@ MUST_CHECK struct error *shipment_load_profiles(struct shipment *shipment, struc
 MUST_CHECK struct error *shipment_load_names(struct shipment *shipment,
                                              const u64_vector *locations);
 
+/* Or with a row, which gets what follows from its series. `profile` has that series' fields. */
+void shipment_add_row(struct shipment *shipment, const struct profile *profile,
+                      struct profile_row *row);
+
 /* Needs no snapshot. What a row refers to is sent before it, so a query never misses an entry. */
 MUST_CHECK struct error *shipment_send(struct shipment *shipment, struct clickhouse *client);
 
@@ -52,7 +65,5 @@ MUST_CHECK struct error *shipment_send(struct shipment *shipment, struct clickho
 uint64_t shipment_add_set(struct shipment *shipment, struct indices attributes);
 uint64_t shipment_add_location(struct shipment *shipment, uint32_t index, bool again);
 uint64_t shipment_add_stack(struct shipment *shipment, uint32_t index);
-/* `*family` is the same for series that can be siblings, and 0 for one that cannot. */
-uint64_t shipment_add_series(struct shipment *shipment, const struct profile *profile,
-                             uint64_t *family);
+uint64_t shipment_add_series(struct shipment *shipment, const struct profile *profile);
 void shipment_add_sample_keys(struct shipment *shipment, struct indices attributes);

@@ -1,5 +1,10 @@
 #include "clickhouse/shipment.h"
 
+#include "model/process.h"
+
+/* Rows of _series from format 1 have version 0. */
+#define SERIES_VERSION 1
+
 static uint64_t id_of(const struct shipment *shipment, enum entry_kind kind, uint32_t index)
 {
     return shipment->digest.hashes[kind].items[index].low;
@@ -223,20 +228,17 @@ static void put_resource(struct shipment *shipment, struct buffer *rows, uint32_
     put_text(rows, resource->entity_refs);
 }
 
-uint64_t shipment_add_series(struct shipment *shipment, const struct profile *profile,
-                             uint64_t *family)
+uint64_t shipment_add_series(struct shipment *shipment, const struct profile *profile)
 {
     const struct batch *batch = &shipment->batch;
-    struct measure measure = measure_of(batch, profile);
-    const uint64_t fields[] = {id_of(shipment, ENTRY_RESOURCE, profile->resource),
-                               id_of(shipment, ENTRY_SCOPE, profile->scope), measure.kind};
-    *family = measure.kind == KIND_OTHER ? 0 : hash_bytes(fields, sizeof(fields), 0).low;
     uint64_t id = digest_series(&shipment->digest, profile).low;
     if (!is_new(shipment, TABLE_OF_SERIES, id))
         return id;
 
-    struct buffer *rows = begin_row(shipment, TABLE_OF_SERIES, 0, id);
-    put_u64(rows, *family);
+    struct measure measure = measure_of(batch, profile);
+    uint64_t process = process_of(batch, profile);
+    struct buffer *rows = begin_row(shipment, TABLE_OF_SERIES, SERIES_VERSION, id);
+    put_u64(rows, family_of(batch, profile, process));
     put_number(rows, (uint64_t)measure.rank, 1);
     put_text(rows, text_of(kind_name(measure.kind)));
     put_u64(rows, (uint64_t)measure.nanoseconds);
@@ -260,6 +262,10 @@ uint64_t shipment_add_series(struct shipment *shipment, const struct profile *pr
     const struct indices levels[] = {batch->resources.items[profile->resource].attributes,
                                      scope->attributes, profile->attributes};
     put_labels(rows, batch, levels, ARRAY_SIZE(levels));
+    put_number(rows, profile->variant, 1);
+    put_u64(rows, process);
+    put_text(rows, text_of(temporality_name(measure.temporality)));
+    put_number(rows, measure.yields_to_mutex, 1);
     return id;
 }
 

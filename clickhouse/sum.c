@@ -105,7 +105,8 @@ static struct error *find_sums(struct source_connection *connection,
 }
 
 /* Joins the profiles of a series that touch or overlap: a span begins at each profile that starts
- * after the one before it has ended. */
+ * after the one before it has ended. A dump that shares its start lasts only from the one before.
+ */
 static struct error *find_spans(struct source_connection *connection,
                                 const struct source_filter *filter, span_vector *spans)
 {
@@ -118,12 +119,14 @@ static struct error *find_spans(struct source_connection *connection,
         return err;
     buffer_printf(
         sql,
-        "SELECT series, is_shadowed, max(it.6), count(), min(it.1), max(it.1 + it.2), sum(it.2),"
+        "SELECT series, is_shadowed, max(it.6), count(), min(it.1), max(it.1 + it.2), sum(it.2 - "
+        "it.7),"
         " min(it.4), max(it.5) FROM (SELECT series, is_shadowed, sorted, arrayCumSum(arrayMap("
         "(x, before) -> x.1 > before, sorted,"
         " arrayPopBack(arrayPushFront(arrayMap(y -> y.1 + y.2, sorted), toInt64(0))))) AS numbers"
         " FROM (SELECT series, toUInt8(%s) AS is_shadowed, arraySort(groupUniqArray((time,"
-        " toInt64(least(duration, 4000000000000000000)), token, earliest, latest, timestamps))) "
+        " toInt64(least(duration, 4000000000000000000)), token, earliest, latest, timestamps,"
+        " if(empty(event_sent), 0, greatest(previous - time, 0))))) "
         "AS sorted",
         select.redundant);
     fleet_select_profiles(&select, false);

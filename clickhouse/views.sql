@@ -72,34 +72,41 @@ SELECT resource_id, service_name, host_name, if(object = '', '{}', object) AS at
 FROM (SELECT DISTINCT resource_id, service_name, host_name, resource_set AS set_id FROM @._series)
 ANY LEFT JOIN (SELECT set_id, object FROM @._objects) USING set_id;
 
+-- Go's block profile yields to the mutex profile of its process, which has the bit 4 in `variant`.
+CREATE VIEW _judged_series AS
+SELECT id AS series, resource_id, service_name, host_name, scope_name, kind AS series_kind,
+       sample_type, sample_unit, period, period_type, period_unit, nanoseconds, profile_set,
+       payload_format, names, pairs, thread_name AS outer_thread, executable_name AS outer_executable,
+       temporality AS series_temporality, yields_to_mutex AND has_mutex AS yields
+FROM (SELECT * FROM @._series ORDER BY version DESC LIMIT 1 BY id)
+ANY LEFT JOIN (SELECT DISTINCT process, toUInt8(1) AS has_mutex FROM @._series
+               WHERE bitAnd(variant, 4) != 0) USING process;
+
 CREATE VIEW _described AS
 SELECT lower(hex(if(sent_id = '', substring(fingerprint, 1, 16), sent_id))) AS profile_id, resource_id,
        service_name, host_name, scope_name,
-       if(known_shadowed OR sibling_rank < best, 'other', series_kind) AS kind,
+       if(known_shadowed OR sibling_rank < best OR yields, 'other', series_kind) AS kind,
        sample_type, sample_unit, time AS time_unix_nano, duration, period, period_type, period_unit,
-       nullIf(if(known_shadowed OR sibling_rank < best, 0, nanoseconds), 0) AS scale,
+       nullIf(if(known_shadowed OR sibling_rank < best OR yields, 0, nanoseconds), 0) AS scale,
+       if(empty(event_sent), series_temporality, 'cumulative') AS temporality,
        sample_count, total, profile_set, payload_format, payload, revision, arrival, names, pairs,
        outer_thread, outer_executable, trace_ids, span_ids, event_stack, event_set, event_link,
        event_value, event_offset, event_flags
-FROM (SELECT * FROM (SELECT * FROM @._profiles FINAL)
+FROM (SELECT * FROM (SELECT * FROM @._profiles FINAL WHERE NOT moved)
       ANY LEFT JOIN (SELECT sibling, max(sibling_rank) AS best FROM @._profiles WHERE sibling != 0
                      GROUP BY sibling HAVING min(sibling_rank) < best) USING sibling)
-ANY LEFT JOIN (
-    SELECT id AS series, resource_id, service_name, host_name, scope_name, kind AS series_kind,
-           sample_type, sample_unit, period, period_type, period_unit, nanoseconds, profile_set,
-           payload_format, names, pairs, thread_name AS outer_thread, executable_name AS outer_executable
-    FROM @._series LIMIT 1 BY id
-) USING series;
+ANY LEFT JOIN (SELECT * FROM @._judged_series) USING series;
 
 CREATE VIEW profiles AS
 SELECT profile_id, resource_id, service_name, host_name, scope_name, kind, sample_type, sample_unit,
        time_unix_nano, duration AS duration_nano, period, period_type, period_unit, sample_count, total,
        total * scale AS total_ns, if(object = '', '{}', object) AS attributes,
        payload_format AS original_payload_format, payload AS original_payload, revision,
-       arrival AS arrival_unix_nano
+       arrival AS arrival_unix_nano, temporality
 FROM (SELECT profile_id, resource_id, service_name, host_name, scope_name, kind, sample_type,
              sample_unit, time_unix_nano, duration, period, period_type, period_unit, sample_count,
-             total, scale, profile_set AS set_id, payload_format, payload, revision, arrival
+             total, scale, profile_set AS set_id, payload_format, payload, revision, arrival,
+             temporality
       FROM @._described)
 ANY LEFT JOIN (SELECT set_id, object FROM @._objects) USING set_id;
 
@@ -110,7 +117,7 @@ SELECT profile_id, resource_id, service_name, host_name, scope_name, kind, sampl
        time_unix_nano + time_offset AS event_time, own_value,
        running[if(ends[number] = 0, toInt64(length(running)), ends[number] - 1)] - running[nth] + own_value
            AS sum,
-       trace_ids[link] AS trace, span_ids[link] AS span
+       trace_ids[link] AS trace, span_ids[link] AS span, temporality
 FROM (SELECT *, arrayCumSum(event_value) AS running,
              arrayCumSum(arrayMap(x -> bitAnd(x, 1), event_flags)) AS numbers,
              arraySlice(arrayFilter((i, x) -> bitAnd(x, 1), arrayEnumerate(event_flags), event_flags), 2)
@@ -122,7 +129,7 @@ ARRAY JOIN event_stack AS stack_id, event_set AS set_id, event_link AS link, eve
 
 CREATE VIEW _events AS
 SELECT profile_id, resource_id, service_name, host_name, scope_name, kind, sample_type, sample_unit,
-       time_unix_nano, stack_id, flags, event_time, own_value, sum, scale,
+       time_unix_nano, stack_id, flags, event_time, own_value, sum, scale, temporality,
        if(own_thread != '', own_thread, outer_thread) AS thread_name,
        multiIf(own_executable != '', own_executable, outer_executable != '', outer_executable,
                thread_name) AS process_name,
@@ -136,12 +143,12 @@ FROM (SELECT * FROM @._bare_events ANY LEFT JOIN (SELECT * FROM @._objects) USIN
 CREATE VIEW samples AS
 SELECT profile_id, resource_id, service_name, host_name, scope_name, kind, sample_type, sample_unit,
        time_unix_nano, stack_id, sum AS value, sum * scale AS value_ns, process_name, thread_name,
-       trace_id, span_id, attributes, labels
+       trace_id, span_id, attributes, labels, temporality
 FROM @._events WHERE bitAnd(flags, 1) != 0;
 
 CREATE VIEW events AS
 SELECT profile_id, resource_id, service_name, host_name, scope_name, kind, sample_type, sample_unit,
        time_unix_nano, stack_id, if(bitAnd(flags, 4) != 0, event_time, NULL) AS event_time_unix_nano,
        own_value AS value, own_value * scale AS value_ns, process_name, thread_name, trace_id, span_id,
-       attributes, labels
+       attributes, labels, temporality
 FROM @._events;

@@ -326,7 +326,9 @@ static unsigned lock_variant(const struct batch *batch, const struct profile *pr
 
 bool has_variants(const struct batch *batch, const struct profile *profile)
 {
-    return find_type(telling_name(batch, profile))->traits & (GO_COUNTER | GO_HEAP_USE | GO_LOCK);
+    unsigned traits = find_type(telling_name(batch, profile))->traits;
+    return traits & GO_LOCK || (traits & (GO_COUNTER | GO_HEAP_USE) &&
+                                !stated(batch, profile, ATTRIBUTE_PYROSCOPE_NAME).size);
 }
 
 unsigned variant_of(const struct batch *batch, const struct profile *profile)

@@ -43,3 +43,8 @@ struct error *shipping_next_names(struct database *db, struct shipping_cursor *c
     }
     return rows_finish(&rows);
 }
+
+struct error *shipping_previous_dump(struct database *db, uint64_t profile, int64_t *taken)
+{
+    return database_integer(db, taken, "SELECT previous FROM _dumps WHERE id = ?", "i", profile);
+}

@@ -19,3 +19,7 @@ MUST_CHECK struct error *shipping_backlog(struct database *db, const struct ship
 /* The locations of the next naming after the cursor's, to which it moves. None if there is none. */
 MUST_CHECK struct error *shipping_next_names(struct database *db, struct shipping_cursor *cursor,
                                              struct arena *arena, u64_vector *locations);
+
+/* When the dump that this profile was compared with was taken, or 0. */
+MUST_CHECK struct error *shipping_previous_dump(struct database *db, uint64_t profile,
+                                                int64_t *taken);

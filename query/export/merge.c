@@ -1,7 +1,6 @@
 /* A selection as one profile for each sample type, which is what a pprof file can hold. */
 #include "query/export/export.h"
 #include "query/export/merged_batch.h"
-#include "query/plan/snapshots.h"
 #include "query/stacks/stack_walk.h"
 
 #define MAX_BATCH_BYTES (256 * MIB)
@@ -96,7 +95,7 @@ static struct error *choose_columns(struct merging *merging)
     return NULL;
 }
 
-/* Makes the plan of one column, with each member in the group that merged_source asks for. */
+/* Takes from the plan what belongs to one column. */
 static struct error *plan_column(struct merging *merging, uint32_t index, struct plan *part)
 {
     const struct plan *plan = merging->plan;
@@ -121,25 +120,54 @@ static struct error *plan_column(struct merging *merging, uint32_t index, struct
         size_t candidate = (size_t)(member->candidate - plan->candidates.items);
         if (merging->column_of.items[candidate] != index)
             continue;
-        uint32_t set = numbering_add(arena, &merging->sets, member->set_id);
-        struct member copy = *member;
-        copy.candidate = &part->candidates.items[position[candidate]];
-        if (set != ID_ABSENT && (__builtin_mul_overflow(set, merging->columns.count, &copy.group) ||
-                                 __builtin_add_overflow(copy.group, index, &copy.group)))
+        if (!vector_push(arena, &part->members, *member))
+            return arena_error(arena);
+        vector_last(&part->members)->candidate = &part->candidates.items[position[candidate]];
+    }
+    return NULL;
+}
+
+/* Snapshots need a plan of their own, which also takes those that were alive as the range began. */
+static struct error *plan_snapshots(struct merging *merging, const struct column *column,
+                                    struct selection *selection, struct summary *summary,
+                                    struct plan *part)
+{
+    *selection = *merging->plan->selection;
+    selection->type = column->type;
+    selection->unit = column->unit;
+    struct error *err =
+        plan_init(part, merging->session, selection, NULL, PLAN_EVERY_SET | PLAN_ONE_TYPE, summary);
+    for (size_t i = 0; !err && i < summary->notes.count; i++)
+        err = plan_note(merging->plan, "%s", summary->notes.items[i]);
+    part->summary = merging->plan->summary;
+    return err ? err : plan_filter_stacks(part, &merging->naming, (struct text){0});
+}
+
+/* Puts each member in the group that merged_source asks for. */
+static struct error *group_members(struct merging *merging, uint32_t index, struct plan *part)
+{
+    vector_each (member, &part->members) {
+        uint32_t set = numbering_add(&merging->session->arena, &merging->sets, member->set_id);
+        if (set == ID_ABSENT)
+            return session_error(merging->session);
+        if (__builtin_mul_overflow(set, merging->columns.count, &member->group) ||
+            __builtin_add_overflow(member->group, index, &member->group))
             return error_new(ERROR_TOO_LARGE, "the selection has too many types and attributes "
                                               "for one pprof; choose a --type");
-        if (set == ID_ABSENT || !vector_push(arena, &part->members, copy))
-            return arena_error(arena);
     }
-    return series_is_snapshot(merging->columns.items[index].first->series) ? plan_average(part)
-                                                                           : NULL;
+    return NULL;
 }
 
 static struct error *sum_column(struct merging *merging, uint32_t index)
 {
+    const struct column *own = &merging->columns.items[index];
+    struct selection selection;
+    struct summary summary;
     struct plan part;
-    struct error *err;
-    if ((err = plan_column(merging, index, &part)) ||
+    struct error *err = series_is_snapshot(own->first->series)
+                            ? plan_snapshots(merging, own, &selection, &summary, &part)
+                            : plan_column(merging, index, &part);
+    if (err || (err = group_members(merging, index, &part)) ||
         (err = stack_sums_add(&merging->sums, &part, SOURCE_VALUES)))
         return err;
     merging->plan->found_events |= part.found_events;

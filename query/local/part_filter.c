@@ -263,7 +263,8 @@ static bool takes_whole_segment(const struct source_filter *filter, const struct
 {
     return segment->is_indexed && filter_has_time(filter, segment->earliest) &&
            filter_has_time(filter, segment->latest) && !selects_links(filter) && !filter->stacks &&
-           !filter->timed_only && segment->parts.items[0].first >= scan->first_part &&
+           !filter->timed_only && !filter->snapshots &&
+           segment->parts.items[0].first >= scan->first_part &&
            vector_last(&segment->parts)->last <= scan->last_part;
 }
 

@@ -178,7 +178,7 @@ static uint64_t sampler_of(const struct series_entry *series)
 {
     if (series->measure.kind != KIND_ALLOC && series->measure.kind != KIND_LOCK)
         return series->process;
-    return series->process + hash_text(series->type.sample_type).low +
+    return series->process + series->measure.lock_side + hash_text(series->type.sample_type).low +
            hash_text(series->type.period_type).high;
 }
 

@@ -216,7 +216,9 @@ static bool weigh(struct plan *plan, struct snapshots *snapshots)
     return true;
 }
 
-struct error *plan_average(struct plan *plan)
+/* Weighs the snapshots that pass the plan's filter, so that their sums, over the plan's divisor,
+ * are means over the selection's time range. */
+static struct error *weigh_snapshots(struct plan *plan)
 {
     struct arena *arena = &plan->session->arena;
     struct snapshots *snapshots = arena_array(arena, 1, sizeof(*snapshots));
@@ -238,8 +240,8 @@ struct error *plan_average(struct plan *plan)
 
 static bool has_samples(const struct plan *plan)
 {
-    vector_each (candidate, &plan->candidates)
-        if (candidate->has_samples)
+    vector_each (member, &plan->members)
+        if (member->candidate->has_samples)
             return true;
     return false;
 }
@@ -259,7 +261,7 @@ static struct error *look_around(struct plan *plan, const struct plan *own, int6
     plan->selection = own->selection;
     /* What lies outside the range is not worth a note. */
     summary->notes = own->summary->notes;
-    return err || !summary->averaged ? err : plan_average(plan);
+    return err || !summary->averaged ? err : weigh_snapshots(plan);
 }
 
 static bool has_seen_enough(const struct snapshots *snapshots, int64_t margin)
@@ -276,18 +278,19 @@ struct error *plan_take_snapshots(struct plan *plan, const text_vector *keys, un
     const struct selection *selection = plan->selection;
     struct text type = selection->exact_type ? selection->exact_type->sample_type : selection->type;
     bool is_bounded = selection->from != INT64_MIN || selection->to != INT64_MAX;
-    bool may_be_between = flags & PLAN_ONE_TYPE && selection->from != INT64_MIN &&
-                          !has_samples(plan) && (!type.size || type_is_snapshot(type));
+    bool may_be_between = flags & (PLAN_ONE_TYPE | PLAN_EACH_TYPE) &&
+                          selection->from != INT64_MIN && !has_samples(plan) &&
+                          (!type.size || type_is_snapshot(type));
     if (!is_bounded || selection->from >= selection->to ||
         !(plan->summary->averaged || may_be_between))
-        return plan->summary->averaged ? plan_average(plan) : NULL;
+        return plan->summary->averaged ? weigh_snapshots(plan) : NULL;
 
     const struct plan own = *plan;
     struct summary summary;
     struct error *err;
     size_t tried = 0;
     do
-        err = look_around(plan, &own, margins[tried++], keys, flags, &summary);
+        err = look_around(plan, &own, margins[tried++], keys, flags | PLAN_ONE_TYPE, &summary);
     while (!err && tried < ARRAY_SIZE(margins) &&
            (summary.averaged ? !has_seen_enough(plan->snapshots, margins[tried - 1])
                              : type.size && !has_samples(plan)));

@@ -7,13 +7,9 @@
 
 /* For plan_init, once the plan has its members. If they are snapshots, or the range lies between
  * two, selects again with those around the range, which say what was alive at its ends, and then
- * calls plan_average. */
+ * weighs them, so that sums over the plan's divisor are means. */
 MUST_CHECK struct error *plan_take_snapshots(struct plan *plan, const text_vector *keys,
                                              unsigned flags);
-
-/* Weighs the snapshots that pass the plan's filter, so that their sums, over the plan's divisor,
- * are means over the selection's time range. */
-MUST_CHECK struct error *plan_average(struct plan *plan);
 
 /* Fills the points of the timeline's series with the mean in each bucket. `series_of_group` gives
  * the series of each of the members' groups, or UINT32_MAX. It uses up those groups. */

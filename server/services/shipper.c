@@ -2,6 +2,7 @@
  * twice counts once, so the cursor is saved only afterwards. */
 #include "base/log.h"
 #include "clickhouse/shipment.h"
+#include "clickhouse/upgrade.h"
 #include "server/ingest/pipeline.h"
 #include "server/runtime/prometheus.h"
 #include "server/services/service.h"
@@ -63,17 +64,11 @@ static struct error *move_cursor(struct shipper *shipper, struct shipping_cursor
     return pipeline_run(shipper->server->pipeline, pin_and_save, &cursor);
 }
 
-/* Creates the schema if need be. A database that is new to this store gets all of its history. */
+/* A database that is new to this store gets all of its history. */
 static struct error *find_destination(struct shipper *shipper)
 {
     uint64_t identity = 0;
-    struct error *err = fleet_identify(&shipper->client, &identity);
-    if (err && err->code == ERROR_NOT_FOUND) {
-        error_destroy(err);
-        err = error_wrap(fleet_create_schema(&shipper->client), "creating the schema");
-        if (!err)
-            err = fleet_identify(&shipper->client, &identity);
-    }
+    struct error *err = fleet_prepare(&shipper->client, &identity);
     if (err || identity == shipper->cursor.destination)
         return err;
     log_info("shipping all stored profiles to ClickHouse's database %s",

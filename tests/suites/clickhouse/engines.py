@@ -1,5 +1,6 @@
 """ClickHouse servers on loopback, for the tests and the benchmark."""
 
+import gzip
 import json
 import os
 import socket
@@ -8,6 +9,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 from urllib.error import HTTPError
+from urllib.parse import urlencode
 from urllib.request import ProxyHandler, Request, build_opener
 
 PASSWORD = "s3cret-pass"
@@ -107,11 +109,19 @@ class Engine:
         return f"http://node:{PASSWORD}@127.0.0.1:{self.servers[number % len(self.servers)].port}"
 
     def run(self, query, database="default", number=0):
-        url = f"http://127.0.0.1:{self.servers[number].port}/?database={database}"
+        return self._post(number, {"database": database}, query.encode(), {})
+
+    def insert(self, table, rows, database):
+        parameters = {"database": database, "insert_distributed_sync": 1}
+        parameters["query"] = f"INSERT INTO {table} FORMAT RowBinary"
+        if rows:
+            self._post(0, parameters, gzip.compress(rows), {"Content-Encoding": "gzip"})
+
+    def _post(self, number, parameters, body, headers):
+        url = f"http://127.0.0.1:{self.servers[number].port}/?{urlencode(parameters)}"
         try:
-            with build_opener(ProxyHandler({})).open(
-                Request(url, query.encode()), timeout=120
-            ) as reply:
+            request = Request(url, body, headers)
+            with build_opener(ProxyHandler({})).open(request, timeout=120) as reply:
                 return reply.read()
         except HTTPError as error:
             raise AssertionError(error.read().decode(errors="replace")[:2000]) from None

@@ -3,6 +3,12 @@
 import pytest
 
 from support.answers import Store
+from query.test_combining import (  # noqa: F401
+    test_a_heap_difference_is_left_out_beside_snapshots,
+    test_a_range_between_snapshots_has_what_was_alive,
+    test_lock_is_the_mutex_profile_where_a_process_has_both,
+    test_only_a_count_and_its_amount_are_one_measurement,
+)
 from query.test_queries import *  # noqa: F403
 
 
