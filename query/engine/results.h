@@ -108,7 +108,8 @@ void tree_add_totals(struct tree *tree);
 
 /* Reads inverted, nodes and granularity. With `function`, that is the root's only child, and below
  * it are its callees, or if `inverted` its callers. With `root`, the nodes on that path hold only
- * what passes through all of it. */
+ * what passes through all of it. With `keeps_hot_leaves`, those follow their siblings, or
+ * lie below "other" if their callers were pruned too. */
 MUST_CHECK struct error *query_tree(const struct query *query, const struct query_options *options,
                                     struct tree *tree);
 /* The same with a base. It keeps the nodes that are heavy on either side, and scales nothing. */

@@ -8,6 +8,7 @@ struct writing {
     struct plan *plans;
     int sides;
     const struct tree_growth *growth;
+    const spread_leaf_vector *leaves;
     u32_vector tree_frames; /* for each frame of the cache, its index in the tree's, or 0 */
 };
 
@@ -31,26 +32,76 @@ static struct error *add_frame(struct writing *writing, uint32_t frame, struct t
 /* A node that is yet to be written. */
 struct pending {
     struct tree_node node;
-    const struct shown_node *shown; /* NULL for "other" */
+    enum {
+        PENDING_SHOWN,
+        PENDING_OTHER,
+        PENDING_LEAF
+    } kind;
+    const struct shown_node *shown; /* for "other", its parent */
+    uint32_t frame;                 /* in the cache; not for "other" */
 };
 
 typedef VECTOR(struct pending) pending_vector;
+
+/* The spread leaves below a shown node. */
+static spread_leaf_vector leaves_below(const struct writing *writing,
+                                       const struct shown_node *shown)
+{
+    const spread_leaf_vector *all = writing->leaves;
+    uint32_t node = (uint32_t)(shown - writing->growth->shown.items);
+    size_t first = 0, count = 0;
+    for (size_t end = all->count; first < end;) {
+        size_t middle = (first + end) / 2;
+        if (all->items[middle].node < node)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    while (first + count < all->count && all->items[first + count].node == node)
+        count++;
+    return (spread_leaf_vector){count ? all->items + first : NULL, count, count};
+}
+
+/* Stacks them up as children of the node that was just written. */
+static bool push_leaves(struct writing *writing, const struct shown_node *shown, bool are_children,
+                        const struct tree *tree, pending_vector *stack)
+{
+    struct tree_node child = {.parent = (uint32_t)tree->nodes.count - 1,
+                              .depth = vector_last(&tree->nodes)->depth + 1};
+    spread_leaf_vector leaves = leaves_below(writing, shown);
+    vector_each (leaf, &leaves) {
+        memcpy(child.self, leaf->self, sizeof(child.self));
+        if (leaf->is_child == are_children &&
+            !vector_push(&writing->session->arena, stack,
+                         (struct pending){child, PENDING_LEAF, .frame = leaf->frame}))
+            return false;
+    }
+    return true;
+}
 
 /* Stacks up the children of a node that was just written, so that they come off in order. */
 static struct error *push_children(struct writing *writing, const struct shown_node *shown,
                                    const struct tree *tree, pending_vector *stack)
 {
     struct arena *arena = &writing->session->arena;
-    if (!vector_reserve(arena, stack, shown->child_count + 1))
-        return arena_error(arena);
     struct tree_node child = {TREE_FRAME_OTHER, (uint32_t)tree->nodes.count - 1,
                               .depth = vector_last(&tree->nodes)->depth + 1};
     struct tree_node other = child;
     for (uint32_t i = shown->first_child; i < shown->first_child + shown->child_count; i++)
         for (int side = 0; side < SIDE_COUNT && !writing->growth->shown_as.items[i]; side++)
             other.self[side] += writing->growth->merge.list.items[i].total[side];
-    if (other.self[SIDE_MAIN] || other.self[SIDE_BASE])
-        stack->items[stack->count++] = (struct pending){other, NULL};
+    spread_leaf_vector leaves = leaves_below(writing, shown);
+    bool has_deeper_leaves = false;
+    vector_each (leaf, &leaves) {
+        has_deeper_leaves |= !leaf->is_child;
+        for (int side = 0; side < SIDE_COUNT; side++)
+            other.self[side] -= leaf->self[side];
+    }
+    if (((other.self[SIDE_MAIN] || other.self[SIDE_BASE] || has_deeper_leaves) &&
+         !vector_push(arena, stack, (struct pending){other, PENDING_OTHER, .shown = shown})) ||
+        !push_leaves(writing, shown, true, tree, stack) ||
+        !vector_reserve(arena, stack, shown->child_count))
+        return arena_error(arena);
 
     for (uint32_t i = shown->first_child + shown->child_count; i-- > shown->first_child;) {
         if (!writing->growth->shown_as.items[i])
@@ -58,7 +109,7 @@ static struct error *push_children(struct writing *writing, const struct shown_n
         const struct shown_node *node =
             &writing->growth->shown.items[writing->growth->shown_as.items[i]];
         memcpy(child.self, node->self, sizeof(child.self));
-        stack->items[stack->count++] = (struct pending){child, node};
+        stack->items[stack->count++] = (struct pending){child, PENDING_SHOWN, node, node->frame};
     }
     return NULL;
 }
@@ -90,13 +141,15 @@ static struct error *write_nodes(struct writing *writing, struct tree *tree)
         for (int side = 0; side < writing->sides; side++)
             next.node.total[side] = next.node.self[side] =
                 rounding_next(&roundings[side], &writing->plans[side], next.node.self[side]);
-        if (next.shown && next.node.depth &&
-            (err = add_frame(writing, next.shown->frame, tree, &next.node.frame)))
+        if (next.kind != PENDING_OTHER && next.node.depth &&
+            (err = add_frame(writing, next.frame, tree, &next.node.frame)))
             return err;
         if (!vector_push(session->query->arena, &tree->nodes, next.node))
             return session_error(session);
-        if (next.shown && (err = push_children(writing, next.shown, tree, &stack)))
+        if (next.kind == PENDING_SHOWN && (err = push_children(writing, next.shown, tree, &stack)))
             return err;
+        if (next.kind == PENDING_OTHER && !push_leaves(writing, next.shown, false, tree, &stack))
+            return session_error(session);
     }
     tree_add_totals(tree);
     return NULL;
@@ -120,7 +173,9 @@ static struct error *make_tree(struct plan *plans, int sides, const struct query
     if (!search.growth.is_found && plans->found_events &&
         (err = plan_note_missing(plans, search.growth.missing)))
         return err;
-    return write_nodes(&(struct writing){session, plans, sides, .growth = &search.growth}, tree);
+    return write_nodes(&(struct writing){session, plans, sides, .growth = &search.growth,
+                                         .leaves = &search.leaves},
+                       tree);
 }
 
 struct error *query_tree(const struct query *query, const struct query_options *options,

@@ -76,8 +76,9 @@ struct query_options {
     struct text key;              /* for values: an attribute */
 
     bool inverted;
-    size_t nodes;     /* the most that a tree has, apart from "other"; 0 is all */
-    text_vector root; /* a tree has only the path of these names, and what lies below it */
+    size_t nodes;          /* the most that a tree has, apart from "other"; 0 is all */
+    text_vector root;      /* a tree has only the path of these names, and what lies below it */
+    bool keeps_hot_leaves; /* a whole tree, top down, has them past `nodes`: see spread_leaves.h */
 
     int64_t step;   /* of a timeline; 0 picks a round one */
     size_t seconds; /* the most that a heat map covers; 0 is as many as it can */

@@ -37,6 +37,11 @@ bool outline_add(struct arena *arena, struct outline *outline, uint32_t parent, 
            vector_push(arena, &outline->is_deep, is_deep);
 }
 
+uint32_t outline_find(const struct outline *outline, uint32_t parent, uint32_t symbol)
+{
+    return numbering_find(&outline->nodes, id_of(parent, symbol));
+}
+
 void pruned_tree_init(struct pruned_tree *tree, struct pruned_tree_options options)
 {
     *tree = (struct pruned_tree){options, .arena = {options.budget, .huge_pages = true},
@@ -62,7 +67,7 @@ static struct pruned_node child_of(const struct pruned_tree *tree, uint32_t pare
     const struct pruned_node *above = &tree->nodes.items[parent];
     struct pruned_node node = {parent, above->depth + 1, ID_ABSENT, .is_deep = above->is_deep};
     if (above->in_outline != ID_ABSENT)
-        node.in_outline = numbering_find(&outline->nodes, id_of(above->in_outline, symbol));
+        node.in_outline = outline_find(outline, above->in_outline, symbol);
     bool is_on_path = node.depth <= tree->options.view->root.count;
     if (node.in_outline != ID_ABSENT)
         node.is_deep = outline->is_deep.items[node.in_outline];

@@ -15,6 +15,8 @@ struct outline {
 /* Appends a node, which is the root if the outline is empty. False on failure. */
 MUST_CHECK bool outline_add(struct arena *arena, struct outline *outline, uint32_t parent,
                             uint32_t symbol, bool is_deep);
+/* The child of `parent` that has this symbol, or ID_ABSENT. */
+uint32_t outline_find(const struct outline *outline, uint32_t parent, uint32_t symbol);
 
 struct pruned_tree_options {
     const struct outline *outline;

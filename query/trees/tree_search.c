@@ -185,6 +185,23 @@ static struct error *count_outlines(struct searching *searching)
     return err;
 }
 
+static struct error *visit_kept_trees(void *context, int side, struct piece_visitor visitor)
+{
+    const struct searching *searching = context;
+    const struct stack_tree *trees = &searching->search->trees[side * SOURCE_MAX_THREADS];
+    struct error *err = NULL;
+    for (size_t i = 0; !err && i < SOURCE_MAX_THREADS; i++)
+        err =
+            visitor.visit(visitor.context, &(struct stack_piece){&trees[i], 0, searching->naming});
+    return err;
+}
+
+static struct error *walk_again(void *context, int side, struct piece_visitor visitor)
+{
+    struct stack_walk *walk = &((struct searching *)context)->walks[side];
+    return stack_walk_run(walk, &walk->sums, visitor);
+}
+
 struct error *tree_search_init(struct tree_search *search, struct plan *plans, int sides,
                                struct naming *naming, const struct query_options *options)
 {
@@ -206,5 +223,9 @@ struct error *tree_search_init(struct tree_search *search, struct plan *plans, i
         return err;
     for (int side = 0; side < sides; side++)
         search->totals[side] = merged_trees_total(search->trees, (enum side)side);
-    return NULL;
+    if (!options->keeps_hot_leaves)
+        return NULL;
+    assert(!options->inverted && !options->function.size && !options->root.count);
+    return spread_leaves_find(&plans->session->arena, &search->growth, sides,
+                              fits ? visit_kept_trees : walk_again, &searching, &search->leaves);
 }

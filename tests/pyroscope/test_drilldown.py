@@ -1,8 +1,10 @@
 """What Profiles Drilldown asks beyond flame graphs and timelines. Expected values come from the
 profiles as they are made here."""
 
+import random
 import re
 import uuid
+from collections import Counter
 from urllib.parse import urlencode
 
 import pytest
@@ -79,13 +81,18 @@ def test_a_timelines_exemplars_are_its_costliest_profiles_and_lead_to_them(fleet
     assert exemplar["profileId"] == str(uuid.UUID(bytes=b"\6" * 16))
     assert labels_of(exemplar) == {"service_name": "web"}
     opened = query("web", profileIdSelector=[exemplar["profileId"]])
-    assert call(fleet, "SelectMergeStacktraces", **opened)["flamegraph"]["total"] == exemplar["value"]
+    assert (
+        call(fleet, "SelectMergeStacktraces", **opened)["flamegraph"]["total"] == exemplar["value"]
+    )
 
     assert exemplars_of(points(groupBy=["pod"])["x",][0]) == [(1000, 10)]
     assert exemplars_of(points(groupBy=["thread_name"])["b",][0]) == [(5000, 69)]
     only_gc = points(stackTraceSelector={"callSite": [{"name": "gc"}]})
     assert exemplars_of(only_gc[()][0]) == [(1000, 1)]
-    assert points(exemplarType="EXEMPLAR_TYPE_SPAN")[()][0]["exemplars"][0]["spanId"] == b"00000069".hex()
+    assert (
+        points(exemplarType="EXEMPLAR_TYPE_SPAN")[()][0]["exemplars"][0]["spanId"]
+        == b"00000069".hex()
+    )
     assert exemplars_of(points(exemplarType="EXEMPLAR_TYPE_NONE")[()][0]) == []
 
 
@@ -117,7 +124,9 @@ def test_a_heat_map_of_spans(fleet):
     assert [cost for _, cost in exemplars_of(slot)] == [9, 20, 29, 30, 69]
     for each in slot["exemplars"]:
         assert each["traceId"] == TRACE.hex()
-        opened = call(fleet, "SelectMergeStacktraces", **query("web", spanSelector=[each["spanId"]]))
+        opened = call(
+            fleet, "SelectMergeStacktraces", **query("web", spanSelector=[each["spanId"]])
+        )
         assert opened["flamegraph"]["total"] == each["value"]
 
 
@@ -137,18 +146,24 @@ def test_a_heat_map_of_spans(fleet):
 def test_the_frame_filter_holds_for_every_call(fleet, conditions, kept):
     asked = query(stackTraceSelector={"frameFilter": conditions})
     expected = {stack: value for stack, value in STACKS.items() if value in kept}
-    assert ticks(stacks_of(call(fleet, "SelectMergeStacktraces", **asked)["flamegraph"])) == expected
+    assert (
+        ticks(stacks_of(call(fleet, "SelectMergeStacktraces", **asked)["flamegraph"])) == expected
+    )
     assert ticks(stacks_in_pprof(call(fleet, "SelectMergeProfile", **asked))) == expected
     series = call(fleet, "SelectSeries", **asked, step=60).get("series", [])
     assert sum(point["value"] for one in series for point in one["points"]) == sum(kept) * TICK
 
 
 def rows_of(table, *columns):
-    return [(row["name"], *(int(row[name]) // TICK for name in columns)) for row in table["functions"]]
+    return [
+        (row["name"], *(int(row[name]) // TICK for name in columns)) for row in table["functions"]
+    ]
 
 
 def test_function_tables(fleet):
-    table = call(fleet, "SelectMergeStacktraces", **query(format=FUNCTIONS, maxNodes=3))["functions"]
+    table = call(fleet, "SelectMergeStacktraces", **query(format=FUNCTIONS, maxNodes=3))[
+        "functions"
+    ]
     assert rows_of(table, "self", "total") == [("idle", 16, 16), ("a", 8, 11), ("b", 5, 5)]
     assert (table["total"], table["totalFunctions"]) == (str(31 * TICK), "6")
     all_rows = query(format=FUNCTIONS, maxNodes=3, formatOptions={"functions": {"limit": "0"}})
@@ -194,14 +209,21 @@ def test_the_same_in_protobuf(fleet):
     filtered = ask(field(7, field(3, field(1, b"main") + field(4, b"^c$")))).body
     assert b"main" in filtered
     assert b"idle" not in filtered
-    unknown = [field(7, field(4, b"")), field(7, field(3, field(5, b"a"))), field(6, 5), field(6, 1001)]
+    unknown = [
+        field(7, field(4, b"")),
+        field(7, field(3, field(5, b"a"))),
+        field(6, 5),
+        field(6, 1001),
+    ]
     assert [ask(each).status for each in unknown] == [501] * 4
 
 
 def test_dot(serve):
     server = serve()
     server.store([cpu_profile({'main;via;"hot\\': 6, 'main;"hot\\;main;"hot\\': 3, "rare": 1})])
-    dot = call(server, "SelectMergeStacktraces", **query(format="PROFILE_FORMAT_DOT", maxNodes=2))["dot"]
+    dot = call(server, "SelectMergeStacktraces", **query(format="PROFILE_FORMAT_DOT", maxNodes=2))[
+        "dot"
+    ]
     assert re.findall(r"^N.*", dot, re.MULTILINE) == [
         r'N1 [label="\"hot\\\n90.0 ms (90.00%)\nof 90.0 ms (90.00%)"]',
         r'N2 [label="main\n0 ns (0.00%)\nof 90.0 ms (90.00%)"]',
@@ -210,13 +232,19 @@ def test_dot(serve):
     ]
     asked = {"query": CPU + "{}", "from": NOON_MS, "format": "dot", "max-nodes": 2}
     assert server.get("/pyroscope/render?" + urlencode(asked)).body.decode() == dot
-    assert call(server, "SelectMergeStacktraces", **query("none", format="PROFILE_FORMAT_DOT")) == {}
+    assert (
+        call(server, "SelectMergeStacktraces", **query("none", format="PROFILE_FORMAT_DOT")) == {}
+    )
 
 
 def test_max_nodes_cuts_a_pprof_and_keeps_its_total(fleet):
     expected = {"idle": 16, "main;other": 7, "main;(*T).a+;other": 8}
-    assert ticks(stacks_in_pprof(call(fleet, "SelectMergeProfile", **query(maxNodes=3)))) == expected
-    inner = call(fleet, "SelectMergeStacktraces", **query(maxNodes=3, format="PROFILE_FORMAT_PPROF"))
+    assert (
+        ticks(stacks_in_pprof(call(fleet, "SelectMergeProfile", **query(maxNodes=3)))) == expected
+    )
+    inner = call(
+        fleet, "SelectMergeStacktraces", **query(maxNodes=3, format="PROFILE_FORMAT_PPROF")
+    )
     assert ticks(stacks_in_pprof(inner["pprof"]["profile"])) == expected
     assert ticks(stacks_in_pprof(call(fleet, "SelectMergeProfile", **query(maxNodes=99)))) == STACKS
     assert "sample" not in call(fleet, "SelectMergeProfile", **query("none", maxNodes=3))
@@ -268,3 +296,42 @@ def test_label_values_of_the_older_api(fleet):
     assert fleet.get("/pyroscope/label-values?label=pod").json() == ["x", "y"]
     assert CPU in fleet.get("/pyroscope/label-values?label=__name__").json()
     assert fleet.get("/pyroscope/label-values").status == 400
+
+
+def selfs_of(stacks):
+    selfs = Counter()
+    for stack, value in stacks.items():
+        selfs[stack.rpartition(";")[2]] += value
+    return selfs
+
+
+@pytest.mark.parametrize(("count", "memory"), [(3000, "1GiB"), (25_000, "32MiB")])
+def test_pruning_keeps_a_leaf_that_is_spread_over_many_callers(serve, db, count, memory):
+    """With little memory, the stacks do not fit and are walked again."""
+    rng = random.Random(count)
+    stacks = {}
+    for n in range(count):
+        path = ["main", *(f"f{rng.randrange(12)}" for _ in range(rng.randrange(6))), f"g{n}"]
+        stacks[";".join(path + rng.choice([["hot"], ["warm"], []]))] = rng.randrange(1, 4)
+    stacks |= {f"main;big{n}": 100 for n in range(9)} | {"main;big0;hot": 1, "main;hot": 1}
+    folded = "".join(f"{stack} {value}\n" for stack, value in stacks.items()).encode()
+    db.run("import", "--service", "api", "--period", "10ms", "--time", NOON, "-", stdin=folded)
+    db.load([cpu_profile({"main;x": 1}, "next")])
+    server = serve("--memory", memory)
+
+    shown = ticks(
+        stacks_of(call(server, "SelectMergeStacktraces", **query(maxNodes=300))["flamegraph"])
+    )
+    diff = call(server, "Diff", left=query(maxNodes=300), right=query("next", maxNodes=300))[
+        "flamegraph"
+    ]
+    assert len(shown) <= 6 * 300
+    for found in (shown, ticks(stacks_of(diff, 0, 2))):
+        for name in ("hot", "warm"):
+            assert selfs_of(found)[name] == selfs_of(stacks)[name]
+        assert sum(found.values()) == sum(stacks.values())
+    # No stack is made up: a leaf lies below its real callers, with "other" for those that went.
+    assert all(stacks[stack] == value for stack, value in shown.items() if "other" not in stack)
+    for stack in [stack for stack in shown if stack.endswith(";other;hot")][:5]:
+        callers = stack.removesuffix("other;hot")
+        assert any(each.startswith(callers) and each.endswith(";hot") for each in stacks)

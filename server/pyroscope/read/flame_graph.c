@@ -24,6 +24,7 @@ struct error *flame_graph_query(struct request *request, const struct selector *
                     : max_nodes   ? MIN(max_nodes, MAX_NODES)
                                   : DEFAULT_NODES;
     options.nodes++; /* Pyroscope does not count the root */
+    options.keeps_hot_leaves = true;
     if (left) {
         options.base = left->options.selection;
         options.per = PER_TOTAL; /* clients scale the sides themselves */

@@ -84,9 +84,34 @@ static bool name_column(struct batch *batch, const struct type_id *id)
 struct pprof_reply {
     const struct type_id *type;
     struct pprof_encoder *encoder;
-    /* By number. Turning a message into JSON needs the entries of a field to be adjacent. */
-    struct buffer fields[16];
+    struct buffer fields[16]; /* by number */
 };
+
+/* Turning a message into JSON needs the entries of a field to be adjacent, which the encoder does
+ * not see to. So its output is filed by field, and joined at the end. */
+static struct error *file_fields(struct pprof_reply *reply, struct text bytes)
+{
+    struct error *err = NULL;
+    struct wire wire = {.rest = bytes};
+    for (struct wire_field field; !err && wire_next(&wire, &field); bytes = wire.rest) {
+        assert(field.number < ARRAY_SIZE(reply->fields));
+        reply->fields[field.number].arena = reply->fields[0].arena;
+        buffer_append(&reply->fields[field.number], bytes.data, bytes.size - wire.rest.size);
+        err = buffer_error(&reply->fields[field.number]);
+    }
+    return err;
+}
+
+static struct error *join_fields(struct pprof_reply *reply, struct text *pprof)
+{
+    struct buffer *all = &reply->fields[0];
+    for (struct buffer *field = all + 1; field < all + ARRAY_SIZE(reply->fields); field++) {
+        buffer_append(all, field->data, field->size);
+        arena_release(all->arena, field->data, field->capacity);
+    }
+    *pprof = buffer_text(all);
+    return buffer_error(all);
+}
 
 static struct error *add_batch(void *context, struct batch *batch, bool is_last)
 {
@@ -97,34 +122,20 @@ static struct error *add_batch(void *context, struct batch *batch, bool is_last)
         profile->attributes.count = 0; /* one profile's comments do not describe the merge */
     struct text bytes = {0};
     struct error *err = pprof_encoder_add(reply->encoder, batch, is_last, batch->arena, &bytes);
-    struct wire wire = {.rest = bytes};
-    for (struct wire_field field; !err && wire_next(&wire, &field); bytes = wire.rest) {
-        assert(field.number < ARRAY_SIZE(reply->fields));
-        buffer_append(&reply->fields[field.number], bytes.data, bytes.size - wire.rest.size);
-        err = buffer_error(&reply->fields[field.number]);
-    }
-    return err;
+    return err ? err : file_fields(reply, bytes);
 }
 
 static struct error *merge_pprof(struct request *request, const struct selector *selector,
                                  struct text *pprof)
 {
     struct query query = request_query(request);
-    struct pprof_reply reply = {.type = &selector->type};
-    for (size_t i = 0; i < ARRAY_SIZE(reply.fields); i++)
-        reply.fields[i].arena = request->arena;
+    struct pprof_reply reply = {.type = &selector->type, .fields[0].arena = request->arena};
     struct summary summary;
     struct error *err;
     if ((err = pprof_encoder_create(request->arena, &reply.encoder)) ||
         (err = query_merge(&query, &selector->options, add_batch, &reply, &summary)))
         return err;
-    struct buffer *all = &reply.fields[0];
-    for (struct buffer *field = all + 1; field < all + ARRAY_SIZE(reply.fields); field++) {
-        buffer_append(all, field->data, field->size);
-        arena_release(request->arena, field->data, field->capacity);
-    }
-    *pprof = buffer_text(all);
-    return buffer_error(all);
+    return join_fields(&reply, pprof);
 }
 
 /* The merge comes in pieces, so what needs all of its stacks at once reads it back. */
@@ -146,7 +157,11 @@ static struct error *trimmed_pprof(struct request *request, const struct selecto
         return err;
     err = pgo ? trim_for_pgo(&batch, pgo->keep_locations, pgo->aggregate_callees)
               : trim_to_nodes(&batch, (size_t)asked->max_nodes);
-    return err ? err : pprof_encode(request->arena, &batch, pprof);
+    struct pprof_reply reply = {.fields[0].arena = request->arena};
+    if (err || (err = pprof_encode(request->arena, &batch, pprof)) ||
+        (err = file_fields(&reply, *pprof)))
+        return err;
+    return join_fields(&reply, pprof);
 }
 
 struct error *stacktraces_dot(struct request *request, const struct selector *selector,

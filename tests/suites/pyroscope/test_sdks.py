@@ -188,7 +188,9 @@ def test_drilldowns_heat_map_exemplars_call_graph_and_pgo(server, call):
 
     asked = query("go") | {"step": 15, "exemplarType": "EXEMPLAR_TYPE_INDIVIDUAL"}
     (exemplar,) = call("SelectSeries", **asked)["series"][0]["points"][0]["exemplars"]
-    opened = call("SelectMergeStacktraces", profileIdSelector=[exemplar["profileId"]], **query("go"))
+    opened = call(
+        "SelectMergeStacktraces", profileIdSelector=[exemplar["profileId"]], **query("go")
+    )
     assert opened["flamegraph"]["total"] == exemplar["value"]
 
     dot = call("SelectMergeStacktraces", format="PROFILE_FORMAT_DOT", **query("go"))["dot"]
