@@ -1,4 +1,4 @@
-/* Serves the files that are built into the program: the page, the cookbook and the API's spec. */
+/* Serves the files that are built into the program: the page, two docs and the API's spec. */
 #include "base/containers/hash.h"
 #include "base/embedded.h"
 #include "server/http/route.h"
@@ -71,6 +71,8 @@ const struct route page_routes[] = {
     {"GET", ASSETS "*", ACCESS_OPEN, .handle = get_asset, .quick = true},
     {"GET", ASSETS "cookbook.md", ACCESS_OPEN, get_named_file, .data = "docs/cookbook.md",
      .quick = true},
+    {"GET", ASSETS "get-profiles-in.md", ACCESS_OPEN, get_named_file,
+     .data = "docs/get-profiles-in.md", .quick = true},
     {"GET", "/api/v1/openapi.yaml", ACCESS_OPEN, get_named_file, .data = "docs/openapi.yaml",
      .quick = true},
     {0},

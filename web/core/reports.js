@@ -96,7 +96,7 @@
  * @property {number | null} earliest
  * @property {number | null} latest
  * @property {{grpc: string, tls: boolean, send_needs_token: boolean, sql_max_rows: number | null, rights: string[]}} server
- * @property {{targets: number, down: number, rows: Target[]}} [scrape]
+ * @property {{targets: number, down: number, discovery_failure: string | null, rows: Target[]}} [scrape]
  * @property {string[]} warnings
  * @property {Sender[]} senders
  * @property {Rejection[]} rejections

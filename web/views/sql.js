@@ -2,6 +2,7 @@
 
 import { bodyOf, request, save } from "../core/api.js";
 import { connection } from "../core/connection.js";
+import { sectionsOf } from "../core/docs.js";
 import { h, show } from "../core/dom.js";
 import { plural, quantity } from "../core/format.js";
 import { current, go } from "../core/state.js";
@@ -52,12 +53,10 @@ async function run(statement, signal) {
 
 /** @param {AbortSignal} signal */
 async function recipes(signal) {
-  const cookbook = await (await fetch("assets/cookbook.md", { signal })).text();
-  const sections = cookbook.matchAll(/^## (.+)\n([^]*?)```sql\n([^]*?)```/gm);
-  return [...sections].map(([, title, about, sql]) => ({
+  return (await sectionsOf("cookbook", signal)).map(({ title, blocks }) => ({
     title,
-    about: about.trim().replaceAll("\n", " "),
-    sql: sql.trim(),
+    about: blocks[0].text,
+    sql: blocks.find(({ language }) => language === "sql")?.text ?? "",
   }));
 }
 

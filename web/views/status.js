@@ -16,6 +16,8 @@ import { snippet } from "../parts/overlays.js";
 /** @import { Child } from "../core/dom.js" */
 /** @import { MissingRow, Status } from "../core/reports.js" */
 
+const MOST_TARGETS = 100; // those that fail come first
+
 /** @param {number} nanoseconds */
 function when(nanoseconds) {
   return moment(nanoseconds / NANOSECONDS);
@@ -84,24 +86,28 @@ function sendersCard({ senders }) {
 }
 
 /** @param {Status} status */
-function targetsCard({ scrape }) {
+export function targetsCard({ scrape }) {
   if (!scrape) return undefined;
-  const rows = scrape.rows.map((each) => [
-    prose(each.url),
-    each.service,
-    each.last_success ? when(each.last_success) : "never",
-    prose(
-      each.failure
-        ? h("span", { class: "refusal" }, each.failure)
-        : each.up
-          ? "up"
-          : "not scraped yet",
-    ),
-  ]);
+  const rows = scrape.rows
+    .slice(0, MOST_TARGETS)
+    .map((each) => [
+      prose(each.url),
+      each.service,
+      each.last_success ? when(each.last_success) : "never",
+      prose(
+        each.failure
+          ? h("span", { class: "refusal" }, each.failure)
+          : each.up
+            ? "up"
+            : "not scraped yet",
+      ),
+    ]);
   const listed = rows.length < scrape.targets ? `; the first ${rows.length} are listed` : "";
   const about = h("small", {}, `${plural(scrape.targets, "target")}, ${scrape.down} down${listed}`);
   const headings = ["Target", "Service", "Last success", "Health"];
-  return listCard("Scrape targets", "There are none at present.", headings, rows, about);
+  const failure =
+    scrape.discovery_failure && h("p", { class: "refusal" }, scrape.discovery_failure);
+  return listCard("Scrape targets", "There are none at present.", headings, rows, about, failure);
 }
 
 /**

@@ -42,7 +42,9 @@ def fleet(tmp_path_factory):
 def guarded(serve, db, tmp_path):
     """The small fleet behind TLS. Callers of a name other than localhost need tokens, each of which
     is its kind eight times over."""
-    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=profstore.test"
+    request = (
+        "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=profstore.test"
+    )
     files = "-addext subjectAltName=IP:127.0.0.1 -keyout tls.key -out tls.pem"
     subprocess.run(f"openssl {request} {files}".split(), cwd=tmp_path, check=True)
     db.load(small_fleet())

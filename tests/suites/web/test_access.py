@@ -5,12 +5,12 @@ import shutil
 import subprocess
 
 import pytest
+from page import top_by_sql
 from playwright.sync_api import expect
 
 from support.fleet import TRACE, small_fleet
 from support.model import NOON, SECOND
 from support.product import environment
-from page import top_by_sql
 
 OF_API = "service_name = 'api'"
 

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 import pytest
+from page import cpu_by_sql, top_by_sql
 from playwright.sync_api import expect
 
 from support.model import NOON, SECOND, cpu_profile
-from page import cpu_by_sql, top_by_sql
 
 API = '{service_name="api"}'
 VERSION = """labels ->> '$."service.version"' = ?"""

@@ -6,12 +6,12 @@ import shutil
 import subprocess
 
 import pytest
+from page import top_by_sql
 from playwright.sync_api import expect
 
 from support import otlp, pprof
 from support.model import NOON, cpu_profile
 from support.product import Database, environment
-from page import top_by_sql
 
 API = '{service_name="api"}'
 

@@ -1,11 +1,11 @@
 """The flame graph, the table, and callers and callees."""
 
 import pytest
+from page import WIDTHS, cpu_by_sql, top_by_sql
 from playwright.sync_api import expect
 
 from support.fleet import CPP, FORMULA, JAVA, MARKUP
 from support.model import SECOND, cpu_profile
-from page import WIDTHS, cpu_by_sql, top_by_sql
 
 API = '{service_name="api"}'
 OF_API = "service_name = 'api'"

@@ -1,9 +1,9 @@
 """The heat map draws and selects the same samples, and says what it leaves out."""
 
+from page import WIDTHS, top_by_sql
 from playwright.sync_api import expect
 
 from support.model import NOON, SECOND, Profile, Sample
-from page import WIDTHS, top_by_sql
 
 API = '{service_name="api"}'
 BETWEEN = "event_time_unix_nano >= ? AND event_time_unix_nano < ?"

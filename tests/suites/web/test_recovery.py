@@ -1,10 +1,10 @@
 """Outages, and slow answers that come after the user has moved on."""
 
+from page import top_by_sql
 from playwright.sync_api import expect
 
 from support.fleet import TRACE
 from support.model import cpu_profile
-from page import top_by_sql
 
 
 def restart(serve, server):

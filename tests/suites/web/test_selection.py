@@ -5,11 +5,11 @@ from datetime import datetime
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
+from page import WIDTHS, cpu_by_sql, top_by_sql
 from playwright.sync_api import expect
 
 from support.fleet import PROFILE_ID, SPAN, TRACE
 from support.model import NOON, SECOND, Profile, Sample, cpu_profile
-from page import WIDTHS, cpu_by_sql, top_by_sql
 
 API = '{service_name="api"}'
 BETWEEN = "event_time_unix_nano >= ? AND event_time_unix_nano < ?"

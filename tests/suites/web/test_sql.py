@@ -5,11 +5,11 @@ import io
 import re
 
 import pytest
+from page import cpu_by_sql
 from playwright.sync_api import expect
 
 from support.model import NOON, SECOND
 from support.product import ROOT
-from page import cpu_by_sql
 
 API = '{service_name="api"}'
 NUMBERS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) "

@@ -1,16 +1,17 @@
 """The status, the first steps and the demo."""
 
+import re
 import signal
 import subprocess
 from types import SimpleNamespace
 
 import yaml
+from page import cpu_by_sql
 from playwright.sync_api import expect
 
 from support.fleet import BUILD_ID, MARKUP
 from support.model import cpu_profile
 from support.product import BINARY, PATIENCE, ROOT, Database, environment
-from page import cpu_by_sql
 
 
 def test_an_empty_store_shows_settings_and_rejections_until_a_profile_arrives(visit, server):
@@ -27,6 +28,25 @@ def test_an_empty_store_shows_settings_and_rejections_until_a_profile_arrives(vi
     expect(app.page.get_by_role("link", name=MARKUP)).to_be_visible()
     app.click("Status", "link")
     expect(app.page.get_by_role("region", name="Senders")).to_contain_text("127.0.0.1")
+
+
+def test_an_empty_store_has_the_manuals_recipes_for_its_own_address(visit, server):
+    app = visit(server)
+    manual = (ROOT / "docs/get-profiles-in.md").read_text()
+    expect(app.page.locator("summary")).to_have_text(re.findall(r"^## (.+)", manual, re.MULTILINE))
+    blocks = re.findall(r"```\w*\n(.*?)\n```", manual, re.DOTALL)
+    expected = [block.replace("http://localhost:4318", server.url) for block in blocks]
+    assert app.page.locator(".recipes pre").all_text_contents() == expected
+    app.page.get_by_text("Node.js", exact=True).click()
+    expect(app.page.get_by_text("node --cpu-prof")).to_be_visible()
+
+
+def test_a_failing_scrape_target_shows(visit, serve, tmp_path):
+    bare = serve(db=Database(tmp_path / "other.db"))  # which has no /debug/pprof
+    app = visit(serve("--scrape", f"shop={bare.url}", "--scrape-interval", "1s"), view="status")
+    card = app.page.get_by_role("region", name="Scrape targets")
+    expect(card).to_contain_text("1 target, 1 down")
+    expect(card.locator("tbody")).to_contain_text(re.compile("shop.*never.*404"))
 
 
 def test_the_status_lists_binaries_without_symbols(visit, fleet):
