@@ -61,3 +61,6 @@ CREATE TABLE _set_columns (
     cells BLOB NOT NULL,
     PRIMARY KEY (chunk, spelling)
 );
+
+-- What the views join with where a sample has no link.
+INSERT INTO _links VALUES (0, 0, x'', x'');

@@ -102,9 +102,10 @@ SELECT *,
             END AS yields
 FROM _series own;
 
--- All but the first condition on a window are always true. They let the planner go from a time to
--- its parts, and from a constant profile id to its window. It reaches the indexes that start with
--- an epoch by a skip-scan, which the fixed statistics call for.
+-- Each part has one window, series and resource, and lies in one of its series' ranges of epochs.
+-- The other conditions are always true. They let the planner go from a time to its parts, from a
+-- constant profile id to its window, and from a series to the epochs that it has parts in. It
+-- reaches the indexes of ids by a skip-scan over the epochs, which the fixed statistics call for.
 CREATE VIEW _described_parts AS
 SELECT part.profile_id, series.resource_id, resource.service_name, resource.host_name,
        (SELECT text FROM _scopes scope JOIN _strings ON _strings.id = scope.name_id
@@ -121,14 +122,21 @@ SELECT part.profile_id, series.resource_id, resource.service_name, resource.host
        series.period, series.period_type_id, series.period_unit_id, series.payload_format_id,
        span.duration, span.arrival, span.revision,
        part.id, part.profile_offset, part.flags, part.layout_id, part.samples, part.extras,
-       part.scale, part.total, part.later_samples, part.data
+       part.scale, part.total, part.later_samples, part.data,
+       -- Whatever depends on this is looked at only after all of these tables.
+       0 * (span.id + series.id + resource.id + active.first_epoch + epoch.id) AS zero
 FROM _windows span
 JOIN _parts part ON span.id = part.id - part.window_offset
                 AND likelihood(part.id >= span.id, 0.00001)
                 AND likelihood(part.id <= span.last_part, 0.00001)
                 AND span.id_prefix IN (substr(part.profile_id, 1, 10), part.profile_id)
 JOIN _judged_series series ON series.id = part.series_id
-JOIN _resources resource ON resource.id = series.resource_id;
+JOIN _resources resource ON resource.id = series.resource_id
+JOIN _series_epochs active ON active.series_id = series.id
+JOIN _epochs epoch ON epoch.id = (part.id - part.window_offset) >> 11
+                  AND (part.id - part.window_offset) >> 11 = +epoch.id
+                  AND likelihood(epoch.id >= active.first_epoch, 0.00001)
+                  AND likelihood(epoch.id <= active.last_epoch, 0.00001);
 
 CREATE VIEW profiles AS
 SELECT profile_id, resource_id, service_name, host_name, scope_name, kind, sample_type, sample_unit,
@@ -161,7 +169,7 @@ CREATE VIEW _records AS
 SELECT part.*, layout.*, slot.n, record.atom AS digits
 FROM _described_parts part
 JOIN _layouts layout ON layout.id = part.layout_id
-JOIN _slots slot ON slot.n < samples + extras
+JOIN _slots slot ON slot.n < samples + extras + zero * layout.id
 JOIN json_each(json_quote(iif(
     slot.n < samples,
     hex(substr(data, slot.n * sample_size + 1, sample_size)),
@@ -169,7 +177,8 @@ JOIN json_each(json_quote(iif(
                           AS INTEGER) * sample_size + 1, sample_size)) ||
     hex(substr(data, samples * sample_size + (slot.n - samples) * extra_size + 1, extra_size))))) record;
 
--- In packed decimal, a first digit of F is a minus sign.
+-- In packed decimal, a first digit of F is a minus sign. A sample with no link has link 0, since
+-- SQLite would not start a LEFT JOIN from a list of trace ids.
 CREATE VIEW _fields AS
 SELECT record.*, link.trace_id, link.span_id,
        CAST(substr(digits, 1, stack_digits) AS INTEGER) AS stack_id,
@@ -179,10 +188,12 @@ SELECT record.*, link.trace_id, link.span_id,
                     THEN CAST(replace(substr(digits, sum_at, sum_digits), 'F', '-') AS INTEGER)
                     ELSE CAST(substr(digits, sum_at, sum_digits) AS INTEGER) END AS sum
 FROM _records record
-LEFT JOIN _links link
-       ON link.id = CASE WHEN link_digits
-                         THEN record.id * 256 + CAST(substr(digits, link_at, link_digits) AS INTEGER) END
-      AND record.id = link.id >> 8;
+JOIN _links link
+  ON link.id = CASE WHEN link_digits AND CAST(substr(digits, link_at, link_digits) AS INTEGER)
+                    THEN record.id * 256 + CAST(substr(digits, link_at, link_digits) AS INTEGER)
+                    ELSE 0 END
+ AND likelihood(record.id >= link.id >> 8, 0.00001)
+ AND likelihood(record.id <= iif(link.id, link.id >> 8, 1 << 62), 0.00001);
 
 CREATE VIEW _observations AS
 SELECT *,

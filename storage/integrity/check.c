@@ -57,7 +57,8 @@ static const char *const queries[] = {
     "SELECT 'epoch ' || id || ' has the wrong counts' FROM _epochs epoch WHERE (profiles, samples)"
     " != (SELECT count(*), coalesce(sum(samples + later_samples), 0) FROM _parts"
     " WHERE (id - window_offset) >> 11 = +epoch.id AND profile_offset = 0)",
-    "SELECT 'link ' || id || ' has no part' FROM _links WHERE id >> 8 NOT IN (SELECT id FROM "
+    "SELECT 'link ' || id || ' has no part' FROM _links WHERE id AND id >> 8 NOT IN (SELECT id "
+    "FROM "
     "_parts)",
     "SELECT 'payload ' || id || ' has no part' FROM _payloads WHERE id NOT IN (SELECT id FROM "
     "_parts)",

@@ -5,6 +5,7 @@ for the same few rows must not take many more when the store is twenty times lar
 """
 
 import random
+import re
 
 import pytest
 
@@ -66,6 +67,9 @@ FILTERS = [
     f"time_unix_nano BETWEEN {NOON - 7200 * SECOND} AND {NOON - 1800 * SECOND}",
     f"time_unix_nano > {NOON + 1800 * SECOND} AND service_name = 'needle' AND kind = 'cpu'",
     f"time_unix_nano > {NOON + 1800 * SECOND} AND kind = 'cpu'",
+    "resource_id IN (:resource_id, 12345)",
+    "service_name IN ('needle', 'oldest', 'none')",
+    "resource_id IN (SELECT resource_id FROM resources WHERE service_name = 'needle')",
     "profile_id = :profile_id",
     "profile_id = :assigned",
 ]
@@ -77,15 +81,19 @@ QUERIES = [
     ),
     "SELECT * FROM samples WHERE trace_id = :trace_id",
     "SELECT * FROM events WHERE trace_id = :trace_id",
+    "SELECT * FROM samples WHERE trace_id IN (:trace_id, 'ab', 'cd')",
+    "SELECT * FROM events WHERE trace_id IN (SELECT value FROM json_each(json_array(:trace_id)))",
+    f"SELECT * FROM samples WHERE trace_id IN (:trace_id, 'ab') AND time_unix_nano > {NOON}",
     "SELECT * FROM stacks WHERE stack_id = :stack_id",
+    "SELECT * FROM stacks WHERE stack_id IN (:stack_id, 0)",
+    "SELECT * FROM frames WHERE stack_id IN (:stack_id, 0)",
     "SELECT * FROM frames WHERE stack_id = :stack_id",
     *(
         f"SELECT {column}, sum(value_ns) FROM {view} JOIN {joined} USING (stack_id)"
         f" WHERE {f} GROUP BY 1"
         for view in ("samples", "events")
         for joined, column in (("stacks", "leaf"), ("stacks", "folded"), ("frames", "function"))
-        for f in (*FILTERS, "trace_id = :trace_id")
-        if not (joined == "frames" and "AND service_name" in f)  # goes by service, not by time
+        for f in (*FILTERS, "trace_id = :trace_id", "trace_id IN (:trace_id, 'ab')")
     ),
 ]
 
@@ -114,4 +122,4 @@ def test_plans_build_no_temporary_index_or_copy_of_a_view(stores):
             plan = "\n".join(
                 row[3] for row in connection.execute(f"EXPLAIN QUERY PLAN {query}", ids)
             )
-            assert "AUTOMATIC" not in plan and "MATERIALIZE" not in plan, f"{query}\n{plan}"
+            assert not re.search("AUTOMATIC|MATERIALIZE|BLOOM", plan), f"{query}\n{plan}"
