@@ -6,7 +6,7 @@
 -- to all this. SQLite 3.40 reads the numbers modulo 2^32.
 INSERT INTO sqlite_stat1 VALUES
     ('_stacks', NULL, '4000000000'),
-    ('_resources', '_resources_by_service', '4000000000 10000'),
+    ('_resources', '_resources_by_service', '4000000000 2000'),
     ('_series', '_series_by_resource', '4000000000 1 1 1 1'),
     ('_series_epochs', '_series_epochs', '4000000000 1 1'),
     ('_epochs', NULL, '4000000000'),

@@ -84,6 +84,8 @@ QUERIES = [
     "SELECT * FROM samples WHERE trace_id IN (:trace_id, 'ab', 'cd')",
     "SELECT * FROM events WHERE trace_id IN (SELECT value FROM json_each(json_array(:trace_id)))",
     f"SELECT * FROM samples WHERE trace_id IN (:trace_id, 'ab') AND time_unix_nano > {NOON}",
+    "SELECT * FROM profiles WHERE service_name = 'needle' ORDER BY time_unix_nano DESC LIMIT 5",
+    "SELECT sum(value) FROM samples WHERE service_name = 'needle' GROUP BY time_unix_nano",
     "SELECT * FROM stacks WHERE stack_id = :stack_id",
     "SELECT * FROM stacks WHERE stack_id IN (:stack_id, 0)",
     "SELECT * FROM frames WHERE stack_id IN (:stack_id, 0)",
