@@ -18,3 +18,8 @@ MUST_CHECK struct error *folded_decode(struct batch *batch, struct text text, bo
 /* The same for text that comes in pieces. */
 MUST_CHECK struct error *folded_read(struct batch *batch, struct lines lines, size_t limit,
                                      const struct origin *origin);
+
+/* Spells out the binary trees of Pyroscope's first agents as folded text of at most `limit` bytes.
+ * The nodes of its `tree` are frames, so their `separator` is ";". Those of a `trie` need none. */
+MUST_CHECK struct error *folded_from_tree(struct arena *arena, struct text tree,
+                                          const char *separator, size_t limit, struct text *folded);

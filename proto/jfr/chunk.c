@@ -267,6 +267,7 @@ void jfr_read_record(struct jfr_cursor *cursor, const struct jfr_type *type,
                      struct jfr_record *record)
 {
     size_t start = cursor->at;
+    record->values[0] = record->values[JFR_NO_FIELD] = 0;
     if (type->is_flat)
         for (size_t i = 0; i < type->fields.count; i++)
             record->values[i] = read_varint(cursor);
@@ -274,7 +275,6 @@ void jfr_read_record(struct jfr_cursor *cursor, const struct jfr_type *type,
         read_fields(cursor, type, record->values, 0);
     cursor->chunk->bytes_read += cursor->at - start;
     record->type = type;
-    record->values[JFR_NO_FIELD] = 0;
     if (cursor->chunk->fault)
         *record = (struct jfr_record){0};
 }

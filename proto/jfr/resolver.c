@@ -102,7 +102,8 @@ static struct text spell_class(struct jfr_resolver *resolver, struct text class)
     size_t dimensions = 0;
     for (; text_starts_with(class, "["); dimensions++)
         class = (struct text){class.data + 1, class.size - 1};
-    const char *code = class.size == 1 ? memchr(codes, class.data[0], strlen(codes)) : NULL;
+    const char *code =
+        class.size == 1 ? memchr(codes, class.data[0], ARRAY_SIZE(primitives)) : NULL;
     if (dimensions && code)
         class = text_of(primitives[code - codes]);
     else if (dimensions && text_starts_with(class, "L") && text_ends_with(class, ";"))

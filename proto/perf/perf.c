@@ -264,7 +264,7 @@ static bool add_to_call_graph(struct reader *reader, struct text line)
 /* False if it is no part of a sample. */
 static bool read_line(struct reader *reader, struct text line)
 {
-    struct perf_header header;
+    struct perf_header header = {0};
     bool is_sure = !text_starts_with(line, "\t") && perf_parse_header(line, &header);
     if (is_sure && text_starts_with(text_trim(header.rest), "PERF_RECORD_")) {
         close_sample(reader); /* what --show-task-events and its like add */

@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "proto/compression/compression.h"
+#include "proto/folded/folded.h"
 #include "proto/jfr/jfr.h"
 #include "proto/protobuf/message.h"
 #include "proto/schema/pyroscope.pb-c.h"
@@ -145,6 +146,27 @@ static const struct folded_type *cut_suffix(struct text *name)
     return NULL;
 }
 
+/* For a name with no suffix. Memory in use is averaged, and allocations are summed. */
+static const struct folded_type *type_by_units(const struct ingest_call *call)
+{
+    static const char *const suffixes[][3] = {
+        {"bytes", "sum", ".alloc_space"},
+        {"bytes", "average", ".inuse_space"},
+        {"objects", "sum", ".alloc_objects"},
+        {"objects", "average", ".inuse_objects"},
+        {"goroutines", NULL, ".goroutines"},
+        {"lock_samples", NULL, ".lock_count"},
+        {"lock_nanoseconds", NULL, ".lock_duration"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
+        struct text suffix = text_of(suffixes[i][2]);
+        if (text_is(call->units, suffixes[i][0]) &&
+            (!suffixes[i][1] || text_is(call->aggregation, suffixes[i][1])))
+            return cut_suffix(&suffix);
+    }
+    return folded_types;
+}
+
 /* As in Pyroscope, a rate that is no rate is the default one. */
 static int64_t period_of(const struct ingest_call *call)
 {
@@ -180,10 +202,15 @@ static struct error *choose_format(const struct ingest_call *call, struct text b
     static const struct {
         const char *name;
         enum revision revision;
-    } formats[] = {{"pprof", REVISION_PPROF},           {"jfr", REVISION_JFR},
-                   {"speedscope", REVISION_SPEEDSCOPE}, {"folded", REVISION_FOLDED},
-                   {"collapsed", REVISION_FOLDED},      {"groups", REVISION_FOLDED},
-                   {"lines", REVISION_FOLDED}};
+    } formats[] = {{"pprof", REVISION_PPROF},
+                   {"jfr", REVISION_JFR},
+                   {"speedscope", REVISION_SPEEDSCOPE},
+                   {"folded", REVISION_FOLDED},
+                   {"collapsed", REVISION_FOLDED},
+                   {"groups", REVISION_FOLDED},
+                   {"lines", REVISION_FOLDED},
+                   {"tree", REVISION_FOLDED},
+                   {"trie", REVISION_FOLDED}};
     *revision = REVISION_FOLDED;
     if (call->form_type.size || compression_by_magic(body) == COMPRESSION_GZIP)
         *revision = REVISION_PPROF;
@@ -200,6 +227,19 @@ static struct error *choose_format(const struct ingest_call *call, struct text b
     return error_new(ERROR_INVALID,
                      "the format %.*s is not read; send pprof, jfr, speedscope, folded or lines",
                      TEXT_ARGS(text_truncate(call->format, 64)));
+}
+
+static struct error *add_folded(const struct ingest_call *call, const struct upload *upload,
+                                struct text body, size_t limit, const struct origin *type)
+{
+    struct arena *arena = upload->batch->arena;
+    bool is_tree = text_is(call->format, "tree");
+    struct error *err = compression_inflate(arena, compression_by_magic(body), body, limit, &body);
+    if (!err && body.size && (is_tree || text_is(call->format, "trie")))
+        err = folded_from_tree(arena, body, is_tree ? ";" : "", limit, &body);
+    if (err || !text_trim(body).size)
+        return err;
+    return upload_folded(upload, body, !text_is(call->format, "lines"), type);
 }
 
 struct error *ingest_decode(const struct ingest_call *call, struct text body, size_t limit,
@@ -223,7 +263,7 @@ struct error *ingest_decode(const struct ingest_call *call, struct text body, si
     struct origin origin = {0};
     if (batch->revision == REVISION_FOLDED || batch->revision == REVISION_SPEEDSCOPE) {
         type = type ? type : cut_suffix(&application);
-        err = read_type(call, type ? type : folded_types, &upload, &origin);
+        err = read_type(call, type ? type : type_by_units(call), &upload, &origin);
     }
     if (err || (err = read_labels(call, application, labels, &upload)) ||
         (err = read_times(call, &upload)))
@@ -236,6 +276,5 @@ struct error *ingest_decode(const struct ingest_call *call, struct text body, si
         return upload_jfr(&upload, body, jfr_labels, limit, period_of(call));
     if (batch->revision == REVISION_SPEEDSCOPE)
         return upload_speedscope(&upload, body, limit, &origin);
-    bool is_counted = !text_is(call->format, "lines");
-    return text_trim(body).size ? upload_folded(&upload, body, is_counted, &origin) : NULL;
+    return add_folded(call, &upload, body, limit, &origin);
 }

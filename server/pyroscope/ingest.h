@@ -6,7 +6,7 @@
 /* Its query parameters. Each is empty if it was not given. */
 struct ingest_call {
     struct text name; /* app{key=value,...} */
-    struct text format, from, until, sample_rate, units, spy_name;
+    struct text format, from, until, sample_rate, units, aggregation, spy_name;
     struct text form_type; /* the Content-Type, if the body is a multipart form */
 };
 

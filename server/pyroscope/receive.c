@@ -61,8 +61,13 @@ static struct error *decode_ingest(void *context, struct arena *arena, struct te
         .until = text_of(request_parameter(request, "until")),
         .sample_rate = text_of(request_parameter(request, "sampleRate")),
         .units = text_of(request_parameter(request, "units")),
+        .aggregation = text_of(request_parameter(request, "aggregationType")),
         .spy_name = text_of(request_parameter(request, "spyName")),
     };
+    if (request_has_type(request, "binary/octet-stream+trie"))
+        call.format = TEXT("trie");
+    if (request_has_type(request, "binary/octet-stream+tree"))
+        call.format = TEXT("tree");
     if (request_has_type(request, "multipart/form-data"))
         call.form_type = text_of(request_header(request, "Content-Type"));
     struct error *err = batch_init(batch, arena);

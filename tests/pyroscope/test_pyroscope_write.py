@@ -133,6 +133,27 @@ def test_a_rate_that_is_none_means_100_a_second(server, rate):
     assert flame(server, CPU, '{service_name="a",env="x"}') == {"main": 30 * MS}
 
 
+@pytest.mark.parametrize(
+    ("upload", "format_name"),
+    [
+        ((b"\0\0\2" + b"\2ab\2\1" + b"\1c\3\0" + b"\2ad\5\0",), "tree"),
+        (
+            (
+                b"\0\0\1" + b"\1a\0\2" + b"\1b\2\1" + b"\2;c\3\0" + b"\1d\5\0",
+                {"Content-Type": "binary/octet-stream+trie"},
+            ),
+            "",
+        ),
+        ((gzip.compress(b"ab 2\nab;c 3\nad 5\n"),), "folded"),
+    ],
+)
+def test_other_forms_of_folded_stacks(server, upload, format_name):
+    units = {"units": "bytes", "aggregationType": "average"}
+
+    assert ingest(server, *upload, name="a", format=format_name, **units).status == 200
+    assert flame(server, "memory:inuse_space:bytes::", "{}") == {"ab": 2, "ab;c": 3, "ad": 5}
+
+
 def test_a_pprof_whose_functions_have_no_ids(server):
     profile = type(pprof.example()).FromString(make_pprof({"main;work": [5]}))
     for function in profile.function:
@@ -162,6 +183,7 @@ def test_empty_uploads_succeed(refusing):
         (form(jfr=b"FLR\0", labels=b"\xff"), {}, "no LabelsSnapshot"),
         ((gzip.compress(b"FLR\0\0\2"),), {}, "format=jfr"),
         ((b"{}",), {"format": "speedscope"}, "shared.frames"),
+        ((b"\0\0\2\1a\1\0",), {"format": "tree"}, "cut short"),
         ((b"",), {"format": "svg"}, "svg is not read"),
         ((PPROF[:-1],), {"format": "pprof"}, "invalid pprof"),
         ((gzip.compress(gzip.compress(PPROF)),), {"format": "pprof"}, "twice"),

@@ -19,7 +19,7 @@ static struct error *check_type_id(struct arena *arena, struct text text)
 /* The input is a line for each field of an /ingest call, and then its body. */
 struct error *fuzz(struct arena *arena, struct text input)
 {
-    struct ingest_call call;
+    struct ingest_call call = {.aggregation = TEXT("sum")};
     struct text *fields[] = {&call.name,        &call.format, &call.from,     &call.until,
                              &call.sample_rate, &call.units,  &call.spy_name, &call.form_type};
     for (size_t i = 0; i < ARRAY_SIZE(fields); i++)

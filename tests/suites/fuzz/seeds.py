@@ -69,6 +69,7 @@ def uploads(profile):
     )
     return [
         b"a.wall{k=v,span_id=00f067aa0ba902b7}\n\nnow-1h\nnow\n19\nsamples\na:b%3A:c::\n\na;b 1\n",
+        b"a\ntree\n\n\n\nbytes\n\n\n\0\0\1\1a\2\2\1b\3\0\1c\4\0",
         b"{service_name=a}\n\n20260101\n\n\n\n\nmultipart/form-data; boundary=edge\n" + form,
     ]
 

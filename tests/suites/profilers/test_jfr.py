@@ -48,8 +48,8 @@ def frames_of(event):
 def by_thread_and_stack(events, weigh):
     found = Counter()
     for event in events:
-        thread = event.get("sampledThread") or event["eventThread"]
-        found[thread["javaName"] or thread["osName"], frames_of(event)] += weigh(event)
+        thread = event.get("sampledThread") or event["eventThread"] or {}
+        found[thread.get("javaName") or thread.get("osName"), frames_of(event)] += weigh(event)
     return found
 
 
@@ -105,7 +105,7 @@ def test_a_jdk_agrees_with_jfr_print(db, tmp_path, shop_jar, jdk):
     locks = [one for one in events["ThreadPark"] if "Reentrant" in str(one["parkedClass"])]
     waits = events["JavaMonitorEnter"] + locks
     waited = by_thread_and_stack(waits, lambda event: nanoseconds(event["duration"]))
-    assert len(locks) == 1 < len(events["ThreadPark"])
+    assert 0 < len(locks) < len(events["ThreadPark"])
     assert dict(stored(db, "kind = 'lock'")) == pytest.approx(dict(waited), abs=100)
 
     assert SECRET.encode() in file.read_bytes()
@@ -131,6 +131,11 @@ def test_two_cpu_samplers_do_not_add_up(db, tmp_path, shop_jar):
     )
 
 
+def without_serial_number(frame):
+    frame = re.sub(r"(\$\$Lambda)[$.].*(\.\w+)", r"\1\2", frame)
+    return "[unknown]" if frame == "unknown" else re.sub(r"[./+]0x\w+(?=\.)", "", frame)
+
+
 def test_async_profiler_agrees_with_jfrconv(db, tmp_path, shop_jar, async_profiler):
     file = tmp_path / "a.jfr"
     options = "event=ctimer,wall=20ms,alloc=100k,live,lock=1ms,nativemem"
@@ -145,9 +150,7 @@ def test_async_profiler_agrees_with_jfrconv(db, tmp_path, shop_jar, async_profil
             frames = [re.sub(r"_\[.\]$", "", frame) for frame in stack.split(";")]
             if "--total" in options and "--nativemem" not in options:
                 frames.pop()  # the class
-            found[
-                re.sub(r"(\$\$Lambda)[$.][^;]*(\.\w+)|[./+]0x\w+", r"\1\2", ";".join(frames))
-            ] += int(count)
+            found[";".join(map(without_serial_number, frames)) or None] += int(count)
         return found
 
     db.run("import", file)

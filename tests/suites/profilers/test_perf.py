@@ -70,9 +70,8 @@ def test_threads_belong_to_their_process_and_frames_have_types(db, recording):
     assert {"shop", "noise: reader 7"} <= set(sums(db, "thread_name", "true"))
     assert any(stack.endswith("main;hot") for stack in sums(db, "folded", "stack_id"))
     kernel = reported(recording, "dso")["cpu-clock"]["[kernel.kallsyms]"]
-    in_kernel = (
-        "stack_id IN (SELECT stack_id FROM frames WHERE depth = 0 AND frame_type = 'kernel')"
-    )
+    in_kernel = """stack_id IN (SELECT stack_id FROM frames
+        WHERE depth = 0 AND frame_type = 'kernel' AND binary = '[kernel.kallsyms]')"""
     assert sums(db, "kind", in_kernel)["cpu"] == kernel
 
 
