@@ -2,6 +2,7 @@
 
 import re
 import time
+from dataclasses import replace
 
 import pytest
 
@@ -31,7 +32,18 @@ def profiles():
     ]
     after = [Sample(parse, [], [AFTER * SECOND] * 6, {"thread.name": "http"}, **link)]
     bytes_allocated = {"sample_type": ("alloc_space", "bytes"), "period_type": ("space", "bytes")}
+    in_use = {"sample_type": ("inuse_space", "bytes"), "period_type": ("space", "bytes")}
+    # Two minutes of one 100 MB pod, and of another, beside which a 50 MB pod runs.
+    heaps = [
+        Profile([Sample("main;hold", [size])], {"service.name": "cache", "pod": pod}, **in_use)
+        for pod, size in enumerate([10**8, 10**8, 5 * 10**7])
+    ]
     return [
+        *(
+            replace(heap, time=(BEFORE + 60 * minute) * SECOND)
+            for heap, first in zip(heaps, [0, 2, 2], strict=True)
+            for minute in (first, first + 1)
+        ),
         cpu_profile({"main;old": 100}, time=OLD * SECOND, **api),
         Profile(before, time=BEFORE * SECOND, **api),
         Profile(after, time=AFTER * SECOND, **api),
@@ -43,6 +55,7 @@ def profiles():
 ANSWERS = {
     "What is stored": [
         ("api", "cpu", "samples", "count", 3, clock(OLD), clock(AFTER)),
+        ("cache", "inuse", "inuse_space", "bytes", 6, clock(BEFORE), clock(BEFORE + 180)),
         ("db", "alloc", "alloc_space", "bytes", 1, clock(AFTER), clock(AFTER)),
         ("db", "cpu", "samples", "count", 1, clock(AFTER), clock(AFTER)),
     ],
@@ -63,6 +76,7 @@ ANSWERS = {
     "Before and after a deploy": [("hash", 15, 0, -15), ("parse", 0, 6, 6), ("walk", 0, 2, 2)],
     "Busiest seconds": [(clock(AFTER), "api", 6)],
     "Top allocators": [("grow", 5)],
+    "Memory in use": [("cache", pytest.approx(125))],
     "Folded stacks": [
         (f"main;hash;hash {12 * SECOND}",),
         (f"main;parse {6 * SECOND}",),

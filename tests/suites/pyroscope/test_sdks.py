@@ -153,6 +153,25 @@ def test_the_hot_function_and_its_labels_come_back(server, call, sdk):
     assert call("LabelValues", name="route", **matching)["names"] == ["/checkout"]
 
 
+def test_the_go_sdks_profiles_are_counted_as_it_means_them(server):
+    """It sends differences, except of memory in use, and both of Go's lock profiles."""
+    sent = Counter()
+    heaps = []
+    for profile in server.db.export("--select", "service_name=shop.go"):
+        sent[profile.attributes["__name__"], profile.sample_type[0]] += profile.total
+        heaps += [profile.total] if profile.sample_type[0] == "inuse_space" else []
+
+    def total(type):
+        path = f"/api/v1/top?select=service_name%3Dshop.go&type={type}"
+        return server.get(path, {"Authorization": f"Bearer {READ}"}).json()["total"]
+
+    assert total("cpu") == sent["process_cpu", "cpu"]
+    assert total("alloc") == sent["memory", "alloc_space"]
+    assert total("lock") == total("mutex") == sent["mutex", "delay"] > 0
+    assert total("block") == sent["block", "delay"] > 0
+    assert min(heaps) <= total("inuse") <= max(heaps)
+
+
 @pytest.mark.parametrize("sdk", SDKS)
 def test_every_type_is_listed_and_has_a_flame_graph(call, sdk):
     matching = {"matchers": [query(sdk)["labelSelector"]]} | around_now()
