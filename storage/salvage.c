@@ -10,7 +10,9 @@
 #include "storage/store.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdarg.h>
+#include <unistd.h>
 
 #define MAX_PROFILES_NAMED 100
 #define LOCATIONS_A_COMMIT 10000
@@ -188,6 +190,16 @@ static struct error *copy_symbols(struct salvager *salvager)
     return NULL;
 }
 
+/* Whether there was one, which means that closing the store failed. */
+static bool remove_wal(const char *path)
+{
+    char name[PATH_MAX + 8];
+    snprintf(name, sizeof(name), "%s-shm", path);
+    unlink(name);
+    snprintf(name, sizeof(name), "%s-wal", path);
+    return !unlink(name);
+}
+
 static struct error *fill(void *context, const char *path)
 {
     struct salvager *salvager = context;
@@ -202,7 +214,8 @@ static struct error *fill(void *context, const char *path)
     for (bool more = true; more && !err;)
         err = store_maintain(salvager->store, &more);
     store_close(salvager->store);
-    return err;
+    return remove_wal(path) && !err ? error_new(ERROR_UNAVAILABLE, "cannot finish writing it")
+                                    : err;
 }
 
 static struct error *open_repaired(const char *path, struct overlay **overlay,

@@ -221,11 +221,12 @@ static struct error *list_parts(struct verification *verification)
 struct error *verify_profiles(const struct verifier *verifier)
 {
     struct verification verification = {.verifier = verifier};
-    /* Without it, only the profiles that have no time fail. */
-    error_destroy(database_integer(reader_database(verifier->reader), &verification.identity,
-                                   "SELECT identity FROM _store", ""));
-    struct error *err = list_parts(&verification);
-    if (!err)
+    struct error *err = database_integer(reader_database(verifier->reader), &verification.identity,
+                                         "SELECT identity FROM _store", "");
+    if (err && !is_damage(err))
+        return err;
+    error_destroy(err); /* without it, only the profiles that have no time fail */
+    if (!(err = list_parts(&verification)))
         err = verify_listed(&verification);
     arena_deinit(&verification.arena);
     return err;

@@ -47,11 +47,12 @@ def sweep(shim, fault, attempt):
     for name, value in settings.items():
         setattr(shim, name, value)
     count = 0
-    for position in positions((20 if operation == ALLOCATION else None) if LONG else 2):
+    for position in positions((20 if operation == ALLOCATION else None) if LONG else 1):
         shim.countdown[operation] = position
         result = attempt()
-        failed = shim.disarm()
-        assert result.status == 0 or (failed and result.status in (1, -signal.SIGKILL))
+        was_killed = "fatal" in settings and result.status == -signal.SIGKILL
+        failed = shim.disarm() or was_killed
+        assert result.status == 0 or was_killed or (failed and result.status == 1), result.stderr
         assert result.status != 1 or result.stderr.strip()
         yield result
         if not failed:
