@@ -2,6 +2,7 @@
 
 #include "base/vector.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistr.h>
@@ -59,6 +60,15 @@ void buffer_append_hex(struct buffer *buffer, struct text bytes)
     for (size_t i = 0; hex && i < bytes.size; i++) {
         hex[2 * i] = digits[(uint8_t)bytes.data[i] >> 4];
         hex[2 * i + 1] = digits[bytes.data[i] & 15];
+    }
+}
+
+void buffer_append_url_path(struct buffer *buffer, struct text path)
+{
+    for (size_t i = 0; i < path.size; i++) {
+        unsigned char byte = (unsigned char)path.data[i];
+        buffer_printf(buffer, isalnum(byte) || (byte && strchr("/-._~", byte)) ? "%c" : "%%%02X",
+                      byte);
     }
 }
 

@@ -19,6 +19,8 @@ void buffer_append_string(struct buffer *buffer, const char *string);
 /* With U+FFFD for each NUL and each invalid sequence. */
 void buffer_append_mended(struct buffer *buffer, struct text text);
 void buffer_append_hex(struct buffer *buffer, struct text bytes);
+/* With percent escapes for all but slashes and what needs none in a URL. */
+void buffer_append_url_path(struct buffer *buffer, struct text path);
 PRINTF_LIKE(2) void buffer_printf(struct buffer *buffer, const char *format, ...);
 
 /* The contents, terminated, until the next change. Its `data` is NULL if anything failed. */

@@ -65,9 +65,12 @@ struct error *file_read(struct arena *arena, const char *path, size_t limit, str
 {
     SCOPED(close_descriptor) int file = -1;
     struct error *err = file_open(path, 0, &file);
-    if (err)
-        return err;
+    return err ? err : file_read_opened(arena, file, path, limit, contents);
+}
 
+struct error *file_read_opened(struct arena *arena, int file, const char *path, size_t limit,
+                               struct text *contents)
+{
     struct buffer buffer = {.arena = arena};
     char chunk[16 * KIB];
     for (ssize_t size; (size = read(file, chunk, sizeof(chunk)));) {

@@ -20,6 +20,9 @@ MUST_CHECK struct error *file_open_stream(const char *path, FILE **stream);
 /* The contents are terminated. ERROR_NOT_FOUND if there is no such file. */
 MUST_CHECK struct error *file_read(struct arena *arena, const char *path, size_t limit,
                                    struct text *contents);
+/* The same for a file that is open. `path` is for messages. */
+MUST_CHECK struct error *file_read_opened(struct arena *arena, int file, const char *path,
+                                          size_t limit, struct text *contents);
 /* Makes or replaces a text file that only its owner may read. A crash leaves either one. */
 MUST_CHECK struct error *file_replace(const char *path, struct text contents);
 /* Has `fill` write a new file, that only its owner may read, under a temporary name. It gets the

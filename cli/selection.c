@@ -25,7 +25,8 @@ struct error *command_query(const struct options *options, struct engine **engin
     mallopt(M_MMAP_THRESHOLD, (int)MIN(memory / 64, 4 * MIB));
     struct error *err =
         engine_open_as_set(options, options_text(options, OPTION_DB), &budget, engine);
-    *query = (struct query){err ? NULL : *engine, options->arena, proceed, NULL};
+    *query = (struct query){err ? NULL : *engine, options->arena, proceed, NULL,
+                            source_finder_for(options, &interrupted)};
     return err;
 }
 

@@ -68,6 +68,43 @@ paths:
                         relation: { enum: [caller, self, callee] }
         default: { $ref: "#/components/responses/Refusal" }
 
+  /source:
+    get:
+      operationId: source
+      summary: A function's source text, with what each line costs
+      parameters:
+        - { name: function, in: query, required: true, schema: { type: string }, example: serve }
+        - $ref: "#/components/parameters/selection"
+        - { name: raw-names, in: query, schema: { type: boolean }, example: true }
+        - $ref: "#/components/parameters/format"
+      responses:
+        "200":
+          description: >-
+            `text` is null where the server has none, and the notes say why. `line` is null for
+            samples whose frames have no line.
+          content:
+            text/csv: {}
+            text/plain: {}
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Table"
+                unevaluatedProperties: false
+                properties:
+                  rows:
+                    items:
+                      additionalProperties: false
+                      required: [line, text, self, total]
+                      properties:
+                        line: { type: [integer, "null"] }
+                        text: { type: [string, "null"] }
+                        self: { type: integer }
+                        total: { type: integer }
+                        self_percent: { type: number }
+                        total_percent: { type: number }
+                        file: { type: [string, "null"] }
+                        url: { type: [string, "null"], description: The line in its repository. }
+        default: { $ref: "#/components/responses/Refusal" }
+
   /diff:
     get:
       operationId: diff
@@ -459,7 +496,7 @@ paths:
           in: path
           required: true
           schema:
-            enum: [top, callers, diff, tree, diff-tree, folded, timeline, heatmap, types,
+            enum: [top, callers, source, diff, tree, diff-tree, folded, timeline, heatmap, types,
                    attributes, values, profiles, unsymbolized, export]
       requestBody:
         description: Any of the parameters of its GET, in up to 1 MiB.

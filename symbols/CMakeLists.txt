@@ -1,2 +1,2 @@
 profstore_library(symbols FOLDERS config net storage
-                  PACKAGES gnutls libdeflate libdw libelf liblzma libzstd)
+                  PACKAGES gnutls libdeflate libdw libelf libgit2 liblzma libzstd)

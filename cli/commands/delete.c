@@ -6,7 +6,7 @@ static struct error *delete_here(const struct options *options, struct store *st
                                  struct sink *out)
 {
     struct engine *engine = NULL;
-    struct query query;
+    struct query query = {0};
     struct removal removal;
     removal_init(&removal, &query, options);
     struct error *err = command_query(options, &engine, &query);

@@ -1,11 +1,13 @@
 #include "cli/command.h"
 #include "server/server.h"
+#include "symbols/source/finder.h"
 
 static struct error *serve(const struct options *options, struct sink *out)
 {
     (void)out;
     options_warn_of_unknown_variables();
-    return server_run(options);
+    struct error *err = source_finder_check(options);
+    return err ? err : server_run(options);
 }
 
 const struct command serve_command = {

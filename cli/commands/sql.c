@@ -19,7 +19,9 @@ static struct error *run_on_file(const struct options *options, struct text stat
                                 .on_progress = show_progress};
     SCOPED(table_deinit) struct table table;
     table_init(&table, out, options_integer(options, OPTION_FORMAT));
-    struct query query = {.proceed = sql_proceed, .context = &sql};
+    struct query query = {.proceed = sql_proceed,
+                          .context = &sql,
+                          .source_finder = source_finder_for(options, &interrupted)};
     if ((err = sql_open(&sql, options_text(options, OPTION_DB), limits)) ||
         (err = sql_add_functions(sql.connection, &query)) ||
         (err = sql_run(&sql, statement, &table)))

@@ -148,8 +148,7 @@ static struct error *name_frame(struct load *load, const struct location *locati
     frame_name_append(&load->name, batch, location, line);
     if (load->name.failed)
         return buffer_error(&load->name);
-    struct text build_id =
-        frame->named ? TEXT("") : build_id_of(batch, &batch->mappings.items[location->mapping]);
+    struct text build_id = build_id_of(batch, &batch->mappings.items[location->mapping]);
     if (!intern(cache, (struct text){load->name.data, load->name.size}, &frame->name) ||
         !intern_string(load, function->filename, &frame->file) ||
         !intern(cache, build_id, &frame->build_id))

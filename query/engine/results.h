@@ -35,7 +35,7 @@ static inline bool summary_has_cores(const struct summary *summary)
 /* A function, a file or a line. Of the frames that it stands for, the heaviest fills the rest. */
 struct frame {
     struct text name;
-    struct text file, binary;
+    struct text file, binary, build_id;
     struct text type; /* profile.frame.type: "jvm", "kernel" and so on */
     int64_t line;
     bool inlined;

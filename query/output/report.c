@@ -168,6 +168,7 @@ const struct report report_table[] = {
      NULL,
      write_heatmap},
     {"folded", {GROUP_SELECTION, {FRAME_OPTIONS}}, 0, tabulate_folded, NULL},
+    {"source", {GROUP_SELECTION, {OPTION_FUNCTION, OPTION_RAW_NAMES}}, 0, tabulate_source, NULL},
     {"types", {GROUP_SELECTION, {0}}, 0, tabulate_types, NULL},
     {"attributes", {GROUP_SELECTION, {OPTION_LIMIT}}, 1000, tabulate_attributes, NULL},
     {"values", {GROUP_SELECTION, {OPTION_KEY, OPTION_LIMIT}}, 1000, tabulate_values, NULL},

@@ -25,6 +25,11 @@ void result_table_text(struct result_table *result, struct text text)
     add(result, (struct cell){text.size, .text = text});
 }
 
+void result_table_text_or_empty(struct result_table *result, struct text text)
+{
+    add(result, (struct cell){text.data, .text = text});
+}
+
 void result_table_integer(struct result_table *result, int64_t number)
 {
     add(result, (struct cell){true, .integer = number});
@@ -47,6 +52,18 @@ struct formatted format_value(struct text unit, int64_t value)
                                         : format_integer(value);
 }
 
+/* Without memory, the tabs stay. */
+static struct text expand_tabs(struct arena *arena, struct text line)
+{
+    struct buffer expanded = {.arena = arena};
+    for (size_t i = 0; i < line.size; i++)
+        if (line.data[i] == '\t')
+            buffer_printf(&expanded, "%*s", (int)(4 - expanded.size % 4), "");
+        else
+            buffer_append(&expanded, &line.data[i], 1);
+    return expanded.failed ? line : (struct text){expanded.data, expanded.size};
+}
+
 static void write_cell(const struct result_table *result, enum column_type type, struct cell cell,
                        struct table *table)
 {
@@ -61,6 +78,9 @@ static void write_cell(const struct result_table *result, enum column_type type,
     case COLUMN_GROUP:
         table_text(table, cell.text);
         break;
+    case COLUMN_CODE:
+        table_text(table, for_people ? expand_tabs(result->arena, cell.text) : cell.text);
+        break;
     case COLUMN_BOOLEAN:
         if (for_people)
             table_string(table, cell.integer ? "yes" : "");
@@ -73,9 +93,10 @@ static void write_cell(const struct result_table *result, enum column_type type,
     case COLUMN_COUNT:
         table_count(table, cell.integer);
         break;
+    case COLUMN_COST:
     case COLUMN_VALUE:
     case COLUMN_CHANGE:
-        if (for_people)
+        if (for_people && (cell.integer || type != COLUMN_COST))
             snprintf(shown, sizeof(shown), "%s%s",
                      type == COLUMN_CHANGE && cell.integer > 0 ? "+" : "",
                      cell.integer ? format_value(result->summary.unit, cell.integer).text : "0");

@@ -9,11 +9,13 @@
 enum column_type {
     COLUMN_TEXT,
     COLUMN_GROUP, /* the value of an attribute that is grouped by; null where it is missing */
+    COLUMN_CODE,  /* a line of source; people see its tabs as spaces */
     COLUMN_BOOLEAN,
     COLUMN_INTEGER,
     COLUMN_COUNT,
     COLUMN_VALUE,  /* in the summary's unit */
     COLUMN_CHANGE, /* the same, with a sign */
+    COLUMN_COST,   /* a value that is mostly 0, which people then see as nothing */
     COLUMN_TIME,
     COLUMN_DURATION,
     /* These hold `real`. */
@@ -63,6 +65,8 @@ void result_table_columns(struct result_table *result, const struct result_table
 void result_table_null(struct result_table *result);
 /* Empty is null. */
 void result_table_text(struct result_table *result, struct text text);
+/* Only one without `data` is null. */
+void result_table_text_or_empty(struct result_table *result, struct text text);
 void result_table_integer(struct result_table *result, int64_t number);
 void result_table_real(struct result_table *result, double number);
 MUST_CHECK struct error *result_table_error(const struct result_table *result);

@@ -47,6 +47,11 @@ static const struct function_definition definitions[] = {
       "total_change", "total_points", "significant", GROUP_COLUMNS},
      {OPTION_SELECT, OPTION_BASE_SELECT, OPTION_TYPE, OPTION_FROM, OPTION_TO}},
     {"folded", "folded", tabulate_folded, {"folded", "value"}, {USUAL_ARGUMENTS}},
+    {"source",
+     "source",
+     tabulate_source,
+     {"line", "text", "self", "total", "file", "url"},
+     {OPTION_FUNCTION, USUAL_ARGUMENTS}},
 };
 
 /* What the functions of one connection share. Each holds a reference. */
@@ -337,7 +342,7 @@ static void give_cell(sqlite3_context *context, enum column_type type, struct ce
 {
     if (!cell.is_set)
         return;
-    if (type == COLUMN_TEXT || type == COLUMN_GROUP)
+    if (type == COLUMN_TEXT || type == COLUMN_GROUP || type == COLUMN_CODE)
         give_text(context, cell.text);
     else if (type >= COLUMN_PERCENT)
         sqlite3_result_double(context, cell.real);

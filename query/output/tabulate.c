@@ -1,6 +1,7 @@
 #include "query/output/tabulate.h"
 
 #include "query/export/export.h"
+#include "query/reports/source.h"
 
 #define COLUMNS(...) ((const struct result_table_column[]){__VA_ARGS__, {0}})
 
@@ -391,6 +392,36 @@ struct error *tabulate_unsymbolized(const struct query *query, const struct quer
         result_table_integer(table, row->self);
         result_table_integer(table, row->total);
         add_percent(table, row->total);
+    }
+    return result_table_error(table);
+}
+
+struct error *tabulate_source(const struct query *query, const struct query_options *options,
+                              struct result_table *table)
+{
+    struct source_listing listing;
+    struct error *err = query_source(query, options, &listing);
+    if (err)
+        return err;
+    *table = result_table_for(query->arena, listing.summary);
+    table->row_count = listing.lines.count;
+    result_table_columns(
+        table, COLUMNS({"line", COLUMN_INTEGER, 3}, {"text", COLUMN_CODE, NAME_POSITION},
+                       {"self", COLUMN_COST, 1}, {"total", COLUMN_COST, 2},
+                       {"self_percent", COLUMN_PERCENT, 0}, {"total_percent", COLUMN_PERCENT, 0},
+                       {"file", COLUMN_TEXT, 0}, {"url", COLUMN_TEXT, 0}));
+    vector_each (line, &listing.lines) {
+        if (line->number)
+            result_table_integer(table, line->number);
+        else
+            result_table_null(table);
+        result_table_text_or_empty(table, line->text);
+        result_table_integer(table, line->self);
+        result_table_integer(table, line->total);
+        add_percent(table, line->self);
+        add_percent(table, line->total);
+        result_table_text(table, listing.file);
+        result_table_text(table, line->url);
     }
     return result_table_error(table);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "query/selection/regex.h"
+#include "symbols/source/finder.h"
 
 struct engine;
 
@@ -14,6 +15,8 @@ struct query {
      * "stacks") and how many so far. Returning false ends the query with ERROR_CANCELLED. */
     bool (*proceed)(void *context, const char *what, uint64_t count);
     void *context;
+
+    struct source_finder source_finder; /* of source text */
 };
 
 /* Calls `proceed`. */

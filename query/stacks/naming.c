@@ -84,6 +84,7 @@ struct error *naming_describe(const struct naming *naming, uint32_t frame,
         session_keep(session, naming->names.items[symbol_of(naming, frame)], &description->name) &&
         session_keep(session, cache_string(cache, entry->file), &description->file) &&
         session_keep(session, cache_string(cache, entry->binary), &description->binary) &&
+        session_keep(session, cache_string(cache, entry->build_id), &description->build_id) &&
         session_keep(session, cache_string(cache, entry->type), &description->type);
     return ok ? NULL : session_error(session);
 }

@@ -73,7 +73,8 @@ static bool proceed(void *context, const char *what, uint64_t count)
 
 struct query request_query(struct request *request)
 {
-    return (struct query){server_engine(request->server), request->arena, proceed, request};
+    return (struct query){server_engine(request->server), request->arena, proceed, request,
+                          source_finder_for(request->server->options, &request->cancelled)};
 }
 
 struct sql_limits request_sql_limits(struct request *request)

@@ -43,12 +43,12 @@ struct error *database_open_with(struct database *db, const char *path, int flag
     *db = (struct database){0};
     struct buffer uri = {.arena = &db->arena};
     buffer_printf(&uri, "file:%s", path[0] == '/' ? "//" : "./");
-    for (const char *at = path; *at; at++)
-        buffer_printf(&uri, strchr("%?#", *at) ? "%%%02x" : "%c", *at);
-    buffer_printf(&uri, "?%s%c", parameters, 0);
+    buffer_append_url_path(&uri, text_of(path));
+    buffer_printf(&uri, "?%s", parameters);
     struct error *err = NULL;
-    if (uri.failed || sqlite3_open_v2(uri.data, &db->connection,
-                                      flags | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, NULL)) {
+    if (!buffer_text(&uri).data ||
+        sqlite3_open_v2(uri.data, &db->connection, flags | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX,
+                        NULL)) {
         err = database_error(db);
         database_close(db);
     }

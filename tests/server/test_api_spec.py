@@ -117,6 +117,7 @@ def test_every_route_is_described(fleet):
     assert set(names) == reports | {"export"}
     for name in names:
         required = {"callers": "function=serve", "values": "key=a", "export": "format=folded"}
+        required["source"] = required["callers"]
         form = "base-to=1767268830" if name.startswith("diff") else required.get(name, "type=cpu")
         headers = {"Content-Type": "application/x-www-form-urlencoded"}
         posted = fleet.request("POST", f"/api/v1/{name}", form, headers)
