@@ -2,9 +2,8 @@
  * observation. No other event is decoded, so the environment, the system properties and the command
  * line that a recording holds never reach a batch. */
 #include "base/containers/sort.h"
-#include "base/units.h"
-#include "proto/jfr/measures.h"
 #include "proto/jfr/reader.h"
+#include "proto/jfr/settings.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -14,9 +13,6 @@
 #define STRETCH_SHARE 4
 /* Each stretch reads its stacks anew, so a chunk has one at most for so many of its bytes. */
 #define BYTES_A_STRETCH(limit) ((limit) / 64 + 1)
-/* async-profiler's, where its settings say 0. */
-#define DEFAULT_CPU_PERIOD (10 * MILLISECOND)
-#define DEFAULT_WALL_PERIOD (50 * MILLISECOND)
 /* A sleeping thread's samples come in one event, which is spread over its seconds. */
 #define MAX_PIECES 64
 /* Sorts after every time: the objects that are alive belong to the last stretch. */
@@ -71,19 +67,12 @@ static const struct event_rule {
     [JVM_INFORMATION] = {.name = "jdk.JVMInformation"},
 };
 
-struct settings {
-    int64_t period; /* of execution samples, or 0 */
-    /* These are async-profiler's. */
-    char event[128];
-    bool has_wall;
-    int64_t wall_period;
-};
-
 /* What holds from one chunk to the next. */
 struct recording {
     const struct jfr_labels *labels; /* NULL unless it is an upload */
     int64_t given_period;            /* by the uploader */
-    struct settings settings[2]; /* the JDK's and async-profiler's, whose chunks may alternate */
+    struct jfr_settings
+        settings[2]; /* the JDK's and async-profiler's, whose chunks may alternate */
     int64_t pid;
     char runtime[128];
 };
@@ -92,7 +81,7 @@ struct jfr_reader {
     struct recording recording;
     struct jfr_chunk chunk;
     bool has_c_frames;
-    struct settings *settings;
+    struct jfr_settings *settings;
 
     struct map events; /* by the id of their type */
     const struct jfr_type *types[EVENT_COUNT];
@@ -221,28 +210,13 @@ struct error *jfr_open(struct jfr_reader *reader, struct arena *arena, struct te
         return arena_error(arena);
     reader->settings = &reader->recording.settings[reader->has_c_frames];
     if (reader->counts[SETTING])
-        *reader->settings = (struct settings){0};
+        *reader->settings = (struct jfr_settings){0};
     return jfr_chunk_error(&reader->chunk);
-}
-
-/* The JDK writes "20 ms", and async-profiler a bare number. 0 if it is neither. */
-static int64_t period_of(struct text setting)
-{
-    int64_t period;
-    struct error *err = parse_integer(setting, &period);
-    if (err) {
-        error_destroy(err);
-        err = parse_duration(setting, &period);
-    }
-    period = err ? 0 : MAX(period, 0);
-    error_destroy(err);
-    return period;
 }
 
 static void apply_setting(struct stretch *stretch, const struct jfr_record *record)
 {
     struct jfr_reader *reader = stretch->reader;
-    struct settings *settings = reader->settings;
     const struct jfr_type *sampler = reader->types[EXECUTION_SAMPLE];
     bool is_of_sampler = sampler && jfr_number(record, "id") == sampler->id;
     if (!is_of_sampler && !reader->has_c_frames)
@@ -250,15 +224,7 @@ static void apply_setting(struct stretch *stretch, const struct jfr_record *reco
     struct jfr_resolver *resolver = &stretch->resolver;
     struct text name = jfr_resolve_text(resolver, record, jfr_field_of(record->type, "name"));
     struct text value = jfr_resolve_text(resolver, record, jfr_field_of(record->type, "value"));
-    if (is_of_sampler && (text_is(name, "period") || text_is(name, "interval"))) {
-        int64_t period = period_of(text_truncate(value, 64));
-        settings->period = period ? period : settings->period;
-    } else if (text_is(name, "wall")) {
-        settings->has_wall = true;
-        settings->wall_period = period_of(text_truncate(value, 64));
-    } else if (text_is(name, "event")) {
-        snprintf(settings->event, sizeof(settings->event), "%.*s", TEXT_ARGS(value));
-    }
+    jfr_settings_set(reader->settings, name, value, is_of_sampler);
 }
 
 /* A sampler may start before its settings are written, so the earliest hold from the start. */
@@ -275,25 +241,6 @@ static void apply_first_settings(struct stretch *stretch)
         apply_setting(stretch, &record);
         reader->settings->period = period ? period : reader->settings->period;
     }
-}
-
-static bool is_one_of(struct text text, const char *const *names)
-{
-    while (*names && !text_is(text, *names))
-        names++;
-    return *names;
-}
-
-static enum jfr_measure measure_of_execution(const struct jfr_reader *reader, struct text state)
-{
-    static const char *const clocks[] = {"", "cpu", "cpu-clock", "itimer", "ctimer", NULL};
-    const struct settings *settings = reader->settings;
-    if (text_is(text_of(settings->event), "wall") ||
-        (settings->has_wall && !text_is(state, "STATE_DEFAULT")))
-        return MEASURE_WALL_SAMPLES;
-    if (!is_one_of(text_of(settings->event), clocks))
-        return MEASURE_OTHER_EVENT;
-    return reader->counts[CPU_TIME_SAMPLE] ? MEASURE_SECOND_SAMPLER : MEASURE_CPU_SAMPLES;
 }
 
 /* The JDK also records the threads that wait for work. async-profiler keeps to these classes. */
@@ -326,37 +273,25 @@ static enum jfr_measure measure_of(struct stretch *stretch, enum event event,
         measure = is_lock(jfr_class_name(resolver, record, layout->class)) ? MEASURE_LOCK_PARK
                                                                            : MEASURE_IDLE_PARK;
     else
-        measure = measure_of_execution(reader, jfr_resolve_text(resolver, record, layout->state));
+        measure = jfr_settings_measure(reader->settings,
+                                       jfr_resolve_text(resolver, record, layout->state));
+    if (measure == MEASURE_CPU_SAMPLES && reader->counts[CPU_TIME_SAMPLE])
+        measure = MEASURE_SECOND_SAMPLER;
     builder_check(stretch->builder,
                   map_put(stretch->builder->batch->arena, &stretch->measures, key, measure));
     return measure;
 }
 
-/* The interval at which a measure was sampled, or 0. */
 static int64_t period_of_measure(const struct stretch *stretch, enum jfr_measure measure,
                                  int64_t value)
 {
-    const struct settings *settings = stretch->reader->settings;
+    const struct jfr_reader *reader = stretch->reader;
     const struct jfr_profiles *profiles = &stretch->profiles[measure];
-    int64_t period = settings->period;
-    switch (measure) {
-    case MEASURE_CPU_TIME:
+    if (measure == MEASURE_CPU_TIME) /* each event has its own, and the first stands for all */
         return profiles->is_open ? profiles->period : value;
-    case MEASURE_OTHER_EVENT:
-        return period;
-    case MEASURE_WALL_SAMPLES:
-        period = settings->has_wall ? settings->wall_period : period;
-        return period ? period : DEFAULT_WALL_PERIOD;
-    case MEASURE_CPU_SAMPLES:
-    case MEASURE_SECOND_SAMPLER:
-        if (!period && *settings->event)
-            return DEFAULT_CPU_PERIOD;
-        return period
-                   ? period
-                   : MAX(stretch->reader->recording.given_period, stretch->builder->origin->period);
-    default:
-        return 0;
-    }
+    return jfr_settings_period(
+        reader->settings, measure,
+        MAX(reader->recording.given_period, stretch->builder->origin->period));
 }
 
 static void observe(struct stretch *stretch, enum jfr_measure measure,

@@ -133,7 +133,7 @@ def test_two_cpu_samplers_do_not_add_up(db, tmp_path, shop_jar):
 
 def without_serial_number(frame):
     frame = re.sub(r"(\$\$Lambda)[$.].*(\.\w+)", r"\1\2", frame)
-    return "[unknown]" if frame == "unknown" else re.sub(r"[./+]0x\w+(?=\.)", "", frame)
+    return re.sub(r"[./+]0x\w+(?=\.)", "", frame)
 
 
 def test_async_profiler_agrees_with_jfrconv(db, tmp_path, shop_jar, async_profiler):
