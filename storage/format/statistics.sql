@@ -4,6 +4,9 @@
 -- Large tables also keep the planner from reading one whole for a Bloom filter. _slots is small, or
 -- the cost of unpacking would drown that of finding the parts. tests/sql/test_plans.py holds them
 -- to all this. SQLite 3.40 reads the numbers modulo 2^32.
+--
+-- The indexes of _windows look so much smaller than the table that a statement which goes by its ids
+-- must say NOT INDEXED, or it may read a whole index.
 INSERT INTO sqlite_stat1 VALUES
     ('_stacks', NULL, '4000000000'),
     ('_resources', '_resources_by_service', '4000000000 2000'),

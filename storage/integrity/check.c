@@ -60,6 +60,10 @@ static const char *const queries[] = {
     "SELECT 'link ' || id || ' has no part' FROM _links WHERE id AND id >> 8 NOT IN (SELECT id "
     "FROM "
     "_parts)",
+    "SELECT 'part ' || id || ' has lost the values that were sent' FROM _parts "
+    "WHERE flags & 16 AND id NOT IN (SELECT id FROM _sent_values)",
+    "SELECT 'dump ' || id || ' has no part' FROM (SELECT id FROM _dumps UNION"
+    " SELECT id FROM _sent_values) WHERE id NOT IN (SELECT id FROM _parts)",
     "SELECT 'payload ' || id || ' has no part' FROM _payloads WHERE id NOT IN (SELECT id FROM "
     "_parts)",
     "SELECT 'symbols name location ' || id || ', which is missing' FROM _location_symbols "

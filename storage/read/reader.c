@@ -248,8 +248,9 @@ struct error *reader_summarize(struct reader *reader, struct reader_summary *sum
     struct rows rows = rows_start(
         &reader->db,
         "SELECT sum(profiles), sum(samples), min(earliest), max(latest),"
-        " (SELECT count(*) FROM _resources), (SELECT arrival FROM _windows ORDER BY id LIMIT 1),"
-        " (SELECT arrival FROM _windows ORDER BY id DESC LIMIT 1) FROM _epochs",
+        " (SELECT count(*) FROM _resources), (SELECT arrival FROM _windows NOT INDEXED ORDER BY id "
+        "LIMIT 1),"
+        " (SELECT arrival FROM _windows NOT INDEXED ORDER BY id DESC LIMIT 1) FROM _epochs",
         "");
     if (rows_next(&rows)) {
         summary->profiles = (uint64_t)rows_integer(&rows, 0);

@@ -375,8 +375,8 @@ static struct error *visit_epoch(struct scanner *scanner, const part_range_vecto
 struct error *scan_epoch_of(struct database *db, uint64_t part, uint64_t *epoch)
 {
     int64_t window;
-    struct error *err =
-        database_integer(db, &window, "SELECT max(id) FROM _windows WHERE id <= ?", "i", part);
+    struct error *err = database_integer(
+        db, &window, "SELECT max(id) FROM _windows NOT INDEXED WHERE id <= ?", "i", part);
     *epoch = (uint64_t)window >> EPOCH_BITS;
     return err;
 }
@@ -386,8 +386,8 @@ struct error *scan_epoch_range(struct database *db, uint64_t epoch, struct part_
     SCOPED(rows_deinit)
     struct rows rows =
         rows_start(db,
-                   "SELECT (SELECT min(id) FROM _windows WHERE id >= ?1), last_part "
-                   "FROM _windows WHERE id >= ?1 AND id < ?2 ORDER BY id DESC LIMIT 1",
+                   "SELECT (SELECT min(id) FROM _windows NOT INDEXED WHERE id >= ?1), last_part "
+                   "FROM _windows NOT INDEXED WHERE id >= ?1 AND id < ?2 ORDER BY id DESC LIMIT 1",
                    "ii", epoch << EPOCH_BITS, (epoch + 1) << EPOCH_BITS);
     *range = (struct part_range){1, 0};
     if (rows_next(&rows))
