@@ -200,6 +200,14 @@ static struct error *find_task(struct database *db, const uint64_t next_id[ENTRY
     return err;
 }
 
+static struct error *index_epoch(struct database *db, struct reader *reader, uint64_t epoch)
+{
+    SCOPED(arena_deinit) struct arena arena = {0};
+    u64_vector series;
+    struct error *err = segments_build(db, reader, epoch, &arena, &series);
+    return err ? err : postings_add(db, reader, epoch >> BLOCK_BITS, &series);
+}
+
 static struct error *do_task(struct database *db, struct reader *reader, struct task task)
 {
     struct error *err;
@@ -207,8 +215,8 @@ static struct error *do_task(struct database *db, struct reader *reader, struct 
         err = postings_prune(db, task.number);
     else if (task.kind == TASK_INDEX_SETS)
         err = set_columns_build(db, reader, task.number);
-    else if (!(err = segments_build(db, reader, task.number)))
-        err = postings_add_epoch(db, reader, task.number);
+    else
+        err = index_epoch(db, reader, task.number);
     return err ? err : index_task_remove(db, task.kind, task.number);
 }
 

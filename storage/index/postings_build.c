@@ -161,18 +161,15 @@ static struct error *add_slice(struct database *db, struct reader *reader, uint6
     return write_slice(db, block, &slice);
 }
 
-struct error *postings_add_epoch(struct database *db, struct reader *reader, uint64_t epoch)
+struct error *postings_add(struct database *db, struct reader *reader, uint64_t block,
+                           u64_vector *series)
 {
     SCOPED(arena_deinit) struct arena arena = {0};
-    uint64_t block = epoch >> BLOCK_BITS;
-    u64_vector series = {0}, posted;
-    struct error *err;
-    if ((err = epoch_list_series(db, &arena, epoch, &series)) ||
-        (err = postings_find(db, &arena, block, (struct key_conditions){0}, &posted)))
-        return err;
-    id_list_subtract(&series, &posted);
-    for (size_t done = 0; !err && done < series.count;)
-        err = add_slice(db, reader, block, &series, &done);
+    u64_vector posted = {0};
+    struct error *err = postings_find(db, &arena, block, (struct key_conditions){0}, &posted);
+    id_list_subtract(series, &posted);
+    for (size_t done = 0; !err && done < series->count;)
+        err = add_slice(db, reader, block, series, &done);
     return err;
 }
 

@@ -37,8 +37,9 @@ MUST_CHECK struct error *segment_visit_totals(struct database *db, struct budget
 MUST_CHECK struct error *epoch_list_series(struct database *db, struct arena *arena, uint64_t epoch,
                                            u64_vector *series);
 
-/* Replaces the segments of an epoch. `reader` is on the writer's connection `db`. */
-MUST_CHECK struct error *segments_build(struct database *db, struct reader *reader, uint64_t epoch);
+/* Replaces the segments of an epoch, and gives its series as an id list in `arena`. `reader` is on
+ * the writer's connection `db`. */
+MUST_CHECK struct error *segments_build(struct database *db, struct reader *reader, uint64_t epoch, struct arena *arena, u64_vector *series);
 
 /* What the files of the time index share. */
 #define SEGMENT_BITS 12

@@ -98,7 +98,7 @@ static struct error *add_part(void *context, const struct part *part, bool *stop
 }
 
 static struct error *write_segment(struct database *db, struct reader *reader,
-                                   const struct segment *segment)
+                                   const struct segment *segment, struct arena *lasting, u64_vector *series)
 {
     SCOPED(arena_deinit) struct arena arena = {0};
     struct totals_builder builder = {.arena = &arena, .origin = segment->earliest};
@@ -107,8 +107,12 @@ static struct error *write_segment(struct database *db, struct reader *reader,
     struct buffer parts = {.arena = &arena}, hours = {.arena = &arena};
     struct text by_minute, by_set;
     struct error *err;
-    if ((err = scan_parts(reader, &scan)) ||
-        (err = totals_encode(&builder, TOTALS_BY_MINUTE, &by_minute)) ||
+    if ((err = scan_parts(reader, &scan)))
+        return err;
+    vector_each (span, &builder.spans)
+        if (!vector_push(lasting, series, span->series))
+            return arena_error(lasting);
+    if ((err = totals_encode(&builder, TOTALS_BY_MINUTE, &by_minute)) ||
         (err = totals_encode(&builder, TOTALS_BY_SET, &by_set)) ||
         (err = write_hours(db, segment, &builder, &hours)))
         return err;
@@ -127,14 +131,15 @@ static struct error *write_segment(struct database *db, struct reader *reader,
                         (struct text){hours.data, hours.size}, by_minute, by_set);
 }
 
-struct error *segments_build(struct database *db, struct reader *reader, uint64_t epoch)
+struct error *segments_build(struct database *db, struct reader *reader, uint64_t epoch,
+                             struct arena *arena, u64_vector *series)
 {
-    SCOPED(arena_deinit) struct arena arena = {0};
     segment_vector segments = {0};
     struct error *err;
-    if ((err = erase_segments(db, epoch)) || (err = divide(db, &arena, epoch, &segments)))
+    *series = (u64_vector){0};
+    if ((err = erase_segments(db, epoch)) || (err = divide(db, arena, epoch, &segments)))
         return err;
     for (size_t i = 0; !err && i < segments.count; i++)
-        err = write_segment(db, reader, &segments.items[i]);
-    return err;
+        err = write_segment(db, reader, &segments.items[i], arena, series);
+    return err || id_list_sort(arena, series) ? err : arena_error(arena);
 }

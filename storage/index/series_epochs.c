@@ -46,7 +46,7 @@ struct error *series_epochs_add(struct database *db, uint64_t series, uint64_t e
 
     bool extends = earlier >= MAX_RANGES || (earlier && epoch - before.last - 1 <= LONGEST_ABSENCE);
     uint64_t first = extends ? before.first : epoch;
-    *covered = MIN(epoch + (epoch - first) / 2, next - 1);
+    *covered = MIN(epoch + 2 * (epoch - first), next - 1);
     return database_run(db, "REPLACE INTO _series_epochs VALUES (?, ?, ?)", "iii", series, first,
                         *covered);
 }
