@@ -48,6 +48,11 @@ int64_t key_spelling_hash(struct text key)
     return (int64_t)MAX(hash, 1);
 }
 
+unsigned value_hash(struct text value)
+{
+    return (unsigned)(hash_text(value).low % (1U << VALUE_HASH_BITS));
+}
+
 struct key_sources key_sources_of(struct text key)
 {
     if (text_is(key, KEY_SERVICE_NAME))

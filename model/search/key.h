@@ -43,11 +43,25 @@ struct key_conditions {
     size_t count;
 };
 
+#define VALUE_HASH_BITS 14
+
+/* Of a value as text. The store keeps these. */
+unsigned value_hash(struct text value);
+
+/* The values whose hashes have `index` as their low `bits` bits. Zeroed is all. */
+struct value_partition {
+    unsigned bits, index;
+};
+
+static inline bool partition_has(struct value_partition partition, unsigned hash)
+{
+    return (hash & ((1U << partition.bits) - 1)) == partition.index;
+}
+
 /* A key whose attributes are wanted. */
 struct wanted_key {
     struct text key;
-    /* If it is not empty, all other values are alike to whoever asks. */
-    struct text only_value;
+    struct value_partition values; /* all others are alike to whoever asks */
 };
 
 typedef VECTOR(struct wanted_key) wanted_key_vector;

@@ -34,6 +34,7 @@ enum plan_flags {
     PLAN_EVERY_KEY = 1 << 4,      /* members differ in which keys they have, and know them all */
     PLAN_EVERY_LABEL = 1 << 5,    /* candidates know all attributes of their resources */
     PLAN_EXAMPLES = 1 << 6,       /* a few thousand members will do */
+    PLAN_MAY_PARTITION = 1 << 7,  /* the caller can deal with a `crowded_key` */
 };
 
 struct plan {
@@ -47,8 +48,11 @@ struct plan {
     struct numbering index;     /* what plan_index_candidates last gave */
     uint64_t inner_matchers;    /* a bit for each that the attributes of a sample could decide */
     uint64_t outer_matchers;    /* and for each whose key has a value outside the samples */
-    bool is_partial;            /* PLAN_EXAMPLES has left some out */
-    bool by_set;                /* members have sets */
+    /* If set, this key of samples has too many values. The members then take no heed of the keys:
+     * see partition.h. */
+    struct text crowded_key;
+    bool is_partial; /* PLAN_EXAMPLES has left some out */
+    bool by_set;     /* members have sets */
     enum kind kind;
     int64_t divisor;   /* sums are this many times too large, so that means keep their fractions */
     int64_t magnitude; /* the sum of the magnitudes of the values, where a report has met them */
@@ -160,6 +164,9 @@ MUST_CHECK struct error *plan_drop_incompatible(struct plan *plan, bool one_type
 MUST_CHECK struct error *plan_note_absurd(struct plan *plan, size_t count,
                                           const struct candidate *example);
 MUST_CHECK struct error *plan_select(struct plan *plan, const text_vector *keys, unsigned flags);
+/* Replaces the members of a slice by those with these values of the crowded key, if they fit. */
+MUST_CHECK struct error *plan_select_partition(struct plan *plan, const text_vector *keys,
+                                               struct value_partition partition, bool *fits);
 MUST_CHECK struct error *plan_match_type(struct plan *plan);
 MUST_CHECK struct error *plan_choose_type(struct plan *plan);
 MUST_CHECK struct error *plan_explain_emptiness(struct plan *plan);

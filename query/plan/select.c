@@ -5,6 +5,8 @@
 /* Pairs of a series and an attribute set are classified so many at a time. */
 #define PAIRS_AT_ONCE 16384
 #define MAX_EXAMPLE_SERIES 2048
+/* A member with its group takes about half of this. */
+#define BUDGET_PER_MEMBER KIB
 
 struct error *plan_test(struct plan *plan, size_t matcher, struct text value, bool *holds)
 {
@@ -39,6 +41,8 @@ struct search {
     bool *has_inner_keys;
     uint64_t candidates_inner; /* the same bits, of all candidates together */
 
+    struct value_partition partition; /* of the plan's crowded key */
+    bool is_crowded;                  /* the search for pairs has given up */
     struct set_classes resources, samples;
     struct numbering candidates;
     choice_vector waiting, *found_pairs;
@@ -232,6 +236,9 @@ static struct error *test_pair(struct search *search, struct source_choice pair)
     if (err || !holds)
         return err;
     candidate->has_samples = true;
+    if (search->partition.bits &&
+        !partition_has(search->partition, value_hash(member_value(&member, plan->crowded_key))))
+        return NULL;
     return vector_push(&search->scratch, &search->passing,
                        (struct passing_pair){pair.series, class})
                ? NULL
@@ -253,6 +260,13 @@ static struct error *test_waiting(struct search *search)
     return err;
 }
 
+static bool has_too_many_pairs(const struct search *search)
+{
+    size_t affordable = budget_capacity(search->scratch.budget) / BUDGET_PER_MEMBER;
+    return MAX(search->passing.count, search->samples.levels.count) >
+           affordable + search->plan->candidates.count;
+}
+
 static struct error *add_pair(void *context, uint64_t series, uint64_t set, bool *stop)
 {
     struct search *search = context;
@@ -260,6 +274,10 @@ static struct error *add_pair(void *context, uint64_t series, uint64_t set, bool
     struct source_choice pair = {.series = series, .set = set};
     if (search->found_pairs && !vector_push(&session->arena, search->found_pairs, pair))
         return session_error(session);
+    if ((search->flags & PLAN_MAY_PARTITION) && has_too_many_pairs(search)) {
+        *stop = search->is_crowded = true;
+        return NULL;
+    }
     if (set_aliases_class(search->samples.aliases, set) != ID_ABSENT)
         return test_pair(search, pair);
     if (!vector_push(&search->scratch, &search->waiting, pair))
@@ -278,10 +296,11 @@ static struct error *find_pairs(struct search *search)
     const struct source_methods *methods = session->source->methods;
     struct set_classes_options options = {.matchers = search->candidates_inner,
                                           .keys = search->keys,
-                                          .kind = search->flags & PLAN_EVERY_SET ? PROJECT_ALL
-                                                  : search->flags & PLAN_EVERY_KEY
-                                                      ? PROJECT_KEYS
-                                                      : PROJECT_VALUES};
+                                          .kind = search->flags & PLAN_EVERY_SET   ? PROJECT_ALL
+                                                  : search->flags & PLAN_EVERY_KEY ? PROJECT_KEYS
+                                                                                   : PROJECT_VALUES,
+                                          .partitioned_key = plan->crowded_key,
+                                          .partition = search->partition};
     if (methods->joins_on_sets &&
         !(search->found_pairs = arena_array(&session->arena, 1, sizeof(*search->found_pairs))))
         return session_error(session);
@@ -296,6 +315,37 @@ static struct error *find_pairs(struct search *search)
     plan->filter.aliases = search->samples.aliases;
     plan->filter.found_pairs = search->found_pairs;
     return NULL;
+}
+
+/* The key with the most values among the last classes that were found. */
+static struct error *find_crowded_key(struct search *search)
+{
+    size_t most = 0, count = search->samples.levels.count;
+    vector_each (key, search->keys) {
+        struct map values = {0};
+        for (size_t i = count - MIN(count, 4096); i < count; i++) {
+            const struct label_level *level = search->samples.levels.items[i];
+            if (!map_put(&search->scratch, &values,
+                         hash_text(label_value(NULL, level, level, *key)), 0))
+                return arena_error(&search->scratch);
+        }
+        if (values.count > most && key->size)
+            search->plan->crowded_key = *key;
+        most = MAX(most, values.count);
+    }
+    return NULL;
+}
+
+/* If the keys make too many pairs, leaves them to plan_select_partition. */
+static struct error *find_pairs_that_fit(struct search *search)
+{
+    struct error *err = find_pairs(search);
+    if (err || !search->is_crowded || (err = find_crowded_key(search)))
+        return err;
+    search->flags &= ~PLAN_MAY_PARTITION;
+    search->keys = search->plan->crowded_key.size ? NULL : search->keys;
+    vector_release(&search->scratch, &search->passing);
+    return find_pairs(search);
 }
 
 static struct error *make_members(struct search *search)
@@ -335,9 +385,26 @@ struct error *plan_select(struct plan *plan, const text_vector *keys, unsigned f
     if ((err = find_series(&search)) || (err = load_series(&search)) ||
         (err = find_inner(&search)) || (err = classify_resources(&search)) ||
         (err = find_candidates(&search)) || (err = plan_match_type(plan)) ||
-        (plan->by_set && plan->candidates.count && (err = find_pairs(&search))) ||
+        (plan->by_set && plan->candidates.count && (err = find_pairs_that_fit(&search))) ||
         ((flags & PLAN_ONE_TYPE) && (err = plan_choose_type(plan))) ||
         ((flags & PLAN_EACH_TYPE) && (err = plan_drop_incompatible(plan, false))))
         return err;
     return make_members(&search);
+}
+
+struct error *plan_select_partition(struct plan *plan, const text_vector *keys,
+                                    struct value_partition partition, bool *fits)
+{
+    SCOPED(search_deinit)
+    struct search search = {.plan = plan,
+                            .keys = keys,
+                            .flags = partition.bits < VALUE_HASH_BITS ? PLAN_MAY_PARTITION : 0,
+                            .scratch.budget = plan->session->arena.budget,
+                            .candidates_inner = plan->inner_matchers,
+                            .partition = partition};
+    plan->members.count = 0;
+    plan->filter.pairs = NULL;
+    struct error *err = find_pairs(&search);
+    *fits = !search.is_crowded;
+    return err || !*fits ? err : make_members(&search);
 }

@@ -9,16 +9,31 @@
 #define MAX_SLICE 16384
 
 static bool want_sources(struct set_classes *classes, wanted_key_vector *wanted, struct text key,
-                         struct text only_value)
+                         struct value_partition values)
 {
     struct key_sources sources = key_sources_of(key);
     for (size_t i = 0; i < sources.count; i++) {
         struct wanted_key source = {sources.items[i],
-                                    sources.count == 1 ? only_value : (struct text){0}};
+                                    sources.count == 1 ? values : (struct value_partition){0}};
         if (!vector_push(&classes->scratch, wanted, source))
             return false;
     }
     return true;
+}
+
+/* Values outside these fare alike. */
+static struct value_partition telling_values(const struct matcher *matcher)
+{
+    struct text only = matcher_only_value(matcher);
+    return only.size ? (struct value_partition){VALUE_HASH_BITS, value_hash(only)}
+                     : (struct value_partition){0};
+}
+
+static struct value_partition partition_of(const struct set_classes_options *options,
+                                           struct text key)
+{
+    return text_equal(key, options->partitioned_key) ? options->partition
+                                                     : (struct value_partition){0};
 }
 
 struct error *set_classes_init(struct set_classes *classes, struct plan *plan,
@@ -37,9 +52,10 @@ struct error *set_classes_init(struct set_classes *classes, struct plan *plan,
     bool ok = true;
     for (size_t i = 0; ok && i < matchers->count; i++)
         ok = !(options.matchers >> i & 1) || want_sources(classes, wanted, matchers->items[i].key,
-                                                          matcher_only_value(&matchers->items[i]));
+                                                          telling_values(&matchers->items[i]));
     for (size_t i = 0; ok && options.keys && i < options.keys->count; i++)
-        ok = want_sources(classes, wanted, options.keys->items[i], (struct text){0});
+        ok = want_sources(classes, wanted, options.keys->items[i],
+                          partition_of(&options, options.keys->items[i]));
     return ok ? NULL : arena_error(&classes->scratch);
 }
 
@@ -53,12 +69,15 @@ static struct hash hash_mark(struct hash hash, uint64_t mark)
     return hash_bytes(&hash, sizeof(hash), mark);
 }
 
-/* Adds all that a level has to say on the value of a key. */
-static struct hash sign_value(struct hash hash, const struct label_level *level, struct text key)
+/* Adds all that a level has to say on the value of a key, if that is in the partition. */
+static struct hash sign_value(struct hash hash, const struct label_level *level, struct text key,
+                              struct value_partition partition)
 {
     const struct text *exact = labels_find(level->labels, key);
     const struct text *value = exact ? exact : labels_find_spelled(level->labels, key);
-    hash = value ? hash_extend(hash_mark(hash, !exact), *value) : hash_mark(hash, 2);
+    bool is_wanted = value && (!partition.bits || partition_has(partition, value_hash(*value)));
+    hash = hash_mark(hash, 4 * !value + 2 * !exact + is_wanted);
+    hash = is_wanted ? hash_extend(hash, *value) : hash;
     return text_is(key, KEY_PROCESS_NAME)
                ? hash_extend(hash_extend(hash, level->executable), level->thread)
                : hash;
@@ -70,7 +89,7 @@ static struct error *sign_verdict(struct plan *plan, const struct label_level *l
 {
     struct text key = plan->selection->matchers.items[matcher].key;
     if (text_is(key, KEY_PROCESS_NAME)) {
-        *hash = sign_value(*hash, level, key);
+        *hash = sign_value(*hash, level, key, (struct value_partition){0});
         return NULL;
     }
     const struct text *exact = labels_find(level->labels, key);
@@ -96,7 +115,8 @@ static struct error *find_class(struct set_classes *classes, const struct label_
         if (options.matchers >> i & 1)
             err = sign_verdict(classes->plan, level, i, &signature);
     for (size_t i = 0; options.keys && i < options.keys->count; i++)
-        signature = sign_value(signature, level, options.keys->items[i]);
+        signature = sign_value(signature, level, options.keys->items[i],
+                               partition_of(&options, options.keys->items[i]));
     for (size_t i = 0; options.kind == PROJECT_KEYS && i < level->labels.count; i++)
         signature = hash_extend(signature, level->labels.items[i].key);
     uint32_t *slot = err ? NULL : map_slot(&classes->scratch, &classes->by_signature, signature);

@@ -8,6 +8,9 @@ struct set_classes_options {
     uint64_t matchers;       /* a bit for each that counts */
     const text_vector *keys; /* may be NULL */
     enum projection_kind kind;
+    /* Of this one of the keys, only the values in the partition need be told apart. */
+    struct text partitioned_key;
+    struct value_partition partition;
 };
 
 struct set_classes {

@@ -1,25 +1,30 @@
 /* What a selection holds: its types, attributes, and profiles. */
 #include "query/export/export.h"
+#include "query/plan/partition.h"
 #include "query/stacks/stack_walk.h"
 
 #include <stdlib.h>
 
-/* Plans over every type. It leaves the plan surveyed, with only the members that have a profile. */
-static struct error *take_stock(struct plan *plan, struct session *session,
-                                const struct query_options *options, const text_vector *keys,
-                                unsigned flags, struct summary *summary)
+/* Surveys the plan, and leaves it only the members that have a profile. */
+static struct error *drop_absent(struct plan *plan)
 {
-    struct error *err;
-    if ((err = plan_init(plan, session, &options->selection, keys, flags, summary)) ||
-        (err = plan_survey(plan)))
-        return err;
+    struct error *err = plan_survey(plan);
     size_t kept = 0;
     vector_each (member, &plan->members)
         if (member->candidate->profiles)
             plan->members.items[kept++] = *member;
     plan->members.count = kept;
     plan->found_events = kept;
-    return NULL;
+    return err;
+}
+
+/* Plans over every type. */
+static struct error *take_stock(struct plan *plan, struct session *session,
+                                const struct query_options *options, const text_vector *keys,
+                                unsigned flags, struct summary *summary)
+{
+    struct error *err = plan_init(plan, session, &options->selection, keys, flags, summary);
+    return err ? err : drop_absent(plan);
 }
 
 static struct hash hash_of_type(const struct profile_type *type)
@@ -140,18 +145,20 @@ static int compare_texts(const void *a, const void *b)
     return text_compare(*(const struct text *)a, *(const struct text *)b);
 }
 
-static struct error *finish_names(struct plan *plan, struct name_set *set, size_t limit,
-                                  struct names *names)
+/* Merges a set into `names`, which are in `arena` and have none of its texts yet. */
+static struct error *add_names(struct arena *arena, struct name_set *set, size_t limit,
+                               struct names *names)
 {
     vector_sort(&set->texts, compare_texts);
-    names->count = set->texts.count;
-    if (!vector_extend(plan->session->query->arena, &names->items,
-                       limit ? MIN(limit, names->count) : names->count))
-        return session_error(plan->session);
-    for (size_t i = 0; i < MIN(names->items.count, set->texts.count); i++)
-        if (!session_keep(plan->session, set->texts.items[i], &names->items.items[i]))
-            return session_error(plan->session);
-    return plan_finish(plan, 0);
+    names->count += set->texts.count;
+    for (size_t i = 0; i < set->texts.count && (!limit || i < limit); i++) {
+        struct text kept = text_copy(arena, set->texts.items[i]);
+        if (!kept.data || !vector_push(arena, &names->items, kept))
+            return arena_error(arena);
+    }
+    vector_sort(&names->items, compare_texts);
+    names->items.count = limit ? MIN(limit, names->items.count) : names->items.count;
+    return NULL;
 }
 
 static bool add_keys(struct name_set *set, struct labels labels)
@@ -181,7 +188,27 @@ struct error *query_attributes(const struct query *query, const struct query_opt
                                        !add_keys(&set, candidate->resource_level->labels) ||
                                        !name_set_add(&set, TEXT(KEY_SERVICE_NAME))))
             return session_error(&session);
-    return finish_names(&plan, &set, options->limit, keys);
+    err = add_names(query->arena, &set, options->limit, keys);
+    return err ? err : plan_finish(&plan, 0);
+}
+
+struct value_search {
+    const struct query *query;
+    const struct query_options *options;
+    struct names *values;
+};
+
+static struct error *add_values(void *context, struct plan *plan)
+{
+    const struct value_search *search = context;
+    struct name_set set = {.session = plan->session};
+    struct error *err = plan->is_slice ? drop_absent(plan) : NULL;
+    if (err)
+        return err;
+    vector_each (member, &plan->members)
+        if (!name_set_add(&set, member_value(member, search->options->key)))
+            return session_error(plan->session);
+    return add_names(search->query->arena, &set, search->options->limit, search->values);
 }
 
 struct error *query_values(const struct query *query, const struct query_options *options,
@@ -193,16 +220,15 @@ struct error *query_values(const struct query *query, const struct query_options
         return error_new(ERROR_USAGE, "name the key of the attribute whose values are wanted");
     SCOPED(session_end) struct session session;
     struct plan plan;
-    struct name_set set = {.session = &session};
+    struct value_search search = {query, options, values};
+    text_vector keys = {&key, 1, 1};
     struct error *err;
     if ((err = session_begin(&session, query)) ||
-        (err =
-             take_stock(&plan, &session, options, &(text_vector){&key, 1, 1}, 0, &values->summary)))
+        (err = take_stock(&plan, &session, options, &keys, PLAN_MAY_PARTITION, &values->summary)))
         return err;
-    vector_each (member, &plan.members)
-        if (!name_set_add(&set, member_value(member, key)))
-            return session_error(&session);
-    return finish_names(&plan, &set, options->limit, values);
+    err = plan.crowded_key.size ? plan_visit_partitions(&plan, &keys, add_values, &search)
+                                : add_values(&search, &plan);
+    return err ? err : plan_finish(&plan, 0);
 }
 
 /* In `arena`, pointing into the cache. */

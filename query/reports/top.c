@@ -2,6 +2,7 @@
 #include "query/reports/top.h"
 
 #include "query/plan/coverage.h"
+#include "query/plan/partition.h"
 #include "query/reports/shares.h"
 #include "query/stacks/tally.h"
 
@@ -155,7 +156,9 @@ static struct error *rank_groups(struct plan *plan, struct naming *naming, int64
     return NULL;
 }
 
-struct error *top_of_plan(struct plan *plan, const struct query_options *options, struct top *top)
+/* `*total` is before the plan's divisor. */
+static struct error *fill_rows(struct plan *plan, const struct query_options *options,
+                               struct top *top, int64_t *total)
 {
     struct naming naming = naming_for(plan->session, options);
     struct tally tally = {0};
@@ -166,10 +169,16 @@ struct error *top_of_plan(struct plan *plan, const struct query_options *options
         err = rank_groups(plan, &naming, &tally.total, &options->by, &ranking);
     else if (!(err = plan_tally(plan, &naming, TEXT(""), &tally)))
         err = rank_symbols(&tally.all, &naming, plan, &ranking);
-    if (err || (err = describe_all(&naming, &ranking, &top->rows)))
-        return err;
     top->row_count = ranking.count;
-    return plan_finish(plan, tally.total);
+    *total = tally.total;
+    return err ? err : describe_all(&naming, &ranking, &top->rows);
+}
+
+struct error *top_of_plan(struct plan *plan, const struct query_options *options, struct top *top)
+{
+    int64_t total;
+    struct error *err = fill_rows(plan, options, top, &total);
+    return err ? err : plan_finish(plan, total);
 }
 
 static struct error *cover_rows(struct plan *plan, struct top *top)
@@ -178,14 +187,88 @@ static struct error *cover_rows(struct plan *plan, struct top *top)
     vector_each (member, &plan->members)
         groups = MAX(groups, (size_t)member->group + 1);
     int64_t *covered;
-    struct interval usual;
-    struct error *err;
-    if ((err = plan_cover_groups(plan, groups, &covered)) ||
-        (err = plan_find_usual_times(plan, &usual)))
+    struct error *err = plan_cover_groups(plan, groups, &covered);
+    if (err)
         return err;
     vector_each (row, &top->rows)
         row->covered = covered[row->group];
-    return plan_note_strays(plan, usual, "that time does not count for cores");
+    return NULL;
+}
+
+static struct error *fill_top(struct plan *plan, const struct query_options *options,
+                              struct top *top)
+{
+    struct error *err = top_of_plan(plan, options, top);
+    return !err && options->by.count && summary_has_cores(plan->summary) ? cover_rows(plan, top)
+                                                                         : err;
+}
+
+struct gathering {
+    struct plan *whole;
+    const struct query_options *options;
+    struct top *top;
+    int64_t total;
+};
+
+static int compare_group_rows(const void *a, const void *b, void *keys)
+{
+    const struct top_row *x = a, *y = b;
+    if (llabs(x->total) != llabs(y->total))
+        return llabs(x->total) > llabs(y->total) ? -1 : 1;
+    return top_compare_names(TEXT(""), TEXT(""), x->values, y->values, *(const size_t *)keys);
+}
+
+static struct error *gather_partition(void *context, struct plan *plan)
+{
+    struct gathering *gathering = context;
+    struct plan *whole = gathering->whole;
+    struct top part = {0}, *top = gathering->top;
+    size_t keys = gathering->options->by.count, limit = gathering->options->limit;
+    int64_t total;
+    struct error *err;
+    if ((err = fill_rows(plan, gathering->options, &part, &total)) || (err = plan_survey(plan)) ||
+        (err = cover_rows(plan, &part)))
+        return err;
+    gathering->total = saturating_add(gathering->total, total);
+    whole->magnitude = saturating_add(whole->magnitude, plan->magnitude);
+    whole->found_events |= plan->found_events;
+    top->row_count += part.row_count;
+
+    struct arena *arena = whole->session->query->arena;
+    vector_each (row, &part.rows) {
+        struct text *values = arena_array(arena, keys, sizeof(*values));
+        bool ok = values;
+        for (size_t i = 0; ok && i < keys; i++)
+            ok = session_keep(whole->session, row->values[i], &values[i]);
+        row->values = values;
+        if (!ok || !vector_push(arena, &top->rows, *row))
+            return arena_error(arena);
+    }
+    if (top->rows.count)
+        qsort_r(top->rows.items, top->rows.count, sizeof(*top->rows.items), compare_group_rows,
+                &keys);
+    top->rows.count = limit ? MIN(top->rows.count, limit) : top->rows.count;
+    return NULL;
+}
+
+static struct error *fill_top_in_passes(struct plan *plan, const struct query_options *options,
+                                        struct top *top)
+{
+    struct gathering gathering = {plan, options, top, 0};
+    /* The first sum leaves absurd series out, for all passes alike. */
+    struct error *err = plan_sum(plan, &(struct source_grouping){0}, &(sum_vector){0});
+    plan->found_events = false;
+    if (err || (err = plan_visit_partitions(plan, &options->by, gather_partition, &gathering)) ||
+        (err = plan_check_magnitude(plan->magnitude)))
+        return err;
+    return plan_finish(plan, gathering.total);
+}
+
+static struct error *note_strays(struct plan *plan)
+{
+    struct interval usual;
+    struct error *err = plan_find_usual_times(plan, &usual);
+    return err ? err : plan_note_strays(plan, usual, "that time does not count for cores");
 }
 
 struct error *query_top(const struct query *query, const struct query_options *options,
@@ -194,12 +277,13 @@ struct error *query_top(const struct query *query, const struct query_options *o
     SCOPED(session_end) struct session session;
     struct plan plan;
     struct error *err;
+    unsigned flags = PLAN_ONE_TYPE | (options->by.count ? PLAN_MAY_PARTITION : 0);
     *top = (struct top){0};
     if ((err = session_begin(&session, query)) ||
-        (err = plan_init(&plan, &session, &options->selection, &options->by, PLAN_ONE_TYPE,
-                         &top->summary)) ||
-        (err = top_of_plan(&plan, options, top)) ||
-        (options->by.count && summary_has_cores(&top->summary) && (err = cover_rows(&plan, top))))
+        (err =
+             plan_init(&plan, &session, &options->selection, &options->by, flags, &top->summary)) ||
+        (err = (plan.crowded_key.size ? fill_top_in_passes : fill_top)(&plan, options, top)) ||
+        (options->by.count && summary_has_cores(&top->summary) && (err = note_strays(&plan))))
         return err;
     return shares_use_labelled_base(&plan, options);
 }

@@ -18,8 +18,10 @@ MUST_CHECK struct error *postings_find_sample_key(struct database *db, struct ar
                                                   uint64_t block, struct text key,
                                                   const u64_vector *among, u64_vector *series);
 
-/* Adds those of an id list that are new to the block, and leaves only those in it. `reader` is on the writer's `db`. */
-MUST_CHECK struct error *postings_add(struct database *db, struct reader *reader, uint64_t block, u64_vector *series);
+/* Adds those of an id list that are new to the block, and leaves only those in it. `reader` is on
+ * the writer's `db`. */
+MUST_CHECK struct error *postings_add(struct database *db, struct reader *reader, uint64_t block,
+                                      u64_vector *series);
 /* Removes the series that have no part left in a block. */
 MUST_CHECK struct error *postings_prune(struct database *db, uint64_t block);
 

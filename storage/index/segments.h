@@ -39,7 +39,8 @@ MUST_CHECK struct error *epoch_list_series(struct database *db, struct arena *ar
 
 /* Replaces the segments of an epoch, and gives its series as an id list in `arena`. `reader` is on
  * the writer's connection `db`. */
-MUST_CHECK struct error *segments_build(struct database *db, struct reader *reader, uint64_t epoch, struct arena *arena, u64_vector *series);
+MUST_CHECK struct error *segments_build(struct database *db, struct reader *reader, uint64_t epoch,
+                                        struct arena *arena, u64_vector *series);
 
 /* What the files of the time index share. */
 #define SEGMENT_BITS 12

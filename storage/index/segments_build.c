@@ -98,7 +98,8 @@ static struct error *add_part(void *context, const struct part *part, bool *stop
 }
 
 static struct error *write_segment(struct database *db, struct reader *reader,
-                                   const struct segment *segment, struct arena *lasting, u64_vector *series)
+                                   const struct segment *segment, struct arena *lasting,
+                                   u64_vector *series)
 {
     SCOPED(arena_deinit) struct arena arena = {0};
     struct totals_builder builder = {.arena = &arena, .origin = segment->earliest};

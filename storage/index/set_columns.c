@@ -1,7 +1,7 @@
 /* A column has a cell for each of a chunk's sets that has the key, as three varints under zstd: its
- * position less the one before, its attribute's id less the one before, and a short hash of the
- * value. An id of 0 says that the set must be read itself: it has the key twice, or in another
- * spelling than the column's first set.
+ * position less the one before, its attribute's id less the one before, and its value_hash. An id
+ * of 0 says that the set must be read itself: it has the key twice, or in another spelling than the
+ * column's first set.
  *
  * The column of spelling 0 has a cell for every set, with the id of the chunk's first set that has
  * the same keys. */
@@ -16,20 +16,14 @@
 
 struct cell {
     uint64_t id;
-    uint16_t check;
+    uint16_t value_hash;
     bool is_present;
 };
 
-static uint16_t check_of(struct text value)
-{
-    return hash_text(value).low & 0x3fff;
-}
-
 struct column {
     int64_t spelling;
-    bool has_only_value;
-    uint16_t wanted_check;
-    uint64_t stand_in; /* for the chunk's attributes that do not have the only value wanted */
+    struct value_partition wanted;
+    uint64_t stand_in; /* for the chunk's attributes whose values are not wanted */
     struct cell cells[CHUNK_SETS];
 };
 
@@ -51,10 +45,10 @@ static struct error *read_column(struct database *db, struct budget *budget, uin
     for (uint64_t position = 0; in.rest.size;) {
         position += varints_next(&in);
         id = varints_next_offset(&in, id);
-        uint16_t check = (uint16_t)varints_next(&in);
+        uint16_t hash = (uint16_t)varints_next(&in);
         if (in.broken || position >= CHUNK_SETS)
             return database_damaged("column of attribute sets", chunk);
-        column->cells[position] = (struct cell){(uint64_t)id, check, true};
+        column->cells[position] = (struct cell){(uint64_t)id, hash, true};
     }
     return rows_finish(&rows);
 }
@@ -125,7 +119,7 @@ static struct error *load_set(struct loading *loading, uint64_t id, struct indic
         struct cell cell = column->cells[position];
         if (!cell.is_present)
             continue;
-        if (column->has_only_value && cell.check != column->wanted_check)
+        if (!partition_has(column->wanted, cell.value_hash))
             cell.id = column->stand_in = column->stand_in ? column->stand_in : cell.id;
         if ((err = batch_reader_entry(loading->batch_reader, ENTRY_ATTRIBUTE, cell.id,
                                       &items[count++])))
@@ -150,8 +144,7 @@ static struct error *choose_columns(struct loading *loading, struct arena *arena
             at++;
         struct column *column = &loading->columns[at];
         column->spelling = spelling;
-        column->has_only_value = at == loading->count && wanted->only_value.size;
-        column->wanted_check = check_of(wanted->only_value);
+        column->wanted = at == loading->count ? wanted->values : (struct value_partition){0};
         loading->count += at == loading->count;
     }
     return NULL;
@@ -207,7 +200,7 @@ static void release_cell(struct column_builder *column)
         return;
     wire_append_varint(&column->cells, column->position - column->written_position);
     varints_append_offset(&column->cells, (int64_t)column->held.id, (int64_t)column->written_id);
-    wire_append_varint(&column->cells, column->held.check);
+    wire_append_varint(&column->cells, column->held.value_hash);
     column->written_position = column->position;
     column->written_id = column->held.id;
 }
@@ -253,7 +246,7 @@ static struct error *add_set(struct chunk_builder *builder, struct batch_reader 
         keys = hash_add(keys, as_sent);
         if (!key.data || !value.data ||
             !add_cell(builder, key_spelling_hash(key), as_sent, position,
-                      (struct cell){(uint64_t)member, check_of(value), true}))
+                      (struct cell){(uint64_t)member, (uint16_t)value_hash(value), true}))
             return error_no_memory();
     }
     uint32_t *first = map_slot(&builder->arena, &builder->first_with_keys, keys);

@@ -11,7 +11,7 @@ import pytest
 
 from support import answers, untidy
 from support.answers import Store
-from support.model import NOON, SECOND
+from support.model import NOON, SECOND, Profile, Sample
 from support.untidy import HOUR, MINUTE, YEAR
 
 
@@ -50,3 +50,28 @@ def test_selections_in_an_untidy_store(store):
     assert "its values are ahead, api" in store.notes(select="service.name=nope")
     assert "its values are w0, w1, w2" in store.notes(select="thread.name=nope")
     assert "no profile has zone; there is " in store.notes(select="zone=a")
+
+
+def test_a_key_with_more_values_than_fit_in_memory(db, serve):
+    count, heavy = 60_000, {7: 900, 31_000: 500, 59_999: 500}
+    samples = [
+        Sample(f"main;f{n % 3}", [heavy.get(n, 1)], [], {"id": f"r{n:05}", "thread": n % 2})
+        for n in range(count)
+    ]
+    db.load(*([Profile(samples[at::4], time=NOON + at * 10 * SECOND)] for at in range(4)))
+    store = Store(serve("--memory", "32MiB"))
+
+    top = store.ask("top", by=["thread", "id"], limit=4)
+    assert [(row["id"], row["total"] // 10**7) for row in top["rows"]] == [
+        ("r00007", 900),
+        ("r31000", 500),
+        ("r59999", 500),
+        ("r00000", 1),
+    ]
+    assert top["total"] // 10**7 == count + sum(heavy.values()) - len(heavy)
+    assert top["rows"][0]["active_cores"] == pytest.approx(9 / 40)
+    focused = store.ask("top", by="id", focus="f2", select="thread=1", limit=2)
+    assert [row["id"] for row in focused["rows"]] == ["r59999", "r00005"]
+    values = store.ask("values", key="id", limit=3)
+    assert [row["value"] for row in values["rows"]] == ["r00000", "r00001", "r00002"]
+    assert values["row_count"] == top["row_count"] == count

@@ -1,0 +1,11 @@
+/* Groups by a key that has more values than memory holds, such as a request id, in several passes.
+ * Each pass takes the values with certain bits in their hash. */
+#pragma once
+
+#include "query/plan/plan.h"
+
+/* For a plan whose `crowded_key` is set: visits slices of it (slice.h) that have members for
+ * `keys`. Each group is whole in one of them. A slice's results last until the visit returns. */
+MUST_CHECK struct error *plan_visit_partitions(struct plan *plan, const text_vector *keys,
+                                               struct error *(*visit)(void *, struct plan *),
+                                               void *context);
