@@ -6,6 +6,7 @@
 
 /* Ids are numbered many at a time, which lets their waits for memory overlap. */
 #define IDS_AT_ONCE 512
+#define MAX_RECENT_LOCATIONS 262144
 #define DEFAULT_STACKS_AT_ONCE 65536
 
 void stack_cache_init(struct stack_cache *cache, struct budget *budget)
@@ -29,6 +30,10 @@ struct error *stack_cache_damaged(void)
     return error_new(ERROR_FAILED, "a stored stack is damaged; run `profstore check`");
 }
 
+struct recent_location {
+    uint32_t id, number;
+};
+
 struct sweep {
     struct stack_cache *cache;
     struct arena arena;
@@ -40,6 +45,8 @@ struct sweep {
     uint64_t ids[IDS_AT_ONCE], base_ids[IDS_AT_ONCE];
     struct stack_entry entries[IDS_AT_ONCE];
     u64_vector locations;
+    struct recent_location *recent; /* by the low bits of the id */
+    size_t recent_count;
 };
 
 static void sweep_deinit(struct sweep *sweep)
@@ -77,6 +84,32 @@ static uint64_t pop_highest(struct sweep *sweep)
     return asked->items[--asked->count];
 }
 
+/* Appends their numbers to the path. False on failure. A store's own ids are dense, so most are
+ * found in `recent` at the first try. */
+static bool number_locations(struct sweep *sweep)
+{
+    struct stack_cache *cache = sweep->cache;
+    const uint64_t *ids = sweep->locations.items;
+    size_t count = sweep->locations.count, mask = sweep->recent_count - 1;
+    if (!vector_reserve(&cache->arena, &cache->path, count + 1))
+        return false;
+    uint32_t *numbers = cache->path.items + cache->path.count;
+    for (size_t i = 0; i < count; i++) {
+        if (i + 16 < count)
+            prefetch(&sweep->recent[ids[i + 16] & mask]);
+        struct recent_location *recent = &sweep->recent[ids[i] & mask];
+        if (recent->id != ids[i] || !ids[i]) {
+            *recent = (struct recent_location){
+                (uint32_t)ids[i], numbering_add(&cache->arena, &cache->locations.ids, ids[i])};
+            if (recent->number == ID_ABSENT)
+                return false;
+            recent->id = ids[i] >> 32 ? 0 : recent->id;
+        }
+        numbers[i] = recent->number;
+    }
+    return true;
+}
+
 static struct error *admit(struct sweep *sweep)
 {
     struct stack_cache *cache = sweep->cache;
@@ -86,10 +119,7 @@ static struct error *admit(struct sweep *sweep)
     size_t known = cache->ids.ids.count;
     if (!numbering_add_many(arena, &cache->ids, sweep->ids, sweep->count, numbers) ||
         !numbering_add_many(arena, &cache->ids, sweep->base_ids, sweep->count, bases) ||
-        !vector_extend(arena, &cache->stacks, cache->ids.ids.count) ||
-        !vector_reserve(arena, &cache->path, locations->count + 1) ||
-        !numbering_add_many(arena, &cache->locations.ids, locations->items, locations->count,
-                            cache->path.items + cache->path.count))
+        !vector_extend(arena, &cache->stacks, cache->ids.ids.count) || !number_locations(sweep))
         return arena_error(arena);
     for (size_t i = 0; i < sweep->count; i++) {
         sweep->entries[i].base = bases[i];
@@ -153,7 +183,11 @@ static struct error *load_missing(struct stack_cache *cache, const struct stack_
     /* A source that gives whole stacks may give large ones. */
     size_t at_once =
         loading->at_once ? loading->at_once : MIN(room / (4 * KIB) + 1, DEFAULT_STACKS_AT_ONCE);
-    if (!(asked->items = arena_copy(&sweep.arena, asked->items, asked->count * sizeof(uint64_t))) ||
+    sweep.recent_count = 1024;
+    while (sweep.recent_count < MIN(MIN(asked->count, room / 256), MAX_RECENT_LOCATIONS))
+        sweep.recent_count *= 2;
+    if (!(sweep.recent = arena_array(&sweep.arena, sweep.recent_count, sizeof(*sweep.recent))) ||
+        !(asked->items = arena_copy(&sweep.arena, asked->items, asked->count * sizeof(uint64_t))) ||
         !sort_by_leading_u64(&sweep.arena, asked->items, asked->count, sizeof(uint64_t)) ||
         !vector_reserve(&sweep.arena, &slice, at_once))
         return arena_error(&sweep.arena);

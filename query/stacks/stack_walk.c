@@ -3,14 +3,18 @@
 #include "base/containers/sort.h"
 #include "query/stacks/walker.h"
 
+#include <stdlib.h>
+
 /* Fewer stacks than this are not worth a second thread. */
 #define STACKS_WORTH_SHARING 16384
-/* What a sum usually takes while it is walked, with its stack and the bases of that. */
+/* What a sum usually takes while it is walked, with its stack and the bases of that: if most of
+ * those are selected too, and among a few neighbours. */
 #define BYTES_PER_SUM 130
+#define BYTES_PER_LONE_SUM 220
 /* What a thread takes besides: its piece, and the steps by which its tables grow. */
 #define BYTES_PER_THREAD (2 * MIB)
-/* Stacks whose ids agree above these bits are neighbours, and stay with one thread. */
-#define NEIGHBOUR_BITS 13
+/* Enough to divide the sums evenly. */
+#define KEYS_SAMPLED 512
 
 /* Groups the members by their profiles' rules for dropping frames. */
 static struct error *group_by_rule(struct stack_walk *walk)
@@ -81,10 +85,11 @@ struct run {
     struct piece_visitor visitor;
     const struct stack_sums *sums;
     uint32_t rule;
-    /* Gives out neighbouring stacks, which share the most. NULL if all fit in memory: then a stack
-     * always goes to the same thread, whose cache has it for the next query. */
+    /* Gives out neighbouring stacks, which share the most. NULL if all fit in memory: then thread i
+     * takes the ids from `bounds[i]` on, which its cache has from a similar query. */
     struct stack_sums_reader *reader;
     pthread_mutex_t reading;
+    uint64_t bounds[SOURCE_MAX_THREADS];
     _Atomic int64_t magnitude;
 };
 
@@ -110,17 +115,33 @@ static size_t room_for_stacks(const struct stack_walk *walk, size_t held)
     const struct session *session = walk->plan->session;
     size_t capacity = session_capacity(session);
     size_t available = MIN(budget_available(session->arena.budget), capacity);
-    size_t room = MIN(capacity / 16 * (walk->is_frugal ? 2 : 9) / walk->threads,
+    size_t room = MIN(capacity / 16 * (walk->is_frugal ? 2 : 10) / walk->threads,
                       (held + available / walk->threads) / 4 * 3);
     return room - MIN(room / 2, BYTES_PER_THREAD);
 }
 
+/* The oldest stacks are the bases of the others, so their thread has fewer to add and gets more. */
+static void divide(struct run *run)
+{
+    const sum_vector *list = &run->sums->list;
+    size_t threads = run->walk->threads;
+    if (threads == 1 || !list->count)
+        return;
+    uint64_t keys[KEYS_SAMPLED];
+    for (size_t i = 0; i < KEYS_SAMPLED; i++)
+        keys[i] = list->items[i * list->count / KEYS_SAMPLED].key;
+    qsort(keys, KEYS_SAMPLED, sizeof(*keys), compare_u64);
+    for (size_t i = 1; i < threads; i++)
+        run->bounds[i] = keys[KEYS_SAMPLED * (2 * i + 1) / (2 * threads + 1)];
+}
+
 static struct error *take_own(struct worker *worker)
 {
-    const sum_vector *list = &worker->run->sums->list;
-    size_t threads = worker->run->walk->threads;
-    vector_each (sum, list)
-        if ((uint32_t)(sum->key >> NEIGHBOUR_BITS) % (uint32_t)threads == worker->walker.thread &&
+    const struct run *run = worker->run;
+    size_t thread = worker->walker.thread;
+    bool is_last = thread + 1 == run->walk->threads;
+    vector_each (sum, &run->sums->list)
+        if (sum->key >= run->bounds[thread] && (is_last || sum->key < run->bounds[thread + 1]) &&
             !vector_push(&worker->walker.arena, &worker->pending, *sum))
             return arena_error(&worker->walker.arena);
     return NULL;
@@ -164,7 +185,9 @@ static struct error *walk_some(struct worker *worker, size_t count, size_t room)
     if (err ||
         (err = walk_order_init(&order, stacks, pending->items, worker->numbers.items, count)))
         return err;
-    worker->bytes_per_sum = stack_cache_size(stacks, loading.extra) / count * 9 / 8 + 1;
+    /* A load that does not fit is wasted, so the estimate falls only slowly. */
+    worker->bytes_per_sum = MAX(stack_cache_size(stacks, loading.extra) / count * 9 / 8 + 1,
+                                worker->bytes_per_sum - worker->bytes_per_sum / 16);
     pending->count -= count;
     memmove(pending->items, pending->items + count, pending->count * sizeof(*pending->items));
     return walker_follow(&worker->walker, &order);
@@ -175,7 +198,9 @@ static struct error *work(void *context, size_t thread, struct source_connection
     struct run *run = context;
     struct stack_cache *stacks = &run->walk->plan->session->cache->stacks[thread];
     SCOPED(worker_deinit)
-    struct worker worker = {run, source, stacks, .bytes_per_sum = BYTES_PER_SUM};
+    struct worker worker = {run, source, stacks,
+                            .bytes_per_sum =
+                                run->reader ? BYTES_PER_LONE_SUM : BYTES_PER_SUM * 3 / 4};
     sum_vector *pending = &worker.pending;
     walker_init(&worker.walker, run->walk, run->visitor, thread, source->query);
     struct error *err = run->reader ? NULL : take_own(&worker);
@@ -223,6 +248,7 @@ struct error *stack_walk_run(struct stack_walk *walk, struct stack_sums *sums,
     session_room(session, 2 * MIN(size, session_capacity(session)));
     if (!sums->is_spilled && walk->rules.count == 1 &&
         size <= room_for_stacks(walk, SIZE_MAX / 2) * walk->threads) {
+        divide(&run);
         err = run_rule(&run, 0);
     } else {
         err = stack_sums_reader_init(run.reader = &reader, sums);

@@ -118,6 +118,10 @@ struct error *walk_order_init(struct walk_order *order, const struct stack_cache
     }
     for (size_t i = 0; i < count; i++)
         order->items[ordering.places[numbers[i]] - 1].value += sums[i].value;
+    /* Of a mere base, only as much is walked as its first child keeps. */
+    for (struct walk_step *step = order->items; step + 1 < order->items + total; step++)
+        if (!step->value && step[1].kept > step->kept)
+            step->count = MIN(step->count, step[1].kept - step->kept);
     order->count = total;
     return NULL;
 }
