@@ -135,3 +135,26 @@ struct error *file_create_whole(const char *path,
         unlink(partial);
     return err ? err : sync_folder_of(partial);
 }
+
+static bool try_temporary(char *pattern, int *descriptor)
+{
+    if ((*descriptor = pattern ? mkostemp(pattern, O_CLOEXEC) : -1) >= 0)
+        unlink(pattern);
+    return *descriptor >= 0;
+}
+
+struct error *file_open_temporary(const char *beside, int *descriptor)
+{
+    SCOPED(arena_deinit) struct arena arena = {0};
+    const char *folder = getenv("TMPDIR");
+    if (!folder || !*folder) {
+        if (beside && try_temporary(path_beside_file(&arena, beside, "-XXXXXX"), descriptor))
+            return NULL;
+        folder = "/var/tmp";
+    }
+    if (try_temporary(arena_printf(&arena, "%s/profstore-XXXXXX", folder), descriptor))
+        return NULL;
+    return arena.failure
+               ? arena_error(&arena)
+               : error_from_errno("cannot make a temporary file in %s (set TMPDIR)", folder);
+}

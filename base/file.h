@@ -32,3 +32,6 @@ MUST_CHECK struct error *file_create_whole(const char *path,
                                            void *context);
 /* `file` with a suffix; beside the file itself, if that is a symbolic link. NULL on failure. */
 MUST_CHECK char *path_beside_file(struct arena *arena, const char *file, const char *suffix);
+/* Makes a file with no name, so that nothing is left behind: in TMPDIR if that is set, else beside
+ * the file `beside` unless that is NULL or its folder is read-only, else in /var/tmp. */
+MUST_CHECK struct error *file_open_temporary(const char *beside, int *descriptor);

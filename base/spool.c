@@ -2,8 +2,6 @@
 
 #include "base/file.h"
 
-#include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -27,29 +25,6 @@ void spool_deinit(struct spool *spool)
     *spool = (struct spool){0};
 }
 
-static bool try_file(struct spool *spool, char *pattern)
-{
-    if (pattern && (spool->file = mkostemp(pattern, O_CLOEXEC)) >= 0)
-        unlink(pattern);
-    return spool->file >= 0;
-}
-
-static struct error *open_file(struct spool *spool)
-{
-    struct arena *arena = &spool->arena;
-    const char *folder = getenv("TMPDIR"), *beside = spool->options.beside;
-    if (!folder || !*folder) {
-        if (beside && try_file(spool, path_beside_file(arena, beside, "-XXXXXX")))
-            return NULL;
-        folder = "/var/tmp";
-    }
-    if (try_file(spool, arena_printf(arena, "%s/profstore-XXXXXX", folder)))
-        return NULL;
-    return arena->failure
-               ? arena_error(arena)
-               : error_from_errno("cannot make a temporary file in %s (set TMPDIR)", folder);
-}
-
 static struct error *check_disk(struct spool *spool)
 {
     struct statvfs disk;
@@ -65,7 +40,8 @@ static struct error *check_disk(struct spool *spool)
 static struct error *write_tail(struct spool *spool)
 {
     struct buffer *tail = &spool->tail;
-    struct error *err = spool->file < 0 ? open_file(spool) : check_disk(spool);
+    struct error *err = spool->file < 0 ? file_open_temporary(spool->options.beside, &spool->file)
+                                        : check_disk(spool);
     for (size_t done = 0; !err && done < tail->size;) {
         ssize_t size = write(spool->file, tail->data + done, tail->size - done);
         if (size < 0)

@@ -5,10 +5,8 @@
 
 struct spool_options {
     struct budget *budget;
-    size_t memory; /* the bytes that it holds before it starts a file */
-    /* May be NULL. The file goes in TMPDIR if that is set, else beside this file if it can, else in
-     * /var/tmp. It has no name, so nothing is left behind. */
-    const char *beside;
+    size_t memory;      /* the bytes that it holds before it starts a file */
+    const char *beside; /* as in file_open_temporary */
 };
 
 struct spool {

@@ -1,4 +1,5 @@
-/* A set of entries, at about a bit for each id in the stretches that are in use. */
+/* A set of entries, at a bit for each id in the stretches that are in use. It keeps to a fixed
+ * amount of memory: whenever that is full, its pages move to a sparse temporary file. */
 #pragma once
 
 #include "storage/format/entry.h"
@@ -6,42 +7,35 @@
 #define MARK_PAGE_BITS 12
 
 struct mark_page {
+    uint64_t place; /* in the file, in pages */
     uint64_t words[(1 << MARK_PAGE_BITS) / 64];
 };
 
-/* Zeroed is empty. */
-struct live_set {
-    struct arena arena;
-    struct map by_number;
-    VECTOR(struct mark_page) pages;
-    uint64_t count;
+struct live_set_options {
+    size_t memory;      /* 0 is no limit */
+    const char *beside; /* as in file_open_temporary */
 };
 
-static inline void live_set_clear(struct live_set *live)
-{
-    arena_deinit(&live->arena);
-    *live = (struct live_set){0};
-}
+/* Zeroed is empty, and has no limit. */
+struct live_set {
+    struct live_set_options options;
+    struct arena arena;
+    struct map by_place;
+    VECTOR(struct mark_page) pages; /* these go before the file's */
+    uint64_t count;
 
-static inline bool live_set_has(const struct live_set *live, enum entry_kind kind, uint64_t id)
-{
-    uint32_t page = map_get(&live->by_number, map_key(id >> MARK_PAGE_BITS, kind));
-    uint64_t bit = id % (1 << MARK_PAGE_BITS);
-    return page != MAP_ABSENT && live->pages.items[page].words[bit / 64] >> bit % 64 & 1;
-}
+    bool has_file, has_peeked;
+    int file;
+    struct mark_page peeked; /* the file's page that was read last */
+    int read_errno;
+};
 
-MUST_CHECK static inline struct error *live_set_add(struct live_set *live, enum entry_kind kind,
-                                                    uint64_t id)
-{
-    uint32_t *page = map_slot(&live->arena, &live->by_number, map_key(id >> MARK_PAGE_BITS, kind));
-    if (page && *page == MAP_ABSENT &&
-        vector_extend(&live->arena, &live->pages, live->pages.count + 1))
-        *page = (uint32_t)live->pages.count - 1;
-    if (!page || *page == MAP_ABSENT)
-        return error_no_memory();
+void live_set_init(struct live_set *live, struct live_set_options options);
+/* Empties it. It may be used again. */
+void live_set_clear(struct live_set *live);
 
-    uint64_t bit = id % (1 << MARK_PAGE_BITS), *word = &live->pages.items[*page].words[bit / 64];
-    live->count += !(*word >> bit % 64 & 1);
-    *word |= (uint64_t)1 << bit % 64;
-    return NULL;
-}
+MUST_CHECK struct error *live_set_add(struct live_set *live, enum entry_kind kind, uint64_t id);
+/* False if the file cannot be read, so call live_set_check before acting on that answer. */
+bool live_set_has(struct live_set *live, enum entry_kind kind, uint64_t id);
+/* Whether a read has failed since the last call. */
+MUST_CHECK struct error *live_set_check(struct live_set *live);

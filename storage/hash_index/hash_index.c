@@ -1,7 +1,7 @@
 #include "storage/hash_index/hash_index.h"
 
-/* While all entries are recent, their rows are read in order, and this many take about a second.
- * Later ones refer to rows all over a large file, so fewer may wait. */
+/* In a small store, this many recent entries take about a second to work out again. In a large one
+ * they refer to rows all over the file, so fewer may wait. */
 #define MAX_RECENT_AT_FIRST (3 << 18)
 #define MAX_RECENT (3 << 14)
 #define RUN_ENTRY_BYTES 14
@@ -55,6 +55,9 @@ struct error *hash_index_init(struct hash_index *hash_index, struct database *db
                  .filter_bytes = memory / 6,
                  .step_entries = MIN(64 * KIB, step_bytes / RUN_ENTRY_BYTES / 2)},
     };
+    const char *path = sqlite3_db_filename(db->connection, "main");
+    live_set_init(&hash_index->collection.live,
+                  (struct live_set_options){memory / 16, path && *path ? path : NULL});
     struct error *err = load_ranges(hash_index);
     return err ? err : runs_load(&hash_index->runs);
 }
@@ -76,19 +79,19 @@ size_t hash_index_memory(const struct hash_index *hash_index)
            hash_index->collection.live.arena.size;
 }
 
-static bool is_swept(const struct collection *collection, enum entry_kind kind, uint64_t id)
+static bool is_swept(struct collection *collection, enum entry_kind kind, uint64_t id)
 {
     return collection->is_running && id >= collection->swept[kind] &&
            id < collection->limit[kind] && !live_set_has(&collection->live, kind, id);
 }
 
-static bool is_dead_entry(const void *collection, struct id_slot slot)
+static bool is_dead_entry(void *collection, struct id_slot slot)
 {
     return id_slot_tag(slot) >= ENTRY_KINDS ||
            is_swept(collection, id_slot_tag(slot), id_slot_id(slot));
 }
 
-static bool is_dead_stack(const void *collection, struct id_slot slot)
+static bool is_dead_stack(void *collection, struct id_slot slot)
 {
     return is_swept(collection, ENTRY_STACK, id_slot_id(slot));
 }
@@ -98,6 +101,8 @@ struct error *hash_index_keep(struct hash_index *hash_index, enum entry_kind kin
 {
     struct collection *collection = &hash_index->collection;
     *is_live = !is_swept(collection, kind, id);
+    if (!*is_live)
+        return live_set_check(&collection->live);
     bool is_at_risk = collection->is_running && id < collection->swept[kind];
     return is_at_risk ? live_set_add(&collection->live, kind, id) : NULL;
 }
@@ -179,17 +184,17 @@ struct error *hash_index_note_deletion(struct hash_index *hash_index)
     return save_ranges(hash_index, hash_index->in_runs);
 }
 
-static bool is_below(const void *limits, struct id_slot slot)
+static bool is_below(void *limits, struct id_slot slot)
 {
-    return id_slot_id(slot) < ((const uint64_t *)limits)[id_slot_tag(slot)];
+    return id_slot_id(slot) < ((uint64_t *)limits)[id_slot_tag(slot)];
 }
 
-/* Chooses the oldest of the recent entries, about as many as one step may write. */
-static bool choose_for_run(const struct hash_index *hash_index, struct arena *arena,
+/* Chooses the oldest of the recent entries, at most about `most` of them. */
+static bool choose_for_run(const struct hash_index *hash_index, size_t most, struct arena *arena,
                            uint64_t limits[ENTRY_KINDS], slot_vector *slots)
 {
     const struct id_table *recent = &hash_index->recent;
-    uint64_t pieces = recent->count / hash_index->max_run + 1;
+    uint64_t pieces = recent->count / most + 1;
     for (enum entry_kind kind = 0; kind < ENTRY_KINDS; kind++) {
         uint64_t waiting = hash_index->next_id[kind] - hash_index->in_runs[kind];
         limits[kind] = hash_index->in_runs[kind] + (waiting + pieces - 1) / pieces;
@@ -203,9 +208,17 @@ static bool choose_for_run(const struct hash_index *hash_index, struct arena *ar
     return true;
 }
 
+/* Falls gradually as the runs grow, so that no size of store pays for all its hashes at once. */
+static size_t recent_limit(const struct hash_index *hash_index)
+{
+    uint64_t most = hash_index->max_recent, in_runs = runs_entries(&hash_index->runs);
+    uint64_t fall = MIN((in_runs - MIN(in_runs, most)) / 2, most);
+    return MAX(most - fall, MIN(most, MAX_RECENT));
+}
+
 struct error *hash_index_flush(struct hash_index *hash_index, bool can_wait)
 {
-    size_t limit = MIN(hash_index->max_recent, hash_index->runs.list.count ? MAX_RECENT : SIZE_MAX);
+    size_t limit = recent_limit(hash_index);
     if (can_wait)
         limit = hash_index->max_recent + hash_index->max_recent / 2;
     /* A little early, so that the next commit need not double the table. */
@@ -216,7 +229,9 @@ struct error *hash_index_flush(struct hash_index *hash_index, bool can_wait)
     slot_vector slots = {0};
     uint64_t limits[ENTRY_KINDS];
     struct error *err;
-    if (!choose_for_run(hash_index, &arena, limits, &slots))
+    size_t most =
+        MAX(2 * MAX_RECENT, hash_index->recent.count - MIN(hash_index->recent.count, limit));
+    if (!choose_for_run(hash_index, MIN(most, hash_index->max_run), &arena, limits, &slots))
         return error_no_memory();
     if ((err = database_begin(hash_index->db)) || (err = save_ranges(hash_index, limits)))
         return database_end(hash_index->db, err);
@@ -234,9 +249,20 @@ struct error *hash_index_flush(struct hash_index *hash_index, bool can_wait)
     return NULL;
 }
 
+static struct error *drop_dead(void *context, slot_vector *slots)
+{
+    struct collection *collection = context;
+    size_t live = 0;
+    vector_each (slot, slots)
+        if (!is_dead_entry(collection, *slot))
+            slots->items[live++] = *slot;
+    slots->count = live;
+    return live_set_check(&collection->live);
+}
+
 struct error *hash_index_step(struct hash_index *hash_index, bool *worked)
 {
-    return runs_step(&hash_index->runs, is_dead_entry, &hash_index->collection, worked);
+    return runs_step(&hash_index->runs, drop_dead, &hash_index->collection, worked);
 }
 
 void hash_index_end_collection(struct hash_index *hash_index)

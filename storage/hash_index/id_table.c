@@ -93,8 +93,7 @@ void id_table_remove(struct id_table *table, struct id_slot slot)
         remove_at(table, at);
 }
 
-void id_table_purge(struct id_table *table, bool (*is_dead)(const void *, struct id_slot),
-                    const void *context)
+void id_table_purge(struct id_table *table, bool (*is_dead)(void *, struct id_slot), void *context)
 {
     for (size_t at = 0; at < table->capacity; at++)
         while (table->slots[at].rest && is_dead(context, table->slots[at]))

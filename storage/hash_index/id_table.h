@@ -57,8 +57,7 @@ struct id_slot id_table_get(const struct id_table *table, struct hash hash);
 bool id_table_put(struct id_table *table, struct id_slot slot);
 void id_table_remove(struct id_table *table, struct id_slot slot);
 /* Removes the entries for which `is_dead` is true. */
-void id_table_purge(struct id_table *table, bool (*is_dead)(const void *, struct id_slot),
-                    const void *context);
+void id_table_purge(struct id_table *table, bool (*is_dead)(void *, struct id_slot), void *context);
 
 static inline size_t id_table_bytes(const struct id_table *table)
 {

@@ -7,6 +7,8 @@
 #define HASH_BYTES 9
 #define BUCKET_ENTRIES 64
 #define MERGE_FAN_IN 4
+/* Runs that have no filter are merged until each is this many times the size of the next. */
+#define UNFILTERED_RATIO 8
 #define FILTER_BITS_AN_ENTRY 12
 #define STORED_TAG_BITS 4
 
@@ -272,6 +274,20 @@ struct error *runs_load(struct runs *runs)
     return err;
 }
 
+/* Every new entry costs a read in each run without a filter, so those are kept few. */
+static bool choose_unfiltered(struct runs *runs)
+{
+    vector_each (run, &runs->list)
+        run->is_merging = false;
+    vector_each (small, &runs->list)
+        vector_each (large, &runs->list)
+            if (small != large && !small->filter && !large->filter &&
+                small->entries <= large->entries &&
+                large->entries / UNFILTERED_RATIO < small->entries)
+                return small->is_merging = large->is_merging = true;
+    return false;
+}
+
 /* Sets `is_merging` on enough runs of like size, or else on a stale one. */
 static bool choose_sources(struct runs *runs)
 {
@@ -282,6 +298,8 @@ static bool choose_sources(struct runs *runs)
         if (count >= MERGE_FAN_IN)
             return true;
     }
+    if (choose_unfiltered(runs))
+        return true;
     bool chosen = false;
     vector_each (run, &runs->list)
         chosen |= run->is_merging = run->is_stale && !chosen;
@@ -323,8 +341,9 @@ static void finish_merge(struct runs *runs)
 }
 
 /* Moves the current slice. `entries` gets what each run of the list will then hold. */
-static struct error *move_slice(struct runs *runs, bool (*is_dead)(const void *, struct id_slot),
-                                const void *context, struct arena *arena, uint64_t *entries)
+static struct error *move_slice(struct runs *runs,
+                                struct error *(*drop_dead)(void *, slot_vector *), void *context,
+                                struct arena *arena, uint64_t *entries)
 {
     struct error *err;
     slot_vector slots = {0};
@@ -349,21 +368,18 @@ static struct error *move_slice(struct runs *runs, bool (*is_dead)(const void *,
             return err;
     }
 
-    size_t live = 0;
-    vector_each (slot, &slots)
-        if (!is_dead(context, *slot))
-            slots.items[live++] = *slot;
-    slots.count = live;
+    if ((err = drop_dead(context, &slots)))
+        return err;
 
     struct run *run = &runs->list.items[output];
     unsigned shift = run->bits - runs->merge.slice_bits;
-    entries[output] += live;
+    entries[output] += slots.count;
     err = write_buckets(runs, run, slice << shift, (size_t)1 << shift, &slots);
     return err ? err : save_run(runs, run, entries[output]);
 }
 
-struct error *runs_step(struct runs *runs, bool (*is_dead)(const void *, struct id_slot),
-                        const void *context, bool *worked)
+struct error *runs_step(struct runs *runs, struct error *(*drop_dead)(void *, slot_vector *),
+                        void *context, bool *worked)
 {
     if (!runs->merge.output) {
         if (!vector_reserve(&runs->arena, &runs->list, 1))
@@ -380,7 +396,7 @@ struct error *runs_step(struct runs *runs, bool (*is_dead)(const void *, struct 
         return error_no_memory();
     struct error *err = database_begin(runs->db);
     if ((err = database_end(runs->db,
-                            err ? err : move_slice(runs, is_dead, context, &arena, entries))))
+                            err ? err : move_slice(runs, drop_dead, context, &arena, entries))))
         return err;
     for (size_t i = 0; i < runs->list.count; i++)
         runs->list.items[i].entries = entries[i];

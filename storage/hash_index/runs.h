@@ -53,5 +53,6 @@ void runs_mark_stale(struct runs *runs, bool stale);
 bool runs_are_stale(const struct runs *runs);
 
 /* Merges a little, in a transaction of its own. Sets `*worked` if it did. */
-MUST_CHECK struct error *runs_step(struct runs *runs, bool (*is_dead)(const void *, struct id_slot),
-                                   const void *context, bool *worked);
+MUST_CHECK struct error *runs_step(struct runs *runs,
+                                   struct error *(*drop_dead)(void *, slot_vector *), void *context,
+                                   bool *worked);

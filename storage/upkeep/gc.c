@@ -104,7 +104,8 @@ static struct error *walk(struct gc *gc, struct arena *arena, u64_vector *dead, 
         bytes +=
             dead->count ? ROW_BYTES * (kind == ENTRY_STACK || kind == ENTRY_LOCATION ? 1 : 4) : 0;
     }
-    return rows_finish(&rows);
+    struct error *err = rows_finish(&rows);
+    return err ? err : live_set_check(live);
 }
 
 static struct error *sweep(struct gc *gc)

@@ -77,6 +77,15 @@ static void finds_exactly_what_was_committed(void **state)
     }
     assert_true(restarts_within_a_merge > 0);
     assert_in_range(hash_index.runs.list.count, 1, 20);
+    /* The filters cover a part of the entries. A miss takes a read in each run without one. */
+    for (bool worked = true; worked;) {
+        worked = false;
+        succeed(hash_index_step(&hash_index, &worked));
+    }
+    size_t unfiltered = 0;
+    vector_each (run, &hash_index.runs.list)
+        unfiltered += !run->filter;
+    assert_in_range(unfiltered, 1, 2);
     assert_in_range(hash_index_memory(&hash_index), 1, MEMORY);
     for (uint64_t key = 0; key < KEYS; key++)
         assert_finds(&hash_index, key, ids[key]);
@@ -85,8 +94,41 @@ static void finds_exactly_what_was_committed(void **state)
     database_close(&db);
 }
 
+/* Marks all over ten billion ids, which as bits would take 5,000 times the memory. */
+static void a_collection_keeps_to_its_memory(void **state)
+{
+    (void)state;
+    const uint64_t ids = 10000000000, stride = 200003;
+    struct database db = {0};
+    assert_int_equal(SQLITE_OK, sqlite3_open(":memory:", &db.connection));
+    succeed(definitions_create(&db));
+    struct hash_index hash_index;
+    succeed(hash_index_init(&hash_index, &db, MEMORY, STEP_BYTES));
+    struct collection *collection = &hash_index.collection;
+    collection->is_running = true;
+    collection->swept[ENTRY_STACK] = collection->limit[ENTRY_STACK] = ids;
+
+    bool is_live;
+    for (uint64_t offset = 0; offset < 4; offset += 2) /* the second round returns to each page */
+        for (uint64_t id = 1 + offset; id < ids / 8; id += stride)
+            succeed(hash_index_keep(&hash_index, ENTRY_STACK, id * 8, &is_live));
+    assert_in_range(hash_index_memory(&hash_index), 1, MEMORY / 4);
+
+    collection->swept[ENTRY_STACK] = 0;
+    for (uint64_t id = 1; id + 4 < ids / 8; id += stride) {
+        for (uint64_t offset = 0; offset < 4; offset++) {
+            succeed(hash_index_keep(&hash_index, ENTRY_STACK, (id + offset) * 8, &is_live));
+            assert_int_equal(offset % 2 == 0, is_live);
+        }
+        assert_false(live_set_has(&collection->live, ENTRY_LOCATION, id * 8));
+    }
+    hash_index_deinit(&hash_index);
+    database_close(&db);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(finds_exactly_what_was_committed)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(finds_exactly_what_was_committed),
+                                       cmocka_unit_test(a_collection_keeps_to_its_memory)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
