@@ -10,7 +10,10 @@ from support.model import SECOND, Line, Location, Profile, Sample, cpu_profile
 from support.product import ROOT, Database
 
 COOKBOOK = (ROOT / "docs" / "cookbook.md").read_text()
-RECIPES = dict(re.findall(r"^## (.+)\n\n.+\n\n```sql\n([^`]+)```$", COOKBOOK, re.MULTILINE))
+RECIPES = {
+    section.partition("\n")[0]: re.findall(r"^```sql\n([^`]+)```$", section, re.MULTILINE)
+    for section in COOKBOOK.split("\n## ")[1:]
+}
 
 TRACE, SPAN = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 MINUTE = int(time.time()) // 60 * 60
@@ -93,20 +96,22 @@ def store(tmp_path_factory):
 
 def at_a_fixed_time(query):
     """So that the answers hold however long after MINUTE the test runs."""
-    return query.replace("unixepoch()", str(MINUTE))
+    return query.replace("unixepoch()", str(MINUTE)).replace("'-15m'", f"'{MINUTE - 900}'")
 
 
 def test_every_recipe_has_the_form_that_the_web_page_reads():
-    assert re.findall(r"^## (.+)", COOKBOOK, re.MULTILINE) == list(RECIPES) == list(ANSWERS)
+    titles = re.findall(r"^## (.+)\n\n.+\n\n```sql$", COOKBOOK, re.MULTILINE)
+    assert titles == list(RECIPES) == list(ANSWERS)
 
 
 @pytest.mark.parametrize("title", RECIPES)
 def test_recipe(store, title):
-    query = at_a_fixed_time(RECIPES[title])
+    queries = [at_a_fixed_time(query) for query in RECIPES[title]]
+    found = [store.run("sql", "--format", "json", query).json() for query in queries]
 
-    for rows in store.shell(query), store.run("sql", "--format", "json", query).json():
+    for rows in *found, store.shell(queries[-1]):
         assert [tuple(row.values()) for row in rows] == ANSWERS[title]
-    store.rows(RECIPES[title])
+    store.rows(RECIPES[title][-1])
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/sql.md"])

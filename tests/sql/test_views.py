@@ -435,3 +435,16 @@ def test_invalid_utf8_is_mended_and_the_rest_kept(db):
 
     query = "SELECT service_name, thread_name, leaf FROM samples JOIN stacks USING (stack_id)"
     assert db.rows(query) == [("café \ufffd!",) * 3]
+
+
+def test_stacks_longer_than_one_step_of_the_views(db):
+    """The views unpack 512 frames at a time, and a stack's first frames are another's."""
+    trunk = [f"t{n}" for n in range(1300)]
+    stacks = [trunk, trunk[:512], trunk[:1025] + [f"b{n}" for n in range(513)]]
+    db.load([Profile([Sample(";".join(names), [n + 1]) for n, names in enumerate(stacks)])])
+
+    found = db.rows("SELECT stack_id, folded FROM samples JOIN stacks USING (stack_id) ORDER BY value")
+    assert [folded.split(";") for _, folded in found] == stacks
+    for (stack, _), names in zip(found, stacks, strict=True):
+        query = "SELECT function FROM frames WHERE stack_id = ? ORDER BY depth DESC"
+        assert db.column(query, stack) == names

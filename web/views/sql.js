@@ -77,7 +77,9 @@ function inRange(sql, state) {
     (end) => Number(end) / NANOSECONDS,
   );
   const middle = ((from || first) + (to || last)) / 2;
+  const moment = (/** @type {number} */ at) => (at ? `'${new Date(at).toISOString()}'` : "NULL");
   return sql
+    .replaceAll("'-15m'", `${moment(from)}, ${moment(to)}`)
     .replaceAll(
       "time_unix_nano > (unixepoch() - 900) * 1000000000",
       bounds.join(" AND ") || "time_unix_nano >= 0",
