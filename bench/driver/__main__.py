@@ -13,13 +13,15 @@ import tempfile
 import time
 from pathlib import Path
 
-from driver import ingest, jobs, page, queries, scale, selection, small, soak
+from driver import day, ingest, jobs, page, queries, scale, sdks, selection, small, soak
 from driver.bench import SIZES, Bench
 from driver.process import Failure, say
 
 COMPARISONS = [
     ingest.ingest,
+    sdks.sdks,
     queries.queries,
+    day.day,
     page.page,
     ingest.transports,
     small.small,
@@ -53,7 +55,7 @@ def parse_arguments() -> argparse.Namespace:
         "--keep",
         type=Path,
         metavar="FOLDER",
-        help="keep the filled store of the scale section there, and use it if it is there",
+        help="keep the filled stores of day and scale there, and use them if they are there",
     )
     arguments = parser.parse_args()
     for name in arguments.sections:

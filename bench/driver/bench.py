@@ -22,6 +22,8 @@ SENDERS = {"hosts": 20, "sdk": 24, "idle": 20}
 class Size:
     fleet_seconds: int  # of each shape, in ingest and queries
     ingest_repeats: int
+    recording_seconds: int  # of each real program
+    day_seconds: int
     transport_seconds: int  # of hosts, for each transport
     job_seconds: int  # of hosts; jobs also run on ten times as much
     cookbook_seconds: int
@@ -38,6 +40,8 @@ SIZES = {
     "quick": Size(
         fleet_seconds=60,
         ingest_repeats=1,
+        recording_seconds=10,
+        day_seconds=8640,
         transport_seconds=15,
         job_seconds=10,
         cookbook_seconds=5,
@@ -52,6 +56,8 @@ SIZES = {
     "large": Size(
         fleet_seconds=420,
         ingest_repeats=3,
+        recording_seconds=60,
+        day_seconds=86400,
         transport_seconds=60,
         job_seconds=420,
         cookbook_seconds=40,

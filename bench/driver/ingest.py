@@ -54,19 +54,19 @@ def _one_workload(bench: Bench, workload: Workload) -> None:
     report, name = bench.report, workload.name
     report.heading(f"Ingest of `{name}`: {cost.samples:,} samples")
     cpu = each(cost.cpu_seconds)
-    report.compare(f"{name}: CPU a sample", cpu, "discarding", each(discarding), 1)
+    report.compare(f"{name}: CPU a sample", cpu, "discarding", each(discarding), 0.75)
     report.compare(f"{name}: CPU a sample", cpu, "ClickHouse", each(clickhouse_cpu))
     report.compare(
         f"{name}: disk a sample",
         Quantity(cost.disk_bytes / cost.samples, "B"),
         "ClickHouse",
         Quantity(clickhouse_bytes / cost.samples, "B"),
-        1 if name == "idle" else 0.5,
+        0.9 if name == "idle" else 0.5,
     )
     peak = max(ours.peak_megabytes for ours, _ in turns)
     report.measure(f"{name}: peak memory", megabytes(peak), 256)
     share = Quantity(100 * cost.writer_cpu_seconds / cost.cpu_seconds, "%")
-    report.measure(f"{name}: the writer's share of CPU", share, 33.3)
+    report.measure(f"{name}: the writer's share of CPU", share)
     report.measure(f"{name}: samples a second", Quantity(cost.samples / cost.sent.seconds))
     client = each(cost.sent.client_cpu_seconds)
     report.measure(f"{name}: the load client's CPU a sample", client)

@@ -9,17 +9,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from driver import recipes
 from driver.bench import Bench
-from driver.process import ROOT, Argument, Failure
+from driver.process import Argument, Failure
 from driver.product import Server, Store
 from driver.report import figure, milliseconds
 
-# The largest store is past the defaults: as one tree, and as one pprof or folded profile.
-QUERY_LIMITS = ["--memory", "2GiB"]
+# As one pprof or folded profile, the largest store is past the limit on a request.
 IMPORT_LIMITS = ["--memory", "8GiB", "--max-request-size", "2047MiB"]
 
 GROWTH_LIMIT = 15  # for ten times the data: sorting and colder caches cost a little more
-COOKBOOK_SECONDS = 900  # how far back its queries look
+PYROSCOPE_CPU = "process_cpu:cpu:nanoseconds:cpu:nanoseconds"
 FORMATS = ("otlp", "otlp-json", "pprof", "folded")
 
 
@@ -45,6 +45,7 @@ class Subject:
             .replace("$SERVICE", self.store.selector)
             .replace("$FUNCTION", self.function)
             .replace("$PATTERN", self.pattern)
+            .replace("$FIRST", str(self.store.seconds.start))
             .replace("$MIDDLE", str(self.middle))
         )
 
@@ -117,7 +118,7 @@ def _requests(*requests: tuple[str, dict[str, Argument]]) -> Job:
     """The first that a new server is asked."""
 
     def job(subject: Subject) -> float:
-        with Server(subject.store, *QUERY_LIMITS) as server:
+        with Server(subject.store) as server:
             began = server.cpu_seconds()
             for path, parameters in requests:
                 server.get(path, {key: subject.fill_in(text) for key, text in parameters.items()})
@@ -128,6 +129,15 @@ def _requests(*requests: tuple[str, dict[str, Argument]]) -> Job:
 
 def _api(result: str, **parameters: Argument) -> Job:
     return _requests((f"/api/v1/{result}", parameters))
+
+
+def _sql(query: str) -> Job:
+    return _command("sql", "--format", "csv", query)
+
+
+def _render(**parameters: Argument) -> Job:
+    whole: dict[str, Argument] = {"query": f"{PYROSCOPE_CPU}{{}}", "from": "$FIRST", "until": "now"}
+    return _requests(("/pyroscope/render", whole | parameters))
 
 
 JOBS: dict[str, Job] = {
@@ -143,6 +153,18 @@ JOBS: dict[str, Job] = {
     "`diff` of two periods": _command(
         "diff", "--base-to", "$MIDDLE", "--base-from", 0, "--from", "$MIDDLE"
     ),
+    "`top --function`": _command("top", "--function", "$FUNCTION"),
+    "SQL `top()`": _sql("SELECT count(*) FROM top()"),
+    "SQL `call_tree()`": _sql("SELECT count(*) FROM call_tree() WHERE nodes = 8192"),
+    "SQL `timeline()`": _sql("SELECT count(*) FROM timeline()"),
+    "SQL `diff()`": _sql("SELECT count(*) FROM diff(NULL, '$SERVICE')"),
+    "SQL `folded()`, one service": _sql("SELECT count(*) FROM folded('$SERVICE')"),
+    "Pyroscope: flame graph": _render(),
+    "Pyroscope: by service": _render(groupBy="service_name"),
+    "top table": _api("top"),
+    "diff": _api("diff", **{"base-select": "$SERVICE"}),
+    "profiles": _api("profiles"),
+    **{f"export of {form}": _api("export", format=form, select="$SERVICE") for form in FORMATS},
     "call tree": _api("tree"),
     "call tree, inverted": _api("tree", inverted=""),
     "call tree by line": _api("tree", granularity="line"),
@@ -196,15 +218,11 @@ def _table(bench: Bench, title: str, seconds: int, chosen: dict[str, Job]) -> No
 
 
 def jobs(bench: Bench) -> None:
-    """Each result, format and maintenance command, at three sizes"""
+    """Each report through each interface, each format and each command, at three sizes"""
     _table(bench, "CPU time", bench.size.job_seconds, JOBS)
 
 
 def cookbook(bench: Bench) -> None:
     """Each query of docs/cookbook.md through the plain views, at three sizes"""
-    page = (ROOT / "docs" / "cookbook.md").read_text()
-    recipes = re.findall(r"^## (.+?)\n.*?```sql\n(.*?)```", page, re.MULTILINE | re.DOTALL)
-    # Every query must see the whole of its store, however long the run has taken.
-    whole = {name: query.replace(f"- {COOKBOOK_SECONDS})", "- 86400)") for name, query in recipes}
-    chosen = {name: _command("sql", "--format", "csv", query) for name, query in whole.items()}
+    chosen = {name: _sql(query) for name, query in recipes.on_plain_views().items()}
     _table(bench, "Cookbook query, CPU time", bench.size.cookbook_seconds, chosen)

@@ -38,6 +38,7 @@ def say(text: str) -> None:
 class Outcome:
     seconds: float
     cpu_seconds: float
+    peak_megabytes: float
     output: bytes
 
 
@@ -60,7 +61,8 @@ def run(*command: Argument, stdin: int | None = None, keep_output: bool = True) 
             errors.seek(0)
             raise Failure(f"{' '.join(words)}: {errors.read().decode(errors='replace').strip()}")
         output.seek(0)
-        return Outcome(seconds, usage.ru_utime + usage.ru_stime, output.read())
+        cpu_seconds = usage.ru_utime + usage.ru_stime
+        return Outcome(seconds, cpu_seconds, usage.ru_maxrss / 1024, output.read())
 
 
 def seconds_of(action: Callable[[], object]) -> float:

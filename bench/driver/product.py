@@ -117,6 +117,11 @@ class Server(Daemon):
         if b'"empty":false' not in self.get(f"/api/v1/{report}", parameters):
             raise Failure(f"{report} {parameters} found nothing")
 
+    def cpu_seconds_of(self, report: str, parameters: dict[str, object]) -> float:
+        began = self.cpu_seconds()
+        self.answer(report, parameters)
+        return self.cpu_seconds() - began
+
     def metric(self, name: str) -> float:
         for line in self.get("/metrics").decode().splitlines():
             if line.startswith(f"{name} "):

@@ -1,19 +1,24 @@
 """The everyday questions, beside ClickHouse. Times are from asking to the last byte."""
 
 from collections.abc import Callable
+from functools import partial
 
 from driver import clickhouse as sql
+from driver import recipes
 from driver.bench import Bench
-from driver.process import REPEATS, Failure, median_seconds
+from driver.process import REPEATS, Failure, median_seconds, seconds_of
 from driver.product import Server, Store
 from driver.report import Quantity, microseconds, milliseconds
 from driver.workload import Workload
 
 STEP_SECONDS = 15
-SELF_TIME_BY_LEAF = """
-    SELECT leaf, sum(value_ns) / 1e9 AS cpu_seconds FROM samples JOIN stacks USING (stack_id)
-    WHERE service_name = ? AND kind = 'cpu' AND time_unix_nano > ?
-    GROUP BY 1 ORDER BY 2 DESC LIMIT 10"""
+# Recipes of the cookbook, and the microseconds that each may take for a sample.
+PLAIN_SQL = {
+    "Top functions by self time": 2,
+    "Top functions by total time": 10,
+    "Callers of a function": 10,
+    "Folded stacks": 10,
+}
 
 Ask = Callable[[int], object]
 
@@ -66,9 +71,9 @@ def _reports(bench: Bench, workload: Workload) -> None:
     bench.report.heading(f"Queries on `{workload.name}`; one service is {samples:,} samples")
     one = ["--select", store.selector]
     row(
-        "cold top, one service", cold("top", "--format", "csv", "--limit", "50", *one), top_one, 0.5
+        "cold top, one service", cold("top", "--format", "csv", "--limit", "50", *one), top_one, 0.3
     )
-    row("cold top, all services", cold("top", "--format", "csv", "--limit", "50"), top_all, 0.5)
+    row("cold top, all services", cold("top", "--format", "csv", "--limit", "50"), top_all, 0.2)
     row("cold folded stacks, one service", cold("export", "--format", "folded", *one), stacks, 0.5)
     top = "SELECT function, self, total FROM top({}) LIMIT 50"
     row("cold SQL `top()`, one service", function(top, store.selector), top_one, 0.5)
@@ -83,18 +88,18 @@ def _reports(bench: Bench, workload: Workload) -> None:
             return lambda n: server.answer(report, {**parameters, "from": first + n})
 
         select = store.selector
-        row("warm top, one service", warm("top", select=select, limit=50), top_one, 0.1)
-        row("warm top, all services", warm("top", limit=50), top_all, 0.1)
-        row("warm flame graph, one service", warm("tree", select=select), stacks, 0.1)
+        row("warm top, one service", warm("top", select=select, limit=50), top_one, 0.05)
+        row("warm top, all services", warm("top", limit=50), top_all, 0.05)
+        row("warm flame graph, one service", warm("tree", select=select), stacks, 0.07)
         by_service = warm("timeline", by="service.name", step=f"{STEP_SECONDS}s")
-        row("warm timeline by service", by_service, timeline, 0.5)
+        row("warm timeline by service", by_service, timeline, 0.1)
 
-    with store.connect() as views:
-        seconds = median_seconds(
-            lambda n: views.execute(SELF_TIME_BY_LEAF, (store.service, n)).fetchall()
+    for title, limit in PLAIN_SQL.items():
+        query = recipes.on_plain_views(f"service_name = {_quoted(store.service)}")[title]
+        seconds = min(seconds_of(partial(store.rows, query)) for _ in range(2))
+        bench.report.measure(
+            f"plain views, a sample: {title.lower()}", microseconds(seconds / samples), limit
         )
-    each = microseconds(seconds / samples)
-    bench.report.measure("plain views: self time by function, a sample", each, 2.5)
 
 
 def _look_ups(bench: Bench, workload: Workload) -> None:
