@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from collections import Counter
 from contextlib import ExitStack
 
 import pytest
@@ -10,7 +11,7 @@ import pytest
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 pytest.register_assert_rewrite("support")
 
-from support.product import Database, Server  # noqa: E402 (must follow both settings)
+from support.product import ROOT, Database, Server  # noqa: E402 (must follow both settings)
 
 
 @pytest.fixture
@@ -51,3 +52,16 @@ def pki(tmp_path_factory):
         )
         subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
     return folder
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    """Says what a green run has not shown."""
+    # A skipped report has a file, a line and a reason.
+    skipped = terminalreporter.stats.get("skipped", [])
+    reasons = Counter(report.longrepr[2].removeprefix("Skipped: ") for report in skipped)
+    terminalreporter.line(f"Tests skipped: {len(skipped)}")
+    for reason, count in reasons.most_common():
+        terminalreporter.line(f"{count:6} because {reason}")
+    if not any("suites" in argument for argument in config.args):
+        suites = sorted(run.parent.name for run in ROOT.glob("tests/suites/*/run"))
+        terminalreporter.line(f"Not run, see tests/suites/NAME/run: {', '.join(suites)}")

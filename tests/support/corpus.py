@@ -11,7 +11,7 @@ from support.product import ROOT
 SHARED = ROOT.parent / "shared"
 CORPUS = SHARED / "corpus"
 
-needs_corpus = pytest.mark.skipif(not SHARED.exists(), reason="../shared is absent")
+needs_corpus = pytest.mark.skipif(not SHARED.exists(), reason="../shared/corpus is absent")
 
 OTLP_FILES = sorted(path for path in CORPUS.glob("otlp/*") if ".json" not in path.suffixes)
 
