@@ -112,5 +112,5 @@ MUST_CHECK struct error *options_add(struct options *options, enum option_id id,
 /* "unknown WHAT NAME", with the nearest name in `set` if one is near. */
 MUST_CHECK struct error *option_unknown(const struct option_set *set, const char *what,
                                         const char *prefix, struct text name);
-/* Whether `typed` is a slip of the keyboard away from `name`. */
+/* Whether `typed` could be a typing mistake for `name`. */
 bool name_is_near(struct text typed, const char *name);

@@ -7,7 +7,7 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
                "stored hashes are of little-endian words");
 
-/* The fields of an entry are hashes, and pairs of numbers in the same clothes. */
+/* An entry is hashed as a list of 128-bit fields. Each is a hash, or two numbers. */
 #define FIELDS(...) (const struct hash[]){__VA_ARGS__}, sizeof((const struct hash[]){__VA_ARGS__})
 
 static inline struct hash numbers(uint64_t first, uint64_t second)

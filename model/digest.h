@@ -48,14 +48,13 @@ struct digest {
     uint64_t set_number;
 };
 
-/* Hashes the dictionary entries that were added since the last call. Start from {.batch = batch}.
- * Memory comes from the batch's arena. */
+/* Hashes the entries that were added to the batch's dictionary since the last call. Memory comes
+ * from the batch's arena. */
 MUST_CHECK struct error *digest_dictionary(struct digest *digest);
 /* Then hashes the profiles, once, and sets their variants. */
 MUST_CHECK struct error *digest_profiles(struct digest *digest);
 
-/* `*repeats`, if given, tells whether two of the attributes have one key. That is also a warning.
- */
+/* `*repeats`, if given, says whether a key occurs twice. The batch then gets a warning. */
 struct hash digest_set(struct digest *digest, struct indices attributes, bool *repeats);
 struct hash digest_stack(const struct digest *digest, struct indices locations);
 /* Includes the profile's variant, which its fingerprint does not. */
@@ -91,7 +90,7 @@ static inline struct hash digest_text(struct text text)
     return text.size ? hash_text(text) : (struct hash){0};
 }
 
-/* A profile's hash in the catalog, which needs all bits to be random. */
+/* A profile's key in the hash index, which needs all bits to be random. */
 static inline struct hash digest_key(struct hash fingerprint)
 {
     return hash_bytes(&fingerprint, sizeof(fingerprint), 0);

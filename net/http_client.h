@@ -60,8 +60,7 @@ struct http_reply {
     const char *content_type; /* empty if there is none */
     struct text refusal;      /* the start of the body, terminated, unless the status is 2xx */
     const char *redirect;     /* where a redirect that was not followed leads, or NULL */
-    /* Set if the network is at fault: the kind of failure, in words that hold no part of the URL.
-     */
+    /* The kind of failure, if the network is at fault. It holds no part of the URL. */
     const char *network_failure;
 };
 

@@ -30,7 +30,7 @@ static const struct route *const route_table[] = {
     NULL,
 };
 
-struct life {
+struct serving {
     struct server server;
     struct limits limits;
     struct endpoints endpoints;
@@ -79,72 +79,72 @@ static size_t prepare_process(size_t memory)
 
 static void on_part_closed(void *context)
 {
-    struct life *life = context;
-    if (--life->closing)
+    struct serving *serving = context;
+    if (--serving->closing)
         return;
-    pipeline_close(life->server.pipeline);
-    for (size_t i = 0; i < ARRAY_SIZE(life->signals); i++)
-        uv_unref((uv_handle_t *)&life->signals[i]);
+    pipeline_close(serving->server.pipeline);
+    for (size_t i = 0; i < ARRAY_SIZE(serving->signals); i++)
+        uv_unref((uv_handle_t *)&serving->signals[i]);
 }
 
 static void join_threads(uv_work_t *work)
 {
-    struct life *life = CONTAINER_OF(work, struct life, work);
-    receiver_destroy(life->receiver);
-    services_join(&life->server);
+    struct serving *serving = CONTAINER_OF(work, struct serving, work);
+    receiver_destroy(serving->receiver);
+    services_join(&serving->server);
 }
 
 static void after_joining(uv_work_t *work, int status)
 {
     (void)status;
-    on_part_closed(CONTAINER_OF(work, struct life, work));
+    on_part_closed(CONTAINER_OF(work, struct serving, work));
 }
 
-static void stop(struct life *life)
+static void stop(struct serving *serving)
 {
-    life->server.stopping = true;
-    life->is_serving = false;
-    life->closing = life->http ? 2 : 1;
-    uv_timer_stop(&life->tick);
-    if (life->http)
-        http_close(life->http, on_part_closed, life);
-    uv_queue_work(&life->loop, &life->work, join_threads, after_joining);
+    serving->server.stopping = true;
+    serving->is_serving = false;
+    serving->closing = serving->http ? 2 : 1;
+    uv_timer_stop(&serving->tick);
+    if (serving->http)
+        http_close(serving->http, on_part_closed, serving);
+    uv_queue_work(&serving->loop, &serving->work, join_threads, after_joining);
 }
 
-static struct error *create_receiver(struct life *life)
+static struct error *create_receiver(struct serving *serving)
 {
     struct receiver_setup setup = {
-        .options = life->server.options,
-        .endpoints = &life->endpoints,
-        .certificates = life->server.certificates,
-        .tokens = &life->tokens,
-        .limits = &life->limits,
-        .pipeline = life->server.pipeline,
-        .activity = life->server.activity,
+        .options = serving->server.options,
+        .endpoints = &serving->endpoints,
+        .certificates = serving->server.certificates,
+        .tokens = &serving->tokens,
+        .limits = &serving->limits,
+        .pipeline = serving->server.pipeline,
+        .activity = serving->server.activity,
     };
-    return receiver_create(setup, &life->receiver);
+    return receiver_create(setup, &serving->receiver);
 }
 
 static void close_receiver(uv_work_t *work)
 {
-    struct life *life = CONTAINER_OF(work, struct life, work);
-    receiver_destroy(life->receiver);
-    life->receiver = NULL;
+    struct serving *serving = CONTAINER_OF(work, struct serving, work);
+    receiver_destroy(serving->receiver);
+    serving->receiver = NULL;
 }
 
 static void reopen_receiver(uv_work_t *work, int status)
 {
     (void)status;
     static struct log_limit limit;
-    struct life *life = CONTAINER_OF(work, struct life, work);
-    if (life->server.stopping) {
-        stop(life);
+    struct serving *serving = CONTAINER_OF(work, struct serving, work);
+    if (serving->server.stopping) {
+        stop(serving);
         return;
     }
-    life->is_serving = true;
-    struct error *err = create_receiver(life);
+    serving->is_serving = true;
+    struct error *err = create_receiver(serving);
     if (!err)
-        err = receiver_start(life->receiver);
+        err = receiver_start(serving->receiver);
     if (err)
         close_receiver(work);
     log_limited(&limit, LOG_LEVEL_WARNING, "the gRPC port had stopped accepting connections; %s",
@@ -154,34 +154,34 @@ static void reopen_receiver(uv_work_t *work, int status)
 
 static void on_tick(uv_timer_t *timer)
 {
-    struct life *life = CONTAINER_OF(timer, struct life, tick);
-    pipeline_tick(life->server.pipeline);
-    if (life->is_serving && (!life->receiver || receiver_is_deaf())) {
-        life->is_serving = false;
-        uv_queue_work(&life->loop, &life->work, close_receiver, reopen_receiver);
+    struct serving *serving = CONTAINER_OF(timer, struct serving, tick);
+    pipeline_tick(serving->server.pipeline);
+    if (serving->is_serving && (!serving->receiver || receiver_has_stopped_accepting())) {
+        serving->is_serving = false;
+        uv_queue_work(&serving->loop, &serving->work, close_receiver, reopen_receiver);
     }
 
-    uint64_t requests = activity_count(life->server.activity);
-    life->quiet_ticks = requests == life->requests ? life->quiet_ticks + 1 : 0;
-    life->requests = requests;
-    if (life->quiet_ticks == 2 || ++life->ticks % TICKS_BETWEEN_TRIMS == 0)
+    uint64_t requests = activity_count(serving->server.activity);
+    serving->quiet_ticks = requests == serving->requests ? serving->quiet_ticks + 1 : 0;
+    serving->requests = requests;
+    if (serving->quiet_ticks == 2 || ++serving->ticks % TICKS_BETWEEN_TRIMS == 0)
         malloc_trim(0);
 }
 
 static void on_signal(uv_signal_t *handle, int number)
 {
-    struct life *life = handle->data;
-    if (!life->server.stopping)
+    struct serving *serving = handle->data;
+    if (!serving->server.stopping)
         log_info("stopping on SIG%s, once the requests under way are stored", sigabbrev_np(number));
-    life->server.stopping = true;
-    if (life->is_serving)
-        stop(life);
+    serving->server.stopping = true;
+    if (serving->is_serving)
+        stop(serving);
 }
 
-static void announce(const struct life *life)
+static void announce(const struct serving *serving)
 {
-    const struct server *server = &life->server;
-    const struct endpoints *endpoints = &life->endpoints;
+    const struct server *server = &serving->server;
+    const struct endpoints *endpoints = &serving->endpoints;
     log_info("serving %s within %s of memory", server->path,
              format_size(options_integer(server->options, OPTION_MEMORY)).text);
     if (!endpoints->grpc.is_loopback || !endpoints->http.is_loopback) {
@@ -204,59 +204,60 @@ static void announce(const struct life *life)
 
 static void hand_to_grpc(void *context, int socket)
 {
-    struct life *life = context;
-    if (life->is_serving && life->receiver)
-        receiver_adopt(life->receiver, socket);
+    struct serving *serving = context;
+    if (serving->is_serving && serving->receiver)
+        receiver_adopt(serving->receiver, socket);
     else
         close(socket);
 }
 
-static struct error *open_ports(struct life *life)
+static struct error *open_ports(struct serving *serving)
 {
     struct error *err;
-    struct server *server = &life->server;
-    struct endpoints *endpoints = &life->endpoints;
+    struct server *server = &serving->server;
+    struct endpoints *endpoints = &serving->endpoints;
     struct http_setup setup = {
         .routes = route_table,
         .server = server,
         .options = server->options,
         .endpoints = endpoints,
         .certificates = server->certificates,
-        .tokens = &life->tokens,
-        .limits = &life->limits,
+        .tokens = &serving->tokens,
+        .limits = &serving->limits,
         .pipeline = server->pipeline,
         .activity = server->activity,
         .readers = server->readers,
         .stopping = &server->stopping,
         .take_http2 = hand_to_grpc,
-        .context = life,
+        .context = serving,
     };
-    if ((err = create_receiver(life)) || (err = http_create(setup, &life->loop, &life->http)))
+    if ((err = create_receiver(serving)) ||
+        (err = http_create(setup, &serving->loop, &serving->http)))
         return err;
-    snprintf(life->url, sizeof(life->url), "%s://%s", endpoints->has_tls ? "https" : "http",
+    snprintf(serving->url, sizeof(serving->url), "%s://%s", endpoints->has_tls ? "https" : "http",
              endpoints->http.text);
-    return receiver_start(life->receiver);
+    return receiver_start(serving->receiver);
 }
 
 /* Off the loop, since a service may wait for the writer. */
 static void start_services(uv_work_t *work)
 {
-    struct life *life = CONTAINER_OF(work, struct life, work);
-    if (!(life->error = tokens_load(&life->tokens, life->server.options)))
-        life->error = services_start(&life->server);
+    struct serving *serving = CONTAINER_OF(work, struct serving, work);
+    if (!(serving->error = tokens_load(&serving->tokens, serving->server.options)))
+        serving->error = services_start(&serving->server);
 }
 
 static void after_starting(uv_work_t *work, int status)
 {
     (void)status;
-    struct life *life = CONTAINER_OF(work, struct life, work);
-    if (life->error || life->server.stopping || (life->error = open_ports(life))) {
-        stop(life);
+    struct serving *serving = CONTAINER_OF(work, struct serving, work);
+    if (serving->error || serving->server.stopping || (serving->error = open_ports(serving))) {
+        stop(serving);
         return;
     }
-    life->is_serving = true;
-    uv_timer_start(&life->tick, on_tick, 0, TICK_MILLISECONDS);
-    announce(life);
+    serving->is_serving = true;
+    uv_timer_start(&serving->tick, on_tick, 0, TICK_MILLISECONDS);
+    announce(serving);
 }
 
 static void close_handle(uv_handle_t *handle, void *context)
@@ -265,59 +266,60 @@ static void close_handle(uv_handle_t *handle, void *context)
     uv_close(handle, NULL);
 }
 
-static struct error *serve(struct life *life, size_t workers)
+static struct error *serve(struct serving *serving, size_t workers)
 {
-    struct server *server = &life->server;
-    int status = uv_loop_init(&life->loop);
+    struct server *server = &serving->server;
+    int status = uv_loop_init(&serving->loop);
     if (status)
         return error_new(ERROR_FAILED, "cannot start the event loop: %s", uv_strerror(status));
-    uv_timer_init(&life->loop, &life->tick);
-    for (size_t i = 0; i < ARRAY_SIZE(life->signals); i++) {
-        uv_signal_init(&life->loop, &life->signals[i]);
-        life->signals[i].data = life;
-        uv_signal_start(&life->signals[i], on_signal, i ? SIGINT : SIGTERM);
+    uv_timer_init(&serving->loop, &serving->tick);
+    for (size_t i = 0; i < ARRAY_SIZE(serving->signals); i++) {
+        uv_signal_init(&serving->loop, &serving->signals[i]);
+        serving->signals[i].data = serving;
+        uv_signal_start(&serving->signals[i], on_signal, i ? SIGINT : SIGTERM);
     }
 
-    struct pipeline_setup setup = {server->options, &life->limits, server->activity, workers};
-    if (!(life->error = pipeline_create(setup, &life->loop, &server->pipeline))) {
-        uv_queue_work(&life->loop, &life->work, start_services, after_starting);
-        uv_run(&life->loop, UV_RUN_DEFAULT);
+    struct pipeline_setup setup = {server->options, &serving->limits, server->activity, workers};
+    if (!(serving->error = pipeline_create(setup, &serving->loop, &server->pipeline))) {
+        uv_queue_work(&serving->loop, &serving->work, start_services, after_starting);
+        uv_run(&serving->loop, UV_RUN_DEFAULT);
     }
 
     /* The writer closes last, and so can fold the WAL into the file. */
     services_destroy(server);
     readers_trim(server->readers, 0);
     pipeline_destroy(server->pipeline);
-    uv_walk(&life->loop, close_handle, NULL);
-    uv_run(&life->loop, UV_RUN_DEFAULT);
-    status = uv_loop_close(&life->loop);
+    uv_walk(&serving->loop, close_handle, NULL);
+    uv_run(&serving->loop, UV_RUN_DEFAULT);
+    status = uv_loop_close(&serving->loop);
     assert(!status);
-    return life->error;
+    return serving->error;
 }
 
 struct error *server_run(const struct options *options)
 {
     struct error *err;
-    struct life life = {.server = {
-                            .options = options,
-                            .path = options_text(options, OPTION_DB),
-                            .tokens = &life.tokens,
-                            .endpoints = &life.endpoints,
-                            .limits = &life.limits,
-                            .query_budget = &life.limits.queries,
-                            .http_url = life.url,
-                            .started = clock_unix(),
-                        }};
-    limits_init(&life.limits, options);
-    size_t workers = prepare_process(life.limits.memory.limit);
-    if ((err = endpoints_init(&life.endpoints, options)) ||
-        (err = certificates_create(options, &life.server.certificates)))
+    struct serving serving = {.server = {
+                                  .options = options,
+                                  .path = options_text(options, OPTION_DB),
+                                  .tokens = &serving.tokens,
+                                  .endpoints = &serving.endpoints,
+                                  .limits = &serving.limits,
+                                  .query_budget = &serving.limits.queries,
+                                  .http_url = serving.url,
+                                  .started = clock_unix(),
+                              }};
+    limits_init(&serving.limits, options);
+    size_t workers = prepare_process(serving.limits.memory.limit);
+    if ((err = endpoints_init(&serving.endpoints, options)) ||
+        (err = certificates_create(options, &serving.server.certificates)))
         return err;
-    life.server.activity = activity_create();
-    life.server.readers = readers_create(life.server.path);
-    err = life.server.activity && life.server.readers ? serve(&life, workers) : error_no_memory();
-    activity_destroy(life.server.activity);
-    certificates_destroy(life.server.certificates);
-    readers_destroy(life.server.readers);
+    serving.server.activity = activity_create();
+    serving.server.readers = readers_create(serving.server.path);
+    err = serving.server.activity && serving.server.readers ? serve(&serving, workers)
+                                                            : error_no_memory();
+    activity_destroy(serving.server.activity);
+    certificates_destroy(serving.server.certificates);
+    readers_destroy(serving.server.readers);
     return err;
 }

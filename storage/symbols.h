@@ -32,7 +32,8 @@ MUST_CHECK struct error *symbol_files_near_fresh(struct database *db, struct are
 /* Adds a fresh file, in place of any at its path. */
 MUST_CHECK struct error *symbol_files_put(struct database *db, const struct symbol_file *file);
 MUST_CHECK struct error *symbol_files_remove(struct database *db, struct text path);
-/* Sets a file aside for a time that grows with each failure. The rest of its build become fresh. */
+/* Leaves a file unused for a time that grows with each failure. The other files of its build are
+ * marked fresh, so that they are tried. */
 MUST_CHECK struct error *symbol_files_fail(struct database *db, struct text path,
                                            struct text problem, int64_t now);
 /* Makes fresh the files whose time aside is over. */

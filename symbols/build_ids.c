@@ -74,7 +74,7 @@ struct build_ids build_ids_parse(struct text id)
 
 struct build_ids build_ids_of_mapping(const struct batch *batch, const struct mapping *mapping)
 {
-    /* What was pprof has its id under this key, whatever the kind. */
+    /* A profile that came as pprof has its id under this key, whatever kind of id it is. */
     struct build_ids ids =
         build_ids_parse(batch_find_string(batch, mapping->attributes, KEY_PREFIX "gnu"));
     go_id_from_text(batch_find_string(batch, mapping->attributes, KEY_PREFIX "go"), ids.go);

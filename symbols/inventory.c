@@ -240,8 +240,7 @@ struct error *inventory_keep(struct symbolizer *symbolizer, struct draft *draft,
                              const struct elf_summary *summary, struct arena *arena,
                              const char **path, bool *known)
 {
-    /* The ids come from the child, so they become a file's name only by way of a hash or a check.
-     */
+    /* The child is not trusted, so an id is checked or hashed before it names a file. */
     const struct build_ids *ids = &summary->ids;
     struct build_ids checked = build_ids_parse(text_of(ids->gnu));
     *path = arena_printf(arena, "%s/%s%s%016llx", symbolizer->kept_folder, checked.gnu,

@@ -1,6 +1,5 @@
-/* The ELF files that are at hand: those in the kept folder, and those in the operator's. The
- * folders are the truth, and the table of files follows them. Callers hold the lock, unless it says
- * not. */
+/* The ELF files that are at hand: those in the kept folder, and those in the operator's. The table
+ * of files is updated to match the folders. Callers hold the lock, unless it says not. */
 #pragma once
 
 #include "symbols/state.h"

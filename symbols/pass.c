@@ -75,7 +75,7 @@ static struct error *find_build(struct pass *pass, const struct build_ids *ids, 
     return NULL;
 }
 
-static struct error *place(struct pass *pass, struct batch_reader *loader,
+static struct error *place(struct pass *pass, struct batch_reader *batch_reader,
                            const struct batch *batch, const struct bare_location *location,
                            uint32_t *index)
 {
@@ -84,7 +84,7 @@ static struct error *place(struct pass *pass, struct batch_reader *loader,
     if ((*index = map_get(&pass->mapping_by_id, key)) != MAP_ABSENT)
         return NULL;
     uint32_t loaded;
-    if ((err = batch_reader_mapping(loader, location->mapping, &loaded)))
+    if ((err = batch_reader_mapping(batch_reader, location->mapping, &loaded)))
         return err;
     const struct mapping *mapping = &batch->mappings.items[loaded];
     struct build_ids ids = build_ids_of_mapping(batch, mapping);
@@ -129,14 +129,14 @@ static struct error *gather_in_snapshot(struct pass *pass, uint64_t after, uint6
     SCOPED(arena_deinit) struct arena arena = {.budget = pass->arena->budget};
     bare_location_vector locations = {0};
     struct batch batch;
-    struct batch_reader *loader;
+    struct batch_reader *batch_reader;
     if ((err = bare_locations_read(reader_database(reader), after, last, &arena, &locations)) ||
         (err = batch_init(&batch, &arena)) ||
-        (err = batch_reader_create(reader, &batch, false, &loader)))
+        (err = batch_reader_create(reader, &batch, false, &batch_reader)))
         return err;
     vector_each (location, &locations) {
         uint32_t index;
-        if ((err = place(pass, loader, &batch, location, &index)) ||
+        if ((err = place(pass, batch_reader, &batch, location, &index)) ||
             (err = gather_one(pass, location, &pass->mappings.items[index])))
             return err;
     }

@@ -176,7 +176,7 @@ static struct error *scan_once(struct symbolizer *symbolizer)
     return inventory_scan(symbolizer, false, &changed);
 }
 
-/* The file was read in earnest, or else it is checked now, while there is someone to tell. */
+/* Unless naming has just read the file's DWARF, check it now, while the caller can be told. */
 static struct error *judge(struct symbolizer *symbolizer, struct pass_outcome *outcome)
 {
     struct elf_summary summary;

@@ -294,7 +294,7 @@ void table_hex(struct table *table, struct text bytes)
     table_text(table, hex);
 }
 
-/* Whether the cell is written as `shown`, which leaves nothing more to do for its value. */
+/* Writes `shown` if the table is for people, and returns whether the cell is then done. */
 static bool show_number(struct table *table, const char *shown)
 {
     if (!table->has_header)

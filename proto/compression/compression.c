@@ -97,7 +97,8 @@ static enum outcome inflate_snappy_block(struct text data, struct room *room)
         room->size += size;
         return INFLATED;
     }
-    /* Any bytes at all claim some size. No real block grows by more than 64 to 3. */
+    /* Even random bytes parse as a size, so it is checked: snappy inflates 3 bytes to at most 64.
+     */
     bool is_possible = status == SNAPPY_BUFFER_TOO_SMALL &&
                        snappy_uncompressed_length(data.data, data.size, &size) == SNAPPY_OK &&
                        size / 22 <= data.size;

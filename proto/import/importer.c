@@ -44,7 +44,7 @@ struct importer {
     struct stream stream;
 };
 
-/* Protobuf soon has a byte that no text file has. */
+/* Protobuf has a control character within its first bytes, and a text file does not. */
 static bool is_text(struct text data)
 {
     for (size_t i = 0; i < MIN(data.size, SNIFFED_SIZE); i++) {

@@ -140,7 +140,7 @@ static void read_sample(struct attempt *attempt, const Otlp__Sample *sent, uint3
     };
     if (attempt->failed)
         return;
-    /* Values repeat all the time, and attributes should not. */
+    /* A sample often has one value twice, but not one attribute: a repeat suggests a misreading. */
     for (size_t i = 1; i < sent->n_attribute_indices; i++)
         attempt->reading->is_doubtful |=
             sent->attribute_indices[i] == sent->attribute_indices[i - 1];

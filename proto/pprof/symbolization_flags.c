@@ -62,7 +62,8 @@ struct error *pprof_note_names(struct batch *batch,
         if (!was_named(context, i))
             continue;
         details[location->mapping] |= pprof_details_of(batch, location);
-        /* It spoke of the sender's symbols. pprof's own symbolizer clears it too. */
+        /* The flag describes the sender's symbols, which no longer apply. pprof's symbolizer clears
+         * it too. */
         ok = remove_attribute(batch, &location->attributes, KEY_IS_FOLDED);
     }
     for (size_t i = 0; ok && i < batch->mappings.count; i++)

@@ -19,7 +19,7 @@ static void *take_from_room(void *context, size_t size)
     struct unpacker *unpacker = context;
     size = (size + 7) & ~(size_t)7;
     if (size >= unpacker->capacity - unpacker->used) {
-        /* The message at hand still uses the old room, so that stays. */
+        /* The current message still points into the old buffer, so that is not freed. */
         size_t capacity = size + MAX(2 * unpacker->capacity, 4 * KIB);
         char *room = arena_alloc(unpacker->arena, capacity);
         if (!room)

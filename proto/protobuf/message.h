@@ -74,8 +74,8 @@ MUST_CHECK struct error *message_read_json(struct arena *arena,
                                            const ProtobufCMessageDescriptor *type,
                                            const struct field_rule *rules, struct text json,
                                            void *message);
-/* The first half of that: gives the binary encoding. Unless it is NULL, `other_name` hears of each
- * old or unknown name, even after a value that does not suit its field. */
+/* Turns JSON into the binary encoding, without unpacking it. Unless it is NULL, `other_name` hears
+ * of each old or unknown name, even after a value that does not suit its field. */
 MUST_CHECK struct error *message_transcode_json(struct arena *arena,
                                                 const ProtobufCMessageDescriptor *type,
                                                 const struct field_rule *rules, struct text json,

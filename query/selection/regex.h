@@ -21,8 +21,7 @@ struct regex_watch {
 MUST_CHECK struct error *regex_compile(struct arena *arena, struct text pattern,
                                        enum regex_anchoring anchoring, struct regex **regex);
 void regex_set_watch(struct regex *regex, struct regex_watch watch);
-/* ERROR_USAGE if the pattern backtracks past all reason, and ERROR_CANCELLED if the watch says so.
- */
+/* ERROR_USAGE past the limit on backtracking, and ERROR_CANCELLED if the watch says so. */
 MUST_CHECK struct error *regex_match(struct regex *regex, struct text subject, bool *matched);
 /* Writes `subject` without the matches to `out`, which has room for it and a terminator. */
 MUST_CHECK struct error *regex_remove(struct regex *regex, struct text subject, char *out,

@@ -2,7 +2,7 @@
 #include "server/http/route.h"
 #include "server/services/context.h"
 
-/* The running server knows best: its tokens may be from variables that the caller lacks. */
+/* The server is asked because its tokens may come from variables that the caller lacks. */
 static struct error *get_tokens(struct request *request)
 {
     struct error *err;

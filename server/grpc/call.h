@@ -17,7 +17,7 @@ struct event {
 struct receiver {
     struct receiver_setup setup;
     grpc_server *grpc;
-    grpc_server *bell; /* never started: its shutdown is how another thread posts an event */
+    grpc_server *waker; /* never started: shutting it down wakes the queue from another thread */
     grpc_completion_queue *queue;
     pthread_t thread;
     bool has_thread, shut_down;

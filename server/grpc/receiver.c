@@ -30,7 +30,7 @@ static void refuse_older_than(struct receiver *receiver, int64_t start, const ch
                     error_new(ERROR_UNAVAILABLE, "the request was slow to arrive, and %s", why));
 }
 
-/* Anyone may make these, and an honest one is a few bytes. Returns whether there were any. */
+/* A health check needs no token, and a real one is a few bytes. Returns whether there were any. */
 static bool refuse_health_checks(struct receiver *receiver)
 {
     bool found = false;
@@ -44,8 +44,8 @@ static bool refuse_health_checks(struct receiver *receiver)
     return found;
 }
 
-/* gRPC collects a whole message before it says a word, whatever its size, and tells nobody how much
- * it holds. So while calls are slow to arrive, this watches the part of the heap that no budget
+/* gRPC buffers a whole message of any size before it reports it, and has no way to ask how much it
+ * holds. So while calls are slow to arrive, this watches the part of the heap that no budget
  * accounts for. When that has grown too much, stalled calls go first, and then the newest.
  * tests/server/test_grpc_library.py fails if gRPC's messages leave the heap that this sees. */
 static void watch_memory(struct receiver *receiver, int64_t now)
@@ -142,20 +142,20 @@ static void *run(void *argument)
     return NULL;
 }
 
-/* Like gRPC's log, which alone tells of it, this is the whole process's. The log's wording is no
+/* Only gRPC's log tells of this, and that has no context, so it is global. The log's wording is no
  * interface of gRPC, so tests/server/test_grpc_library.py fails if what is matched here changes. */
-static atomic_bool is_deaf;
+static atomic_bool has_stopped_accepting;
 
-bool receiver_is_deaf(void)
+bool receiver_has_stopped_accepting(void)
 {
-    return is_deaf;
+    return has_stopped_accepting;
 }
 
 static void log_from_grpc(gpr_log_func_args *entry)
 {
     static struct log_limit limit;
     if (strstr(entry->message, "Failed accept"))
-        is_deaf = true;
+        has_stopped_accepting = true;
     /* It complains of every zstd or snappy message, which we go on to inflate ourselves. */
     if (!strstr(entry->message, "grpc-encoding") && !strstr(entry->message, "compression"))
         log_limited(&limit, LOG_LEVEL_WARNING, "gRPC: %s", entry->message);
@@ -175,8 +175,7 @@ static grpc_arg integer_argument(const char *key, int64_t value)
 
 static grpc_server *create_server(const struct limits *limits)
 {
-    /* The last resort, against memory that is no message's, such as that of countless connections.
-     */
+    /* A last limit on memory outside of messages, such as that of very many connections. */
     grpc_resource_quota *quota = grpc_resource_quota_create("profstore");
     grpc_resource_quota_resize(quota, MAX(limits->memory.limit, 256 * MIB) + limits->receive_limit);
     int64_t timeout = limits->client_timeout / MILLISECOND;
@@ -253,12 +252,12 @@ struct error *receiver_create(struct receiver_setup setup, struct receiver **res
     struct receiver *receiver = *result = malloc(sizeof(*receiver));
     if (!receiver)
         return error_no_memory();
-    is_deaf = false;
+    has_stopped_accepting = false;
     grpc_init();
     *receiver = (struct receiver){
         .setup = setup,
         .grpc = create_server(setup.limits),
-        .bell = grpc_server_create(NULL, NULL),
+        .waker = grpc_server_create(NULL, NULL),
         .queue = grpc_completion_queue_create_for_next(NULL),
         .drain_event = {on_drain},
         .shutdown_event = {on_shut_down},
@@ -299,13 +298,13 @@ void receiver_destroy(struct receiver *receiver)
     if (!receiver)
         return;
     if (receiver->has_thread) {
-        grpc_server_shutdown_and_notify(receiver->bell, receiver->queue, &receiver->drain_event);
+        grpc_server_shutdown_and_notify(receiver->waker, receiver->queue, &receiver->drain_event);
         pthread_join(receiver->thread, NULL);
     } else {
         on_drain(&receiver->drain_event, true);
         run(receiver);
     }
-    grpc_server_destroy(receiver->bell);
+    grpc_server_destroy(receiver->waker);
     grpc_server_destroy(receiver->grpc);
     grpc_completion_queue_shutdown(receiver->queue);
     grpc_completion_queue_destroy(receiver->queue);

@@ -29,7 +29,7 @@ MUST_CHECK struct error *receiver_start(struct receiver *receiver);
 void receiver_adopt(struct receiver *receiver, int socket);
 /* Whether it no longer accepts connections. gRPC gives up for good after one failure to accept,
  * as when descriptors ran out, and only a new receiver cures that. */
-bool receiver_is_deaf(void);
+bool receiver_has_stopped_accepting(void);
 /* Takes no more calls, answers those under way, and frees everything. It waits for the pipeline,
  * so not on the loop. Accepts NULL. */
 void receiver_destroy(struct receiver *receiver);

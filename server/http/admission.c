@@ -49,7 +49,7 @@ static struct error *find_route(struct exchange *exchange)
     return best ? NULL : error_new(ERROR_NOT_FOUND, "there is nothing at this path");
 }
 
-/* A page can give its own name the address 127.0.0.1, but its requests then bear that name.
+/* In DNS rebinding, a page points its own name at 127.0.0.1, but its Host still has that name.
  * `*is_local` is whether the caller can be trusted to be on this machine. */
 static struct error *check_host(const struct exchange *exchange, bool *is_local)
 {
@@ -80,7 +80,7 @@ static struct error *check_origin(const struct request *request)
         origin && !(authority && text_equal_caseless(text_of(authority + 3),
                                                      text_of(request_header(request, "Host"))));
     bool foreign_site = site && strcmp(site, "same-origin") != 0 && strcmp(site, "none") != 0;
-    /* A proxy may rewrite Host, but then the browser's own word stands. */
+    /* A proxy may rewrite Host, so Sec-Fetch-Site overrules the comparison. */
     if (site && !strcmp(site, "same-origin"))
         foreign_origin = false;
     if (foreign_origin || (foreign_site && request->route->access != ACCESS_OPEN))
@@ -88,8 +88,7 @@ static struct error *check_origin(const struct request *request)
     return NULL;
 }
 
-/* libmicrohttpd asks for a certificate, but lets a client in without one. That suits health checks.
- */
+/* libmicrohttpd asks for a certificate but does not need one, which suits health checks. */
 static struct error *check_certificate(struct exchange *exchange)
 {
     struct connection *connection = exchange->connection;

@@ -34,7 +34,7 @@ static void destroy(struct exchange *exchange)
     free(exchange);
 }
 
-struct collector {
+struct field_list {
     struct arena *arena;
     field_vector *fields;
 };
@@ -43,13 +43,12 @@ static enum MHD_Result collect_field(void *context, enum MHD_ValueKind kind, con
                                      size_t name_size, const char *value, size_t value_size)
 {
     (void)kind;
-    struct collector *collector = context;
+    struct field_list *list = context;
     if (!name_size && !value_size)
         return MHD_YES;
-    struct field field = {text_copy(collector->arena, (struct text){name, name_size}),
-                          text_copy(collector->arena, (struct text){value, value_size})};
-    return field.name.data && field.value.data &&
-                   vector_push(collector->arena, collector->fields, field)
+    struct field field = {text_copy(list->arena, (struct text){name, name_size}),
+                          text_copy(list->arena, (struct text){value, value_size})};
+    return field.name.data && field.value.data && vector_push(list->arena, list->fields, field)
                ? MHD_YES
                : MHD_NO;
 }
@@ -72,9 +71,9 @@ static struct exchange *create(struct port *port, struct MHD_Connection *handle,
     request->path = text_copy(head, text_of(path)).data;
     request->peer = text_copy(head, text_of(connection->peer)).data;
     MHD_get_connection_values_n(handle, MHD_HEADER_KIND, collect_field,
-                                &(struct collector){head, &request->headers});
+                                &(struct field_list){head, &request->headers});
     MHD_get_connection_values_n(handle, MHD_GET_ARGUMENT_KIND, collect_field,
-                                &(struct collector){head, &request->parameters});
+                                &(struct field_list){head, &request->parameters});
     reply_init(exchange);
     if (head->failure) {
         destroy(exchange);

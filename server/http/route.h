@@ -62,8 +62,7 @@ struct request {
     FILE *body_file; /* see `body_to_file`: has no name, lies beside the store, and is rewound */
     unsigned rights; /* `1 << access` for each class that this caller may use */
 
-    /* Charged to the budget for ingest if the route is ACCESS_SEND, and else to that for queries.
-     */
+    /* Charged to the budget for ingest if the route is ACCESS_SEND, else to that for queries. */
     struct arena *arena;
     /* Set when the client has gone, or the server is stopping and the route is not ACCESS_SEND. */
     atomic_bool cancelled;

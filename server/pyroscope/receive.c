@@ -1,5 +1,4 @@
-/* Push and /ingest. Their replies cannot say that a part was refused, so they store all or nothing.
- */
+/* Push and /ingest. Their replies cannot refuse a part, so they store all or nothing. */
 #include "server/ingest/pipeline.h"
 #include "server/pyroscope/connect.h"
 #include "server/pyroscope/handlers.h"

@@ -16,7 +16,7 @@ struct error *upload_add_label(struct upload *upload, struct text key, struct te
     if (!key.size || MAX(key.size, value.size) > UPLOAD_MAX_LABEL_SIZE)
         return error_new(ERROR_INVALID, "the label '%.*s' has no name, or is longer than %d bytes",
                          TEXT_ARGS(text_truncate(key, 64)), UPLOAD_MAX_LABEL_SIZE);
-    /* An empty label is a missing one, and __delta__ is an order that Pyroscope no longer takes. */
+    /* An empty label counts as missing. Pyroscope itself no longer acts on __delta__. */
     if (!value.size || text_is(key, "__delta__"))
         return NULL;
 

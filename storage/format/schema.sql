@@ -234,7 +234,7 @@ CREATE TABLE _slots (n INTEGER PRIMARY KEY);
 WITH RECURSIVE counter (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM counter WHERE n < 511)
 INSERT INTO _slots SELECT n FROM counter;
 
--- The catalog: ids by content hash ----------------------------------------------------------------
+-- The hash index: ids by content hash -------------------------------------------------------------
 
 CREATE TABLE _id_ranges (
     kind INTEGER PRIMARY KEY,  -- enum entry_kind

@@ -55,7 +55,7 @@ MUST_CHECK struct error *reader_versions(struct reader *reader, struct reader_ve
 /* Several times faster when ids come in descending order, close together. */
 MUST_CHECK struct error *reader_stack(struct reader *reader, uint64_t id, struct stack_row *row);
 
-/* What `profstore status` shows. It takes no time to speak of, whatever the size. */
+/* What `profstore status` shows. Its time does not grow with the store's size. */
 struct reader_summary {
     uint64_t file_bytes, wal_bytes, unused_bytes; /* the last are within the file */
     uint64_t disk_free_bytes;

@@ -4,7 +4,7 @@
 
 #include "storage/hash_index/hash_index.h"
 
-/* Deals with as many of the profiles as one step allows: `*done`. */
+/* Deletes as many of the profiles as one step allows, and sets `*done` to their number. */
 MUST_CHECK struct error *delete_profiles(struct hash_index *hash_index, size_t step_bytes,
                                          const uint64_t *profiles, size_t count, size_t *done);
 
