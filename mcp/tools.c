@@ -11,6 +11,8 @@
 #define MAX_ANSWER (32 * KIB)
 /* More could not fit that. */
 #define MAX_SQL_ROWS 10000
+/* Unless a step is given. Each group of a timeline has as many rows again, so groups get half. */
+#define TIMELINE_BUCKETS 30
 
 /* SQL is a tool like the reports, but has no function here. */
 static const struct report sql_report = {.name = "sql",
@@ -194,8 +196,10 @@ static struct error *run_report(const struct mcp_host *host, const struct report
     struct query_options options;
     struct result_table table;
     struct error *err;
-    if ((err = report_read(report, given, &options)) ||
-        (err = report_tabulate(&host->query, report, &options, &table)))
+    if ((err = report_read(report, given, &options)))
+        return err;
+    options.buckets = options.by.count ? TIMELINE_BUCKETS / 2 : TIMELINE_BUCKETS;
+    if ((err = report_tabulate(&host->query, report, &options, &table)))
         return err;
     result_table_write(&table, TABLE_ALIGNED, rows);
     report_tell_notes(&table, &options, TABLE_ALIGNED, add_note, notes);

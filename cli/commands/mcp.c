@@ -52,14 +52,16 @@ static struct error *run(const struct options *options, struct sink *out)
 {
     struct budget budget = {.limit = (size_t)options_integer(options, OPTION_MEMORY)};
     struct mcp_host host = {
+        .query.source_finder = source_finder_for(options, &interrupted),
         .path = options_text(options, OPTION_DB),
         .sql_limits = {.timeout = options_integer(options, OPTION_SQL_TIMEOUT), .budget = &budget},
     };
     SCOPED(engine_release) struct engine *engine = NULL;
     struct client *client;
     sql_meter_memory();
-    struct error *err = client_open(options, &client);
-    if (err || (!client && (err = engine_open_as_set(options, host.path, &budget, &engine))))
+    struct error *err = source_finder_check(options);
+    if (err || (err = client_open(options, &client)) ||
+        (!client && (err = engine_open_as_set(options, host.path, &budget, &engine))))
         return err;
     host.query.engine = engine;
     host.relay = client ? relay : NULL;
@@ -78,6 +80,7 @@ const struct command mcp_command = {
         "output. It reads --db, or asks --server, which also has the same tools at /mcp.\n",
     .examples = "profstore mcp --db /var/lib/profstore/profstore.db --source ~/src/api\n"
                 "profstore mcp --server https://profiles.example.com:4318\n",
-    .options = {GROUP_CLIENT | GROUP_FLEET, {OPTION_MEMORY, OPTION_SQL_TIMEOUT}},
+    .options = {GROUP_CLIENT | GROUP_FLEET,
+                {OPTION_SOURCE, OPTION_DEBUGINFOD, OPTION_MEMORY, OPTION_SQL_TIMEOUT}},
     .run = run,
 };

@@ -7,9 +7,6 @@
 
 #include <stdlib.h>
 
-/* A timeline whose step is not given has at most about this many buckets. */
-#define USUAL_BUCKETS 200
-
 static int64_t floor_divide(int64_t number, int64_t divisor)
 {
     return number / divisor - (number % divisor < 0);
@@ -37,7 +34,7 @@ static struct error *find_extent(struct plan *plan, struct interval *extent)
 }
 
 /* A profile with no timestamps counts at its start, so shorter buckets would make a comb. */
-static int64_t choose_step(const struct plan *plan, struct interval extent)
+static int64_t choose_step(const struct plan *plan, struct interval extent, size_t buckets)
 {
     static const int64_t steps[] = {10 * MILLISECOND,
                                     20 * MILLISECOND,
@@ -66,7 +63,7 @@ static int64_t choose_step(const struct plan *plan, struct interval extent)
     const struct selection *selection = plan->selection;
     int64_t from = selection->from != INT64_MIN ? selection->from : extent.from;
     int64_t to = selection->to != INT64_MAX ? selection->to : extent.to;
-    int64_t least = saturate(((__int128)to - from) / USUAL_BUCKETS);
+    int64_t least = saturate(((__int128)to - from) / buckets);
 
     __int128 durations = 0, profiles = 0;
     vector_each (span, &plan->spans) {
@@ -196,7 +193,7 @@ struct error *query_timeline(const struct query *query, const struct query_optio
         (err = find_extent(&plan, &extent)))
         return err;
     if (timeline->step <= 0)
-        timeline->step = choose_step(&plan, extent);
+        timeline->step = choose_step(&plan, extent, options->buckets);
 
     struct source_grouping by_time = {.origin = options->origin, .step = timeline->step};
     bool averaged = timeline->summary.averaged;

@@ -5,6 +5,7 @@
 
 #include <strings.h>
 
+#define DEFAULT_BUCKETS 200
 #define DEFAULT_NODES 8192
 #define MAX_GROUP_KEYS 16
 
@@ -18,6 +19,7 @@ struct query_options query_options_default(void)
                                   .base = everything,
                                   .now = clock_unix(),
                                   .nodes = DEFAULT_NODES,
+                                  .buckets = DEFAULT_BUCKETS,
                                   .per = PER_CHOSEN,
                                   .fail_over = -1};
 }

@@ -83,6 +83,7 @@ struct query_options {
     int64_t step;   /* of a timeline; 0 picks a round one */
     size_t seconds; /* the most that a heat map covers; 0 is as many as it can */
     int64_t origin; /* its buckets start here, plus any multiple of the step */
+    size_t buckets; /* a step that is picked makes at most about so many */
 
     enum per per;
     bool normalize;   /* a diff scales the base to the other total */

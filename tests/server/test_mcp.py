@@ -5,6 +5,7 @@ import json
 import pytest
 
 from support import fleet, product
+from support.model import NOON, SECOND, Line, Location, Profile, Sample, cpu_profile
 from support.product import Database, Server
 
 STATELESS = "2026-07-28"
@@ -159,6 +160,24 @@ def test_the_command_reads_a_file_or_asks_a_server(served, tmp_path):
     ):
         (answer,) = converse(call, options=nothing)
         assert answer["result"]["isError"]
+
+
+def test_a_long_timeline_has_few_rows(db):
+    db.load([cpu_profile(time=NOON + step * 10 * SECOND) for step in range(150)])
+
+    (answer,) = converse(request("tools/call", name="timeline"), options=["--db", db.path])
+
+    assert 15 < len(answer["result"]["content"][0]["text"].splitlines()) < 40
+
+
+def test_source_text_comes_from_the_folder_that_the_command_names(db, tmp_path):
+    db.load([Profile([Sample([Location([Line("parse", "/build/main.go", 2)])], [5])])])
+    (tmp_path / "main.go").write_text("func parse() {\n\tcount++\n}\n")
+    call = request("tools/call", name="source", arguments={"function": "parse"})
+
+    (answer,) = converse(call, options=["--db", db.path, "--source", tmp_path])
+
+    assert "count++" in answer["result"]["content"][0]["text"]
 
 
 def test_the_read_token_is_needed_and_other_pages_are_kept_out(serve):
