@@ -5,8 +5,8 @@
  * every service. Earlier hours have one report each, which makes weeks cheap to generate. */
 #include "bench/workload/fleet.h"
 
+#include "base/random.h"
 #include "bench/common/tool.h"
-#include "bench/workload/random.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,8 +1,8 @@
+#include "base/random.h"
 #include "bench/common/encoding.h"
 #include "bench/common/frames.h"
 #include "bench/common/tool.h"
 #include "bench/workload/fleet.h"
-#include "bench/workload/random.h"
 
 #define MAX_SERVICES 1000
 #define MAX_EVENTS 1000000

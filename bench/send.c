@@ -1,11 +1,11 @@
 /* The load client. It only copies bytes, so that the server is what limits the rate. */
 #include "base/log.h"
 #include "base/output/json.h"
+#include "base/random.h"
 #include "base/vector.h"
 #include "bench/common/frames.h"
 #include "bench/common/tool.h"
 #include "bench/transport.h"
-#include "bench/workload/random.h"
 
 #include <math.h>
 #include <signal.h>

@@ -40,6 +40,8 @@ void note_all(const struct summary *summary)
 {
     vector_each (text, &summary->notes)
         tell(NULL, *text);
+    if (summary->hint)
+        tell(NULL, summary->hint);
 }
 
 static void notice_failure(void *failure, struct text name, struct text value)

@@ -4,6 +4,8 @@
 #include "cli/command.h"
 #include "control/otlp_http.h"
 #include "proto/otlp/otlp.h"
+#include "query/summarize/summarizer.h"
+#include "storage/summary/backlog.h"
 #include "symbols/symbolizer.h"
 
 struct error *submitter_open(struct submitter *submitter, const struct options *options)
@@ -11,8 +13,9 @@ struct error *submitter_open(struct submitter *submitter, const struct options *
     struct error *err = client_open_writer(options, true, &submitter->client, &submitter->store);
     if (err || submitter->client)
         return err;
+    submitter->path = options_text(options, OPTION_DB);
     struct symbolizer_host host = {.options = options,
-                                   .path = options_text(options, OPTION_DB),
+                                   .path = submitter->path,
                                    .stopping = &interrupted,
                                    .writer = submitter->store};
     return symbolizer_create(&host, &submitter->symbolizer);
@@ -28,6 +31,34 @@ static bool keep_up(struct store *store)
     return more;
 }
 
+static struct error *run_here(void *store, store_task_fn *task, void *context)
+{
+    return task(store, context);
+}
+
+static bool proceed(void *context, const char *what, uint64_t count)
+{
+    (void)context, (void)what, (void)count;
+    progress("building summaries");
+    return !interrupted;
+}
+
+/* After a large import, so that --estimate needs no server. One would do the same. */
+static struct error *summarize(const struct submitter *submitter)
+{
+    struct summarizer_options options = {.path = submitter->path,
+                                         .only_large_backlogs = true,
+                                         .run = run_here,
+                                         .proceed = proceed,
+                                         .context = submitter->store};
+    struct summarizer *summarizer;
+    struct error *err = summarizer_create(&options, &summarizer);
+    for (bool worked = true; !err && worked && !interrupted;)
+        err = summarizer_step(summarizer, (struct store_handover){0}, &worked);
+    summarizer_destroy(summarizer);
+    return err;
+}
+
 void submitter_close(struct submitter *submitter)
 {
     struct error *err = submitter->symbolizer ? symbolizer_catch_up(submitter->symbolizer) : NULL;
@@ -35,6 +66,11 @@ void submitter_close(struct submitter *submitter)
         note("some native frames are not named yet: %s", err->message);
     error_destroy(err);
     symbolizer_destroy(submitter->symbolizer);
+    if (submitter->samples >= CHUNK_SAMPLES && (err = summarize(submitter))) {
+        if (!interrupted)
+            note("some summaries are not built yet: %s", err->message);
+        error_destroy(err);
+    }
     while (submitter->store && !interrupted && keep_up(submitter->store))
         continue;
     client_close(submitter->client);
@@ -105,6 +141,8 @@ struct error *submitter_send(struct submitter *submitter, struct batch *batch,
     if (batch->profiles.count)
         err = submitter->client ? send_to_server(submitter->client, batch, outcome)
                                 : write_to_store(submitter->store, batch, outcome);
+    for (size_t i = 0; submitter->store && i < batch->profiles.count; i++)
+        submitter->samples += batch->profiles.items[i].samples.count;
     if (batch->rejected)
         outcome->message = batch->rejection;
     else if (!outcome->message)

@@ -8,6 +8,8 @@ struct submitter {
     struct client *client;
     struct store *store;
     struct symbolizer *symbolizer; /* with `store` */
+    const char *path;              /* the same */
+    uint64_t samples;              /* that were written to `store` */
 };
 
 struct submit_outcome {

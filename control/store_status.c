@@ -3,6 +3,8 @@
 #include "base/output/table.h"
 #include "base/units.h"
 #include "control/clock_warnings.h"
+#include "storage/summary/backlog.h"
+#include "storage/summary/history.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -23,10 +25,28 @@ static void estimate_room(struct store_status *status)
         status->days_left = INFINITY;
 }
 
+static struct error *read_summaries(struct store_status *status, struct database *db)
+{
+    struct summary_state state;
+    struct summary_backlog backlog;
+    int64_t earliest, latest;
+    struct error *err;
+    if ((err = summary_state_read(db, &state)) || (err = summary_backlog_read(db, &backlog)) ||
+        (err = history_extent(db, &earliest, &latest)) ||
+        (err = history_bytes(db, &status->history_bytes)))
+        return err;
+    status->unsummarized_samples = summary_backlog_due(&backlog);
+    status->history = state.history;
+    status->history_earliest = earliest <= latest ? earliest : 0;
+    status->history_latest = earliest <= latest ? latest : 0;
+    return NULL;
+}
+
 struct error *store_status_read(struct store_status *status, struct reader *reader)
 {
     struct error *err;
-    if (!(err = reader_begin(reader)) && !(err = reader_summarize(reader, &status->summary)))
+    if (!(err = reader_begin(reader)) && !(err = reader_summarize(reader, &status->summary)) &&
+        !(err = read_summaries(status, reader_database(reader))))
         estimate_room(status);
     reader_end(reader);
     return err;
@@ -64,6 +84,11 @@ void store_status_write_members(const struct store_status *status, struct json *
     status_put_integer(json, "resources", summary->resources);
     status_put_optional(json, "earliest", summary->earliest);
     status_put_optional(json, "latest", summary->latest);
+    status_put_integer(json, "unsummarized_samples", status->unsummarized_samples);
+    status_put_integer(json, "history", (uint64_t)(status->history / SECOND));
+    status_put_integer(json, "history_bytes", status->history_bytes);
+    status_put_optional(json, "history_earliest", status->history_earliest);
+    status_put_optional(json, "history_latest", status->history_latest);
 }
 
 void status_write_line(struct sink *sink, const char *label, const char *format, ...)
@@ -125,6 +150,18 @@ void store_status_write_lines(const struct store_status *status, struct sink *si
         status_write_line(sink, "Time", "%s to %s",
                           format_time(summary->earliest / SECOND * SECOND).text,
                           format_time(summary->latest / SECOND * SECOND).text);
+    if (status->unsummarized_samples)
+        status_write_line(sink, "Due", "%s to summarize, which the server does",
+                          count_of(status->unsummarized_samples, "sample").text);
+    if (status->history_bytes)
+        status_write_line(sink, "History", "%s to %s, in %s; kept for %s",
+                          format_time(status->history_earliest / SECOND * SECOND).text,
+                          format_time(status->history_latest / SECOND * SECOND).text,
+                          size_of(status->history_bytes).text,
+                          format_duration(status->history).text);
+    else if (status->history)
+        status_write_line(sink, "History", "none yet; kept for %s",
+                          format_duration(status->history).text);
 }
 
 static void write_json_without_server(const struct store_status *status,

@@ -11,6 +11,9 @@ struct store_status {
     const char *path;
     int64_t retention, max_size; /* 0 is unlimited, or unknown */
     struct reader_summary summary;
+    uint64_t unsummarized_samples, history_bytes;
+    int64_t history;                          /* how long it is kept, or 0 */
+    int64_t history_earliest, history_latest; /* 0 if there is none */
     double bytes_a_day, days_left; /* NaN if unknown; the second is infinite if it levels off */
 };
 

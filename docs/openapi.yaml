@@ -749,6 +749,11 @@ paths:
                   resources: { type: integer }
                   earliest: { type: [integer, "null"] }
                   latest: { type: [integer, "null"] }
+                  unsummarized_samples: { type: integer, description: Their summary is due. }
+                  history: { type: integer, description: "How long it is kept, in seconds, or 0." }
+                  history_bytes: { type: integer }
+                  history_earliest: { type: [integer, "null"] }
+                  history_latest: { type: [integer, "null"] }
                   banner: { type: string }
                   server:
                     required: [grpc, http, tls, send_needs_token, rights]

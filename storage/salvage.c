@@ -7,6 +7,7 @@
 #include "storage/integrity/repair.h"
 #include "storage/integrity/verify.h"
 #include "storage/read/batch_reader.h"
+#include "storage/salvage_history.h"
 #include "storage/store.h"
 
 #include <inttypes.h>
@@ -22,6 +23,10 @@ struct salvager {
     struct salvage_result *result;
     struct reader *reader;
     struct store *store;
+
+    /* History may stand for the first profiles, which were about to be deleted. */
+    uint64_t old_horizon, new_horizon;
+    int64_t profiles_in_history; /* that are still to come */
 };
 
 PRINTF_LIKE(2) static void report(const struct salvager *salvager, const char *format, ...)
@@ -41,6 +46,10 @@ static struct error *save_profiles(void *context, struct digest *digest)
     store_write(salvager->store, (struct store_write *[]){&write}, 1);
     if (write.error)
         return write.error;
+    vector_each (profile, &digest->profiles)
+        if (salvager->profiles_in_history > 0 && salvager->profiles_in_history-- &&
+            profile->stored_key)
+            salvager->new_horizon = profile->stored_key + 1;
     salvager->result->profiles += digest->profiles.count;
     vector_each (profile, &digest->batch->profiles)
         salvager->result->samples += profile->samples.count;
@@ -52,6 +61,7 @@ static struct error *save_profiles(void *context, struct digest *digest)
 static void note_damaged_profile(void *context, uint64_t id)
 {
     struct salvager *salvager = context;
+    salvager->profiles_in_history -= id < salvager->old_horizon;
     if (++salvager->result->lost_profiles > MAX_PROFILES_NAMED)
         return;
     SCOPED(rows_deinit)
@@ -200,6 +210,26 @@ static bool remove_wal(const char *path)
     return !unlink(name);
 }
 
+static void find_horizon(struct salvager *salvager)
+{
+    struct database *db = reader_database(salvager->reader);
+    error_destroy(database_integer(db, (int64_t *)&salvager->old_horizon,
+                                   "SELECT horizon FROM _summary_state", ""));
+    error_destroy(
+        database_integer(db, &salvager->profiles_in_history,
+                         "SELECT count(*) FROM _parts WHERE id < ? AND profile_offset = 0", "i",
+                         salvager->old_horizon));
+}
+
+static struct error *copy_history(const struct salvager *salvager)
+{
+    return salvage_history(&(struct history_salvage){.reader = salvager->reader,
+                                                     .store = salvager->store,
+                                                     .horizon = salvager->new_horizon,
+                                                     .on_loss = salvager->options->on_loss,
+                                                     .context = salvager->options->context});
+}
+
 static struct error *fill(void *context, const char *path)
 {
     struct salvager *salvager = context;
@@ -207,9 +237,11 @@ static struct error *fill(void *context, const char *path)
     struct verifier verifier = {salvager->reader, UINT64_MAX, save_profiles, note_damaged_profile,
                                 salvager};
     struct error *err;
+    find_horizon(salvager);
     if (!(err = store_open(&options, &salvager->store)) && !(err = verify_profiles(&verifier))) {
         report_missing_profiles(salvager);
-        err = copy_symbols(salvager);
+        if (!(err = copy_history(salvager)))
+            err = copy_symbols(salvager);
     }
     for (bool more = true; more && !err;)
         err = store_maintain(salvager->store, &more);

@@ -3,6 +3,8 @@
 #include "storage/format/definitions.h"
 #include "storage/format/schema.h"
 #include "storage/hash_index/rebuild.h"
+#include "storage/summary/erase.h"
+#include "storage/summary/history.h"
 #include "storage/upkeep/deletion.h"
 #include "storage/upkeep/upkeep.h"
 #include "storage/write/ingest.h"
@@ -97,6 +99,7 @@ static struct error *start(struct store *store, const struct store_options *opti
         (err = hash_index_init(&store->hash_index, &store->db, options->memory - cache,
                                store->space.step_bytes)) ||
         (err = hash_index_rebuild(&store->hash_index)) ||
+        (options->history && (err = history_set(&store->db, *options->history))) ||
         (err = upkeep_init(&store->upkeep, &upkeep)))
         return err;
     store->identity = (uint64_t)identity;
@@ -331,6 +334,31 @@ struct error *store_name_locations(struct store *store, struct batch *names,
     return err ? err : commit(store, name_locations, &naming, false);
 }
 
+struct dictionary_change {
+    struct digest *digest;
+    struct error *(*change)(struct dictionary *, void *);
+    void *context;
+};
+
+static struct error *change_with_dictionary(struct store *store, void *context)
+{
+    const struct dictionary_change *task = context;
+    SCOPED(dictionary_deinit) struct dictionary dictionary;
+    struct error *err;
+    if ((err = dictionary_init(&dictionary, &store->hash_index, task->digest)) ||
+        (err = task->change(&dictionary, task->context)))
+        return err;
+    return appender_flush(dictionary.appender);
+}
+
+struct error *store_with_dictionary(struct store *store, struct digest *digest,
+                                    struct error *(*change)(struct dictionary *, void *),
+                                    void *context)
+{
+    return commit(store, change_with_dictionary,
+                  &(struct dictionary_change){digest, change, context}, false);
+}
+
 struct error *store_transact(struct store *store,
                              struct error *(*change)(struct database *, void *), void *context)
 {
@@ -339,6 +367,25 @@ struct error *store_transact(struct store *store,
         return err;
     err = database_begin(&store->db);
     return database_end(&store->db, err ? err : change(&store->db, context));
+}
+
+struct error *store_change_summaries(struct store *store,
+                                     struct error *(*change)(struct database *, void *),
+                                     void *context)
+{
+    struct error *err = store_transact(store, change, context);
+    return err ? err : upkeep_note_summaries(&store->upkeep);
+}
+
+static struct error *erase_history(struct database *db, void *erasure)
+{
+    return history_erase_step(db, erasure);
+}
+
+struct error *store_erase_history(struct store *store, struct erasure *erasure)
+{
+    struct error *err = store_change_summaries(store, erase_history, erasure);
+    return err ? err : upkeep_reclaim(&store->upkeep);
 }
 
 void store_pin(struct store *store, uint64_t profile)
@@ -354,6 +401,7 @@ struct store_stats store_stats(const struct store *store)
     stats.expired = store->upkeep.expired;
     stats.collected = store->upkeep.gc.collected;
     stats.memory = hash_index_memory(&store->hash_index) + (size_t)cache;
+    stats.handover = upkeep_handover(&store->upkeep);
     stats.health = upkeep_health(&store->upkeep);
     stats.wal_stuck_for = space_stuck_for(&store->space);
     return stats;

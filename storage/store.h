@@ -4,6 +4,7 @@
 
 #include "model/batch.h"
 #include "model/entry_kind.h"
+#include "storage/upkeep/handover.h"
 #include "storage/upkeep/health.h"
 
 struct store_options {
@@ -11,6 +12,8 @@ struct store_options {
     size_t memory;     /* for the dictionary's caches and SQLite's; taken as needed */
     int64_t retention; /* how long a profile stays after its arrival; 0 is for ever */
     uint64_t max_size; /* of all the store's files together; 0 is no limit */
+    /* If set, how long history is kept from now on; otherwise, as the store remembers. */
+    const int64_t *history;
     /* store_maintain will be called for a long time, so it scrubs, and finishes a long upgrade. */
     bool works_in_background;
 };
@@ -59,11 +62,27 @@ MUST_CHECK struct error *store_find(struct store *store, enum entry_kind kind, s
 MUST_CHECK struct error *store_name_locations(struct store *store, struct batch *names,
                                               const uint64_t *locations, int quality);
 
+/* Runs `change` in one commit, with a dictionary (write/dictionary.h) that adds the digest's
+ * entries as they are asked for. It may run twice. */
+struct dictionary;
+MUST_CHECK struct error *store_with_dictionary(struct store *store, struct digest *digest,
+                                               struct error *(*change)(struct dictionary *, void *),
+                                               void *context);
+
 /* Runs `change` in one synced transaction, for tables that belong to another module. */
 struct database;
 MUST_CHECK struct error *store_transact(struct store *store,
                                         struct error *(*change)(struct database *, void *),
                                         void *context);
+
+/* The same for the tables of summaries (summary/changes.h), which upkeep then looks at. */
+MUST_CHECK struct error *store_change_summaries(struct store *store,
+                                                struct error *(*change)(struct database *, void *),
+                                                void *context);
+
+/* Goes on erasing from history, in one short commit. store_maintain then gives the space back. */
+struct erasure;
+MUST_CHECK struct error *store_erase_history(struct store *store, struct erasure *erasure);
 
 /* Keeps retention and the size limit from deleting profiles from this one on. At the limit, writes
  * are then refused. UINT64_MAX, as at first, pins nothing. */
@@ -78,6 +97,7 @@ struct store_stats {
     int64_t wal_stuck_for; /* how long a reader has kept the WAL from being emptied, or 0 */
     bool paused;           /* writes are refused for lack of space */
     struct health health;
+    struct store_handover handover;
 };
 
 struct store_stats store_stats(const struct store *store);

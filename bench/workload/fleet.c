@@ -2,8 +2,8 @@
  * inside processes. */
 #include "bench/workload/fleet.h"
 
+#include "base/random.h"
 #include "bench/common/tool.h"
-#include "bench/workload/random.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 #include "bench/workload/program.h"
 
 #include "base/containers/map.h"
+#include "base/random.h"
 #include "bench/common/tool.h"
-#include "bench/workload/random.h"
 
 #include <ctype.h>
 #include <math.h>

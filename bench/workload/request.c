@@ -1,6 +1,6 @@
 #include "bench/workload/request.h"
 
-#include "bench/workload/random.h"
+#include "base/random.h"
 #include "bench/workload/wire.h"
 
 #include <inttypes.h>

@@ -17,7 +17,7 @@ static struct error *delete_here(const struct options *options, struct store *st
     while (!err && removal_has_more(&removal) &&
            !(err = query_progress(&query, "profiles deleted", removal.done)))
         err = removal_step(store, &removal);
-    for (bool more = removal.done; !err && more && !interrupted;) {
+    for (bool more = store; !err && more && !interrupted;) {
         progress("giving the space back");
         err = store_maintain(store, &more);
     }

@@ -1,7 +1,7 @@
 /* Queries share nothing while they run. Each takes a query context, the one with the fullest cache
  * first, and puts it back for the next. */
 #include "query/engine/session.h"
-#include "query/local/local.h"
+#include "query/estimate/estimate.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -39,7 +39,7 @@ struct error *engine_create(struct source *source, struct budget *budget, struct
 struct error *engine_open(const char *path, struct budget *budget, struct engine **engine)
 {
     struct source *source;
-    struct error *err = local_source_create(path, NULL, &source);
+    struct error *err = estimating_source_create(path, NULL, &source);
     return err ? err : engine_create(source, budget, engine);
 }
 
@@ -47,7 +47,7 @@ struct error *engine_borrow(struct sqlite3 *connection, struct budget *budget,
                             struct engine **engine)
 {
     struct source *source;
-    struct error *err = local_source_create(NULL, connection, &source);
+    struct error *err = estimating_source_create(NULL, connection, &source);
     return err ? err : engine_create(source, budget, engine);
 }
 

@@ -24,6 +24,7 @@ struct summary {
     uint64_t profiles; /* of the chosen series in the time range */
     int64_t from, to;  /* the time that these cover, within the selection's; 0 if there are none */
     VECTOR(const char *) notes; /* sentences for the user, in lower case with no full stop */
+    const char *hint;           /* one more for the command line, or NULL */
 };
 
 /* Whether its values are times that can be divided by the time that they were measured in. */

@@ -15,7 +15,7 @@ struct error *query_export(const struct query *query, const struct query_options
     struct naming naming = naming_for(&session, options);
     struct error *err;
     if ((err = session_begin(&session, query)) ||
-        (err = plan_init(&plan, &session, &options->selection, NULL, 0, summary)) ||
+        (err = plan_init(&plan, &session, &options->selection, NULL, PLAN_SAMPLES_ONLY, summary)) ||
         (err = plan_filter_stacks(&plan, &naming, (struct text){0})) || (err = plan_survey(&plan)))
         return err;
 

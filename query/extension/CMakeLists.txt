@@ -4,7 +4,7 @@
 set(callers sqlite/database format/entry format/part_row format/sent_values
             format/schema read/batch_reader read/batch_reader_parts
             read/reader read/scan index/postings index/segments index/series_epochs
-            index/series_search index/set_columns index/tasks)
+            index/series_search index/set_columns index/tasks summary/blocks)
 list(TRANSFORM callers REPLACE ".+" "${PROJECT_SOURCE_DIR}/storage/\\0.c")
 add_library(profstore_extension MODULE extension.c ../output/table_functions.c ${callers})
 set_target_properties(profstore_extension PROPERTIES PREFIX "" OUTPUT_NAME profstore)

@@ -203,7 +203,7 @@ static struct error *load_stacks(struct source_connection *connection, const u64
     return err;
 }
 
-static const struct source_methods methods = {
+const struct source_methods local_methods = {
     .begin = begin,
     .end = end,
     .close = close_connection,
@@ -225,6 +225,7 @@ static const struct source_methods methods = {
 struct local_source {
     struct source base;
     struct sqlite3 *borrowed;
+    const struct source_methods *methods;
     char path[];
 };
 
@@ -254,7 +255,7 @@ static struct error *open_connection(const char *path, struct sqlite3 *borrowed,
         return err;
     }
     local->path = borrowed ? NULL : path;
-    local->base.methods = &methods;
+    local->base.methods = &local_methods;
     *connection = local;
     return NULL;
 }
@@ -264,6 +265,8 @@ static struct error *connect_local(struct source *source, struct source_connecti
     const struct local_source *origin = CONTAINER_OF(source, struct local_source, base);
     struct local_connection *local = NULL;
     struct error *err = open_connection(origin->path, origin->borrowed, &local);
+    if (local)
+        local->base.methods = origin->methods;
     *connection = local ? &local->base : NULL;
     return err;
 }
@@ -274,14 +277,15 @@ static void destroy_local(struct source *source)
 }
 
 struct error *local_source_create(const char *path, struct sqlite3 *connection,
-                                  struct source **source)
+                                  const struct source_methods *methods, struct source **source)
 {
     size_t size = path ? strlen(path) + 1 : 0;
     struct local_source *local = malloc(sizeof(*local) + size);
     if (!local)
         return error_no_memory();
     *local = (struct local_source){{connect_local, destroy_local, path ? local->path : NULL},
-                                   path ? NULL : connection};
+                                   path ? NULL : connection,
+                                   methods};
     if (path)
         memcpy(local->path, path, size);
     *source = &local->base;

@@ -324,8 +324,8 @@ struct error *part_filter_run(struct part_filter *part_filter, uint64_t first, u
     const struct source_filter *filter = part_filter->options.filter;
     struct scan scan = {.from = filter->from,
                         .to = filter->to,
-                        .first_part = first,
-                        .last_part = last,
+                        .first_part = MAX(first, filter->first_part),
+                        .last_part = MIN(last, filter->end_part - 1),
                         .wants_series = part_filter->options.any_series ? NULL : is_chosen,
                         .visit = visit_part,
                         .context = part_filter,

@@ -236,4 +236,6 @@ void report_tell_notes(const struct result_table *table, const struct query_opti
         tell(context, note);
     }
     result_table_tell_notes(table, tell, context);
+    if (summary->hint || table->base.hint)
+        tell(context, summary->hint ? summary->hint : table->base.hint);
 }

@@ -16,9 +16,11 @@ static struct error *visit_one(const struct visiting *visiting, struct value_par
                                bool *fits)
 {
     SCOPED(slice_deinit) struct slice slice;
-    struct error *err;
-    if ((err = slice_init(&slice, visiting->plan, (struct interval){INT64_MIN, INT64_MAX}, NULL)) ||
-        (err = plan_select_partition(&slice.plan, visiting->keys, partition, fits)) || !*fits)
+    struct error *err =
+        slice_init(&slice, visiting->plan, (struct interval){INT64_MIN, INT64_MAX}, NULL);
+    slice.plan.filter.estimation = visiting->plan->filter.estimation; /* they make one answer */
+    if (err || (err = plan_select_partition(&slice.plan, visiting->keys, partition, fits)) ||
+        !*fits)
         return err;
     return slice.plan.members.count ? visiting->visit(visiting->context, &slice.plan) : NULL;
 }

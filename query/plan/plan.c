@@ -64,14 +64,19 @@ struct error *plan_start(struct plan *plan, struct session *session,
     if (selection->matchers.count > MATCHERS_MAX)
         return error_new(ERROR_USAGE, "a selection takes at most %d matchers", MATCHERS_MAX);
 
-    return plan_select(plan, keys, flags);
+    struct error *err = plan_start_estimation(plan, flags);
+    return err ? err : plan_select(plan, keys, flags);
 }
 
 struct error *plan_init(struct plan *plan, struct session *session,
                         const struct selection *selection, const text_vector *keys, unsigned flags,
                         struct summary *summary)
 {
-    struct error *err = plan_start(plan, session, selection, keys, flags, summary);
+    bool too_coarse;
+    struct error *err;
+    if (!(err = plan_start(plan, session, selection, keys, flags, summary)) &&
+        !(err = plan_is_too_coarse(plan, &too_coarse)) && too_coarse)
+        err = plan_start(plan, session, selection, keys, flags |= PLAN_EXACT, summary);
     return err ? err : plan_take_snapshots(plan, keys, flags);
 }
 
@@ -237,6 +242,8 @@ struct error *plan_finish(struct plan *plan, int64_t sum)
         err = plan_explain_emptiness(plan);
     else if (summary->unit.size && !summary->averaged)
         err = plan_note_overlaps(plan);
+    if (!err)
+        err = plan_note_estimate(plan, sum);
     if (!err && plan->session->state.note)
         err = plan_note(plan, "%s", plan->session->state.note);
     return err;

@@ -35,6 +35,8 @@ enum plan_flags {
     PLAN_EVERY_LABEL = 1 << 5,    /* candidates know all attributes of their resources */
     PLAN_EXAMPLES = 1 << 6,       /* a few thousand members will do */
     PLAN_MAY_PARTITION = 1 << 7,  /* the caller can deal with a `crowded_key` */
+    PLAN_EXACT = 1 << 8,          /* summaries stand for no sample that is still there */
+    PLAN_SAMPLES_ONLY = 1 << 9,   /* nor is history used */
 };
 
 struct plan {
@@ -167,6 +169,12 @@ MUST_CHECK struct error *plan_select(struct plan *plan, const text_vector *keys,
 /* Replaces the members of a slice by those with these values of the crowded key, if they fit. */
 MUST_CHECK struct error *plan_select_partition(struct plan *plan, const text_vector *keys,
                                                struct value_partition partition, bool *fits);
+MUST_CHECK struct error *plan_start_estimation(struct plan *plan, unsigned flags);
+MUST_CHECK struct error *plan_start_slice_estimation(struct plan *plan);
+/* Whether summaries have too few picks with the selected attributes, so that samples must be read.
+ */
+MUST_CHECK struct error *plan_is_too_coarse(struct plan *plan, bool *too_coarse);
+MUST_CHECK struct error *plan_note_estimate(struct plan *plan, int64_t sum);
 MUST_CHECK struct error *plan_match_type(struct plan *plan);
 MUST_CHECK struct error *plan_choose_type(struct plan *plan);
 MUST_CHECK struct error *plan_explain_emptiness(struct plan *plan);

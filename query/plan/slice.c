@@ -57,7 +57,8 @@ struct error *slice_init(struct slice *slice, const struct plan *whole, struct i
     plan->has_spans = plan->found_events = false;
     memset(&plan->candidates, 0, sizeof(plan->candidates));
     memset(&plan->members, 0, sizeof(plan->members));
-    return copy_members(plan, whole, takes);
+    struct error *err = plan_start_slice_estimation(plan);
+    return err ? err : copy_members(plan, whole, takes);
 }
 
 void slice_deinit(struct slice *slice)

@@ -77,6 +77,7 @@ static struct error *list_snapshots(struct plan *plan, snapshot_vector *found)
     whole.pairs = NULL;
     whole.stacks = NULL;
     whole.snapshots = NULL;
+    whole.with_stand_ins = true;
     if (whole.series.count)
         err = source->methods->find_profiles(source, &whole, list_snapshot, &listing);
     *found = listing.found;

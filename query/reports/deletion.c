@@ -1,7 +1,8 @@
 #include "query/reports/deletion.h"
 
 #include "base/units.h"
-#include "query/plan/plan.h"
+#include "query/plan/slice.h"
+#include "storage/index/id_list.h"
 #include "storage/store.h"
 
 #include <stdlib.h>
@@ -48,6 +49,7 @@ struct search {
     struct session session;
     struct source_filter range;
     VECTOR(struct target) targets; /* sorted by key, once all are found */
+    struct numbering mixed_series; /* those of which some sample fails a matcher */
 };
 
 static struct error *add_target(void *context, const struct source_profile *profile)
@@ -84,12 +86,14 @@ static struct error *mark_mixed(void *search, const struct source_profile *profi
 
 /* Visits the profiles that `list` shows for a selection. */
 static struct error *visit_listed(struct search *search, const struct selection *selection,
-                                  struct error *(*visit)(void *, const struct source_profile *))
+                                  struct error *(*visit)(void *, const struct source_profile *),
+                                  struct plan *plan)
 {
-    struct plan plan;
-    struct summary unused;
-    struct error *err = plan_init(&plan, &search->session, selection, NULL, 0, &unused);
-    return err ? err : plan_visit_profiles(&plan, visit, search);
+    struct arena *arena = &search->session.arena;
+    struct summary *unused = arena_alloc(arena, sizeof(*unused));
+    struct error *err =
+        unused ? plan_init(plan, &search->session, selection, NULL, 0, unused) : arena_error(arena);
+    return err ? err : plan_visit_profiles(plan, visit, search);
 }
 
 /* A sample's attribute overrides its resource's, so it can fail a matcher that the resource passes.
@@ -111,9 +115,53 @@ static struct error *find_mixed(struct search *search, const struct plan *plan)
         opposite.op = opposites[opposite.op];
         struct selection others = query_options_default().selection;
         others.matchers = (struct matchers){&opposite, 1, 1};
-        err = visit_listed(search, &others, mark_mixed);
+        struct plan mixed;
+        if ((err = visit_listed(search, &others, mark_mixed, &mixed)))
+            return err;
+        vector_each (member, &mixed.members)
+            if (numbering_add(&search->session.arena, &search->mixed_series,
+                              member->candidate->series->id) == ID_ABSENT)
+                return session_error(&search->session);
     }
     return err;
+}
+
+static bool is_unmixed(const struct candidate *candidate, const void *search)
+{
+    const struct numbering *mixed = &((const struct search *)search)->mixed_series;
+    return numbering_find(mixed, candidate->series->id) == ID_ABSENT;
+}
+
+/* History has no single profiles, so it loses whole series, over the time range. */
+static struct error *choose_history(struct removal *removal, const struct search *search,
+                                    const struct plan *plan)
+{
+    struct arena *arena = removal->query->arena;
+    bool *takes = arena_array(arena, plan->candidates.count + 1, sizeof(*takes));
+    if (!takes)
+        return arena_error(arena);
+    for (size_t i = 0; i < plan->candidates.count; i++) {
+        const struct candidate *candidate = &plan->candidates.items[i];
+        takes[i] = is_unmixed(candidate, search);
+        if (takes[i] && !vector_push(arena, &removal->history_series, candidate->series->id))
+            return arena_error(arena);
+    }
+    if (!id_list_sort(arena, &removal->history_series))
+        return arena_error(arena);
+    removal->history = (struct erasure){.series = &removal->history_series,
+                                        .skip_redundant = plan->filter.skip_redundant,
+                                        .from = search->range.from,
+                                        .to = search->range.to,
+                                        .done = plan->filter.profile_ids.count};
+
+    SCOPED(slice_deinit) struct slice slice;
+    struct interval time = {search->range.from, search->range.to};
+    struct error *err;
+    if ((err = slice_init(&slice, plan, time, takes)) || (err = plan_survey(&slice.plan)))
+        return err;
+    removal->history_profiles = slice.plan.filter.estimation->history_profiles;
+    removal->history_events = slice.plan.filter.estimation->history_events;
+    return NULL;
 }
 
 static struct error *choose_targets(struct removal *removal, const struct search *search,
@@ -134,6 +182,13 @@ static struct error *choose_targets(struct removal *removal, const struct search
                          "%s profile%s kept, since some of the samples have attributes that "
                          "--select does not match",
                          format_integer((int64_t)mixed).text, mixed == 1 ? " is" : "s are");
+    if (removal->history_profiles)
+        return plan_note(plan, "%s of these profiles %s only in history",
+                         format_integer((int64_t)removal->history_profiles).text,
+                         removal->history_profiles == 1 ? "is" : "are");
+    if (!removal->profiles.count && plan->filter.estimation->omitted_history)
+        return plan_note(plan, "nothing matches among the samples that are still kept; history has "
+                               "no single profiles, so select by attributes and time");
     return removal->profiles.count ? NULL : plan_explain_emptiness(plan);
 }
 
@@ -168,8 +223,9 @@ struct error *removal_plan(struct removal *removal)
         (err = plan_visit_profiles(&plan, add_target, &search)))
         return err;
     vector_sort(&search.targets, compare_u64);
-    if (search.targets.count && ((err = visit_listed(&search, &selection, mark_listed)) ||
-                                 (err = find_mixed(&search, &plan))))
+    struct plan listed;
+    if ((search.targets.count && (err = visit_listed(&search, &selection, mark_listed, &listed))) ||
+        (err = find_mixed(&search, &plan)) || (err = choose_history(removal, &search, &plan)))
         return err;
     plan.selection = &selection;
     return choose_targets(removal, &search, &plan);
@@ -177,13 +233,16 @@ struct error *removal_plan(struct removal *removal)
 
 bool removal_has_more(const struct removal *removal)
 {
-    return removal->done < removal->profiles.count && !options_flag(removal->given, OPTION_DRY_RUN);
+    return (removal->done < removal->profiles.count || !removal->history.done) &&
+           !options_flag(removal->given, OPTION_DRY_RUN);
 }
 
 struct error *removal_step(struct store *store, void *context)
 {
     struct removal *removal = context;
     size_t count = removal->profiles.count, done = 0;
+    if (removal->done == count)
+        return error_wrap(store_erase_history(store, &removal->history), "stopped in history");
     struct error *err =
         store_delete(store, removal->profiles.items + removal->done, count - removal->done, &done);
     removal->done += err ? 0 : done;
@@ -193,7 +252,8 @@ struct error *removal_step(struct store *store, void *context)
 void removal_write(const struct removal *removal, enum table_format format, struct sink *sink)
 {
     bool dry_run = options_flag(removal->given, OPTION_DRY_RUN);
-    int64_t profiles = (int64_t)removal->profiles.count, samples = (int64_t)removal->samples;
+    int64_t profiles = (int64_t)(removal->profiles.count + removal->history_profiles);
+    int64_t samples = (int64_t)(removal->samples + removal->history_events);
     if (format == TABLE_ALIGNED) {
         sink_printf(sink, "%s %s profile%s with %s sample%s\n",
                     dry_run ? "would delete" : "deleted", format_integer(profiles).text,

@@ -3,6 +3,7 @@
 
 #include "base/output/table.h"
 #include "query/engine/results.h"
+#include "storage/summary/erase.h"
 
 #define DELETION_OPTIONS                                                                           \
     OPTION_SELECT, OPTION_TYPE, OPTION_FROM, OPTION_TO, OPTION_PROFILE, OPTION_DRY_RUN, OPTION_ALL
@@ -16,6 +17,11 @@ struct removal {
     u64_vector profiles; /* for store_delete */
     uint64_t samples;
     size_t done; /* of the profiles */
+
+    /* History goes last, so that it has nothing of these samples afterwards either. */
+    struct erasure history;
+    u64_vector history_series;
+    uint64_t history_profiles, history_events;
 };
 
 /* ERROR_USAGE if the options select everything without saying "all". */

@@ -23,7 +23,8 @@ static struct error *take_stock(struct plan *plan, struct session *session,
                                 const struct query_options *options, const text_vector *keys,
                                 unsigned flags, struct summary *summary)
 {
-    struct error *err = plan_init(plan, session, &options->selection, keys, flags, summary);
+    struct error *err =
+        plan_init(plan, session, &options->selection, keys, flags | PLAN_EXACT, summary);
     return err ? err : drop_absent(plan);
 }
 
@@ -386,7 +387,8 @@ struct error *query_profiles(const struct query *query, const struct query_optio
     struct listing listing = {.session = &session, .limit = options->limit};
     struct error *err;
     if ((err = session_begin(&session, query)) ||
-        (err = plan_init(&plan, &session, &options->selection, NULL, 0, &profiles->summary)) ||
+        (err = plan_init(&plan, &session, &options->selection, NULL, PLAN_SAMPLES_ONLY,
+                         &profiles->summary)) ||
         (err = plan_filter_stacks(&plan, &naming, (struct text){0})) ||
         (err = plan_visit_profiles(&plan, list_profile, &listing)))
         return err;

@@ -170,10 +170,11 @@ static struct error *add_series(struct plan *plan, const struct query_options *o
 }
 
 static struct error *start(struct session *session, const struct query_options *options,
-                           const text_vector *keys, struct plan *plan, struct summary *summary)
+                           struct plan *plan, struct summary *summary)
 {
     struct naming naming = naming_for(session, options);
-    struct error *err = plan_init(plan, session, &options->selection, keys, PLAN_ONE_TYPE, summary);
+    struct error *err =
+        plan_init(plan, session, &options->selection, &options->by, PLAN_ONE_TYPE, summary);
     return err ? err : plan_filter_stacks(plan, &naming, options->function);
 }
 
@@ -188,7 +189,7 @@ struct error *query_timeline(const struct query *query, const struct query_optio
     struct interval extent;
     struct error *err;
     if ((err = session_begin(&session, query)) ||
-        (err = start(&session, options, &options->by, &plan, &timeline->summary)) ||
+        (err = start(&session, options, &plan, &timeline->summary)) ||
         (err = plan_group(&plan, &options->by, &values, &groups)) ||
         (err = find_extent(&plan, &extent)))
         return err;
@@ -236,7 +237,8 @@ struct error *query_heatmap(const struct query *query, const struct query_option
     struct interval extent;
     struct error *err;
     if ((err = session_begin(&session, query)) ||
-        (err = start(&session, options, NULL, &plan, &heatmap->summary)) ||
+        (err = plan_init(&plan, &session, &options->selection, NULL,
+                         PLAN_ONE_TYPE | PLAN_SAMPLES_ONLY, &heatmap->summary)) ||
         (err = find_extent(&plan, &extent)))
         return err;
 
@@ -247,7 +249,12 @@ struct error *query_heatmap(const struct query *query, const struct query_option
         earliest = MIN(earliest, MAX(span->earliest, extent.from));
         latest = MAX(latest, MIN(span->latest, extent.to - 1));
     }
+    struct naming naming = naming_for(&session, options);
     if (earliest > latest) {
+        /* This only picks the note, which is not worth a long wait to one who takes estimates. */
+        if (!options->selection.estimate &&
+            (err = plan_filter_stacks(&plan, &naming, options->function)))
+            return err;
         const struct id_set *stacks = plan.filter.stacks;
         plan.found_events = plan.spans.count && plan.members.count && (!stacks || stacks->count);
         if ((err = plan_finish(&plan, 0)) || heatmap->summary.empty)
@@ -274,7 +281,8 @@ struct error *query_heatmap(const struct query *query, const struct query_option
     struct source_grouping by_time = {.origin = heatmap->start, .step = SECOND / HEATMAP_ROWS};
     sum_vector sums;
     int64_t all = 0, total = 0;
-    if ((err = plan_sum(&plan, &(struct source_grouping){0}, &sums)))
+    if ((err = plan_filter_stacks(&plan, &naming, options->function)) ||
+        (err = plan_sum(&plan, &(struct source_grouping){0}, &sums)))
         return err;
     vector_each (sum, &sums)
         all += sum->value;

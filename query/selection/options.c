@@ -217,6 +217,7 @@ struct error *query_options_read(const struct options *given, struct query_optio
     if ((err = read_lists(given, options)) ||
         (err = read_selection(given, 0, options->now, &options->selection)))
         return err;
+    options->selection.is_zoomed = options->base.is_zoomed = options->root.count;
     return read_base(given, options);
 }
 

@@ -40,6 +40,7 @@ struct selection {
     bool timestamped;   /* only events that have a time of their own */
     text_vector prefix; /* only stacks that begin with these functions, from the root */
     enum estimate estimate;
+    bool is_zoomed; /* only a small part will be shown, so an estimate should be finer */
 };
 
 enum granularity {

@@ -12,6 +12,7 @@
 #include "model/series.h"
 #include "model/stack_row.h"
 #include "query/selection/options.h"
+#include "query/source/estimation.h"
 #include "query/source/id_set.h"
 #include "query/source/query.h"
 #include "query/source/set_aliases.h"
@@ -48,6 +49,12 @@ struct source_filter {
     const struct id_set *stacks;
     /* If set, only these profiles, and their weights multiply those of their series. */
     const snapshot_weights *snapshots;
+
+    /* For a source that has summaries. Without it, only samples are read. */
+    struct estimation *estimation;
+    bool with_stand_ins; /* find_profiles also gives some for history, with no key or id */
+    /* For the local source: only the parts with these ids. An `end_part` of 0 is no bound. */
+    uint64_t first_part, end_part;
 };
 
 static inline bool filter_has_time(const struct source_filter *filter, int64_t time)

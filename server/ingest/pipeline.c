@@ -381,11 +381,13 @@ struct error *pipeline_create(struct pipeline_setup setup, uv_loop_t *loop,
 {
     struct error *err;
     size_t memory = setup.limits->memory.limit, workers = setup.workers;
+    int64_t history = options_integer(setup.options, OPTION_HISTORY);
     struct store_options options = {
         .path = options_text(setup.options, OPTION_DB),
         .memory = memory / 3,
         .retention = options_integer(setup.options, OPTION_RETENTION),
         .max_size = (uint64_t)options_integer(setup.options, OPTION_MAX_SIZE),
+        .history = options_given(setup.options, OPTION_HISTORY) ? &history : NULL,
         .works_in_background = true,
     };
     struct pipeline *pipeline = calloc(1, sizeof(*pipeline) + workers * sizeof(struct worker));

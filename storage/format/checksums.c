@@ -17,7 +17,8 @@ static const struct {
     {"_segments", 16},         {"_set_columns", 4},
     {"_postings", 0},          {"_sample_key_series", 0},
     {"_segment_hours", 2},     {"_segments", 18},
-    {"_set_columns", 5},
+    {"_set_columns", 5},       {"_summaries", 0},
+    {"_summary_blocks", 4},    {"_summary_layers", 4},
 };
 
 static struct error *add_table(struct checksums *checksums, struct rows *row)

@@ -1,6 +1,8 @@
 #include "storage/index/postings.h"
 
+#include "storage/format/schema.h"
 #include "storage/index/id_list.h"
+#include "storage/index/tasks.h"
 #include "storage/index/varints.h"
 
 /* With no more series than this left, it is cheaper to load them than to go through a key's values.
@@ -220,4 +222,18 @@ struct error *postings_find(struct database *db, struct arena *arena, uint64_t b
         err = list_all(&search);
     *series = search.series;
     return err;
+}
+
+struct error *postings_visit_sample_keys(
+    struct database *db, uint64_t first_part, uint64_t last_part,
+    struct error *(*visit)(void *context, uint64_t series, uint64_t spelling), void *context)
+{
+    SCOPED(rows_deinit)
+    struct rows rows = rows_start(
+        db, "SELECT series_id, spelling FROM _sample_key_series WHERE block BETWEEN ? AND ?", "ii",
+        first_part >> EPOCH_BITS >> BLOCK_BITS, last_part >> EPOCH_BITS >> BLOCK_BITS);
+    struct error *err = NULL;
+    while (!err && rows_next(&rows))
+        err = visit(context, (uint64_t)rows_integer(&rows, 0), (uint64_t)rows_integer(&rows, 1));
+    return err ? err : rows_finish(&rows);
 }

@@ -59,3 +59,9 @@ static inline struct posted_value posted_value(struct text value, struct hash *r
 struct posted_value postings_row_value(struct rows *rows);
 /* Appends the series in columns 1 and 2. A failure goes into `rows`. */
 void postings_row_series(struct rows *rows, struct arena *arena, u64_vector *series);
+
+/* Visits at least each series of these parts with the key_spelling_hash of each key that its
+ * samples have. Those with one key mostly come together. */
+MUST_CHECK struct error *postings_visit_sample_keys(
+    struct database *db, uint64_t first_part, uint64_t last_part,
+    struct error *(*visit)(void *context, uint64_t series, uint64_t spelling), void *context);

@@ -1,11 +1,13 @@
 /* Checks the definitions, every row against its checksum, and the file's pages. Then it checks that
  * every reference leads to a row, and that what is stored twice, such as totals and time bounds,
  * agrees with the samples. */
+#include "base/units.h"
 #include "storage/format/checksums.h"
 #include "storage/format/definitions.h"
 #include "storage/format/live_set.h"
 #include "storage/integrity/verify.h"
 #include "storage/read/scan.h"
+#include "storage/summary/references.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -230,6 +232,37 @@ static struct error *check_part(void *context, const struct part *part, bool *st
     return err ? err : part_references(part, check_reference, checker);
 }
 
+static struct error *check_summary_reference(void *context, enum entry_kind kind, uint64_t id)
+{
+    struct checker *checker = context;
+    if (live_set_has(&checker->present, kind, id))
+        return NULL;
+    fault(checker, "a summary refers to %s %" PRIu64 ", which is missing", entry_tables[kind].name,
+          id);
+    return live_set_add(&checker->present, kind, id);
+}
+
+static struct error *check_summaries(struct checker *checker)
+{
+    SCOPED(rows_deinit)
+    struct rows rows = rows_start(
+        checker->db, "SELECT id, history, earliest, latest FROM _summary_blocks WHERE +parent >= 0",
+        "");
+    while (rows_next(&rows)) {
+        struct error *err = block_verify(checker->db, (uint64_t)rows_integer(&rows, 0),
+                                         check_summary_reference, checker);
+        if (err && err->code != ERROR_FAILED)
+            return err;
+        if (err)
+            fault(checker, "%s of %s to %s cannot be read",
+                  rows_integer(&rows, 1) ? "the history" : "a summary",
+                  format_time(rows_integer(&rows, 2)).text,
+                  format_time(rows_integer(&rows, 3)).text);
+        error_destroy(err);
+    }
+    return rows_finish(&rows);
+}
+
 struct error *reader_check(struct reader *reader, void (*report)(void *context, const char *fault),
                            void *context)
 {
@@ -246,6 +279,8 @@ struct error *reader_check(struct reader *reader, void (*report)(void *context, 
             scan_parts(reader, &(struct scan){SCAN_ALL, .visit = check_part, .context = &checker});
     if (!err)
         end_profile(&checker);
+    if (!err)
+        err = check_summaries(&checker);
     reader_end(reader);
     live_set_clear(&checker.present);
 

@@ -2,6 +2,7 @@
 
 #include "storage/format/schema.h"
 #include "storage/index/tasks.h"
+#include "storage/summary/changes.h"
 #include "storage/write/dumps.h"
 
 #define PROFILES_A_STEP 2000
@@ -77,6 +78,7 @@ static struct error *erase_profiles(struct hash_index *hash_index, size_t step_b
     struct error *err;
     int64_t deadline = clock_monotonic() + STEP_TIME, first = INT64_MAX, last = 0, previous = 0;
     size_t bytes = 0;
+    struct invalidated_parts invalid = {0};
     SCOPED(amender_deinit) struct amender amender;
     amender_init(&amender, db, hash_index);
     for (; *done < count && (!*done || (bytes < step_bytes && clock_monotonic() < deadline));
@@ -90,6 +92,8 @@ static struct error *erase_profiles(struct hash_index *hash_index, size_t step_b
             return err;
         if (!profile.first)
             continue;
+        if ((err = summaries_invalidate(db, (uint64_t)profile.first, &invalid)))
+            return err;
         /* A profile that is far from the last one lies in pages of its own. */
         bytes += (size_t)profile.bytes + (profile.first == previous + 1 ? 0 : SCHEMA_PAGE_SIZE);
         previous = profile.last;
@@ -103,16 +107,24 @@ static struct error *erase_profiles(struct hash_index *hash_index, size_t step_b
     return database_run(db, "UPDATE _store SET deletions = deletions + 1", "");
 }
 
+static struct error *commit_deletion(struct hash_index *hash_index, size_t step_bytes,
+                                     const uint64_t *profiles, size_t count, bool are_oldest,
+                                     size_t *done)
+{
+    *done = 0;
+    struct error *err;
+    if (!(err = database_begin(hash_index->db)) &&
+        !(err = erase_profiles(hash_index, step_bytes, profiles, count, done)) && are_oldest)
+        err = summaries_note_expiry(hash_index->db, profiles[*done - 1]);
+    if ((err = database_end(hash_index->db, err)))
+        *done = 0;
+    return err;
+}
+
 struct error *delete_profiles(struct hash_index *hash_index, size_t step_bytes,
                               const uint64_t *profiles, size_t count, size_t *done)
 {
-    *done = 0;
-    struct error *err = database_begin(hash_index->db);
-    err = database_end(hash_index->db,
-                       err ? err : erase_profiles(hash_index, step_bytes, profiles, count, done));
-    if (err)
-        *done = 0;
-    return err;
+    return commit_deletion(hash_index, step_bytes, profiles, count, false, done);
 }
 
 struct error *delete_oldest(struct hash_index *hash_index, size_t step_bytes, uint64_t id_limit,
@@ -139,5 +151,6 @@ struct error *delete_oldest(struct hash_index *hash_index, size_t step_bytes, ui
     }
     *deleted = 0;
     struct error *err = rows_finish(&rows);
-    return err || !count ? err : delete_profiles(hash_index, step_bytes, profiles, count, deleted);
+    return err || !count ? err
+                         : commit_deletion(hash_index, step_bytes, profiles, count, true, deleted);
 }

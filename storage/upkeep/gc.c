@@ -2,6 +2,7 @@
 
 #include "storage/index/indexer.h"
 #include "storage/read/scan.h"
+#include "storage/summary/references.h"
 
 /* A step holds up acknowledgements, for a few milliseconds. */
 #define PARTS_A_STEP 1000
@@ -21,6 +22,7 @@ struct error *gc_start(struct gc *gc)
     hash_index->collection.is_running = true;
     gc->kind = ENTRY_PROFILE;
     gc->next_part = 0;
+    gc->next_summary = 1;
     return NULL;
 }
 
@@ -140,6 +142,10 @@ struct error *gc_step(struct gc *gc)
     struct hash_index *hash_index = gc->hash_index;
     if (gc->kind == ENTRY_PROFILE)
         return mark_parts(gc);
+    /* After the parts: samples become history before they are deleted, so one of the two is met. */
+    if (gc->next_summary)
+        return history_references(hash_index->db, &gc->next_summary, mark,
+                                  &hash_index->collection.live);
     if (gc->kind < ENTRY_KINDS)
         return sweep(gc);
     if (runs_are_stale(&hash_index->runs))

@@ -14,8 +14,9 @@ struct gc {
     size_t step_bytes;    /* about how much one step may write */
     enum entry_kind kind; /* being dealt with; ENTRY_KINDS while the runs are cleaned */
     uint64_t next_part;
-    int64_t deletions;  /* the store's counter at the start */
-    uint64_t collected; /* entries, since the store was opened */
+    uint64_t next_summary; /* 0 once history has marked what it uses */
+    int64_t deletions;     /* the store's counter at the start */
+    uint64_t collected;    /* entries, since the store was opened */
 };
 
 static inline bool gc_is_running(const struct gc *gc)

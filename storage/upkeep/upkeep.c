@@ -25,14 +25,34 @@ static struct error *look_for_garbage(struct upkeep *upkeep)
 
 struct error *upkeep_reclaim(struct upkeep *upkeep)
 {
-    upkeep->is_urgent = upkeep->is_shrinking = true;
+    upkeep->is_urgent = upkeep->is_shrinking = upkeep->aging.is_busy = true;
+    upkeep->aging.next_look = 0;
     return look_for_garbage(upkeep);
+}
+
+struct error *upkeep_note_summaries(struct upkeep *upkeep)
+{
+    upkeep->next_expiry = 0;
+    return aging_refresh(&upkeep->aging);
+}
+
+struct store_handover upkeep_handover(const struct upkeep *upkeep)
+{
+    if (!upkeep->aging.state.history)
+        return (struct store_handover){0};
+    struct store_handover expired = upkeep->aging.expired;
+    return (struct store_handover){.below =
+                                       MIN(MAX(expired.below, upkeep->drop_below), upkeep->pin),
+                                   .is_urgent = expired.is_urgent || upkeep->drop_below,
+                                   .is_near = upkeep->space->max_file != UINT64_MAX};
 }
 
 static struct error *drop(struct upkeep *upkeep, uint64_t id_limit, int64_t arrival_limit,
                           bool *worked)
 {
     size_t deleted;
+    if (upkeep->aging.state.history)
+        id_limit = MIN(id_limit, upkeep->aging.state.horizon);
     struct error *err = delete_oldest(upkeep->hash_index, upkeep->space->step_bytes,
                                       MIN(id_limit, upkeep->pin), arrival_limit, &deleted);
     upkeep->expired += deleted;
@@ -44,9 +64,16 @@ static struct error *drop(struct upkeep *upkeep, uint64_t id_limit, int64_t arri
 static struct error *expire(struct upkeep *upkeep, bool *worked)
 {
     int64_t now = clock_monotonic();
+    const struct summary_state *summaries = &upkeep->aging.state;
+    struct error *err = NULL;
+    if (summaries->first_part < summaries->horizon &&
+        ((err = drop(upkeep, summaries->horizon, INT64_MAX, worked)) || *worked ||
+         (err = aging_refresh(&upkeep->aging))))
+        return err;
     if (!upkeep->retention || now < upkeep->next_expiry)
         return NULL;
-    struct error *err = drop(upkeep, UINT64_MAX, clock_unix() - upkeep->retention, worked);
+    err = summaries->history ? aging_find_expired(&upkeep->aging, upkeep->retention)
+                             : drop(upkeep, UINT64_MAX, clock_unix() - upkeep->retention, worked);
     if (!err && !*worked)
         upkeep->next_expiry = now + MIN(upkeep->retention / 100, MINUTE);
     return err;
@@ -61,15 +88,19 @@ bool upkeep_is_short_of_room(const struct upkeep *upkeep, struct usage usage)
  * looks again once their garbage is gone. */
 static struct error *make_room(struct upkeep *upkeep, bool *worked)
 {
+    const struct summary_state *summaries = &upkeep->aging.state;
     struct error *err;
     if (upkeep->drop_below) {
         if ((err = drop(upkeep, upkeep->drop_below, INT64_MAX, worked)) || *worked)
             return err;
+        if (upkeep_handover(upkeep).below > MAX(summaries->horizon, summaries->first_part))
+            return NULL; /* they are not in history yet */
         upkeep->drop_below = 0;
     }
     uint64_t percent = upkeep->space->max_file / 100;
     struct usage usage;
-    if (upkeep->space->max_file == UINT64_MAX || gc_is_running(&upkeep->gc))
+    if (upkeep->space->max_file == UINT64_MAX || gc_is_running(&upkeep->gc) ||
+        upkeep->aging.is_busy)
         return NULL;
     if ((err = space_usage(upkeep->space, &usage)))
         return err;
@@ -88,13 +119,22 @@ static struct error *make_room(struct upkeep *upkeep, bool *worked)
 
     upkeep->has_just_collected = false;
     int64_t first, end = (int64_t)upkeep->hash_index->next_id[ENTRY_PROFILE];
-    if ((err =
+    double share = MIN((double)(needed - LOW_WATER * percent) / (double)usage.used, 0.5);
+    if ((err = aging_make_room(&upkeep->aging, share)) ||
+        (err =
              database_integer(upkeep->hash_index->db, &first, "SELECT min(id) FROM _parts", "")) ||
         !first)
         return err;
-    double share = (double)(needed - LOW_WATER * percent) / (double)usage.used;
-    upkeep->drop_below = (uint64_t)first + 1 + (uint64_t)((double)(end - first) * MIN(share, 0.5));
+    upkeep->drop_below = (uint64_t)first + 1 + (uint64_t)((double)(end - first) * share);
     return drop(upkeep, upkeep->drop_below, INT64_MAX, worked);
+}
+
+static struct error *age_history(struct upkeep *upkeep, bool *worked)
+{
+    bool was_shedding = upkeep->aging.is_shedding;
+    struct error *err = aging_step(&upkeep->aging, worked);
+    upkeep->has_just_collected &= !was_shedding;
+    return err || !*worked || gc_is_running(&upkeep->gc) ? err : look_for_garbage(upkeep);
 }
 
 static struct error *merge(struct upkeep *upkeep, bool *worked)
@@ -110,10 +150,13 @@ static struct error *build_indexes(struct upkeep *upkeep, bool *worked)
 
 static struct error *end_collection(struct upkeep *upkeep)
 {
+    struct error *err = look_for_garbage(upkeep); /* history may have aged meanwhile */
+    if (err)
+        return err;
     upkeep->next_collection = clock_monotonic() + COLLECTION_REST * upkeep->collection_work;
     upkeep->has_just_collected = upkeep->space->max_file != UINT64_MAX;
     struct usage usage;
-    struct error *err = space_usage(upkeep->space, &usage);
+    err = space_usage(upkeep->space, &usage);
     /* Under steady retention, new data soon fills the free pages. */
     if (!err && usage.file - usage.used > usage.file / 4)
         upkeep->is_shrinking = true;
@@ -142,7 +185,7 @@ static struct error *collect(struct upkeep *upkeep, bool *worked)
 
 static struct error *shrink(struct upkeep *upkeep, bool *worked)
 {
-    if (!upkeep->is_shrinking || gc_is_running(&upkeep->gc) ||
+    if (!upkeep->is_shrinking || gc_is_running(&upkeep->gc) || upkeep->aging.is_busy ||
         (upkeep->has_garbage && upkeep->is_urgent))
         return NULL;
     bool done = false;
@@ -221,6 +264,7 @@ static const struct duty {
     {"upgrade", upgrade, IN_TURN},
     {"retention", expire, AFTER_BACKFILLS},
     {"size_limit", make_room, AFTER_BACKFILLS},
+    {"history", age_history, AFTER_BACKFILLS},
     {"hash_index", merge, IN_TURN},
     {"indexes", build_indexes, AFTER_BACKFILLS},
     {"collection", collect, AFTER_BACKFILLS},
@@ -294,6 +338,7 @@ struct error *upkeep_init(struct upkeep *upkeep, const struct upkeep_options *op
         .space = space,
         .indexer = options->indexer,
         .gc = {.hash_index = options->hash_index, .step_bytes = space->step_bytes},
+        .aging = {.space = space},
         .retention = options->retention,
         .pin = UINT64_MAX,
         .scrubs = options->works_in_background,
@@ -302,8 +347,8 @@ struct error *upkeep_init(struct upkeep *upkeep, const struct upkeep_options *op
     for (size_t i = 0; i < ARRAY_SIZE(duties); i++)
         upkeep->duties[i].name = duties[i].name;
     struct error *err;
-    if ((err = look_for_garbage(upkeep)) || (err = note_upgrade(upkeep)) ||
-        (err = scrub_init(&upkeep->scrub, space->db->checksums)) ||
+    if ((err = look_for_garbage(upkeep)) || (err = aging_refresh(&upkeep->aging)) ||
+        (err = note_upgrade(upkeep)) || (err = scrub_init(&upkeep->scrub, space->db->checksums)) ||
         (err = upgrade_at_start(upkeep, options->works_in_background)))
         return err;
     error_destroy(restore_definitions(upkeep, &(bool){false})); /* its duty tries again */

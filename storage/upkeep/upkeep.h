@@ -5,6 +5,7 @@
 #include "storage/index/indexer.h"
 #include "storage/sqlite/files.h"
 #include "storage/upgrade/upgrade.h"
+#include "storage/upkeep/aging.h"
 #include "storage/upkeep/gc.h"
 #include "storage/upkeep/health.h"
 #include "storage/upkeep/scrub.h"
@@ -25,6 +26,7 @@ struct upkeep {
     struct space *space;
     struct indexer *indexer;
     struct gc gc;
+    struct aging aging;
     int64_t retention;
     uint64_t pin;    /* see store_pin */
     uint64_t wanted; /* bytes that a refused write needed */
@@ -54,6 +56,9 @@ void upkeep_deinit(struct upkeep *upkeep);
 struct health upkeep_health(const struct upkeep *upkeep);
 /* Has the next steps give back the space of profiles that were just deleted. */
 MUST_CHECK struct error *upkeep_reclaim(struct upkeep *upkeep);
+/* Call it after the tables of summaries were changed. */
+MUST_CHECK struct error *upkeep_note_summaries(struct upkeep *upkeep);
+struct store_handover upkeep_handover(const struct upkeep *upkeep);
 /* Whether the store is so near its size limit that the oldest profiles are due to go. */
 bool upkeep_is_short_of_room(const struct upkeep *upkeep, struct usage usage);
 /* Sets `*worked` if a step was due. A duty that fails rests for a while, and holds up no other. */

@@ -4,6 +4,7 @@
 #include "storage/hash_index/rebuild.h"
 #include "storage/index/indexer.h"
 #include "storage/index/tasks.h"
+#include "storage/summary/changes.h"
 #include "storage/write/series_meaning.h"
 
 #define UPDATE_PROFILE(assignments)                                                                \
@@ -52,6 +53,7 @@ struct error *amend_announce(struct amender *amender, uint64_t profile)
     if (amender->hash_index && profile >= amender->hash_index->committed_id[ENTRY_PROFILE])
         return NULL; /* nothing has read it yet */
     struct error *err = index_task_add(amender->db, TASK_INDEX_EPOCH, profile >> EPOCH_BITS);
+    err = err ? err : summaries_invalidate(amender->db, profile, &(struct invalidated_parts){0});
     return err ? err : database_run(amender->db, "UPDATE _store SET siblings = siblings + 1", "");
 }
 

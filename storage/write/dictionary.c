@@ -71,7 +71,7 @@ static struct error *string_id(struct dictionary *dictionary, uint32_t index, ui
     return dictionary_id(dictionary, ENTRY_STRING, index, id);
 }
 
-static struct error *set_id(struct dictionary *dictionary, struct indices attributes, uint64_t *id)
+struct error *dictionary_set(struct dictionary *dictionary, struct indices attributes, uint64_t *id)
 {
     bool is_new;
     struct hash hash = digest_set(dictionary->digest, attributes, NULL);
@@ -85,7 +85,7 @@ static struct error *write_mapping(struct dictionary *dictionary, const struct m
     struct error *err;
     uint64_t filename, set;
     if ((err = string_id(dictionary, mapping->filename, &filename)) ||
-        (err = set_id(dictionary, mapping->attributes, &set)))
+        (err = dictionary_set(dictionary, mapping->attributes, &set)))
         return err;
     struct text name = text_mend(&dictionary->arena, binary_name_of(dictionary->batch, mapping));
     if (!name.data)
@@ -138,7 +138,7 @@ static struct error *write_location(struct dictionary *dictionary, const struct 
     struct error *err;
     uint64_t mapping, set;
     if ((err = dictionary_id(dictionary, ENTRY_MAPPING, location->mapping, &mapping)) ||
-        (err = set_id(dictionary, location->attributes, &set)))
+        (err = dictionary_set(dictionary, location->attributes, &set)))
         return err;
     struct column_value row[] = {INTEGER_COLUMN(id), [5] = INTEGER_COLUMN(mapping),
                                  INTEGER_COLUMN(set), INTEGER_COLUMN(location->address)};
@@ -162,7 +162,7 @@ static struct error *write_scope(struct dictionary *dictionary, const struct sco
     if ((err = text_id(dictionary, scope->name, &name)) ||
         (err = text_id(dictionary, scope->version, &version)) ||
         (err = text_id(dictionary, scope->schema_url, &schema_url)) ||
-        (err = set_id(dictionary, scope->attributes, &set)))
+        (err = dictionary_set(dictionary, scope->attributes, &set)))
         return err;
     return database_run(dictionary->db, "INSERT INTO _scopes VALUES (?, ?, ?, ?, ?, ?)", "iiiiii",
                         id, name, version, schema_url, set, (int64_t)scope->dropped_attributes);
@@ -174,7 +174,7 @@ static struct error *write_resource(struct dictionary *dictionary, const struct 
     struct error *err;
     uint64_t schema_url, set;
     if ((err = text_id(dictionary, resource->schema_url, &schema_url)) ||
-        (err = set_id(dictionary, resource->attributes, &set)))
+        (err = dictionary_set(dictionary, resource->attributes, &set)))
         return err;
 
     SCOPED(arena_deinit) struct arena arena = {0};
@@ -245,7 +245,7 @@ struct error *dictionary_series(struct dictionary *dictionary, const struct prof
     uint64_t resource, scope, set, type, unit, period_type, period_unit, format;
     if ((err = dictionary_id(dictionary, ENTRY_RESOURCE, profile->resource, &resource)) ||
         (err = dictionary_id(dictionary, ENTRY_SCOPE, profile->scope, &scope)) ||
-        (err = set_id(dictionary, profile->attributes, &set)) ||
+        (err = dictionary_set(dictionary, profile->attributes, &set)) ||
         (err = string_id(dictionary, profile->sample_type.type, &type)) ||
         (err = string_id(dictionary, profile->sample_type.unit, &unit)) ||
         (err = string_id(dictionary, profile->period_type.type, &period_type)) ||

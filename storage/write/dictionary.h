@@ -24,6 +24,8 @@ void dictionary_deinit(struct dictionary *dictionary);
 /* The id of the entry at `index` in the digest's hashes. Not for profiles or series. */
 MUST_CHECK struct error *dictionary_id(struct dictionary *dictionary, enum entry_kind kind,
                                        uint32_t index, uint64_t *id);
+MUST_CHECK struct error *dictionary_set(struct dictionary *dictionary, struct indices attributes,
+                                        uint64_t *id);
 /* Merges many stacks faster than dictionary_id would one by one. */
 MUST_CHECK struct error *dictionary_stacks(struct dictionary *dictionary, struct indices stacks);
 MUST_CHECK struct error *dictionary_series(struct dictionary *dictionary,

@@ -1,0 +1,88 @@
+#include "query/estimate/cover.h"
+
+#include "query/local/connection.h"
+
+struct cover cover_of(struct source_connection *connection, struct arena *arena,
+                      const struct source_filter *filter)
+{
+    return (struct cover){.db = reader_database(local_of(connection)->reader),
+                          .arena = arena,
+                          .from = filter->from,
+                          .to = filter->to,
+                          .longest_slot = INT64_MAX};
+}
+
+/* Neighbouring chunks with the same time are read in one go. */
+static struct error *add_stretch(struct cover *cover, struct stretch stretch)
+{
+    struct stretch *last = cover->stretches.count ? vector_last(&cover->stretches) : NULL;
+    if (last && last->end_part == stretch.first_part && last->from == stretch.from &&
+        last->to == stretch.to) {
+        last->end_part = stretch.end_part;
+        return NULL;
+    }
+    return vector_push(cover->arena, &cover->stretches, stretch) ? NULL : arena_error(cover->arena);
+}
+
+/* A chunk has one block for each hour. */
+static struct error *add_samples_of(struct cover *cover, const struct summary_block *block)
+{
+    struct summary_chunk chunk;
+    struct error *err = chunk_read(cover->db, block->chunk, &chunk);
+    if (err || !chunk.id)
+        return err ? err : database_damaged("block of summaries", block->id);
+    __int128 hour = (__int128)slot_of(block->earliest, HOUR) * HOUR;
+    return add_stretch(cover, (struct stretch){chunk.first_part, chunk.end_part,
+                                               MAX(cover->from, saturate(hour)),
+                                               MIN(cover->to, saturate(hour + HOUR))});
+}
+
+static struct error *add_block(struct cover *cover, const struct summary_block *block)
+{
+    bool is_inside =
+        block->earliest >= cover->from && (block->latest < cover->to || cover->to == INT64_MAX);
+    if (block->has_children &&
+        (!is_inside || level_shapes[block->level].slot > MAX(cover->longest_slot, MINUTE)))
+        return cover_add_children(cover, block);
+    if (!is_inside && !block->is_history)
+        return add_samples_of(cover, block);
+    return vector_push(cover->arena, &cover->blocks, *block) ? NULL : arena_error(cover->arena);
+}
+
+static struct error *add_below(struct cover *cover, uint64_t parent, bool is_history)
+{
+    block_vector blocks = {0};
+    struct error *err =
+        blocks_below(cover->db, cover->arena, parent, cover->from, cover->to, &blocks);
+    for (size_t i = 0; !err && i < blocks.count; i++)
+        if (blocks.items[i].is_history == is_history)
+            err = add_block(cover, &blocks.items[i]);
+    return err;
+}
+
+struct error *cover_add_children(struct cover *cover, const struct summary_block *block)
+{
+    return add_below(cover, block->id, block->is_history);
+}
+
+struct error *cover_add_history(struct cover *cover)
+{
+    return add_below(cover, 0, true);
+}
+
+struct error *cover_add_samples(struct cover *cover, const struct summary_state *state)
+{
+    chunk_vector unbuilt;
+    struct error *err;
+    if ((err = add_below(cover, 0, false)) ||
+        (err = chunks_unbuilt(cover->db, cover->arena, &unbuilt)))
+        return err;
+    vector_each (chunk, &unbuilt)
+        if ((err = add_stretch(cover, (struct stretch){chunk->first_part, chunk->end_part,
+                                                       cover->from, cover->to})))
+            return err;
+    if (state->next_part >= state->end_part)
+        return NULL;
+    return add_stretch(cover,
+                       (struct stretch){state->next_part, state->end_part, cover->from, cover->to});
+}

@@ -1,0 +1,300 @@
+#include "query/estimate/estimate.h"
+
+#include "query/estimate/history.h"
+#include "query/estimate/pick_sums.h"
+#include "query/estimate/stacks.h"
+#include "query/local/connection.h"
+#include "query/local/local.h"
+#include "storage/index/id_list.h"
+
+#include <pthread.h>
+
+static const struct summary_state *state_of(struct source_connection *connection)
+{
+    return &local_of(connection)->summaries;
+}
+
+static struct database *database_of(struct source_connection *connection)
+{
+    return reader_database(local_of(connection)->reader);
+}
+
+static struct error *begin(struct source_connection *connection, struct source_state *state)
+{
+    struct error *err = local_methods.begin(connection, state);
+    return err ? err
+               : summary_state_read(database_of(connection), &local_of(connection)->summaries);
+}
+
+/* Its snapshot is the later one, in which summaries may be gone. */
+static struct source_connection *fork_connection(struct source_connection *connection, size_t index)
+{
+    struct source_connection *fork = local_methods.fork(connection, index);
+    struct error *err =
+        fork ? summary_state_read(database_of(fork), &local_of(fork)->summaries) : NULL;
+    bool is_usable = fork && !err && state_of(fork)->edits == state_of(connection)->edits;
+    error_destroy(err); /* the original does the work instead */
+    if (fork)
+        fork->methods = connection->methods;
+    return is_usable ? fork : NULL;
+}
+
+/* Summaries know nothing of single profiles, traces or timestamps. */
+static bool can_use_summaries(const struct source_filter *filter)
+{
+    return filter->estimation && !filter->estimation->samples_only && !filter->timed_only &&
+           !filter->trace_ids.count && !filter->span_ids.count && !filter->profile_ids.count;
+}
+
+static bool uses_history(struct source_connection *connection, const struct source_filter *filter)
+{
+    return state_of(connection)->has_history && can_use_summaries(filter);
+}
+
+static bool uses_picks(struct source_connection *connection, const struct source_filter *filter)
+{
+    return uses_history(connection, filter) ||
+           (state_of(connection)->has_blocks && can_use_summaries(filter) &&
+            filter->estimation->mode != ESTIMATE_NEVER);
+}
+
+/* Leaves out the samples that are history already, and are about to be deleted. */
+static struct source_filter without_history(struct source_connection *connection,
+                                            const struct source_filter *filter)
+{
+    const struct summary_state *state = state_of(connection);
+    struct source_filter rest = *filter;
+    if (state->first_part < state->horizon && can_use_summaries(filter))
+        rest.first_part = state->horizon;
+    return rest;
+}
+
+/* False if nothing is left. */
+static bool narrow(struct source_filter *filter, const struct stretch *stretch)
+{
+    filter->first_part = stretch->first_part;
+    filter->end_part = stretch->end_part;
+    filter->from = MAX(filter->from, stretch->from);
+    filter->to = MIN(filter->to, stretch->to);
+    return filter->from < filter->to;
+}
+
+static struct error *find_extent(struct source_connection *connection, int64_t *earliest,
+                                 int64_t *latest)
+{
+    int64_t first, last;
+    struct error *err;
+    if ((err = local_methods.find_extent(connection, earliest, latest)) ||
+        (err = history_extent(database_of(connection), &first, &last)) || first > last)
+        return err;
+    bool has_samples = *earliest || *latest;
+    *earliest = has_samples ? MIN(*earliest, first) : first;
+    *latest = has_samples ? MAX(*latest, last) : last;
+    return NULL;
+}
+
+static struct error *find_series(struct source_connection *connection,
+                                 const struct source_filter *filter,
+                                 struct key_conditions conditions, u64_vector *series)
+{
+    struct error *err = local_methods.find_series(connection, filter, conditions, series);
+    if (err || !state_of(connection)->has_history || !filter->estimation)
+        return err;
+    if (!can_use_summaries(filter))
+        return history_overlaps(connection, filter, &filter->estimation->omitted_history);
+    return history_find_series(connection, filter, series);
+}
+
+static struct error *find_sample_keys(struct source_connection *connection,
+                                      const struct source_filter *filter,
+                                      const struct key_sources *keys, const u64_vector *series,
+                                      bool *has)
+{
+    struct error *err = local_methods.find_sample_keys(connection, filter, keys, series, has);
+    return err || !uses_history(connection, filter)
+               ? err
+               : history_find_sample_keys(connection, filter, keys, series, has);
+}
+
+static struct error *find_pairs(struct source_connection *connection,
+                                const struct source_filter *filter, pair_visit_fn *visit,
+                                void *context)
+{
+    struct source_filter samples = without_history(connection, filter);
+    const struct reading *reading = &(struct reading){0};
+    struct error *err = uses_picks(connection, filter)
+                            ? reading_for(connection, filter, state_of(connection), &reading)
+                            : NULL;
+    if (err || (err = reading_find_pairs(reading, connection->arena, filter, visit, context)))
+        return err;
+    if (!reading->stands_for_samples)
+        return local_methods.find_pairs(connection, &samples, visit, context);
+    vector_each (stretch, &reading->stretches) {
+        samples = *filter;
+        if (narrow(&samples, stretch) &&
+            (err = local_methods.find_pairs(connection, &samples, visit, context)))
+            return err;
+    }
+    return NULL;
+}
+
+static struct error *find_profiles(struct source_connection *connection,
+                                   const struct source_filter *filter,
+                                   struct error *(*visit)(void *, const struct source_profile *),
+                                   void *context)
+{
+    if (!filter->with_stand_ins || !uses_history(connection, filter))
+        return local_methods.find_profiles(connection, filter, visit, context);
+    struct source_filter samples = without_history(connection, filter);
+    struct error *err = history_find_profiles(connection, filter, visit, context);
+    return err ? err : local_methods.find_profiles(connection, &samples, visit, context);
+}
+
+static struct error *sum_stretches(struct source_connection *connection,
+                                   const struct source_filter *filter,
+                                   const struct source_grouping *grouping,
+                                   const struct reading *reading, sum_vector *sums)
+{
+    vector_each (stretch, &reading->stretches) {
+        struct source_filter samples = *filter;
+        sum_vector more = {0};
+        struct error *err = narrow(&samples, stretch)
+                                ? local_methods.sum(connection, &samples, grouping, &more, NULL)
+                                : NULL;
+        if (err)
+            return err;
+        if (!vector_reserve(connection->arena, sums, more.count))
+            return arena_error(connection->arena);
+        vector_each (sum, &more)
+            sums->items[sums->count++] = *sum;
+        vector_release(connection->arena, &more);
+    }
+    return NULL;
+}
+
+/* Snapshots have weights that differ within a cell, so the samples must say what the total is. */
+static struct error *find_derived_total(struct source_connection *connection,
+                                        const struct source_filter *filter,
+                                        const struct reading *reading, int64_t *total)
+{
+    struct source_filter whole = without_history(connection, filter);
+    whole.pairs = NULL;
+    whole.stacks = NULL;
+    const struct source_grouping grouping = {.quantity = SOURCE_VALUES};
+    sum_vector all = {0}, of_stretches = {0};
+    struct error *err;
+    if ((err = local_methods.sum(connection, &whole, &grouping, &all, NULL)) ||
+        (err = sum_stretches(connection, &whole, &grouping, reading, &of_stretches)))
+        return err;
+    __int128 difference = 0;
+    vector_each (sum, &all)
+        difference += sum->value;
+    vector_each (sum, &of_stretches)
+        difference -= sum->value;
+    *total = saturate(difference);
+    return NULL;
+}
+
+static struct error *sum_with_picks(struct source_connection *connection,
+                                    const struct source_filter *filter,
+                                    const struct source_grouping *grouping,
+                                    const struct reading *reading, sum_vector *sums,
+                                    span_vector *spans)
+{
+    struct source_filter samples = without_history(connection, filter);
+    struct pick_sums_options options = {.filter = filter, .grouping = grouping};
+    int64_t derived_total;
+    struct error *err;
+    if (!reading->stands_for_samples) {
+        err = local_methods.sum(connection, &samples, grouping, sums, spans);
+        return err ? err : reading_sum(reading, connection->arena, options, sums);
+    }
+    if (filter->snapshots && !grouping->step) {
+        if ((err = find_derived_total(connection, filter, reading, &derived_total)))
+            return err;
+        options.derived_total = &derived_total;
+    }
+    samples.pairs = NULL;
+    samples.stacks = NULL;
+    if ((spans && (err = local_methods.sum(connection, &samples, &(struct source_grouping){0}, NULL,
+                                           spans))) ||
+        (err = sum_stretches(connection, filter, grouping, reading, sums)))
+        return err;
+    return reading_sum(reading, connection->arena, options, sums);
+}
+
+/* What depends on series and time alone is exact, and needs no picks. */
+static bool needs_picks(const struct source_filter *filter, const struct source_grouping *grouping)
+{
+    /* Events are counted for the noise of a diff, which must not cost more than the diff. */
+    bool counts_events = grouping->quantity == SOURCE_EVENTS && filter->estimation->skipped_samples;
+    return grouping->by_stack || filter->pairs || filter->stacks || counts_events;
+}
+
+static struct error *sum(struct source_connection *connection, const struct source_filter *filter,
+                         const struct source_grouping *grouping, sum_vector *sums,
+                         span_vector *spans)
+{
+    struct source_filter samples = without_history(connection, filter);
+    bool with_picks = sums && uses_picks(connection, filter) && needs_picks(filter, grouping);
+    const struct reading *reading;
+    struct error *err = NULL;
+    if (sums && state_of(connection)->has_blocks && can_use_summaries(filter) &&
+        filter->estimation->mode == ESTIMATE_NEVER && needs_picks(filter, grouping))
+        err = reading_would_help(connection, filter, state_of(connection),
+                                 &filter->estimation->could_skip_samples);
+    if (err)
+        return err;
+    if (!with_picks)
+        err = local_methods.sum(connection, &samples, grouping, sums, spans);
+    else if (!(err = reading_for(connection, filter, state_of(connection), &reading)))
+        err = sum_with_picks(connection, filter, grouping, reading, sums, spans);
+    if (err || !uses_history(connection, filter) || (with_picks && !spans))
+        return err;
+    return history_sum(connection, filter, grouping, with_picks ? NULL : sums, spans);
+}
+
+static struct error *load_stacks(struct source_connection *connection, const u64_vector *ids,
+                                 struct error *(*visit)(void *, uint64_t, const struct stack_row *),
+                                 void *context)
+{
+    SCOPED(arena_deinit) struct arena arena = {.budget = connection->arena->budget};
+    u64_vector stored = {0}, picked = {0};
+    uint64_t all_bits = 0;
+    vector_each (id, ids)
+        all_bits |= *id;
+    if (!(all_bits & SUMMARY_STACK))
+        return local_methods.load_stacks(connection, ids, visit, context);
+    vector_each (id, ids)
+        if (!vector_push(&arena, *id & SUMMARY_STACK ? &picked : &stored, *id))
+            return arena_error(&arena);
+    if (!id_list_sort(&arena, &picked))
+        return arena_error(&arena);
+    struct error *err = summary_load_stacks(connection, picked.items, picked.count, visit, context);
+    return err || !stored.count ? err
+                                : local_methods.load_stacks(connection, &stored, visit, context);
+}
+
+static struct source_methods methods;
+
+static void derive_methods(void)
+{
+    methods = local_methods;
+    methods.begin = begin;
+    methods.fork = fork_connection;
+    methods.find_extent = find_extent;
+    methods.find_series = find_series;
+    methods.find_sample_keys = find_sample_keys;
+    methods.find_pairs = find_pairs;
+    methods.find_profiles = find_profiles;
+    methods.sum = sum;
+    methods.load_stacks = load_stacks;
+}
+
+struct error *estimating_source_create(const char *path, struct sqlite3 *connection,
+                                       struct source **source)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, derive_methods);
+    return local_source_create(path, connection, &methods, source);
+}

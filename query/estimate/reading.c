@@ -1,0 +1,304 @@
+#include "query/estimate/reading.h"
+
+#include "query/estimate/cell_filter.h"
+#include "storage/summary/encoding/sampling.h"
+
+#include <math.h>
+
+/* Reading this many samples takes about half a second. */
+#define SLOW_EVENTS 1800000
+/* A filter that takes little of each summary has more picks read, up to this many times. */
+#define MOST_READ_PER_PICK 8
+#define MEMORY_PER_PICK 256
+/* A block that has less than this share of the picks it deserves gives way to its children, as long
+ * as there are not too many summaries to read. */
+#define ENOUGH_PICKS 0.7
+#define MOST_SUMMARIES 2000
+/* A cell is to be no longer than a bar of a timeline. */
+#define SLOTS_IN_RANGE 96
+
+/* A summary that has selected cells. */
+struct option {
+    struct stored_summary stored;
+    size_t block;   /* in the cover */
+    double mass;    /* of what is selected, weighted */
+    double events;  /* the same */
+    double in_view; /* the share of its picks that are in those cells */
+    uint32_t type;  /* the number of what its values mean */
+};
+
+struct type_total {
+    double mass, events;
+};
+
+struct chooser {
+    struct source_connection *connection;
+    struct arena arena;
+    struct cover cover;
+    struct cell_filter cell_filter;
+    VECTOR(struct option) options;
+    size_t blocks_seen;
+
+    /* Of the whole selection. Values of different types cannot be compared, so those share the
+     * picks by their events. */
+    struct numbering type_numbers;
+    VECTOR(struct type_total) types;
+    double events, picks;
+};
+
+static void chooser_deinit(struct chooser *chooser)
+{
+    arena_deinit(&chooser->arena);
+}
+
+static struct error *add_option(struct chooser *chooser, size_t block, struct stored_summary stored)
+{
+    struct option option = {.stored = stored, .block = block};
+    struct error *err = summary_read_cells(chooser->cover.db, &chooser->arena, &option.stored);
+    double all = 0;
+    bool is_taken = false;
+    vector_each (cell, &option.stored.cells) {
+        struct taken_cell taken = cell_filter_apply(&chooser->cell_filter, cell);
+        all += (double)cell->value;
+        is_taken |= taken.series != NULL;
+        option.mass += (double)fabsl(taken.value);
+        option.events += taken.series ? (double)taken.part.events : 0;
+        option.in_view += taken.series ? (double)cell->value : 0;
+    }
+    option.in_view = option.in_view > 0 ? option.in_view / all : 1;
+    if (err || !is_taken) {
+        vector_release(&chooser->arena, &option.stored.cells);
+        return err;
+    }
+    option.type = numbering_add(&chooser->arena, &chooser->type_numbers, (uint32_t)stored.subject);
+    bool ok = option.type != ID_ABSENT &&
+              vector_extend(&chooser->arena, &chooser->types, option.type + 1) &&
+              vector_push(&chooser->arena, &chooser->options, option);
+    return ok ? NULL : arena_error(&chooser->arena);
+}
+
+/* Adds the options of the blocks that the cover has gained. */
+static struct error *add_options(struct chooser *chooser)
+{
+    struct error *err = NULL;
+    for (; !err && chooser->blocks_seen < chooser->cover.blocks.count; chooser->blocks_seen++) {
+        size_t block = chooser->blocks_seen;
+        summary_vector summaries = {0};
+        if (!(err = query_progress(chooser->connection->query, "summaries", block)))
+            err = summaries_of_block(chooser->cover.db, &chooser->arena,
+                                     chooser->cover.blocks.items[block].id, &summaries);
+        for (size_t i = 0; !err && i < summaries.count; i++)
+            if (cell_filter_may_take(&chooser->cell_filter, &summaries.items[i]))
+                err = add_option(chooser, block, summaries.items[i]);
+    }
+    return err;
+}
+
+static double events_of(const struct cover *cover)
+{
+    double events = 0;
+    vector_each (block, &cover->blocks)
+        events += (double)block->events;
+    return events;
+}
+
+/* Leaves the cover empty unless summaries are to stand for samples. */
+static struct error *choose_for_samples(struct chooser *chooser, const struct summary_state *state,
+                                        enum estimate mode)
+{
+    struct cover *cover = &chooser->cover;
+    struct error *err = mode == ESTIMATE_NEVER ? NULL : cover_add_samples(cover, state);
+    double least = mode == ESTIMATE_ALWAYS ? 1 : SLOW_EVENTS, events = events_of(cover);
+    if (!err && events >= least) {
+        err = add_options(chooser);
+        events = 0;
+        vector_each (option, &chooser->options)
+            events += option->events;
+    }
+    if (events < least)
+        cover->blocks.count = cover->stretches.count = chooser->blocks_seen =
+            chooser->options.count = 0;
+    return err;
+}
+
+/* How many of its picks are to be read. */
+static double wanted_of(const struct chooser *chooser, const struct option *option)
+{
+    struct type_total type = chooser->types.items[option->type];
+    if (type.mass <= 0 || chooser->events <= 0)
+        return 0;
+    return chooser->picks * type.events / chooser->events * option->mass / type.mass /
+           option->in_view;
+}
+
+static void share_picks(struct chooser *chooser, size_t picks)
+{
+    vector_each (option, &chooser->options) {
+        chooser->types.items[option->type].mass += option->mass;
+        chooser->types.items[option->type].events += option->events;
+        chooser->events += option->events;
+    }
+    double affordable = (double)(budget_capacity(chooser->arena.budget) / MEMORY_PER_PICK),
+           read = 0;
+    chooser->picks = (double)picks;
+    vector_each (option, &chooser->options)
+        read += wanted_of(chooser, option);
+    if (read > 0)
+        chooser->picks *= fmin(1, fmin(MOST_READ_PER_PICK * (double)picks, affordable) / read);
+}
+
+static bool is_too_coarse(const struct chooser *chooser, size_t first, size_t end)
+{
+    double wanted = 0, available = 0;
+    for (size_t i = first; i < end; i++) {
+        const struct option *option = &chooser->options.items[i];
+        bool is_exact = option->stored.flags & SUMMARY_WEIGHTED && option->stored.noise <= 0;
+        double own = wanted_of(chooser, option);
+        wanted += own;
+        available += is_exact ? own : fmin(own, option->stored.picks);
+    }
+    return available < ENOUGH_PICKS * wanted;
+}
+
+/* Replaces blocks by their children, whose options are looked at in turn. */
+static struct error *refine(struct chooser *chooser, int64_t longest_slot)
+{
+    size_t kept = 0;
+    for (size_t first = 0, end = 0; first < chooser->options.count; first = end) {
+        size_t index = chooser->options.items[first].block;
+        struct summary_block block = chooser->cover.blocks.items[index];
+        while (end < chooser->options.count && chooser->options.items[end].block == index)
+            end++;
+        struct error *err;
+        if (!block.has_children || kept + chooser->options.count - first > MOST_SUMMARIES ||
+            (level_shapes[block.level].slot <= longest_slot && !is_too_coarse(chooser, first, end)))
+            while (first < end)
+                chooser->options.items[kept++] = chooser->options.items[first++];
+        else if ((err = cover_add_children(&chooser->cover, &block)) ||
+                 (err = add_options(chooser)))
+            return err;
+    }
+    chooser->options.count = kept;
+    return NULL;
+}
+
+static int64_t longest_slot_for(const struct chooser *chooser)
+{
+    __int128 from = INT64_MAX, to = INT64_MIN;
+    vector_each (option, &chooser->options) {
+        const struct summary_block *block = &chooser->cover.blocks.items[option->block];
+        from = MIN(from, MAX(block->earliest, chooser->cover.from));
+        to = MAX(to, MIN(block->latest, chooser->cover.to));
+    }
+    return MAX(saturate((to - from) / SLOTS_IN_RANGE), MINUTE);
+}
+
+static struct error *read_picks(struct chooser *chooser, const struct option *option,
+                                struct read_summary *summary)
+{
+    SCOPED(arena_deinit) struct arena scratch = {.budget = chooser->arena.budget};
+    struct arena *arena = chooser->connection->arena;
+    const struct stored_summary *stored = &option->stored;
+    double wanted = fmax(wanted_of(chooser, option), 64);
+    uint32_t layers = layers_for(stored, wanted);
+    double step = layers_step(stored, layers);
+    pick_vector picks = {0};
+    for (uint32_t i = 0; i < layers; i++) {
+        struct text layer;
+        struct error *err;
+        if ((err = layer_read(chooser->cover.db, &scratch, layer_id(stored->id, i), &layer)) ||
+            (err = layer_decode_picks(&scratch, layer, &stored->cells, i << STACK_NUMBER_BITS | 1,
+                                      step, &picks)))
+            return err;
+    }
+    if (stored->flags & SUMMARY_WEIGHTED && (double)picks.count > 2 * wanted) {
+        pick_vector all = picks;
+        if (!picks_sample(&scratch, &all, (size_t)wanted, &(uint64_t){stored->id}, &picks))
+            return arena_error(&scratch);
+        step = picks.items[0].weight;
+    }
+    summary->noise = noise_after(stored->noise, step);
+    summary->picks =
+        (pick_vector){arena_copy(arena, picks.items, picks.count * sizeof(*picks.items)),
+                      picks.count, picks.count};
+    return summary->picks.items || !picks.count ? NULL : arena_error(arena);
+}
+
+static struct error *add_summary(struct chooser *chooser, const struct option *option,
+                                 struct reading *reading)
+{
+    struct arena *arena = chooser->connection->arena;
+    struct read_summary summary = {.stored = option->stored,
+                                   .is_history =
+                                       chooser->cover.blocks.items[option->block].is_history};
+    cell_vector *cells = &summary.stored.cells;
+    summary.stored.series = (u64_vector){0}; /* it is in the chooser's arena */
+    struct error *err = read_picks(chooser, option, &summary);
+    if (err)
+        return err;
+    bool ok =
+        (cells->items = arena_copy(arena, cells->items, cells->count * sizeof(*cells->items))) &&
+        vector_push(arena, &reading->summaries, summary);
+    return ok ? NULL : arena_error(arena);
+}
+
+static struct error *make(struct source_connection *connection, const struct source_filter *filter,
+                          const struct summary_state *state, struct reading *reading)
+{
+    const struct estimation *estimation = filter->estimation;
+    struct arena *arena = connection->arena;
+    SCOPED(chooser_deinit)
+    struct chooser chooser = {.connection = connection, .arena.budget = arena->budget};
+    chooser.cover = cover_of(connection, &chooser.arena, filter);
+    if (!cell_filter_init(&chooser.cell_filter, arena, filter))
+        return arena_error(arena);
+    reading->series = chooser.cell_filter.series;
+    struct error *err = choose_for_samples(&chooser, state, estimation->mode);
+    reading->stands_for_samples = chooser.options.count;
+    if (err || (state->has_history &&
+                ((err = cover_add_history(&chooser.cover)) || (err = add_options(&chooser)))))
+        return err;
+    share_picks(&chooser, estimation->picks);
+    if ((err = refine(&chooser, longest_slot_for(&chooser))))
+        return err;
+    vector_each (option, &chooser.options)
+        if ((err = add_summary(&chooser, option, reading)))
+            return err;
+    vector_each (stretch, &chooser.cover.stretches)
+        if (!vector_push(arena, &reading->stretches, *stretch))
+            return arena_error(arena);
+    return NULL;
+}
+
+static bool serves(const struct reading *reading, const struct source_filter *filter)
+{
+    vector_each (choice, &filter->series)
+        if (numbering_find(&reading->series, choice->series) == ID_ABSENT)
+            return false;
+    return true;
+}
+
+struct error *reading_for(struct source_connection *connection, const struct source_filter *filter,
+                          const struct summary_state *state, const struct reading **result)
+{
+    struct estimation *estimation = filter->estimation;
+    if ((*result = estimation->reading) && serves(*result, filter))
+        return NULL;
+    struct reading *reading = arena_array(connection->arena, 1, sizeof(*reading));
+    struct error *err =
+        reading ? make(connection, filter, state, reading) : arena_error(connection->arena);
+    *result = estimation->reading = err ? NULL : reading;
+    estimation->skipped_samples |= !err && reading->stands_for_samples;
+    return err;
+}
+
+struct error *reading_would_help(struct source_connection *connection,
+                                 const struct source_filter *filter,
+                                 const struct summary_state *state, bool *would_help)
+{
+    SCOPED(arena_deinit) struct arena arena = {.budget = connection->arena->budget};
+    struct cover cover = cover_of(connection, &arena, filter);
+    struct error *err = cover_add_samples(&cover, state);
+    *would_help = events_of(&cover) >= SLOW_EVENTS;
+    return err;
+}

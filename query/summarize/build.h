@@ -1,0 +1,23 @@
+/* Makes blocks of summaries in memory, from samples or from other blocks. The session names their
+ * frames, and must read through the reader's connection. The results are in `arena`. */
+#pragma once
+
+#include "query/engine/session.h"
+#include "query/summarize/draft.h"
+#include "storage/read/reader.h"
+
+struct build {
+    struct reader *reader;
+    struct session *session;
+    struct sizing sizing;
+    struct arena *arena;
+};
+
+/* A block for each hour in which the parts from `first_part` up to `end_part` have events. They
+ * belong to `chunk`, or with 0 to history. */
+MUST_CHECK struct error *build_from_samples(const struct build *build, uint64_t first_part,
+                                            uint64_t end_part, uint64_t chunk,
+                                            packed_block_vector *blocks);
+
+MUST_CHECK struct error *build_from_blocks(const struct build *build, const block_vector *children,
+                                           enum summary_level level, struct packed_block *block);

@@ -1,0 +1,176 @@
+#include "query/summarize/draft.h"
+
+#include "base/containers/sort.h"
+#include "storage/index/id_list.h"
+#include "storage/summary/encoding/sampling.h"
+
+/* A first layer has at least this many picks, and fewer than twice as many. */
+#define LEAST_PICKS 64
+/* With no more distinct entries than this, or than its picks, a summary keeps them all. */
+#define MOST_WEIGHTED_PICKS 16384
+/* A block is stored in one commit. */
+#define MOST_PICKS_IN_BLOCK (1 << 21)
+#define MEMORY_PER_PICK 1024
+#define MOST_SAMPLE_KEYS 256
+
+/* Derived summaries of few samples can be coarse, since a query then reads the samples. History has
+ * nothing to fall back on, so each of its blocks gets this many picks, unless space is short. */
+#define LEAST_PICKS_IN_HISTORY (1 << 17)
+#define LEAST_PICKS_IN_OLD_SUMMARY 16384
+#define STORE_BYTES_PER_PICK 1000
+
+size_t sizing_picks(const struct sizing *sizing, const struct summary_block *block,
+                    size_t summaries, uint64_t events)
+{
+    const struct level_shape *shape = &level_shapes[block->level];
+    uint64_t per_pick = MAX(shape->events_per_pick, block->events / MOST_PICKS_IN_BLOCK);
+    uint64_t picks = MIN(events / per_pick, shape->most_picks), least = 0;
+    if (block->is_history) {
+        least = sizing->max_size ? sizing->max_size / STORE_BYTES_PER_PICK : UINT64_MAX;
+        least = MIN(least, LEAST_PICKS_IN_HISTORY) / summaries;
+        least = block->level >= LEVEL_DAY ? MIN(least, LEAST_PICKS_IN_OLD_SUMMARY) : least;
+    }
+    picks = MIN(MAX(picks, least), sizing->memory / MEMORY_PER_PICK);
+    return MAX(picks, LEAST_PICKS);
+}
+
+/* False on failure. */
+static bool sort_sample_keys(struct arena *arena, u64_vector *keys)
+{
+    if (!id_list_sort(arena, keys))
+        return false;
+    if (keys->count > MOST_SAMPLE_KEYS || (keys->count && keys->items[0] == ANY_SAMPLE_KEY)) {
+        keys->items[0] = ANY_SAMPLE_KEY;
+        keys->count = 1;
+    }
+    return true;
+}
+
+/* The bounds of a busy cell would cost more than all the rest of it, and say little. */
+static void round_bounds(struct summary_cell *cell)
+{
+    __int128 first = slot_of(cell->earliest, SECOND), last = slot_of(cell->latest, SECOND);
+    if (cell->events <= 2 * cell->profiles || last - first < 2 || cell->earliest == cell->start)
+        return;
+    cell->earliest = saturate(first * SECOND);
+    cell->latest = saturate((last + 1) * SECOND - 1);
+}
+
+/* False on failure. */
+static bool sort_cells(struct arena *arena, struct draft *draft)
+{
+    const uint32_t *places = cells_sort(arena, &draft->cells);
+    if (!places)
+        return false;
+    vector_each (cell, &draft->cells)
+        round_bounds(cell);
+    vector_each (pick, &draft->picks)
+        pick->cell = places[pick->cell];
+    return true;
+}
+
+/* False on failure. */
+static bool sort_picks(struct arena *arena, const pick_vector *picks, const u32_vector *ranks,
+                       pick_vector *sorted)
+{
+    struct {
+        uint64_t rank, index;
+    } *order = arena_alloc(arena, (picks->count + 1) * sizeof(*order));
+    if (!order)
+        return false;
+    for (size_t i = 0; i < picks->count; i++)
+        order[i].rank = ranks->items[picks->items[i].stack], order[i].index = i;
+    if (!sort_by_leading_u64(arena, order, picks->count, sizeof(*order)) ||
+        !vector_reserve(arena, sorted, picks->count))
+        return false;
+    for (size_t i = 0; i < picks->count; i++)
+        sorted->items[sorted->count++] = picks->items[order[i].index];
+    arena_release(arena, order, (picks->count + 1) * sizeof(*order));
+    return true;
+}
+
+/* Adds up equal picks, and gives up once there are more than `most`. False on failure. */
+static bool join_equal(struct arena *arena, const pick_vector *picks, size_t most,
+                       pick_vector *distinct)
+{
+    struct map places = {0};
+    for (size_t i = 0; i < picks->count && distinct->count <= most; i++) {
+        struct summary_pick pick = picks->items[i];
+        uint32_t *slot =
+            map_slot(arena, &places, map_key((uint64_t)pick.stack << 32 | pick.cell, pick.set));
+        if (!slot || (*slot == MAP_ABSENT && !vector_push(arena, distinct, pick)))
+            return false;
+        if (*slot == MAP_ABSENT)
+            *slot = (uint32_t)distinct->count - 1;
+        else
+            distinct->items[*slot].weight += pick.weight;
+    }
+    return true;
+}
+
+static struct error *pack_layers(struct arena *scratch, const struct draft *draft,
+                                 const struct stack_list *stacks, size_t count, struct arena *arena,
+                                 struct packed_summary *summary)
+{
+    struct stored_summary *outline = &summary->outline;
+    while (count >> outline->layers >= LEAST_PICKS)
+        outline->layers++;
+    outline->picks = (uint32_t)(count >> (outline->layers - 1) << (outline->layers - 1));
+
+    /* Seeded by the content, so that the same samples give the same summary. */
+    uint64_t random = hash_bytes(draft->cells.items,
+                                 draft->cells.count * sizeof(*draft->cells.items), draft->subject)
+                          .low;
+    pick_vector picks, layer = {0};
+    if (!picks_sample(scratch, &draft->picks, outline->picks, &random, &picks))
+        return arena_error(scratch);
+    struct error *err = NULL;
+    for (uint32_t i = outline->layers; !err && i--;) {
+        if (i && !picks_halve(scratch, &picks, &random, &layer))
+            return arena_error(scratch);
+        err = layer_encode(arena, &draft->cells, stacks, i ? &layer : &picks, false,
+                           &summary->layers[i]);
+    }
+    return err;
+}
+
+struct error *draft_pack(struct draft *draft, const struct stack_list *stacks,
+                         const u32_vector *ranks, size_t picks, struct arena *arena,
+                         struct packed_block *block)
+{
+    SCOPED(arena_deinit) struct arena scratch = {.budget = arena->budget};
+    pick_vector sorted = {0}, distinct = {0};
+    if (!sort_sample_keys(&scratch, &draft->sample_keys) || !sort_cells(&scratch, draft) ||
+        !sort_picks(&scratch, &draft->picks, ranks, &sorted))
+        return arena_error(&scratch);
+    draft->picks = sorted;
+    struct packed_summary summary = {.outline = {.subject = draft->subject,
+                                                 .flags = draft->flags,
+                                                 .layers = 1,
+                                                 .mass = picks_mass(&sorted),
+                                                 .noise = draft->noise,
+                                                 .sample_keys = draft->sample_keys}};
+    struct summary_block *outline = &block->outline;
+    vector_each (cell, &draft->cells) {
+        outline->earliest = MIN(outline->earliest, cell->earliest);
+        outline->latest = MAX(outline->latest, cell->latest);
+    }
+    bool may_be_history = outline->is_history || outline->level == LEVEL_CHUNK;
+    struct error *err = summary_pack_cells(arena, &draft->cells, may_be_history, &summary);
+    if (err)
+        return err;
+
+    size_t most = MIN(picks, MOST_WEIGHTED_PICKS);
+    bool is_exact = !sorted.count || (!draft->noise && summary.outline.mass < 0x1p53);
+    if (is_exact && !join_equal(&scratch, &sorted, most, &distinct))
+        return arena_error(&scratch);
+    if (is_exact && distinct.count <= most) {
+        summary.outline.flags |= SUMMARY_WEIGHTED;
+        summary.outline.picks = (uint32_t)distinct.count;
+        err = layer_encode(arena, &draft->cells, stacks, &distinct, true, &summary.layers[0]);
+    } else {
+        /* Drawing more than there are helps only where their weights differ. */
+        err = pack_layers(&scratch, draft, stacks, MIN(picks, 2 * sorted.count), arena, &summary);
+    }
+    return err || vector_push(arena, &block->summaries, summary) ? err : arena_error(arena);
+}

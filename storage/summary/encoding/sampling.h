@@ -1,0 +1,19 @@
+/* Stratified sampling. The weights of the picks are laid end to end and cut into equal steps, and
+ * each step yields the pick at a random point in it.
+ *
+ * Any sum over the result is unbiased, and varies less than under independent draws. The sum of a
+ * run of neighbours is off by less than a step at each of its ends, however long the run is. */
+#pragma once
+
+#include "storage/summary/encoding/layer.h"
+
+double picks_mass(const pick_vector *picks);
+
+/* Draws `count` from picks that have some weight. They keep their order, and share that weight.
+ * False on failure. */
+MUST_CHECK bool picks_sample(struct arena *arena, const pick_vector *picks, size_t count,
+                             uint64_t *random, pick_vector *sample);
+
+/* Keeps one of each two neighbours, at random, and moves the other to `rest`. False on failure. */
+MUST_CHECK bool picks_halve(struct arena *arena, pick_vector *picks, uint64_t *random,
+                            pick_vector *rest);
