@@ -9,6 +9,7 @@
 #include "storage/read/batch_reader.h"
 #include "storage/salvage_history.h"
 #include "storage/store.h"
+#include "storage/write/dumps_salvage.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -200,6 +201,18 @@ static struct error *copy_symbols(struct salvager *salvager)
     return NULL;
 }
 
+static struct error *copy_increases(const struct salvager *salvager)
+{
+    struct error *err =
+        store_transact(salvager->store, dumps_salvage, reader_database(salvager->reader));
+    if (!err || err->code != ERROR_FAILED)
+        return err;
+    error_destroy(err);
+    report(salvager, "what was kept of expired dumps is damaged, so the first cumulative dump of "
+                     "each process counts whole");
+    return NULL;
+}
+
 /* Whether there was one, which means that closing the store failed. */
 static bool remove_wal(const char *path)
 {
@@ -243,6 +256,8 @@ static struct error *fill(void *context, const char *path)
         if (!(err = copy_history(salvager)))
             err = copy_symbols(salvager);
     }
+    if (!err)
+        err = copy_increases(salvager);
     for (bool more = true; more && !err;)
         err = store_maintain(salvager->store, &more);
     store_close(salvager->store);

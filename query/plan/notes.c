@@ -148,7 +148,7 @@ struct error *plan_explain_emptiness(struct plan *plan)
         return explain_range(plan);
     if (plan->matching.count && !plan->candidates.count)
         return explain_type(plan);
-    if (plan->members.count && !plan->summary->profiles)
+    if ((plan->members.count || !selection->matchers.count) && !plan->summary->profiles)
         return explain_range(plan);
     if (!plan->members.count && selection->matchers.count)
         return explain_matchers(plan);

@@ -56,7 +56,7 @@ static struct error *add_type(struct session *session, const struct candidate *c
 {
     const struct series_entry *series = candidate->series;
     /* A block profile needs a name of its own, since its kind may stand for the mutex profile. */
-    bool is_block = series->measure.yields_to_mutex;
+    bool is_block = series->measure.yields_to_mutex && series->measure.rank == RANK_AMOUNT;
     struct hash key = hash_of_type(&series->type);
     uint32_t *slot = map_slot(&session->arena, numbers, map_key(key.low + is_block, key.high));
     if (!slot)

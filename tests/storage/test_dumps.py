@@ -119,6 +119,15 @@ def test_long_dumps_and_long_samples_keep_what_was_sent(db):
     db.run("check")
 
 
+@pytest.mark.parametrize("together", [True, False])
+def test_dumps_that_share_a_start_in_plain_sql(db, server, together):
+    dumps = [cpu_profile({"a": n * n}, duration=n * MINUTE) for n in (3, 1, 2)]
+    server.store(*([dumps] if together else [[one] for one in dumps]))
+    query = "SELECT duration_nano / ?, temporality, total FROM profiles WHERE service_name = 'api'"
+    assert sorted(db.rows(query, MINUTE)) == [(n, "cumulative", 2 * n - 1) for n in (1, 2, 3)]
+    assert_same(db.export(), dumps)
+
+
 def test_deleting_a_dump_changes_no_later_increase(db):
     db.load(dump(0, 1000), dump(2, 1300), dump(4, 1700))
     delete_minute(db, 2)
@@ -137,6 +146,16 @@ def test_a_dump_is_compared_with_one_that_expired(db, serve):
     db.load(dump(2, 1400), dump(3, 1500), shared_start[2:])
     assert increases(db) == {2: 300, 3: 100}
     assert db.value("SELECT total FROM profiles WHERE kind = 'cpu'") == 5
+
+
+def test_a_salvaged_store_keeps_the_increases_over_deleted_dumps(db, tmp_path):
+    db.load(*(dump(minute, 1000 + 100 * minute) for minute in range(4)))
+    delete_minute(db, 0)
+    delete_minute(db, 3)
+    saved = Database(tmp_path / "saved.db")
+    db.run("salvage", saved.path)
+    assert increases(saved.load(dump(4, 1700))) == {1: 100, 2: 100, 4: 400}
+    saved.run("check")
 
 
 def test_what_was_deleted_can_be_imported_again(db):
