@@ -184,5 +184,7 @@ struct error *engine_open_as_set(const struct options *options, const char *path
     if (!source)
         return error_no_memory();
     *source = (struct fleet_source){{connect_fleet, destroy_fleet, NULL}, settings};
-    return engine_create(&source->base, budget, engine);
+    if (!(err = engine_create(&source->base, budget, engine)))
+        engine_set_store(*engine, path);
+    return err;
 }

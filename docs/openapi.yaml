@@ -293,6 +293,69 @@ paths:
                   columns: { type: array, items: { $ref: "#/components/schemas/Integers" } }
         default: { $ref: "#/components/responses/Refusal" }
 
+  /findings:
+    get:
+      operationId: findings
+      summary: Regressions, improvements and leaks; by default, those of the last 7 days
+      parameters:
+        - $ref: "#/components/parameters/services"
+        - { name: dismissed, in: query, description: Also list those., schema: { type: boolean } }
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/format"
+      responses:
+        "200":
+          description: The costliest first; 50 rows by default.
+          content:
+            text/csv: {}
+            text/plain: {}
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Table"
+                unevaluatedProperties: false
+                properties:
+                  rows: { items: { $ref: "#/components/schemas/Finding" } }
+        default: { $ref: "#/components/responses/Refusal" }
+
+  /findings/dismiss:
+    post:
+      operationId: dismissFinding
+      summary: Leaves a finding out of lists and metrics. Needs the admin token.
+      parameters:
+        - { name: id, in: query, required: true, schema: { type: string }, example: 62ca53f8bf59 }
+        - { name: undo, in: query, description: Take that back., schema: { type: boolean } }
+      responses:
+        "200":
+          description: It is stored.
+          content:
+            application/json:
+              schema:
+                additionalProperties: false
+                properties: { id: { type: string }, dismissed: { type: boolean } }
+        default: { $ref: "#/components/responses/Refusal" }
+
+  /deploys:
+    get:
+      operationId: deploys
+      summary: When services changed their versions
+      parameters:
+        - $ref: "#/components/parameters/services"
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/format"
+      responses:
+        "200":
+          description: The newest first; 1,000 rows by default.
+          content:
+            text/csv: {}
+            text/plain: {}
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Table"
+                unevaluatedProperties: false
+                properties:
+                  rows:
+                    items: { $ref: "#/components/schemas/Deploy", unevaluatedProperties: false }
+        default: { $ref: "#/components/responses/Refusal" }
+
   /types:
     get:
       operationId: types
@@ -497,7 +560,7 @@ paths:
           required: true
           schema:
             enum: [top, callers, source, diff, tree, diff-tree, folded, timeline, heatmap, types,
-                   attributes, values, profiles, unsymbolized, export]
+                   attributes, values, profiles, unsymbolized, findings, deploys, export]
       requestBody:
         description: Any of the parameters of its GET, in up to 1 MiB.
         content:
@@ -851,6 +914,13 @@ components:
           timestamped:
             description: Only events that have a time of their own.
             type: boolean
+    services:
+      name: services
+      in: query
+      description: The part of a selection that picks whole profiles.
+      schema:
+        type: object
+        properties: { select: *select, type: *type, from: *from, to: *to }
     base:
       name: base
       in: query
@@ -1029,6 +1099,32 @@ components:
         total_change: { type: integer }
         total_points: { type: number }
         significant: { type: boolean, description: Chance does not explain it. }
+    Deploy:
+      properties:
+        service_name: { type: string }
+        environment: { type: [string, "null"] }
+        time: { type: integer }
+        base_version: { type: [string, "null"] }
+        version: { type: [string, "null"], description: The same as the base's without a deploy. }
+    Finding:
+      $ref: "#/components/schemas/Deploy"
+      unevaluatedProperties: false
+      properties:
+        id: { type: string }
+        kind: { enum: [regression, improvement, leak] }
+        function: { type: string }
+        type: { type: string }
+        change: { type: string, description: "The figures below, for people." }
+        unit: { enum: [cores, bytes/s, count/s, bytes, count] }
+        before: { type: number, description: "Of the service at one load, or of a leaking process." }
+        after: { type: number }
+        points: { type: number, description: "The change, in percent of the total." }
+        rate: { type: [number, "null"], description: A leak's growth in an hour. }
+        stack: { type: string }
+        file: { type: [string, "null"] }
+        line: { type: [integer, "null"] }
+        dismissed: { type: boolean }
+        link: { type: string, description: "To the web page, from its path on." }
     Tree:
       $ref: "#/components/schemas/Summary"
       required: [frames, nodes]

@@ -22,6 +22,8 @@ static const struct guide guides[] = {
      "for "
      "its function.",
      .size = "10"},
+    {"deploys", "When services changed their versions, the newest first.",
+     "findings, or diff between the two versions with select and base_select.", .size = "20"},
     {"top",
      "The functions that cost the most: self is in the function itself, and total adds all that it "
      "calls. With by, the costliest values of an attribute, such as service.name.",

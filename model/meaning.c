@@ -51,6 +51,17 @@ struct text thread_name_of(const struct batch *batch, struct indices attributes)
     return first_name(batch, attributes, (const char *const[]){"thread.name", NULL});
 }
 
+struct text build_id_of(const struct batch *batch, const struct mapping *mapping)
+{
+    static const char *const keys[] = {
+        "process.executable.build_id.gnu", "process.executable.build_id.go",
+        "process.executable.build_id.htlhash", "process.executable.build_id.profiling"};
+    struct text id = {0};
+    for (size_t i = 0; !id.size && i < ARRAY_SIZE(keys); i++)
+        id = batch_find_string(batch, mapping->attributes, keys[i]);
+    return id;
+}
+
 struct text binary_name_of(const struct batch *batch, const struct mapping *mapping)
 {
     return text_truncate(text_basename(batch_string(batch, mapping->filename)), MEANING_MAX_NAME);

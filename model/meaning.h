@@ -15,6 +15,8 @@ struct text executable_name_of(const struct batch *batch, struct indices attribu
 struct text thread_name_of(const struct batch *batch, struct indices attributes);
 
 struct text binary_name_of(const struct batch *batch, const struct mapping *mapping);
+/* GNU, else Go, else htlhash; or empty. */
+struct text build_id_of(const struct batch *batch, const struct mapping *mapping);
 
 /* The string that names a line's function: its name, else its system name. */
 uint32_t function_name_of(const struct batch *batch, const struct location *location, size_t line);

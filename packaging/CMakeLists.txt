@@ -6,7 +6,7 @@ install(TARGETS profstore_extension LIBRARY DESTINATION lib/profstore)
 install(FILES profstore.service DESTINATION lib/systemd/system)
 install(FILES ../README.md TYPE DOC)
 install(DIRECTORY ../docs TYPE DOC)
-install(FILES ../config/profstore.ini ../config/collector.yaml
+install(FILES ../config/profstore.ini ../config/collector.yaml ../config/alerts.yaml
         DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples)
 
 set(manual ${CMAKE_CURRENT_BINARY_DIR}/profstore.1)

@@ -2,9 +2,11 @@
  * first, and puts it back for the next. */
 #include "query/engine/session.h"
 #include "query/estimate/estimate.h"
+#include "storage/read/reader.h"
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define MAX_IDLE_CONTEXTS 4
 #define CAPACITY_WITHOUT_BUDGET GIB
@@ -24,6 +26,9 @@ struct engine {
     struct budget *budget;
     pthread_mutex_t lock;
     struct query_context *idle; /* the largest cache first */
+    /* Where dismissals are: in a file, or behind a connection. Both may be NULL. */
+    const char *store;
+    struct sqlite3 *borrowed;
 };
 
 struct error *engine_create(struct source *source, struct budget *budget, struct engine **engine)
@@ -32,7 +37,7 @@ struct error *engine_create(struct source *source, struct budget *budget, struct
         source->destroy(source);
         return error_no_memory();
     }
-    **engine = (struct engine){source, budget, PTHREAD_MUTEX_INITIALIZER, NULL};
+    **engine = (struct engine){source, budget, PTHREAD_MUTEX_INITIALIZER, .store = source->file};
     return NULL;
 }
 
@@ -48,7 +53,31 @@ struct error *engine_borrow(struct sqlite3 *connection, struct budget *budget,
 {
     struct source *source;
     struct error *err = estimating_source_create(NULL, connection, &source);
-    return err ? err : engine_create(source, budget, engine);
+    if (!err && !(err = engine_create(source, budget, engine)))
+        (*engine)->borrowed = connection;
+    return err;
+}
+
+void engine_set_store(struct engine *engine, const char *path)
+{
+    engine->store = path;
+}
+
+struct error *engine_read_dismissals(const struct query *query, dismissal_vector *dismissals)
+{
+    const struct engine *engine = query->engine;
+    if (!engine->borrowed && (!engine->store || access(engine->store, F_OK)))
+        return NULL;
+    struct reader *reader;
+    struct error *err = engine->borrowed ? reader_borrow(engine->borrowed, &reader)
+                                         : reader_open(engine->store, &reader);
+    if (err)
+        return err;
+    if (!(err = reader_begin(reader)))
+        err = dismissals_load(reader_database(reader), query->arena, dismissals);
+    reader_end(reader);
+    reader_close(reader);
+    return err;
 }
 
 static struct query_context *create_context(const struct engine *engine)

@@ -13,6 +13,7 @@
 
 #include "base/spool.h"
 #include "query/source/query.h"
+#include "storage/dismissals.h"
 
 struct source;
 struct sqlite3;
@@ -28,6 +29,12 @@ MUST_CHECK struct error *engine_borrow(struct sqlite3 *connection, struct budget
 /* The same for any source. The engine owns it, also on failure. */
 MUST_CHECK struct error *engine_create(struct source *source, struct budget *budget,
                                        struct engine **engine);
+/* For a source that is no file: the store whose dismissals count, if it exists. `path` must last.
+ */
+void engine_set_store(struct engine *engine, const char *path);
+/* Into the query's arena. No session may be open. */
+MUST_CHECK struct error *engine_read_dismissals(const struct query *query,
+                                                dismissal_vector *dismissals);
 /* No query may be running. Accepts NULL. */
 void engine_destroy(struct engine *engine);
 /* For `SCOPED(engine_release) struct engine *engine = NULL`. */

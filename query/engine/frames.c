@@ -119,17 +119,6 @@ static struct error *find_stable_name(struct load *load, struct frame_entry *fra
                : arena_error(&cache->arena);
 }
 
-static struct text build_id_of(const struct batch *batch, const struct mapping *mapping)
-{
-    static const char *const keys[] = {
-        "process.executable.build_id.gnu", "process.executable.build_id.go",
-        "process.executable.build_id.htlhash", "process.executable.build_id.profiling"};
-    struct text id = {0};
-    for (size_t i = 0; !id.size && i < ARRAY_SIZE(keys); i++)
-        id = batch_find_string(batch, mapping->attributes, keys[i]);
-    return id;
-}
-
 /* Fills in a frame's names and file. */
 static struct error *name_frame(struct load *load, const struct location *location, size_t line,
                                 struct frame_entry *frame)

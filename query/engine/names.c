@@ -135,3 +135,20 @@ struct text name_without_arguments(struct text name)
     }
     return name;
 }
+
+bool name_is_library(struct text name)
+{
+    static const char *const packages[] = {
+        "bufio", "bytes",    "compress", "container", "context", "crypto", "encoding", "fmt",
+        "hash",  "internal", "io",       "java",      "jdk",     "maps",   "math",     "net/http",
+        "os",    "reflect",  "regexp",   "runtime",   "slices",  "sort",   "strconv",  "strings",
+        "sun",   "sync",     "syscall",  "time",      "unicode", "alloc:", "core:",    "std:",
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(packages); i++) {
+        size_t size = strlen(packages[i]);
+        if (name.size > size && text_starts_with(name, packages[i]) &&
+            strchr("./:", name.data[size]))
+            return true;
+    }
+    return false;
+}

@@ -27,3 +27,6 @@ bool name_is_scheduler(struct text name);
 
 /* What pprof matches drop_frames and keep_frames against: the name without its arguments. */
 struct text name_without_arguments(struct text name);
+
+/* Whether it is of the standard library of Go, Java, C++ or Rust. */
+bool name_is_library(struct text name);

@@ -1,7 +1,7 @@
 # profstore.so, the loadable extension. It must call the SQLite that loaded it, which need not be
 # the system's, so the files that call SQLite are compiled again with host_sqlite.h. No SQLite is
 # linked, and so the link fails if one of them is missing here.
-set(callers sqlite/database format/entry format/part_row format/sent_values
+set(callers dismissals sqlite/database format/entry format/part_row format/sent_values
             format/schema read/batch_reader read/batch_reader_parts
             read/reader read/scan index/postings index/segments index/series_epochs
             index/series_search index/set_columns index/tasks summary/blocks)

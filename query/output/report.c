@@ -169,6 +169,8 @@ const struct report report_table[] = {
      write_heatmap},
     {"folded", {GROUP_SELECTION, {FRAME_OPTIONS}}, 0, tabulate_folded, NULL},
     {"source", {GROUP_SELECTION, {OPTION_FUNCTION, OPTION_RAW_NAMES}}, 0, tabulate_source, NULL},
+    {"findings", {0, {FINDINGS_OPTIONS}}, 50, tabulate_findings, NULL},
+    {"deploys", {0, {DEPLOYS_OPTIONS}}, 1000, tabulate_deploys, NULL},
     {"types", {GROUP_SELECTION, {0}}, 0, tabulate_types, NULL},
     {"attributes", {GROUP_SELECTION, {OPTION_LIMIT}}, 1000, tabulate_attributes, NULL},
     {"values", {GROUP_SELECTION, {OPTION_KEY, OPTION_LIMIT}}, 1000, tabulate_values, NULL},

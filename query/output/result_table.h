@@ -33,6 +33,9 @@ struct result_table_column {
 
 #define TABLE_LAST_POSITION 15
 
+/* A list for result_table_columns. */
+#define COLUMNS(...) ((const struct result_table_column[]){__VA_ARGS__, {0}})
+
 struct cell {
     bool is_set;
     union {

@@ -14,7 +14,7 @@ struct function_definition {
     const char *name;
     const char *report; /* whose options it takes */
     tabulate_fn *tabulate;
-    const char *columns[16];
+    const char *columns[20];
     enum option_id arguments[6];
 };
 
@@ -46,6 +46,18 @@ static const struct function_definition definitions[] = {
      {"function", "base_self", "self", "self_change", "self_points", "base_total", "total",
       "total_change", "total_points", "significant", GROUP_COLUMNS},
      {OPTION_SELECT, OPTION_BASE_SELECT, OPTION_TYPE, OPTION_FROM, OPTION_TO}},
+    {"findings",
+     "findings",
+     tabulate_findings,
+     {"id", "kind", "service_name", "environment", "function", "type", "time", "base_version",
+      "version", "unit", "before", "after", "points", "rate", "stack", "file", "line", "dismissed",
+      "link"},
+     {USUAL_ARGUMENTS}},
+    {"deploys",
+     "deploys",
+     tabulate_deploys,
+     {"time", "service_name", "environment", "base_version", "version"},
+     {USUAL_ARGUMENTS}},
     {"folded", "folded", tabulate_folded, {"folded", "value"}, {USUAL_ARGUMENTS}},
     {"source",
      "source",

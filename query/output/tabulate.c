@@ -3,8 +3,6 @@
 #include "query/export/export.h"
 #include "query/reports/source.h"
 
-#define COLUMNS(...) ((const struct result_table_column[]){__VA_ARGS__, {0}})
-
 /* Long names stand last in a table for people, where they push nothing aside. */
 #define NAME_POSITION TABLE_LAST_POSITION
 

@@ -9,4 +9,5 @@ typedef struct error *tabulate_fn(const struct query *query, const struct query_
 
 MUST_CHECK tabulate_fn tabulate_top, tabulate_callers, tabulate_diff, tabulate_tree,
     tabulate_diff_tree, tabulate_timeline, tabulate_folded, tabulate_types, tabulate_attributes,
-    tabulate_values, tabulate_profiles, tabulate_unsymbolized, tabulate_source;
+    tabulate_values, tabulate_profiles, tabulate_unsymbolized, tabulate_source, tabulate_findings,
+    tabulate_deploys;

@@ -12,6 +12,7 @@
 #define SPREAD_SAMPLES 400000
 #define SPREAD_SAMPLES_OF_ESTIMATE 40000
 #define SPREAD_PROFILES 4096
+#define MOST_REPLICATES 64
 
 struct comparison {
     struct session *session;
@@ -23,24 +24,13 @@ struct comparison {
     enum side side; /* whose replicates are being read */
 };
 
-/* How much of a series' raw values one sample stands for, or 0 if that is unknown. */
-static int64_t quantum_of(const struct series_entry *series)
-{
-    if (series_counts_ticks(series))
-        return 1;
-    bool same_unit =
-        text_equal(series->type.period_unit, series->type.sample_unit) ||
-        (series->measure.nanoseconds == 1 && text_is(series->type.period_unit, "nanoseconds"));
-    return same_unit && series->period > 1 ? series->period : 0;
-}
-
 /* Estimates how many independent samples a finished plan's total rests on. */
 static struct error *count_samples(struct plan *plan, struct evidence *evidence)
 {
     bool has_quanta = true;
     vector_each (member, &plan->members) {
         member->group = (uint32_t)(member->candidate - plan->candidates.items);
-        has_quanta &= quantum_of(member->candidate->series) != 0;
+        has_quanta &= series_quantum(member->candidate->series) != 0;
     }
     sum_vector sums, events = {0};
     struct error *err;
@@ -52,10 +42,10 @@ static struct error *count_samples(struct plan *plan, struct evidence *evidence)
     double count = 0, total = 0;
     vector_each (sum, &sums) {
         const struct candidate *candidate = &plan->candidates.items[sum->group];
-        double weight = (double)(plan->summary->averaged ? plan->divisor : candidate->weight);
+        double weight = (double)candidate->weight * (double)plan->divisor;
         total += (double)sum->value / (double)plan->divisor;
         if (has_quanta)
-            count += (double)sum->value / weight / (double)quantum_of(candidate->series);
+            count += (double)sum->value / weight / (double)series_quantum(candidate->series);
     }
     vector_each (sum, &events)
         count += (double)sum->value;
@@ -153,7 +143,8 @@ static struct error *weigh_side(struct comparison *comparison, struct plan *plan
     double fraction = fmin(budget / fmax(evidence->samples, 1),
                            SPREAD_PROFILES / fmax((double)summary->profiles, 1));
     comparison->side = side;
-    return plan_visit_replicates(plan, fmin(fraction, 1), add_replicate, comparison);
+    struct replicate_limits limits = {MOST_REPLICATES, fmin(fraction, 1)};
+    return plan_visit_replicates(plan, limits, add_replicate, comparison);
 }
 
 static struct diff_row *row_at(struct diff *diff, size_t number)

@@ -21,6 +21,40 @@ static double seconds_of(double nanoseconds)
     return nanoseconds / (double)SECOND;
 }
 
+int64_t series_quantum(const struct series_entry *series)
+{
+    if (series_counts_ticks(series))
+        return 1;
+    bool same_unit =
+        text_equal(series->type.period_unit, series->type.sample_unit) ||
+        (series->measure.nanoseconds == 1 && text_is(series->type.period_unit, "nanoseconds"));
+    return same_unit && series->period > 1 ? series->period : 0;
+}
+
+double plan_quantum(const struct plan *plan)
+{
+    double largest = 0;
+    vector_each (candidate, &plan->candidates) {
+        if (!candidate->has_samples)
+            continue;
+        double quantum = (double)series_quantum(candidate->series) * (double)candidate->weight;
+        if (!quantum)
+            return 0;
+        largest = fmax(largest, quantum);
+    }
+    return largest;
+}
+
+struct error *plan_total(struct plan *plan, int64_t *total)
+{
+    sum_vector sums = {0};
+    struct error *err = plan_sum(plan, &(struct source_grouping){0}, &sums);
+    *total = 0;
+    for (size_t i = 0; !err && i < sums.count; i++)
+        *total += sums.items[i].value;
+    return err;
+}
+
 /* The types of one process cover the same time, so each counts for its part of it. */
 static struct error *count_types(struct plan *plan, uint32_t **types)
 {
@@ -268,9 +302,11 @@ struct error *exposure_choose_scale(struct plan plans[SIDE_COUNT],
         scaling->per = ours->averaged ? PER_MEAN : PER_TOTAL;
         return NULL;
     }
-    if (ours->averaged != base->averaged && scaling->per != PER_SHARE)
-        return error_new(ERROR_USAGE, "only one side is of snapshots; name one type for both, or "
-                                      "compare their shares with normalize");
+    if (ours->averaged != base->averaged && scaling->per != PER_SHARE) {
+        scaling->per = PER_TOTAL;
+        return plan_note(&plans[SIDE_MAIN], "only one side is of snapshots, so a mean is compared "
+                                            "with a sum; normalize compares their shares");
+    }
     if (ours->averaged && scaling->per != PER_SHARE)
         return scale_snapshots(plans, scaling);
 

@@ -1,7 +1,14 @@
-/* How long each side of a diff was profiled, and so what the base is multiplied by. */
+/* How much profiling a plan's values rest on, and so what a diff's base is multiplied by. */
 #pragma once
 
 #include "query/plan/plan.h"
+
+/* How much of a series' raw values one sample stands for, or 0 if that is unknown. */
+int64_t series_quantum(const struct series_entry *series);
+/* The largest of those in a plan, in its unit; 0 if one is unknown. */
+double plan_quantum(const struct plan *plan);
+/* The sum of all its values, before the divisor. */
+MUST_CHECK struct error *plan_total(struct plan *plan, int64_t *total);
 
 /* How much of `per` a finished plan has: seconds of process time, profiles, or its total. */
 MUST_CHECK struct error *plan_exposure(struct plan *plan, enum per per, double *exposure);

@@ -1,41 +1,26 @@
 #include "query/reports/gate.h"
 
-#include "base/containers/map.h"
-#include "base/statistics.h"
+#include "query/reports/significance.h"
+
+#include <math.h>
 
 /* How often the gate may fail when nothing changed: for self values, and for totals. Most changes
  * show first in a function's self, so that gets the larger part. */
 static const double false_failures[] = {0.0025, 0.0008};
 
-#define LOWEST_SCORE 2.0
-#define HIGHEST_SCORE 8.0
-#define SCORE_STEP 0.05
-
-/* The score beyond which growth counts, in one column of `scores`. Each value that chance could
- * carry past the allowed points raises it. One that is too steady for that does not, nor does one
- * that was `seen`, such as a lone caller's. */
-static struct error *find_bound(struct arena *arena, struct map *seen,
-                                const struct gate_scores (*scores)[2], size_t rows, int column,
-                                double *bound)
+/* The scores beyond which growth counts, in self values and in totals. */
+static struct error *find_bounds(struct budget *budget, const struct gate_scores (*scores)[2],
+                                 size_t rows, double bounds[2])
 {
-    VECTOR(double) risks = {0};
-    for (size_t i = 0; i < rows; i++) {
-        const struct gate_scores *value = &scores[i][column];
-        if (value->allowed >= HIGHEST_SCORE)
-            continue;
-        uint32_t *slot = map_slot(arena, seen, hash_bytes(value, sizeof(*value), 0));
-        if (!slot ||
-            (*slot == MAP_ABSENT && !vector_push(arena, &risks, normal_tail(value->allowed))))
-            return arena_error(arena);
-        *slot = 0;
+    SCOPED(arena_deinit) struct arena arena = {.budget = budget};
+    struct risks risks = {.arena = &arena};
+    for (int column = 0; column < 2; column++) {
+        for (size_t i = 0; i < rows; i++)
+            if (!risks_add(&risks, scores[i][column].allowed, scores[i][column].score))
+                return arena_error(&arena);
+        bounds[column] = risks_take_bound(&risks, false_failures[column]);
     }
-    for (*bound = LOWEST_SCORE; *bound < HIGHEST_SCORE; *bound += SCORE_STEP) {
-        double most = normal_tail(*bound), chance = 0;
-        vector_each (risk, &risks)
-            chance += fmin(*risk, most);
-        if (fmax(chance, most) <= false_failures[column])
-            break;
-    }
+    bounds[1] = fmax(bounds[0], bounds[1]); /* a leaf's total is its self */
     return NULL;
 }
 
@@ -66,14 +51,10 @@ struct error *gate_judge(struct arena *arena, double allowed, const struct gate_
                                             : "there is nothing to compare: the base is empty";
         return NULL;
     }
-    SCOPED(arena_deinit) struct arena scratch = {.budget = arena->budget};
-    struct map seen = {0};
-    double self_bound = 0, bound = 0, most = allowed;
-    struct error *err;
-    if ((err = find_bound(&scratch, &seen, scores, diff->rows.count + 1, 0, &self_bound)) ||
-        (err = find_bound(&scratch, &seen, scores, diff->rows.count + 1, 1, &bound)))
+    double bounds[2] = {0}, most = allowed;
+    struct error *err = find_bounds(arena->budget, scores, diff->rows.count + 1, bounds);
+    if (err)
         return err;
-    bound = fmax(bound, self_bound); /* a leaf's total is its self */
 
     const struct diff_row *worst = NULL;
     size_t count = 0;
@@ -81,8 +62,8 @@ struct error *gate_judge(struct arena *arena, double allowed, const struct gate_
     for (size_t i = 0; i < diff->rows.count; i++) {
         struct diff_row *row = &diff->rows.items[i];
         /* Its callers grow with a function, so one that grew by itself is the one to name. */
-        bool in_self = row->self_points > allowed && scores[i][0].score > self_bound;
-        if (!in_self && !(row->total_points > allowed && scores[i][1].score > bound))
+        bool in_self = row->self_points > allowed && scores[i][0].score > bounds[0];
+        if (!in_self && !(row->total_points > allowed && scores[i][1].score > bounds[1]))
             continue;
         count++;
         row->significant = true;
@@ -90,7 +71,7 @@ struct error *gate_judge(struct arena *arena, double allowed, const struct gate_
         if (in_self != worst_in_self ? in_self : points > most)
             worst = row, most = points, worst_in_self = in_self;
     }
-    if (diff->whole.total_points > allowed && scores[diff->rows.count][1].score > bound) {
+    if (diff->whole.total_points > allowed && scores[diff->rows.count][1].score > bounds[1]) {
         diff->whole.significant = true;
         worst = worst ? worst : &diff->whole;
     }

@@ -36,7 +36,7 @@ static struct error *number_resources(struct plan *plan, struct layout *layout)
         layout->place[candidate - plan->candidates.items] = of_resource[candidate->resource] - 1;
         layout->rounds = MAX(layout->rounds, candidate->profiles);
     }
-    layout->groups = counts.count ? MAX_REPLICATES : 1;
+    layout->groups = counts.count ? SIZE_MAX : 1;
     vector_each (count, &counts)
         layout->groups = MIN(layout->groups, *count);
     return NULL;
@@ -84,7 +84,7 @@ static struct error *visit_group(struct plan *plan, const struct layout *layout,
     return err;
 }
 
-struct error *plan_visit_replicates(struct plan *plan, double fraction,
+struct error *plan_visit_replicates(struct plan *plan, struct replicate_limits limits,
                                     struct error *(*visit)(void *, struct plan *), void *context)
 {
     struct layout layout = {0};
@@ -93,16 +93,16 @@ struct error *plan_visit_replicates(struct plan *plan, double fraction,
     if (err || !takes)
         return err ? err : session_error(plan->session);
 
-    double affordable = fmax(fraction * (double)layout.rounds, FEWEST_REPLICATES);
-    layout.stretches = (size_t)fmin(fmin(affordable, MAX_REPLICATES), (double)layout.rounds);
-    layout.groups = MIN(layout.groups, MAX_REPLICATES / MAX(layout.stretches, 1));
+    double affordable = fmax(limits.fraction * (double)layout.rounds, FEWEST_REPLICATES);
+    layout.stretches = (size_t)fmin(fmin(affordable, (double)limits.most), (double)layout.rounds);
+    layout.groups = MIN(layout.groups, limits.most / MAX(layout.stretches, 1));
     if (layout.groups * layout.stretches < 2)
         return NULL;
     for (size_t group = 0; !err && group < layout.groups; group++) {
         for (size_t i = 0; i < plan->candidates.count; i++)
             takes[i] =
                 plan->candidates.items[i].has_samples && layout.place[i] % layout.groups == group;
-        err = visit_group(plan, &layout, takes, fraction, (struct visitor){visit, context});
+        err = visit_group(plan, &layout, takes, limits.fraction, (struct visitor){visit, context});
     }
     return err;
 }

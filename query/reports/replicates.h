@@ -5,10 +5,14 @@
 
 #include "query/plan/slice.h"
 
-#define MAX_REPLICATES 64
+struct replicate_limits {
+    size_t most;
+    /* Of the profiles, about the most that are read. There are never fewer than four slices for its
+     * sake, if there are as many profiles in a row. */
+    double fraction;
+};
 
-/* Visits the slices of a finished plan, unless it has only one. They leave out profiles where that
- * is needed to read no more than `fraction` of them, but are never fewer than four for that. */
-MUST_CHECK struct error *plan_visit_replicates(struct plan *plan, double fraction,
+/* Visits the slices of a finished plan, unless it has only one. */
+MUST_CHECK struct error *plan_visit_replicates(struct plan *plan, struct replicate_limits limits,
                                                struct error *(*visit)(void *, struct plan *),
                                                void *context);

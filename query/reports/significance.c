@@ -4,6 +4,9 @@
 
 /* Degrees of freedom are borrowed from other functions up to this many. */
 #define ENOUGH_DEGREES 8
+#define LOWEST_BOUND 2.0
+#define HIGHEST_BOUND 8.0
+#define BOUND_STEP 0.05
 
 static double degrees_of(const struct evidence *side)
 {
@@ -94,4 +97,31 @@ double test_score(const struct test *test, const struct contrast *contrast, doub
         degrees += borrowed;
     }
     return fmin(score, normal_of_t(change / sqrt(variance), degrees));
+}
+
+bool risks_add(struct risks *risks, double reach, double identity)
+{
+    if (!(reach < HIGHEST_BOUND))
+        return true;
+    const double key[] = {reach, identity};
+    uint32_t *slot = map_slot(risks->arena, &risks->seen, hash_bytes(key, sizeof(key), 0));
+    if (!slot || *slot != MAP_ABSENT)
+        return slot;
+    *slot = 0;
+    return vector_push(risks->arena, &risks->chances, normal_tail(reach));
+}
+
+double risks_take_bound(struct risks *risks, double chance)
+{
+    double bound = LOWEST_BOUND;
+    while (bound < HIGHEST_BOUND) {
+        double most = normal_tail(bound), sum = 0;
+        vector_each (risk, &risks->chances)
+            sum += fmin(*risk, most);
+        if (fmax(sum, most) <= chance)
+            break;
+        bound += BOUND_STEP;
+    }
+    risks->chances.count = 0;
+    return bound;
 }

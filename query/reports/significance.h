@@ -3,6 +3,7 @@
  * All values are on the scale that is shown. */
 #pragma once
 
+#include "base/containers/map.h"
 #include "query/engine/results.h"
 
 /* In standard errors. Among hundreds of functions, a smaller one would be passed by chance. */
@@ -45,3 +46,17 @@ struct test {
 void test_learn(struct test *test, const struct contrast *contrast);
 /* How unlikely a change of this size is by chance, in standard errors. Never negative. */
 double test_score(const struct test *test, const struct contrast *contrast, double change);
+
+/* Tests that are made together. Each one that chance could carry past the smallest change that
+ * matters raises the score that all must reach. One that is too steady for that does not. */
+struct risks {
+    struct arena *arena;
+    VECTOR(double) chances;
+    struct map seen;
+};
+
+/* `reach` is the score of that smallest change. A test that has the `reach` and `identity` of an
+ * earlier one repeats it, as a lone caller does its callee. False on failure. */
+MUST_CHECK bool risks_add(struct risks *risks, double reach, double identity);
+/* The score that any of the tests added since the last call passes with at most this `chance`. */
+double risks_take_bound(struct risks *risks, double chance);

@@ -179,3 +179,30 @@ struct error *matcher_test(const struct matcher *matcher, struct text value, boo
     struct regex *regex = NULL;
     return matcher_test_in(&arena, &regex, (struct regex_watch){0}, matcher, value, holds);
 }
+
+static void append_quoted(struct buffer *selector, struct text text)
+{
+    buffer_append_string(selector, "\"");
+    for (size_t i = 0; i < text.size; i++) {
+        buffer_append_string(selector, text.data[i] == '"' || text.data[i] == '\\' ? "\\" : "");
+        buffer_append(selector, &text.data[i], 1);
+    }
+    buffer_append_string(selector, "\"");
+}
+
+void matchers_append(struct buffer *selector, const struct matchers *matchers)
+{
+    static const char *const operators[] = {"=", "!=", "=~", "!~"};
+    buffer_append_string(selector, "{");
+    vector_each (matcher, matchers) {
+        bool is_plain = matcher->key.size;
+        for (size_t i = 0; i < matcher->key.size; i++)
+            is_plain &=
+                isalnum((unsigned char)matcher->key.data[i]) || strchr("._", matcher->key.data[i]);
+        buffer_append_string(selector, matcher > matchers->items ? ", " : "");
+        (is_plain ? buffer_append_text : append_quoted)(selector, matcher->key);
+        buffer_append_string(selector, operators[matcher->op]);
+        append_quoted(selector, matcher->value);
+    }
+    buffer_append_string(selector, "}");
+}

@@ -5,6 +5,7 @@
  * `service_name` and `process_name` are those of the SQL views. */
 #pragma once
 
+#include "base/buffer.h"
 #include "model/search/key.h"
 #include "query/selection/regex.h"
 
@@ -32,6 +33,9 @@ struct matchers {
  * braces matches `__name__`. */
 MUST_CHECK struct error *matchers_parse(struct arena *arena, struct text text,
                                         struct matchers *matchers);
+
+/* The reverse: appends them as a selector. */
+void matchers_append(struct buffer *selector, const struct matchers *matchers);
 
 /* Whether a matcher holds for this value, which must be valid UTF-8. */
 MUST_CHECK struct error *matcher_test(const struct matcher *matcher, struct text value,

@@ -206,6 +206,7 @@ struct error *query_options_read(const struct options *given, struct query_optio
         (options->fail_over = options_number(given, OPTION_FAIL_OVER)) < 0)
         return error_new(ERROR_USAGE, "fail-over takes percentage points, from 0 to 100");
     options->raw_names |= options_flag(given, OPTION_RAW_NAMES);
+    options->dismissed |= options_flag(given, OPTION_DISMISSED);
     options->inverted |= options_flag(given, OPTION_INVERTED);
     options->normalize |= options_flag(given, OPTION_NORMALIZE);
     if (options_given(given, OPTION_PER))

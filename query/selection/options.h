@@ -86,6 +86,8 @@ struct query_options {
     int64_t origin; /* its buckets start here, plus any multiple of the step */
     size_t buckets; /* a step that is picked makes at most about so many */
 
+    bool dismissed; /* findings include those that were dismissed */
+
     enum per per;
     bool normalize;   /* a diff scales the base to the other total */
     double fail_over; /* percentage points; negative is no gate */

@@ -1,0 +1,207 @@
+#include "query/findings/build_ids.h"
+
+#include "model/meaning.h"
+#include "query/reports/exposure.h"
+
+/* A build that came and went between two of these first looks is missed. */
+#define FIRST_LOOKS 8
+#define MOST_PROBES 400
+#define SHOWN_DIGITS 12
+
+struct prober {
+    struct plan *plan;
+    bool *takes;
+    struct text program; /* its file's name, once one is known */
+    size_t probes;
+};
+
+static bool is_library(struct text file)
+{
+    return !file.size || memmem(file.data, file.size, ".so", 3) || text_starts_with(file, "[") ||
+           text_starts_with(file, "vmlinu") || text_ends_with(file, ".ko");
+}
+
+/* Of the mapping that is the program: at first, that with the most locations. */
+static struct error *read_build_id(struct prober *prober, const struct batch *batch,
+                                   struct text *id)
+{
+    struct arena *arena = &prober->plan->session->arena;
+    size_t *counts = arena_array(batch->arena, batch->mappings.count, sizeof(*counts)), most = 0;
+    if (!counts)
+        return arena_error(batch->arena);
+    vector_each (location, &batch->locations)
+        counts[location->mapping]++;
+    struct text program = {0};
+    vector_each (mapping, &batch->mappings) {
+        struct text file = text_basename(batch_string(batch, mapping->filename));
+        struct text own = build_id_of(batch, mapping);
+        size_t count = counts[mapping - batch->mappings.items];
+        if (own.size && count > most &&
+            (prober->program.size ? text_equal(file, prober->program) : !is_library(file)))
+            program = file, *id = own, most = count;
+    }
+    bool ok = !most || ((prober->program = text_copy(arena, program)).data &&
+                        (*id = text_mend(arena, text_truncate(*id, SHOWN_DIGITS))).data);
+    return ok ? NULL : arena_error(arena);
+}
+
+/* The build of a series' profile that starts at about this time. Empty if it is unknown. */
+static struct error *probe(struct prober *prober, uint32_t candidate, struct interval time,
+                           struct text *id)
+{
+    *id = TEXT("");
+    if (prober->probes++ >= MOST_PROBES)
+        return NULL;
+    SCOPED(slice_deinit) struct slice slice;
+    prober->takes[candidate] = true;
+    struct error *err = slice_init(&slice, prober->plan, time, prober->takes);
+    prober->takes[candidate] = false;
+
+    struct source_connection *source = slice.session.source;
+    struct source_cursor cursor = {0};
+    struct batch batch;
+    if (err || (err = plan_refresh(&slice.plan)) || (err = batch_init(&batch, &slice.results)))
+        return err;
+    while (!err && !cursor.done && !batch.profiles.count)
+        err = source->methods->load_profiles(source, &slice.plan.filter, false, &cursor, &batch);
+    return err ? err : read_build_id(prober, &batch, id);
+}
+
+/* A sequence whose builds are learned by bisection: series, or one series' profiles. */
+struct point {
+    uint32_t candidate;
+    struct interval time;
+    struct text build; /* no data until it is known */
+};
+
+typedef VECTOR(struct point) point_vector;
+
+static struct error *learn(struct prober *prober, struct point *point)
+{
+    return point->build.data ? NULL : probe(prober, point->candidate, point->time, &point->build);
+}
+
+static struct error *bisect(struct prober *prober, struct point *first, struct point *last)
+{
+    struct error *err;
+    if ((err = learn(prober, first)) || (err = learn(prober, last)) || last - first < 2)
+        return err;
+    if (text_equal(first->build, last->build)) {
+        for (struct point *point = first + 1; point < last; point++)
+            point->build = first->build;
+        return NULL;
+    }
+    struct point *middle = first + (last - first) / 2;
+    return (err = bisect(prober, first, middle)) ? err : bisect(prober, middle, last);
+}
+
+static struct error *learn_all(struct prober *prober, point_vector *points, size_t looks)
+{
+    struct error *err = NULL;
+    size_t last = points->count - 1;
+    for (size_t i = 0; !err && i < looks; i++)
+        err = bisect(prober, &points->items[last * i / looks],
+                     &points->items[last * (i + 1) / looks]);
+    return err;
+}
+
+/* A time in which exactly one of a tenure's evenly spaced profiles starts. */
+static struct point point_in(const struct tenure *tenure, uint64_t profile)
+{
+    __int128 length = (__int128)tenure->time.to - tenure->time.from;
+    int64_t from = saturate(tenure->time.from + length * profile / tenure->profiles);
+    int64_t to = saturate(tenure->time.from + length * (profile + 1) / tenure->profiles);
+    return (struct point){.candidate = tenure->candidate, .time = {from, MAX(to, from + 1)}};
+}
+
+/* Replaces the tenures of a series that outlives its process by one for each run of a build. */
+static struct error *divide_series(struct prober *prober, const tenure_vector *tenures,
+                                   uint32_t candidate, tenure_vector *divided)
+{
+    struct arena *arena = &prober->plan->session->arena;
+    point_vector points = {0};
+    vector_each (tenure, tenures)
+        for (uint64_t i = 0; tenure->candidate == candidate && i < tenure->profiles; i++)
+            if (!vector_push(arena, &points, point_in(tenure, i)))
+                return arena_error(arena);
+    struct error *err = points.count ? learn_all(prober, &points, FIRST_LOOKS / 2) : NULL;
+    struct tenure *open = NULL;
+    for (size_t i = 0; !err && i < points.count; i++) {
+        const struct point *point = &points.items[i];
+        if (!point->build.size)
+            continue;
+        if (!open || !text_equal(open->version, point->build)) {
+            struct tenure next = {.candidate = candidate,
+                                  .version = point->build,
+                                  .time = point->time,
+                                  .bounds = {open ? point->time.from : INT64_MIN, INT64_MAX}};
+            if (open)
+                open->bounds.to = open->time.to;
+            if (!vector_push(arena, divided, next))
+                return arena_error(arena);
+            open = vector_last(divided);
+        }
+        open->time.to = point->time.to;
+        open->profiles++;
+    }
+    vector_release(arena, &points);
+    return err;
+}
+
+/* The first and the last profile of each series, in the order of their starts. */
+static struct error *list_ends(struct plan *plan, const tenure_vector *tenures,
+                               point_vector *firsts, point_vector *lasts)
+{
+    struct arena *arena = &plan->session->arena;
+    uint32_t *place = arena_array(arena, plan->candidates.count, sizeof(*place));
+    if (!place)
+        return arena_error(arena);
+    vector_each (tenure, tenures) {
+        if (!place[tenure->candidate]) {
+            if (!vector_push(arena, firsts, point_in(tenure, 0)) ||
+                !vector_extend(arena, lasts, firsts->count))
+                return arena_error(arena);
+            place[tenure->candidate] = (uint32_t)firsts->count;
+        }
+        lasts->items[place[tenure->candidate] - 1] = point_in(tenure, tenure->profiles - 1);
+    }
+    return NULL;
+}
+
+struct error *build_ids_divide(struct plan *plan, tenure_vector *tenures, bool *has_builds)
+{
+    struct arena *arena = &plan->session->arena;
+    struct prober prober = {.plan = plan, .takes = arena_array(arena, plan->candidates.count, 1)};
+    struct text *builds = arena_array(arena, plan->candidates.count, sizeof(*builds));
+    point_vector firsts = {0}, lasts = {0};
+    *has_builds = false;
+    if (!prober.takes || !builds)
+        return arena_error(arena);
+    struct error *err = list_ends(plan, tenures, &firsts, &lasts);
+    if (err || !firsts.count || (err = learn(&prober, vector_last(&lasts))) ||
+        (err = learn(&prober, firsts.items)) || !prober.program.size ||
+        (err = learn_all(&prober, &firsts, FIRST_LOOKS)) || (err = learn(&prober, lasts.items)))
+        return err;
+
+    /* If the oldest and the newest series keep their builds, each is taken to be one process. */
+    bool are_processes = text_equal(firsts.items[0].build, lasts.items[0].build) &&
+                         text_equal(vector_last(&firsts)->build, vector_last(&lasts)->build);
+    tenure_vector divided = {0};
+    vector_each (first, &firsts) {
+        builds[first->candidate] = first->build;
+        if (!are_processes && (err = divide_series(&prober, tenures, first->candidate, &divided)))
+            return err;
+    }
+    vector_each (tenure, tenures) {
+        if (!are_processes || !builds[tenure->candidate].size)
+            continue;
+        if (!vector_push(arena, &divided, *tenure))
+            return arena_error(arena);
+        vector_last(&divided)->version = builds[tenure->candidate];
+    }
+    vector_each (tenure, &divided)
+        *has_builds |= !text_equal(tenure->version, divided.items[0].version);
+    if (*has_builds)
+        *tenures = divided;
+    return NULL;
+}

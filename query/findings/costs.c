@@ -1,0 +1,259 @@
+#include "query/findings/costs.h"
+
+#include "query/engine/names.h"
+#include "query/reports/exposure.h"
+#include "query/reports/replicates.h"
+#include "query/stacks/stack_walk.h"
+
+#include <math.h>
+#include <pthread.h>
+
+#define LONGEST_STACK 128
+/* For the work of reading a profile whose samples cannot be counted, or are merged by stack. */
+#define USUAL_SAMPLES_PER_PROFILE 300
+#define MOST_SAMPLES_PER_PROFILE 2000
+
+void costs_init(struct costs *costs, const struct session *session)
+{
+    *costs = (struct costs){.arena = {.budget = session->arena.budget}};
+}
+
+void costs_deinit(struct costs *costs)
+{
+    arena_deinit(&costs->arena);
+}
+
+uint32_t costs_find(const struct costs *costs, struct text name)
+{
+    return map_get(&costs->function_numbers, hash_text(name));
+}
+
+/* What one cell's walk knows of a symbol. */
+struct symbol {
+    uint32_t function; /* 0 until it is met */
+    uint32_t covered;  /* the end of the last node that counted in its total */
+    uint32_t frame;    /* with the largest self so far */
+    bool is_library;
+    int64_t heaviest, values[COST_COLUMNS];
+};
+
+struct reading {
+    struct costs *costs;
+    enum side side;
+    pthread_mutex_t lock; /* for all else, since pieces come on several threads */
+    struct arena arena;
+    VECTOR(struct symbol) symbols;
+    u32_vector met, owners; /* the symbols of the cell, and the node that gets each node's self */
+    int64_t total;
+};
+
+static void reading_deinit(struct reading *reading)
+{
+    pthread_mutex_destroy(&reading->lock);
+    arena_deinit(&reading->arena);
+}
+
+/* False on failure. */
+static bool meet(struct reading *reading, const struct naming *naming, uint32_t frame)
+{
+    struct costs *costs = reading->costs;
+    uint32_t number = symbol_of(naming, frame);
+    struct text name = naming->names.items[number];
+    uint32_t *slot = map_slot(&costs->arena, &costs->function_numbers, hash_text(name));
+    if (!slot || !vector_push(&reading->arena, &reading->met, number))
+        return false;
+    if (*slot == MAP_ABSENT) {
+        struct text kept = text_copy(&costs->arena, name);
+        if (!kept.data || !vector_push(&costs->arena, &costs->functions, frame_named(kept)))
+            return false;
+        *slot = (uint32_t)costs->functions.count - 1;
+    }
+    reading->symbols.items[number] = (struct symbol){
+        .function = *slot,
+        .frame = frame,
+        .is_library = costs->blames_callers && name_is_library(name),
+    };
+    return true;
+}
+
+/* False on failure. */
+static bool add_call(struct reading *reading, uint32_t caller, uint32_t callee, int64_t value)
+{
+    struct costs *costs = reading->costs;
+    uint32_t *slot = map_slot(&costs->arena, &costs->call_numbers, map_key(caller, callee));
+    if (!slot)
+        return false;
+    if (*slot == MAP_ABSENT) {
+        if (!vector_push(&costs->arena, &costs->calls,
+                         (struct call){.caller = caller, .callee = callee}))
+            return false;
+        *slot = (uint32_t)costs->calls.count - 1;
+    }
+    costs->calls.items[*slot].values[reading->side] += (double)value;
+    return true;
+}
+
+/* False on failure. */
+static bool read_piece(struct reading *reading, const struct stack_piece *piece)
+{
+    const struct stack_tree *tree = piece->tree;
+    const struct stack_tree_node *nodes = tree->nodes.items;
+    const struct naming *naming = piece->naming;
+    if (!vector_extend(&reading->arena, &reading->symbols, naming->names.count) ||
+        !vector_extend(&reading->arena, &reading->owners, tree->nodes.count))
+        return false;
+    struct symbol *symbols = reading->symbols.items;
+    uint32_t *owners = reading->owners.items;
+    vector_each (number, &reading->met)
+        symbols[*number].covered = 0;
+    reading->total += stack_tree_total(tree, 0);
+
+    for (uint32_t node = 1; node < tree->nodes.count; node++) {
+        uint32_t parent = nodes[node].parent;
+        struct symbol *symbol = &symbols[symbol_of(naming, nodes[node].frame)];
+        if (!symbol->function && !meet(reading, naming, nodes[node].frame))
+            return false;
+        owners[node] = symbol->is_library ? owners[parent] : node;
+        int64_t self = stack_tree_self(tree, node), total = stack_tree_total(tree, node);
+        if (self) {
+            uint32_t frame = nodes[owners[node] ? owners[node] : node].frame;
+            struct symbol *owner = &symbols[symbol_of(naming, frame)];
+            owner->values[COST_SELF] += self;
+            if (self > owner->heaviest)
+                owner->heaviest = self, owner->frame = frame;
+        }
+        if (node < symbol->covered)
+            continue;
+        symbol->covered = nodes[node].end;
+        symbol->values[COST_TOTAL] += total;
+        uint32_t caller =
+            parent ? symbols[symbol_of(naming, nodes[parent].frame)].function : COSTS_ROOT;
+        if (!add_call(reading, caller, symbol->function, total))
+            return false;
+    }
+    return true;
+}
+
+static struct error *visit_piece(void *context, const struct stack_piece *piece)
+{
+    struct reading *reading = context;
+    pthread_mutex_lock(&reading->lock);
+    struct error *err =
+        read_piece(reading, piece)
+            ? NULL
+            : arena_error(reading->arena.failure ? &reading->arena : &reading->costs->arena);
+    pthread_mutex_unlock(&reading->lock);
+    return err;
+}
+
+/* Gives a function the file and line of its heaviest frame in the latest cell. False on failure. */
+static bool locate(struct costs *costs, const struct cache *cache, const struct symbol *symbol)
+{
+    struct frame *function = &costs->functions.items[symbol->function];
+    const struct frame_entry *entry = &cache->frames.items[symbol->frame];
+    struct text file = cache_string(cache, entry->file);
+    function->line = entry->line;
+    return text_equal(file, function->file) ||
+           (function->file = text_copy(&costs->arena, file)).data;
+}
+
+struct error *costs_add_cell(struct costs *costs, struct plan *plan, enum side side)
+{
+    SCOPED(reading_deinit)
+    struct reading reading = {.costs = costs,
+                              .side = side,
+                              .lock = PTHREAD_MUTEX_INITIALIZER,
+                              .arena = {.budget = costs->arena.budget}};
+    struct naming naming = {.session = plan->session, .granularity = GRANULARITY_FUNCTION};
+    struct cost_cell cell = {0};
+    struct error *err;
+    if (!costs->functions.count &&
+        !vector_push(&costs->arena, &costs->functions, frame_named(TEXT(""))))
+        return arena_error(&costs->arena);
+    if ((err = plan_walk_stacks(plan, &naming, (struct piece_visitor){visit_piece, &reading})) ||
+        (err = plan_finish(plan, reading.total)) || reading.total <= 0 ||
+        (err = plan_exposure(plan, PER_SECOND, &cell.exposure)) ||
+        (!cell.exposure && (err = plan_exposure(plan, PER_PROFILE, &cell.exposure))))
+        return err;
+
+    cell.time = (struct interval){plan->summary->from, plan->summary->to};
+    cell.total = (double)reading.total;
+    cell.count = costs->functions.count;
+    if (!(cell.values = arena_array(&costs->arena, cell.count, sizeof(*cell.values))) ||
+        !vector_push(&costs->arena, &costs->cells[side], cell))
+        return arena_error(&costs->arena);
+    vector_each (number, &reading.met) {
+        const struct symbol *symbol = &reading.symbols.items[*number];
+        for (enum cost_column column = 0; column < COST_COLUMNS; column++)
+            cell.values[symbol->function][column] = (float)symbol->values[column];
+        if (!locate(costs, plan->session->cache, symbol))
+            return arena_error(&costs->arena);
+    }
+    return NULL;
+}
+
+struct side_reading {
+    struct costs *costs;
+    enum side side;
+};
+
+static struct error *add_replicate(void *context, struct plan *plan)
+{
+    const struct side_reading *reading = context;
+    return costs_add_cell(reading->costs, plan, reading->side);
+}
+
+static int compare_cells(const void *a, const void *b)
+{
+    const struct cost_cell *x = a, *y = b;
+    return (x->time.from > y->time.from) - (x->time.from < y->time.from);
+}
+
+struct error *costs_add_side(struct costs *costs, struct plan *plan, struct interval time,
+                             const bool *takes, enum side side, size_t most_cells, double samples,
+                             bool *is_whole)
+{
+    SCOPED(slice_deinit) struct slice slice;
+    int64_t total;
+    struct error *err;
+    if ((err = slice_init(&slice, plan, time, takes)) || (err = plan_total(&slice.plan, &total)) ||
+        (err = plan_finish(&slice.plan, total)))
+        return err;
+    double quantum = plan_quantum(&slice.plan), profiles = (double)slice.summary.profiles;
+    double all = quantum ? fmin((double)total / quantum, profiles * MOST_SAMPLES_PER_PROFILE)
+                         : profiles * USUAL_SAMPLES_PER_PROFILE;
+    struct replicate_limits limits = {most_cells, fmin(samples / fmax(all, 1), 1)};
+    *is_whole = limits.fraction == 1;
+    err = plan_visit_replicates(&slice.plan, limits, add_replicate,
+                                &(struct side_reading){costs, side});
+    vector_sort(&costs->cells[side], compare_cells);
+    return err;
+}
+
+struct text costs_stack_of(const struct costs *costs, struct arena *arena, uint32_t function,
+                           const double scales[SIDE_COUNT])
+{
+    uint32_t path[LONGEST_STACK];
+    size_t depth = 0;
+    while (function != COSTS_ROOT && depth < LONGEST_STACK) {
+        uint32_t callee = path[depth++] = function;
+        double most = -INFINITY;
+        function = COSTS_ROOT;
+        vector_each (call, &costs->calls) {
+            double growth = call->values[SIDE_MAIN] * scales[SIDE_MAIN] -
+                            call->values[SIDE_BASE] * scales[SIDE_BASE];
+            if (call->callee != callee || growth <= most)
+                continue;
+            size_t at = 0;
+            while (at < depth && path[at] != call->caller)
+                at++;
+            if (at == depth)
+                function = call->caller, most = growth;
+        }
+    }
+    struct buffer stack = {.arena = arena};
+    while (depth--)
+        buffer_printf(&stack, "%s%s", costs->functions.items[path[depth]].name.data,
+                      depth ? ";" : "");
+    return buffer_text(&stack);
+}

@@ -1,0 +1,209 @@
+/* Lasting changes with no deploy. A few samples from all through a release show where a function's
+ * share may have stepped. The moment is narrowed down, and then judged like a deploy. */
+#include "query/findings/search.h"
+
+#include <math.h>
+
+#define SHORTEST_LEVEL (20 * MINUTE)
+/* The end of a long release is looked at more closely, so that a new step shows soon. */
+#define RECENT_TIME (3 * HOUR)
+#define RECENT_CELLS 12
+#define OLDER_CELLS 36
+#define SAMPLES_PER_CELL 4000
+#define LIKELY_SCORE 4
+#define MOST_STEPS 3
+/* For having picked the best of many moments. */
+#define STRICTER_BY 0.7
+
+struct course {
+    const cell_vector *cells;
+    uint32_t function;
+    enum cost_column column;
+};
+
+/* Cell `at` is the first of the new level. */
+struct step {
+    struct course course;
+    size_t at;
+    double before, after, score;
+};
+
+static double share_at(struct course course, size_t cell)
+{
+    const struct cost_cell *own = &course.cells->items[cell];
+    return cell_value(own, course.function, course.column) / own->total;
+}
+
+/* The best split into two levels, with the second beginning from cell `first` to `last`. */
+static struct step best_step(struct course course, size_t first, size_t last)
+{
+    double count = (double)course.cells->count, sum = 0, squares = 0, before = 0, best = -1;
+    for (size_t i = 0; i < course.cells->count; i++)
+        sum += share_at(course, i), squares += share_at(course, i) * share_at(course, i);
+    struct step step = {.course = course};
+    for (size_t at = 1; at <= last && at < course.cells->count; at++) {
+        before += share_at(course, at - 1);
+        double early = before / (double)at, late = (sum - before) / (count - (double)at);
+        double explained =
+            (late - early) * (late - early) * (double)at * (count - (double)at) / count;
+        if (at >= first && explained > best)
+            best = explained, step.at = at, step.before = early, step.after = late;
+    }
+    double rest = fmax(squares - sum * sum / count - best, 1e-18) / fmax(count - 2, 1);
+    step.score = best > 0 ? sqrt(best / rest) : 0;
+    return step;
+}
+
+/* Of one cell, from the differences between neighbours on one level. */
+static double noise_of(const struct step *step)
+{
+    double sum = 0;
+    size_t count = step->course.cells->count;
+    for (size_t i = 1; i < count; i++)
+        sum += i == step->at ? 0 : fabs(share_at(step->course, i) - share_at(step->course, i - 1));
+    return sum / (double)(count - 2) * sqrt(M_PI) / 2;
+}
+
+/* Whether the new level is new, and stays until `end`. A daily job or a burst is neither. */
+static bool is_lasting(const struct step *step, int64_t end)
+{
+    const cell_vector *cells = step->course.cells;
+    double amount = step->after - step->before, middle = (step->before + step->after) / 2;
+    double margin = fmin(2 * noise_of(step), fabs(amount) / 2);
+    double lengths[2] = {0}, strayed[2] = {0};
+    bool ends_there = true;
+    for (size_t i = 0; i < cells->count; i++) {
+        bool is_late = i >= step->at;
+        int64_t until = i + 1 < cells->count ? cells->items[i + 1].time.from : end;
+        double length = (double)until - (double)cells->items[i].time.from;
+        double past = (share_at(step->course, i) - middle) * copysign(1, amount);
+        ends_there = (is_late ? -past : past) <= margin;
+        lengths[is_late] += length;
+        strayed[is_late] += ends_there ? 0 : length;
+    }
+    double shorter = fmin(lengths[0], lengths[1]);
+    return ends_there && shorter >= SHORTEST_LEVEL && fmax(strayed[0], strayed[1]) < shorter / 2 &&
+           strayed[0] < lengths[0] / 4 && strayed[1] < lengths[1] / 4;
+}
+
+struct screening {
+    struct costs costs;
+    int64_t end;
+    size_t tried[MOST_STEPS], tries; /* the cells of the steps that were judged */
+};
+
+static void screening_deinit(struct screening *screening)
+{
+    costs_deinit(&screening->costs);
+}
+
+static bool was_tried(const struct screening *screening, size_t at)
+{
+    for (size_t i = 0; i < screening->tries; i++)
+        if (at + 1 >= screening->tried[i] && at <= screening->tried[i] + 1)
+            return true;
+    return false;
+}
+
+/* Its score is 0 if there is none. */
+static struct step likeliest_step(const struct screening *screening)
+{
+    const struct costs *costs = &screening->costs;
+    const cell_vector *cells = &costs->cells[SIDE_MAIN];
+    struct step best = {0};
+    for (uint32_t function = 1; function < costs->functions.count; function++) {
+        for (enum cost_column column = 0; column < COST_COLUMNS; column++) {
+            struct step step =
+                best_step((struct course){cells, function, column}, 2, cells->count - 2);
+            if (step.score > fmax(LIKELY_SCORE, best.score) &&
+                fabs(step.after - step.before) >= SMALLEST_CHANGE &&
+                !was_tried(screening, step.at) && is_lasting(&step, screening->end))
+                best = step;
+        }
+    }
+    return best;
+}
+
+/* Reads the time around a step more closely, to find its moment. */
+static struct error *find_moment(struct search *search, const struct release *release,
+                                 const struct screening *screening, const struct step *step,
+                                 int64_t *moment)
+{
+    const struct cost_cell *at = &step->course.cells->items[step->at];
+    struct interval around = {at[-2].time.from, at[1].time.to};
+    SCOPED(costs_deinit) struct costs costs;
+    costs_init(&costs, search->plan.session);
+    bool is_whole;
+    struct error *err = costs_add_side(&costs, &search->plan, around, release->takes, SIDE_MAIN,
+                                       OLDER_CELLS, OLDER_CELLS * SAMPLES_PER_CELL, &is_whole);
+    const cell_vector *cells = &costs.cells[SIDE_MAIN];
+    uint32_t function =
+        costs_find(&costs, screening->costs.functions.items[step->course.function].name);
+    *moment = at->time.from;
+    if (!err && function != MAP_ABSENT && cells->count >= FEWEST_CELLS) {
+        struct course course = {cells, function, step->course.column};
+        *moment = cells->items[best_step(course, 1, cells->count).at].time.from;
+    }
+    return err;
+}
+
+/* The cause must itself have stepped there, and not just drifted. Where all that a function does
+ * grew alike with no deploy, the mix of requests has changed. */
+static bool accepts_cause(const void *context, struct text name, const struct cause *cause)
+{
+    const struct screening *screening = context;
+    uint32_t function = costs_find(&screening->costs, name);
+    if (cause->is_called_more || function == MAP_ABSENT)
+        return false;
+    size_t at = screening->tried[screening->tries - 1];
+    struct course course = {&screening->costs.cells[SIDE_MAIN], function, cause->column};
+    struct step step = best_step(course, 2, course.cells->count - 2);
+    double part = (cause->after - cause->before) / (step.after - step.before);
+    return step.at + 1 >= at && step.at <= at + 1 && part >= 0.5 &&
+           is_lasting(&step, screening->end);
+}
+
+static struct error *read_course(struct search *search, const struct release *release,
+                                 struct interval time, struct screening *screening)
+{
+    bool is_long = time.to - time.from > 3 * RECENT_TIME, is_whole;
+    struct interval older = {time.from, time.to - RECENT_TIME};
+    struct interval recent = {is_long ? older.to : time.from, time.to};
+    size_t cells = (size_t)MIN((older.to - older.from) / HOUR + 1, OLDER_CELLS);
+    struct error *err = NULL;
+    if (is_long)
+        err = costs_add_side(&screening->costs, &search->plan, older, release->takes, SIDE_MAIN,
+                             cells, (double)cells * SAMPLES_PER_CELL, &is_whole);
+    return err ? err
+               : costs_add_side(&screening->costs, &search->plan, recent, release->takes, SIDE_MAIN,
+                                RECENT_CELLS, RECENT_CELLS * SAMPLES_PER_CELL, &is_whole);
+}
+
+struct error *search_steps(struct search *search, const struct release *release)
+{
+    struct interval time = {MAX(release->time.from, release->bounds.from),
+                            MIN(release->time.to, release->bounds.to)};
+    int64_t from = search->subject->selection.from;
+    if (time.to <= from || time.to - time.from < 2 * SHORTEST_LEVEL)
+        return NULL;
+    SCOPED(screening_deinit) struct screening screening = {.end = time.to};
+    costs_init(&screening.costs, search->plan.session);
+    struct error *err = read_course(search, release, time, &screening);
+    if (screening.costs.cells[SIDE_MAIN].count < (size_t)2 * FEWEST_CELLS)
+        return err;
+
+    while (!err && screening.tries < MOST_STEPS) {
+        struct step step = likeliest_step(&screening);
+        if (!step.score)
+            break;
+        screening.tried[screening.tries++] = step.at;
+        struct turning_point point = {.releases = {release, release},
+                                      .stricter = STRICTER_BY,
+                                      .accepts = accepts_cause,
+                                      .context = &screening};
+        if (!(err = find_moment(search, release, &screening, &step, &point.time)) &&
+            point.time >= from)
+            err = search_compare(search, &point);
+    }
+    return err;
+}

@@ -1,0 +1,25 @@
+/* One type of one service in one environment: what is searched for findings at a time. */
+#pragma once
+
+#include "query/findings/findings.h"
+#include "query/plan/coverage.h"
+
+struct subject {
+    struct text service_name, environment;
+    bool of_snapshots;
+    struct selection selection; /* the caller's, narrowed to it */
+};
+
+typedef VECTOR(struct subject) subject_vector;
+
+/* Lists them in the query's arena, by service, and with CPU first. Fills `summary`. */
+MUST_CHECK struct error *subjects_list(const struct query *query, const struct selection *selection,
+                                       subject_vector *subjects, struct summary *summary);
+
+/* `with` is `selection` and one more matcher. False on failure. */
+MUST_CHECK bool selection_add_equal(struct arena *arena, const struct selection *selection,
+                                    struct text key, struct text value, struct selection *with);
+
+/* The page's URL for a selection, or with a `base`, for their comparison. No data on failure. */
+MUST_CHECK struct text selection_link(struct arena *arena, const struct selection *selection,
+                                      const struct selection *base, struct text function);

@@ -1,0 +1,105 @@
+"""Simulated services whose true costs are known, for judging findings.
+
+A service has 10 pods on hosts of different speeds, and uses 10 cores on average, sampled at 20 Hz.
+Its load swings by 3 times a day, and its mix of requests by 15% from profile to profile."""
+
+import math
+import random
+
+from support.model import NOON, SECOND
+from support.synthetic import INUSE, poisson
+
+MINUTE, HOUR, DAY = 60 * SECOND, 3600 * SECOND, 86_400 * SECOND
+CPU_AT_20_HZ = ("cpu", "nanoseconds", SECOND // 20)
+PODS = 10
+LIBRARY = ("runtime.mallocgc", "runtime.memmove", "encoding/json.Marshal")
+BACKGROUND = "timers;tick"  # costs the same at any load
+
+
+def program(rng):
+    """{stack: share}: five handlers, each with a few layers, some of which call a library."""
+    weights = {}
+    for handler in range(5):
+        for n in range(rng.randrange(6, 12)):
+            stack = f"main;serve;h{handler};h{handler}.part{n % 3};h{handler}.f{n}"
+            weights[stack] = rng.lognormvariate(0, 1)
+            if rng.random() < 0.3:
+                weights[f"{stack};{rng.choice(LIBRARY)}"] = rng.lognormvariate(-0.5, 1)
+    total = sum(weights.values()) / 0.97
+    return {stack: weight / total for stack, weight in weights.items()} | {BACKGROUND: 0.03}
+
+
+def load_at(time, phase):
+    return 1 + 0.5 * math.sin(2 * math.pi * time / DAY + phase)
+
+
+def sample(rng, shares, load, speed, window):
+    """One profile's counts."""
+    ticks = window / CPU_AT_20_HZ[2] * speed
+    mix = {f"h{n}": load * max(rng.gauss(1, 0.15), 0) for n in range(5)}
+    return {
+        stack: poisson(rng, ticks * share * mix.get(stack[11:13], 1))
+        for stack, share in shares.items()
+    }
+
+
+def run(recording, rng, name, plan, *, before=2 * HOUR, after=30 * MINUTE, window=MINUTE):
+    """`plan(pod, time)` gives the version and the shares, with the time counted from NOON."""
+    phase, speeds = rng.uniform(0, 2 * math.pi), {}
+    for time in range(-before, after, window):
+        for pod in range(PODS):
+            version, shares = plan(pod, time)
+            speed = speeds.get((pod, version)) or rng.uniform(0.7, 1.3)
+            speeds[pod, version] = speed
+            labels = {"service.name": name, "service.version": version, "pod": f"{version}-{pod}"}
+            counts = sample(rng, shares, load_at(time, phase), speed, window)
+            recording.add(labels, counts, NOON + time, window, CPU_AT_20_HZ)
+
+
+def rolling(old, new):
+    """From NOON on, one pod is replaced each minute."""
+    return lambda pod, time: ("2", new) if time >= pod * MINUTE else ("1", old)
+
+
+def add_function(rng, shares, share):
+    """Makes a function slower, or in one of three cases adds one. Gives its name and the shares."""
+    stack = rng.choice([s for s in shares if s != BACKGROUND and not s.endswith(LIBRARY)])
+    if rng.random() < 1 / 3:
+        stack += ";added"
+    return stack.rsplit(";", 1)[1], shares | {stack: shares.get(stack, 0) + share}
+
+
+def record_deploy(recording, seed, share, **options):
+    """Service SEED, in which a function adds `share` at a rolling deploy. Gives its name."""
+    rng = random.Random(f"deploy{seed}{share}")
+    old = program(rng)
+    guilty, new = add_function(rng, old, share)
+    run(recording, rng, str(seed), rolling(old, new), **options)
+    return guilty
+
+
+def record_heaps(recording, seed, rate):
+    """A day of service SEED's heaps, which leak `rate` of their size an hour. Gives the function.
+
+    Each heap has parts that are steady, follow the load, form a sawtooth and level off."""
+    rng = random.Random(f"heap{seed}{rate}")
+    size, phase = rng.uniform(400, 4000), rng.uniform(0, 2 * math.pi)  # in samples of 512 KiB
+    tooth, filling = rng.uniform(0.3, 6) * HOUR, rng.uniform(0.2, 4) * HOUR
+    guilty = rng.choice(["sessions", "sessions", "steady0"])
+    restart = rng.choice([DAY, DAY, rng.uniform(8, 16) * HOUR])
+    pace = 5 * MINUTE
+    for pod in range(3):
+        leaked, offset = 0, rng.uniform(0, tooth)
+        for time in range(0, DAY, pace):
+            version, age = ("1", time) if time < restart else ("2", time - restart)
+            leaked = poisson(rng, rate * size * pace / HOUR) + (leaked if age >= pace else 0)
+            means = {f"steady{n}": 0.1 * rng.gauss(1, 0.03) for n in range(4)} | {
+                "requests": 0.2 * load_at(time, phase) * max(rng.gauss(1, 0.15), 0),
+                "batch": 0.3 * ((age + offset) % tooth) / tooth,
+                "cache": 0.25 * (1 - math.exp(-age / filling)),
+            }
+            counts = {f"main;{name}": round(size * mean) for name, mean in means.items()}
+            counts[f"main;{guilty}"] = counts.get(f"main;{guilty}", 0) + leaked
+            labels = {"service.name": str(seed), "service.version": version, "pod": str(pod)}
+            recording.add(labels, counts, NOON - DAY + time, 0, INUSE)
+    return guilty
