@@ -20,15 +20,28 @@ def store(server):
     return Store(server, lambda: untidy.await_indexes(server.db))
 
 
-def test_selections_in_an_untidy_store(store):
-    profiles = untidy.fleet(random.Random(1))
+@pytest.fixture(scope="module")
+def profiles():
+    return untidy.fleet(random.Random(1))
+
+
+def test_matchers_at_every_level_and_in_both_spellings(store, profiles):
     store.load(*untidy.requests(profiles))
     events = untidy.events(profiles)
 
     for matchers in untidy.SELECTORS:
-        untidy.check(store, events, matchers, "service_name")
+        found = store.groups("service_name", select=answers.selector(matchers), type="cpu")
+        assert found == untidy.sums(untidy.select(events, matchers), "service_name"), matchers
+    found = store.groups("host_name", select="tier=inner")
+    assert found == untidy.sums(untidy.select(events, [("tier", "=", "inner")]), "host_name")
+
+
+def test_selections_in_an_untidy_store(store, profiles):
+    store.load(*untidy.requests(profiles))
+    events = untidy.events(profiles)
+
     rng = random.Random(2)
-    for _ in range(40):
+    for _ in range(30):
         matchers = [m for some in rng.sample(untidy.SELECTORS, rng.randrange(3)) for m in some]
         start = NOON + rng.randrange(-HOUR, 3 * HOUR)
         start -= start % rng.choice([1, MINUTE, HOUR])

@@ -142,18 +142,27 @@ def seconds(time):
     return f"{time // SECOND}.{time % SECOND:09}"
 
 
+def select(all_events, matchers):
+    distinct = {id(event.labels): event.labels for event in all_events}
+    passing = {at for at, own in distinct.items() if all(answers.holds(m, own) for m in matchers)}
+    return [event for event in all_events if id(event.labels) in passing]
+
+
+def sums(selected, key):
+    groups = Counter()
+    for event in selected:
+        groups[event.labels.get(key, "")] += event.value
+    return groups
+
+
 def check(store, all_events, matchers, key, start=None, to=None):
     """Compares sums by `key`, by function and over time, and the key's values."""
     options = {"select": answers.selector(matchers), "type": "cpu"}
     if start is not None:
         options |= {"start": seconds(start), "to": seconds(to)}
         all_events = [event for event in all_events if start <= event.time < to]
-    distinct = {id(event.labels): event.labels for event in all_events}
-    passing = {at for at, own in distinct.items() if all(answers.holds(m, own) for m in matchers)}
-    selected = [event for event in all_events if id(event.labels) in passing]
-    groups = Counter()
-    for event in selected:
-        groups[event.labels.get(key, "")] += event.value
+    selected = select(all_events, matchers)
+    groups = sums(selected, key)
 
     found = {value or "": total for value, total in store.groups(key, **options).items()}
     assert found == groups, options

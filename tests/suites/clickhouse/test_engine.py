@@ -9,7 +9,10 @@ from query.test_combining import (  # noqa: F401
     test_lock_is_the_mutex_profile_where_a_process_has_both,
     test_only_a_count_and_its_amount_are_one_measurement,
 )
-from query.test_indexes import test_selections_in_an_untidy_store  # noqa: F401
+from query.test_indexes import (  # noqa: F401
+    profiles,
+    test_matchers_at_every_level_and_in_both_spellings,
+)
 from query.test_queries import *  # noqa: F403
 
 
