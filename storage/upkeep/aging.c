@@ -55,9 +55,9 @@ struct error *aging_find_expired(struct aging *aging, int64_t retention)
 {
     int64_t now = clock_unix(), limit = now - retention, patience = MIN(retention / 10, HOUR);
     SCOPED(rows_deinit)
-    struct rows rows =
-        rows_start(aging->space->db, "SELECT last_part, arrival FROM _windows ORDER BY id LIMIT ?",
-                   "i", (int64_t)WINDOWS_A_LOOK);
+    struct rows rows = rows_start(
+        aging->space->db, "SELECT last_part, arrival FROM _windows NOT INDEXED ORDER BY id LIMIT ?",
+        "i", (int64_t)WINDOWS_A_LOOK);
     aging->expired = (struct store_handover){0};
     while (rows_next(&rows)) {
         int64_t arrival = rows_integer(&rows, 1);

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support import native, product, untidy
+from support import native, plans, product, untidy
 from support.model import NOON, SECOND, Line, Location, Mapping, Profile, Sample, cpu_profile
 from support.product import Database, Server
 
@@ -92,20 +92,14 @@ def traces(tmp_path_factory):
 
 
 def faults_of(connection, sql):
-    numbers = [int(number) for number in re.findall(r"\?(\d+)", sql)]
-    plain = len(re.findall(r"\?(?!\d)", sql))
-    for count in range(max(numbers, default=0), max(numbers, default=0) + plain + 1):
-        try:
-            plan = connection.execute(f"EXPLAIN QUERY PLAN {sql}", [None] * count).fetchall()
-        except connection.ProgrammingError:
-            continue  # a plain parameter may or may not come before the numbered ones
-        return [
-            step
-            for *_, step in plan
-            if re.search(r"BLOOM|AUTOMATIC|ANY\(", step)
-            or (re.match(r"SCAN (?!CONSTANT|\d+ CONSTANT|\()", step) and step.split()[1] not in SMALL)
-        ]
-    raise AssertionError(f"cannot explain {sql}")
+    steps = plans.explain(connection, sql)
+    assert steps is not None, sql
+    return [
+        step
+        for step in steps
+        if re.search(r"BLOOM|AUTOMATIC|ANY\(", step)
+        or (re.match(r"SCAN (?!CONSTANT|\d+ CONSTANT|\()", step) and step.split()[1] not in SMALL)
+    ]
 
 
 def writes(transaction, table):

@@ -9,8 +9,9 @@ import re
 
 import pytest
 
+from support import plans
 from support.model import NOON, SECOND, Profile, Sample, cpu_profile
-from support.product import Database
+from support.product import ROOT, Database
 
 TRACE, PROFILE = b"T" * 16, b"P" * 16
 NEEDLE = Profile(
@@ -125,3 +126,24 @@ def test_plans_build_no_temporary_index_or_copy_of_a_view(stores):
                 row[3] for row in connection.execute(f"EXPLAIN QUERY PLAN {query}", ids)
             )
             assert not re.search("AUTOMATIC|MATERIALIZE|BLOOM", plan), f"{query}\n{plan}"
+
+
+def statements_in(source):
+    """The C strings that are whole SQL statements."""
+    literal = r'"((?:[^"\\\n]|\\.)*)"'
+    for found in re.finditer(rf"(?:{literal}\s*)+", source.read_text()):
+        text = "".join(re.findall(literal, found[0]))
+        if re.match("SELECT|UPDATE|DELETE|WITH|INSERT", text):
+            yield text
+
+
+def test_the_statistics_lead_no_statement_of_ours_through_the_whole_time_index(stores):
+    sources = [file for folder in ("storage", "query") for file in (ROOT / folder).rglob("*.c")]
+    statements = [sql for file in sources for sql in statements_in(file) if "_windows" in sql]
+
+    def reads_it_whole(connection, sql):
+        return any(step.endswith("_windows_by_time") for step in plans.explain(connection, sql) or [])
+
+    with stores[0].connect() as connection:
+        assert sum(plans.explain(connection, sql) is not None for sql in statements) > 10
+        assert [sql for sql in statements if reads_it_whole(connection, sql)] == []
