@@ -15,8 +15,11 @@
 #define BYTES_PER_THREAD (2 * MIB)
 /* Enough to divide the sums evenly. */
 #define KEYS_SAMPLED 512
+/* The low bits of a group are a hash of the service, and the others the rule. */
+#define SERVICE_BITS 8
 
-/* Groups the members by their profiles' rules for dropping frames. */
+/* Groups the members by their profiles' rules for dropping frames, and then by service: the stacks
+ * of a service share their bases and locations, so it pays to load them together. */
 static struct error *group_by_rule(struct stack_walk *walk)
 {
     struct plan *plan = walk->plan;
@@ -34,7 +37,10 @@ static struct error *group_by_rule(struct stack_walk *walk)
             return arena_error(arena);
         if (*slot == MAP_ABSENT)
             *slot = (uint32_t)walk->rules.count - 1;
-        member->group = *slot;
+        if (*slot >> (32 - SERVICE_BITS))
+            return error_new(ERROR_TOO_LARGE, "the selection has too many values of drop_frames");
+        struct hash service = hash_text(member->candidate->series->level.service_name);
+        member->group = *slot << SERVICE_BITS | (uint32_t)(service.low >> (64 - SERVICE_BITS));
     }
     return NULL;
 }
@@ -155,7 +161,7 @@ static struct error *take_next(struct worker *worker, size_t count)
     count = MIN(count, run->sums->count / run->walk->threads + 1);
     struct error *err = NULL;
     pthread_mutex_lock(&run->reading);
-    while (!err && pending->count < count && !reader->is_done && reader->current.group == run->rule)
+    while (!err && pending->count < count && !reader->is_done && reader->current.group >> SERVICE_BITS == run->rule)
         err = vector_push(&worker->walker.arena, pending, reader->current)
                   ? stack_sums_reader_next(reader)
                   : arena_error(&worker->walker.arena);
@@ -211,7 +217,7 @@ static struct error *work(void *context, size_t thread, struct source_connection
             break;
         if (!is_first)
             stack_cache_deinit(stacks);
-        if (!is_first && !sort_by_leading_u64(&worker.walker.arena, pending->items, pending->count,
+        if (!is_first && !run->reader && !sort_by_leading_u64(&worker.walker.arena, pending->items, pending->count,
                                               sizeof(*pending->items)))
             return arena_error(&worker.walker.arena);
         err = walk_some(&worker, MIN(pending->count, count), room);
@@ -253,7 +259,7 @@ struct error *stack_walk_run(struct stack_walk *walk, struct stack_sums *sums,
     } else {
         err = stack_sums_reader_init(run.reader = &reader, sums);
         while (!err && !reader.is_done)
-            err = run_rule(&run, reader.current.group);
+            err = run_rule(&run, reader.current.group >> SERVICE_BITS);
     }
     if (!err && sums == &walk->sums && !walk->has_run) {
         walk->has_run = true;
