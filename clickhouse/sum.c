@@ -3,6 +3,10 @@
 #include <inttypes.h>
 #include <math.h>
 
+#define SUMS_DRAINED_AT_ONCE 4096
+#define SHARES_OF_A_SHARE 4
+#define MAX_KEY_SHARES 4096
+
 static void append_bucket(struct buffer *sql, const struct source_grouping *grouping,
                           const char *time)
 {
@@ -78,30 +82,73 @@ static int64_t get_sum(struct row_reader *rows)
     return !wrapped ? exact : rough > 0 ? INT64_MAX : INT64_MIN;
 }
 
-static struct error *find_sums(struct source_connection *connection,
-                               const struct source_filter *filter,
-                               const struct source_grouping *grouping, sum_vector *sums)
+/* One in `count` of the keys: those that leave `remainder`. */
+struct key_share {
+    uint64_t count, remainder;
+};
+
+struct sum_request {
+    struct source_connection *connection;
+    const struct source_filter *filter;
+    const struct source_grouping *grouping;
+    sum_vector *sums;
+};
+
+static struct error *read_sums(const struct sum_request *request, struct row_reader *rows,
+                               bool drains)
 {
-    SCOPED(arena_deinit) struct arena arena = {.budget = connection->arena->budget};
+    const struct sum_drain *drain = request->grouping->drain;
+    struct arena *arena = request->connection->arena;
+    sum_vector *sums = request->sums;
+    while (rows->rest.size) {
+        struct source_sum sum = {.key = get_u64(rows)};
+        sum.group = (uint32_t)get_number(rows, 4);
+        sum.value = get_sum(rows);
+        if (!vector_push(arena, sums, sum))
+            return arena_error(arena);
+        if (drains && (sums->count == SUMS_DRAINED_AT_ONCE || !rows->rest.size)) {
+            struct error *err = drain->take(drain->context, sums);
+            sums->count = 0;
+            if (err)
+                return err;
+        }
+    }
+    return row_reader_error(rows);
+}
+
+/* With a drain, a reply that has no room is asked for again in several. */
+static struct error *find_sums(const struct sum_request *request, struct key_share share)
+{
+    const struct source_grouping *grouping = request->grouping;
+    const struct sum_drain *drain = grouping->drain;
+    struct budget room = {.limit = drain ? drain->room : SIZE_MAX,
+                          .parent = request->connection->arena->budget};
+    SCOPED(arena_deinit) struct arena arena = {.budget = &room};
     struct fleet_select select;
     struct row_reader rows;
-    struct error *err = fleet_select_init(&select, connection, &arena, filter);
+    struct error *err = fleet_select_init(&select, request->connection, &arena, request->filter);
     if (err)
         return err;
-    if (filter->snapshots && grouping->quantity == SOURCE_VALUES)
+    if (request->filter->snapshots && grouping->quantity == SOURCE_VALUES)
         write_weighted_sums(&select, grouping);
     else
         write_sums(&select, grouping, false);
-    if ((err = fleet_select_run(&select, connection, &rows)))
+    if (share.count > 1)
+        buffer_printf(&select.statement.sql, " HAVING sum_key %% %" PRIu64 " = %" PRIu64,
+                      share.count, share.remainder);
+    if (!(err = fleet_select_run(&select, request->connection, &rows)))
+        return read_sums(request, &rows,
+                         drain && (share.count > 1 || rows.rest.size > drain->room / 2));
+    if (!drain || arena.failure != ARENA_BUDGET_TOO_SMALL || share.count >= MAX_KEY_SHARES)
         return err;
-    while (rows.rest.size) {
-        struct source_sum sum = {.key = get_u64(&rows)};
-        sum.group = (uint32_t)get_number(&rows, 4);
-        sum.value = get_sum(&rows);
-        if (!vector_push(connection->arena, sums, sum))
-            return arena_error(connection->arena);
-    }
-    return row_reader_error(&rows);
+
+    error_destroy(err);
+    arena_deinit(&arena);
+    err = NULL;
+    for (uint64_t i = 0; !err && i < SHARES_OF_A_SHARE; i++)
+        err = find_sums(request, (struct key_share){share.count * SHARES_OF_A_SHARE,
+                                                    share.remainder + i * share.count});
+    return err;
 }
 
 /* Joins the profiles of a series that touch or overlap: a span begins at each profile that starts
@@ -160,7 +207,10 @@ struct error *fleet_sum(struct source_connection *connection, const struct sourc
     whole.stacks = NULL;
     struct error *err = NULL;
     if (sums)
-        err = find_sums(connection, grouping->quantity == SOURCE_PROFILES ? &whole : filter,
-                        grouping, sums);
+        err =
+            find_sums(&(struct sum_request){connection,
+                                            grouping->quantity == SOURCE_PROFILES ? &whole : filter,
+                                            grouping, sums},
+                      (struct key_share){1, 0});
     return err || !spans ? err : find_spans(connection, &whole, spans);
 }

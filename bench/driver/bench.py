@@ -40,7 +40,7 @@ SIZES = {
     "quick": Size(
         fleet_seconds=60,
         ingest_repeats=1,
-        recording_seconds=10,
+        recording_seconds=20,
         day_seconds=8640,
         transport_seconds=15,
         job_seconds=10,

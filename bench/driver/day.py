@@ -19,7 +19,7 @@ REPEATS = 3
 
 
 def _await_summaries(server: Server) -> None:
-    while json.loads(server.get("/api/v1/status")).get("unsummarized_samples"):
+    while json.loads(server.get("/api/v1/status"))["unsummarized_samples"]:
         time.sleep(1)
 
 

@@ -19,7 +19,11 @@ from driver.report import figure, milliseconds
 IMPORT_LIMITS = ["--memory", "8GiB", "--max-request-size", "2047MiB"]
 
 GROWTH_LIMIT = 15  # for ten times the data: sorting and colder caches cost a little more
-PYROSCOPE_CPU = "process_cpu:cpu:nanoseconds:cpu:nanoseconds"
+RENDERED: dict[str, Argument] = {
+    "query": "process_cpu:cpu:nanoseconds:cpu:nanoseconds{}",
+    "from": "$FIRST",
+    "until": "now",
+}
 FORMATS = ("otlp", "otlp-json", "pprof", "folded")
 
 
@@ -135,11 +139,6 @@ def _sql(query: str) -> Job:
     return _command("sql", "--format", "csv", query)
 
 
-def _render(**parameters: Argument) -> Job:
-    whole: dict[str, Argument] = {"query": f"{PYROSCOPE_CPU}{{}}", "from": "$FIRST", "until": "now"}
-    return _requests(("/pyroscope/render", whole | parameters))
-
-
 JOBS: dict[str, Job] = {
     "start and stop": _start,
     "`top`": _command("top"),
@@ -159,8 +158,7 @@ JOBS: dict[str, Job] = {
     "SQL `timeline()`": _sql("SELECT count(*) FROM timeline()"),
     "SQL `diff()`": _sql("SELECT count(*) FROM diff(NULL, '$SERVICE')"),
     "SQL `folded()`, one service": _sql("SELECT count(*) FROM folded('$SERVICE')"),
-    "Pyroscope: flame graph": _render(),
-    "Pyroscope: by service": _render(groupBy="service_name"),
+    "Pyroscope: flame graph": _requests(("/pyroscope/render", RENDERED)),
     "top table": _api("top"),
     "diff": _api("diff", **{"base-select": "$SERVICE"}),
     "profiles": _api("profiles"),

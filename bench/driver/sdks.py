@@ -47,7 +47,7 @@ def _record_go(bench: Bench) -> list[Upload]:
         threading.Thread(target=recorder.serve_forever).start()
         try:
             url = f"http://127.0.0.1:{recorder.server_port}"
-            run(program, url, UPLOAD_SECONDS, bench.size.recording_seconds)
+            run(program, url, UPLOAD_SECONDS, bench.size.recording_seconds + 1)
         finally:
             recorder.shutdown()
     return uploads

@@ -1,6 +1,7 @@
 #include "base/file.h"
 #include "cli/client.h"
 #include "cli/command.h"
+#include "cli/selection.h"
 #include "query/output/table_functions.h"
 #include "storage/read/user_sql.h"
 
@@ -13,17 +14,20 @@ static struct error *run_on_file(const struct options *options, struct text stat
                                  struct sink *out)
 {
     struct error *err;
+    SCOPED(engine_release) struct engine *engine = NULL;
     SCOPED(sql_close) struct sql sql;
     struct sql_limits limits = {.timeout = options_integer(options, OPTION_TIMEOUT),
                                 .cancelled = &interrupted,
                                 .on_progress = show_progress};
     SCOPED(table_deinit) struct table table;
     table_init(&table, out, options_integer(options, OPTION_FORMAT));
-    struct query query = {.proceed = sql_proceed,
-                          .context = &sql,
-                          .source_finder = source_finder_for(options, &interrupted)};
+    struct query query;
     if ((err = sql_open(&sql, options_text(options, OPTION_DB), limits)) ||
-        (err = sql_add_functions(sql.connection, &query)) ||
+        (err = command_query(options, &engine, &query)))
+        return err;
+    query.proceed = sql_proceed;
+    query.context = &sql;
+    if ((err = sql_add_functions(sql.connection, &query)) ||
         (err = sql_run(&sql, statement, &table)))
         return err;
     table_finish(&table);
@@ -78,7 +82,7 @@ const struct command sql_command = {
         "profstore sql --format csv \"SELECT * FROM top('{service.name=\\\"api\\\"}') LIMIT 10\"\n"
         "profstore sql 'PRAGMA table_info(samples)'\n"
         "profstore sql --format json - < query.sql\n",
-    .options = {GROUP_CLIENT, {OPTION_FORMAT, OPTION_OUTPUT, OPTION_TIMEOUT}},
+    .options = {GROUP_CLIENT, {OPTION_FORMAT, OPTION_OUTPUT, OPTION_TIMEOUT, OPTION_MEMORY}},
     .stops_itself = true,
     .run = sql,
 };

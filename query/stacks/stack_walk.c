@@ -161,7 +161,8 @@ static struct error *take_next(struct worker *worker, size_t count)
     count = MIN(count, run->sums->count / run->walk->threads + 1);
     struct error *err = NULL;
     pthread_mutex_lock(&run->reading);
-    while (!err && pending->count < count && !reader->is_done && reader->current.group >> SERVICE_BITS == run->rule)
+    while (!err && pending->count < count && !reader->is_done &&
+           reader->current.group >> SERVICE_BITS == run->rule)
         err = vector_push(&worker->walker.arena, pending, reader->current)
                   ? stack_sums_reader_next(reader)
                   : arena_error(&worker->walker.arena);
@@ -217,8 +218,9 @@ static struct error *work(void *context, size_t thread, struct source_connection
             break;
         if (!is_first)
             stack_cache_deinit(stacks);
-        if (!is_first && !run->reader && !sort_by_leading_u64(&worker.walker.arena, pending->items, pending->count,
-                                              sizeof(*pending->items)))
+        if (!is_first && !run->reader &&
+            !sort_by_leading_u64(&worker.walker.arena, pending->items, pending->count,
+                                 sizeof(*pending->items)))
             return arena_error(&worker.walker.arena);
         err = walk_some(&worker, MIN(pending->count, count), room);
     }

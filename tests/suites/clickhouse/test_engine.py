@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.answers import Store
+from support.answers import Store, top_of
 from query.test_combining import (  # noqa: F401
     test_a_heap_difference_is_left_out_beside_snapshots,
     test_a_range_between_snapshots_has_what_was_alive,
@@ -31,3 +31,13 @@ def store(request, make_fleet):
     node = fleet.node()
     fleet.settle(node)
     return FleetStore(node, lambda: fleet.settle(node))
+
+
+def test_sums_that_do_not_fit_come_in_several_replies(make_fleet):
+    fleet = make_fleet("single")
+    lines = [f"main;a{n % 41};b{n % 43};c{n % 97} {n % 7 + 1}" for n in range(170_000)]
+    fleet.db(0).run("import", "-", stdin="\n".join(lines).encode())
+    fleet.settle(fleet.node())
+    store = Store(fleet.node(1, "--memory", "32MiB"))
+    selected = ((line[:-2].split(";"), None, None, int(line[-1])) for line in lines)
+    assert store.top() == top_of(selected)
