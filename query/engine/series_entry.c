@@ -6,7 +6,7 @@
 struct sharing {
     struct arena *arena; /* the entries' */
     const struct batch *batch;
-    struct map text_numbers, first_with_level;
+    struct map text_numbers, first_with_type, first_with_level;
     text_vector texts;
 };
 
@@ -24,17 +24,32 @@ static bool share_text(struct sharing *sharing, struct text text, struct text *s
     return true;
 }
 
+/* False on failure. */
 static bool share_type(struct sharing *sharing, const struct profile *profile,
-                       struct profile_type *type)
+                       struct series_entry *entries, uint32_t index)
 {
     const struct batch *batch = sharing->batch;
-    return share_text(sharing, batch_string(batch, profile->sample_type.type),
-                      &type->sample_type) &&
-           share_text(sharing, batch_string(batch, profile->sample_type.unit),
-                      &type->sample_unit) &&
-           share_text(sharing, batch_string(batch, profile->period_type.type),
-                      &type->period_type) &&
-           share_text(sharing, batch_string(batch, profile->period_type.unit), &type->period_unit);
+    const struct text names[] = {batch_string(batch, profile->sample_type.type),
+                                 batch_string(batch, profile->sample_type.unit),
+                                 batch_string(batch, profile->period_type.type),
+                                 batch_string(batch, profile->period_type.unit)};
+    struct hash key = {0};
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+        key = hash_extend(key, names[i]);
+    uint32_t *first = map_slot(batch->arena, &sharing->first_with_type, key);
+    if (!first)
+        return false;
+    if (*first != MAP_ABSENT) {
+        entries[index].type = entries[*first].type;
+        return true;
+    }
+    *first = index;
+    struct profile_type *type = arena_alloc(sharing->arena, sizeof(*type));
+    entries[index].type = type;
+    return type && share_text(sharing, names[0], &type->sample_type) &&
+           share_text(sharing, names[1], &type->sample_unit) &&
+           share_text(sharing, names[2], &type->period_type) &&
+           share_text(sharing, names[3], &type->period_unit);
 }
 
 /* The convention has one array of comments; the Collector's translator numbers a key for each. */
@@ -59,15 +74,16 @@ static struct text comments_of(struct arena *arena, const struct batch *batch,
     return lines.size || lines.failed ? buffer_text(&lines) : TEXT("");
 }
 
-static struct error *share_level(struct sharing *sharing, const struct profile *profile,
+static struct error *share_level(struct sharing *sharing, const struct series *series,
                                  struct series_entry *entries, uint32_t index)
 {
     const struct batch *batch = sharing->batch;
+    const struct profile *profile = &series->profile;
     struct series_entry *entry = &entries[index];
     struct indices own = profile->attributes;
+    struct hash key = hash_bytes(own.items, own.count * sizeof(*own.items), profile->scope);
     uint32_t *first =
-        map_slot(batch->arena, &sharing->first_with_level,
-                 hash_bytes(own.items, own.count * sizeof(*own.items), profile->scope));
+        map_slot(batch->arena, &sharing->first_with_level, hash_extend(key, series->service_name));
     if (!first)
         return arena_error(batch->arena);
     if (*first != MAP_ABSENT) {
@@ -77,9 +93,14 @@ static struct error *share_level(struct sharing *sharing, const struct profile *
     }
     *first = index;
     struct indices lists[] = {batch->scopes.items[profile->scope].attributes, own};
-    if (!(entry->comments = comments_of(sharing->arena, batch, own)).data)
+    struct label_level *level = arena_alloc(sharing->arena, sizeof(*level));
+    if (!level || !(entry->comments = comments_of(sharing->arena, batch, own)).data)
         return arena_error(sharing->arena);
-    return label_level_init(sharing->arena, batch, lists, ARRAY_SIZE(lists), &entry->level);
+    entry->level = level;
+    struct error *err = label_level_init(sharing->arena, batch, lists, ARRAY_SIZE(lists), level);
+    if (!err && !(level->service_name = text_mend(sharing->arena, series->service_name)).data)
+        return arena_error(sharing->arena);
+    return err;
 }
 
 struct error *series_entries_init(struct arena *arena, const struct batch *batch,
@@ -96,11 +117,10 @@ struct error *series_entries_init(struct arena *arena, const struct batch *batch
                                        .resource_set = series[i].resource_set,
                                        .measure = series[i].measure,
                                        .period = profile->period};
-        struct error *err = share_level(&sharing, profile, entries, i);
+        struct error *err = share_level(&sharing, &series[i], entries, i);
         if (err)
             return err;
-        if (!share_type(&sharing, profile, &entry->type) ||
-            !share_text(&sharing, series[i].service_name, &entry->level.service_name) ||
+        if (!share_type(&sharing, profile, entries, i) ||
             !share_text(&sharing, series[i].host_name, &entry->host_name))
             return arena_error(arena->failure ? arena : batch->arena);
     }

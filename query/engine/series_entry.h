@@ -1,6 +1,6 @@
 /* A series as queries use it. A query may hold a million, so an entry leaves out the attributes of
  * its resource, which are loaded only for the keys that matter (plan/set_classes.h), and shares
- * its texts with other entries. */
+ * all that it can with other entries. */
 #pragma once
 
 #include "model/series.h"
@@ -9,10 +9,10 @@
 struct series_entry {
     uint64_t id, resource, process;
     uint64_t resource_set;
-    struct profile_type type;
+    const struct profile_type *type;
     struct measure measure;
     int64_t period;
-    struct label_level level; /* the attributes of its scope and its profiles */
+    const struct label_level *level; /* the attributes of its scope and its profiles */
     struct text host_name;
     struct text comments; /* a line each */
 };

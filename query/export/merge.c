@@ -53,7 +53,7 @@ static unsigned kinds_to_convert(const struct plan *plan)
             continue;
         *other = *other ? *other : series;
         if (series->measure.nanoseconds != (*other)->measure.nanoseconds ||
-            !text_equal(series->type.sample_type, (*other)->type.sample_type) ||
+            !text_equal(series->type->sample_type, (*other)->type->sample_type) ||
             (text_is(plan->selection->unit, "nanoseconds") && series->measure.nanoseconds != 1))
             kinds |= 1 << series->measure.kind;
     }
@@ -68,7 +68,7 @@ static struct error *choose_columns(struct merging *merging)
     struct map numbers = {0};
     vector_each (candidate, &plan->candidates) {
         const struct series_entry *series = candidate->series;
-        struct column column = {series->type.sample_type, series->type.sample_unit, candidate,
+        struct column column = {series->type->sample_type, series->type->sample_unit, candidate,
                                 .converted = counts_as_time(candidate) &&
                                              converted >> series->measure.kind & 1};
         if (column.converted) {

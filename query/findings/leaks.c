@@ -52,7 +52,7 @@ static struct error *list_snapshot(void *context, const struct source_profile *p
     struct arena *arena = &plan->session->arena;
     uint32_t number = numbering_find(&leaks->candidates, profile->series);
     const struct series_entry *series = plan->candidates.items[number].series;
-    struct hash stream = hash_extend(map_key(series->process, 0), series->type.sample_type);
+    struct hash stream = hash_extend(map_key(series->process, 0), series->type->sample_type);
     struct snapshot snapshot = {.series = number,
                                 .time = profile->time,
                                 .value = profile->total,

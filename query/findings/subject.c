@@ -31,8 +31,8 @@ static struct text type_of(const struct series_entry *series, const struct selec
         return selection->type;
     if (kind == KIND_CPU || kind == KIND_ALLOC || kind == KIND_LOCK || kind == KIND_INUSE)
         return text_of(kind_name(kind));
-    return text_starts_with(series->type.sample_type, "goroutine") ? series->type.sample_type
-                                                                   : TEXT("");
+    return text_starts_with(series->type->sample_type, "goroutine") ? series->type->sample_type
+                                                                    : TEXT("");
 }
 
 struct listing {
@@ -49,7 +49,7 @@ static struct error *add_subject(struct listing *listing, const struct member *m
     struct arena *arena = session->query->arena;
     const struct series_entry *series = member->candidate->series;
     struct text type = type_of(series, listing->selection);
-    struct hash service = hash_text(series->level.service_name), key = hash_extend(service, type);
+    struct hash service = hash_text(series->level->service_name), key = hash_extend(service, type);
     for (size_t i = 0; i < ENVIRONMENT_KEYS; i++)
         key = hash_extend(key, member_value(member, environment_keys[i]));
     if (!type.size || !member->candidate->has_samples || map_get(&listing->seen, key) != MAP_ABSENT)
@@ -60,7 +60,7 @@ static struct error *add_subject(struct listing *listing, const struct member *m
                                               series->measure.temporality == TEMPORALITY_SNAPSHOT};
     struct selection *own = &subject.selection;
     bool ok = map_put(&session->arena, &listing->seen, key, 0) &&
-              session_keep(session, series->level.service_name, &subject.service_name) &&
+              session_keep(session, series->level->service_name, &subject.service_name) &&
               selection_add_equal(arena, listing->selection, TEXT("service_name"),
                                   subject.service_name, own) &&
               session_keep(session, type, &own->type);
@@ -99,7 +99,7 @@ struct error *subjects_list(const struct query *query, const struct selection *s
         return err;
     vector_each (member, &plan.members) {
         uint32_t *used = map_slot(&session.arena, &listing.keys_used,
-                                  hash_text(member->candidate->series->level.service_name));
+                                  hash_text(member->candidate->series->level->service_name));
         if (!used)
             return session_error(&session);
         *used = *used == MAP_ABSENT ? 0 : *used;

@@ -21,7 +21,9 @@ struct summing {
     struct sum_table table;
     struct part_filter *part_filter;
     const struct segment *segment; /* whose totals are being added */
-    span_vector spans;
+    /* The first share's are the result's own, so that they are not held twice. */
+    span_vector *spans, own_spans;
+    struct arena *span_arena;
     uint32_t *open_spans; /* for each series, plain and redundant: its latest span, plus 1 */
 };
 
@@ -131,11 +133,11 @@ static struct error *add_span(struct summing *summing, const struct source_choic
 {
     size_t index = (size_t)(series - summing->filter->series.items);
     uint32_t *open = &summing->open_spans[2 * index + span.redundant];
-    if (*open && span_join(&summing->spans.items[*open - 1], &span))
+    if (*open && span_join(&summing->spans->items[*open - 1], &span))
         return NULL;
-    if (!vector_push(&summing->arena, &summing->spans, span))
-        return arena_error(&summing->arena);
-    *open = (uint32_t)summing->spans.count;
+    if (!vector_push(summing->span_arena, summing->spans, span))
+        return arena_error(summing->span_arena);
+    *open = (uint32_t)summing->spans->count;
     return NULL;
 }
 
@@ -340,13 +342,20 @@ struct error *local_sum(struct source_connection *connection, const struct sourc
                                              : 1,
                                 .last_part = local->versions.last_part,
                                 .draining = PTHREAD_MUTEX_INITIALIZER};
-    for (size_t i = 0; i < shared.count; i++)
-        shared.shares[i] = (struct summing){
-            &shared,      filter,        grouping,
-            sums != NULL, spans != NULL, .arena = {arena->budget, .huge_pages = true}};
+    for (size_t i = 0; i < shared.count; i++) {
+        struct summing *share = &shared.shares[i];
+        *share = (struct summing){.shared = &shared,
+                                  .filter = filter,
+                                  .grouping = grouping,
+                                  .wants_sums = sums != NULL,
+                                  .wants_spans = spans != NULL,
+                                  .arena = {arena->budget, .huge_pages = true},
+                                  .spans = i ? &share->own_spans : spans,
+                                  .span_arena = i ? &share->arena : arena};
+    }
     struct error *err = parallel_run(connection, shared.count, sum_share, &shared);
-    for (size_t i = 0; !err && spans && i < shared.count; i++)
-        if (!append_spans(arena, spans, &shared.shares[i].spans))
+    for (size_t i = 1; !err && spans && i < shared.count; i++)
+        if (!append_spans(arena, spans, shared.shares[i].spans))
             return arena_error(arena);
     return err || !sums ? err : gather(&shared, arena, sums);
 }

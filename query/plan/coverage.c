@@ -231,7 +231,7 @@ struct error *plan_note_strays(struct plan *plan, struct interval usual, const c
     return plan_note(plan, "%s profile%s far from the rest in time (%s%.*s, dated %s): %s",
                      format_integer((int64_t)count).text, count == 1 ? " lies" : "s lie",
                      count == 1 ? "" : "such as one of ",
-                     TEXT_ARGS(text_truncate(sender->series->level.service_name, 200)),
+                     TEXT_ARGS(text_truncate(sender->series->level->service_name, 200)),
                      format_time(date / SECOND * SECOND).text, consequence);
 }
 

@@ -60,8 +60,8 @@ static struct error *apply(struct plan *plan, const struct rule *rule)
         count += candidate->has_samples && !stays(candidate, &contest) ? candidate->profiles : 0;
     err = plan_note(plan, "left out %s profile%s, such as %.*s of %.*s: %s",
                     format_integer((int64_t)count).text, count == 1 ? "" : "s",
-                    TEXT_ARGS(loser->series->type.sample_type),
-                    TEXT_ARGS(loser->series->level.service_name), rule->what);
+                    TEXT_ARGS(loser->series->type->sample_type),
+                    TEXT_ARGS(loser->series->level->service_name), rule->what);
     plan_retain(plan, stays, &contest);
     return err;
 }
@@ -88,7 +88,7 @@ static uint64_t by_process(const struct series_entry *series)
 
 static uint64_t by_sample_type(const struct series_entry *series)
 {
-    return hash_text(series->type.sample_type).low;
+    return hash_text(series->type->sample_type).low;
 }
 
 static uint64_t all_alike(const struct series_entry *series)
@@ -113,8 +113,8 @@ struct error *plan_note_absurd(struct plan *plan, size_t count, const struct can
 {
     return plan_note(
         plan, "left out %s series whose values are too large to add, such as %.*s of %.*s",
-        format_integer((int64_t)count).text, TEXT_ARGS(example->series->type.sample_type),
-        TEXT_ARGS(example->series->level.service_name));
+        format_integer((int64_t)count).text, TEXT_ARGS(example->series->type->sample_type),
+        TEXT_ARGS(example->series->level->service_name));
 }
 
 static int compare_magnitudes(const void *first, const void *second)

@@ -84,8 +84,8 @@ static struct error *explain_missing_key(struct plan *plan, struct text key)
         return err ? err : explain_range(plan);
     struct examples keys = {0}, services = {.has_more = probe.plan.is_partial};
     vector_each (candidate, &probe.plan.candidates) {
-        examples_add(&services, candidate->series->level.service_name);
-        vector_each (label, &candidate->series->level.labels)
+        examples_add(&services, candidate->series->level->service_name);
+        vector_each (label, &candidate->series->level->labels)
             examples_add(&keys, label->key);
         vector_each (label, &candidate->resource_level->labels)
             examples_add(&keys, label->key);
@@ -129,7 +129,7 @@ static struct error *explain_type(struct plan *plan)
 {
     struct examples types = {0}, kinds = {0};
     vector_each (series, &plan->matching) {
-        examples_add(&types, (*series)->type.sample_type);
+        examples_add(&types, (*series)->type->sample_type);
         if ((*series)->measure.kind != KIND_OTHER)
             examples_add(&kinds, text_of(kind_name((*series)->measure.kind)));
         examples_add(&kinds, text_of(lock_side_name((*series)->measure.lock_side)));
@@ -178,8 +178,8 @@ static uint64_t sampler_of(const struct series_entry *series)
 {
     if (series->measure.kind != KIND_ALLOC && series->measure.kind != KIND_LOCK)
         return series->process;
-    return series->process + series->measure.lock_side + hash_text(series->type.sample_type).low +
-           hash_text(series->type.period_type).high;
+    return series->process + series->measure.lock_side + hash_text(series->type->sample_type).low +
+           hash_text(series->type->period_type).high;
 }
 
 static int compare_intervals(const void *a, const void *b)
@@ -226,7 +226,7 @@ struct error *plan_note_overlaps(struct plan *plan)
             return plan_note(plan,
                              "profiles of %.*s overlap in time from %s on, so some work may "
                              "count twice (as with two profilers on one process)",
-                             TEXT_ARGS(run.candidate->series->level.service_name),
+                             TEXT_ARGS(run.candidate->series->level->service_name),
                              format_time(run.start).text);
     }
     return NULL;

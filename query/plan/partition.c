@@ -15,12 +15,27 @@ struct visiting {
 static struct error *visit_one(const struct visiting *visiting, struct value_partition partition,
                                bool *fits)
 {
+    struct plan *plan = visiting->plan;
+    SCOPED(arena_deinit) struct arena arena = session_arena(plan->session);
+    bool *takes = arena_array(&arena, plan->candidates.count, sizeof(*takes));
+    if (!takes)
+        return arena_error(&arena);
+    for (size_t i = 0; i < plan->candidates.count; i++) {
+        struct member whole = {.candidate = &plan->candidates.items[i]};
+        takes[i] = plan->by_set ||
+                   partition_has(partition, value_hash(member_value(&whole, plan->crowded_key)));
+    }
+
     SCOPED(slice_deinit) struct slice slice;
-    struct error *err =
-        slice_init(&slice, visiting->plan, (struct interval){INT64_MIN, INT64_MAX}, NULL);
-    slice.plan.filter.estimation = visiting->plan->filter.estimation; /* they make one answer */
-    if (err || (err = plan_select_partition(&slice.plan, visiting->keys, partition, fits)) ||
-        !*fits)
+    struct error *err = slice_init(&slice, plan, (struct interval){INT64_MIN, INT64_MAX}, takes);
+    *fits = true;
+    /* The few picks that suit a diff's slices would miss most values. */
+    slice.plan.filter.with_stand_ins = plan->filter.with_stand_ins;
+    if (!err)
+        err = plan_start_estimation(&slice.plan, PLAN_EXACT);
+    if (!err && plan->by_set)
+        err = plan_select_partition(&slice.plan, visiting->keys, partition, fits);
+    if (err || !*fits)
         return err;
     return slice.plan.members.count ? visiting->visit(visiting->context, &slice.plan) : NULL;
 }

@@ -50,8 +50,7 @@ struct plan {
     struct numbering index;     /* what plan_index_candidates last gave */
     uint64_t inner_matchers;    /* a bit for each that the attributes of a sample could decide */
     uint64_t outer_matchers;    /* and for each whose key has a value outside the samples */
-    /* If set, this key of samples has too many values. The members then take no heed of the keys:
-     * see partition.h. */
+    /* If set, this key has too many values to group by at once: see partition.h. */
     struct text crowded_key;
     bool is_partial; /* PLAN_EXAMPLES has left some out */
     bool by_set;     /* members have sets */
@@ -148,7 +147,7 @@ static inline int64_t rounding_next(struct rounding *rounding, const struct plan
 static inline struct text member_value(const struct member *member, struct text key)
 {
     const struct candidate *candidate = member->candidate;
-    return label_value(candidate->resource_level, &candidate->series->level, member->set, key);
+    return label_value(candidate->resource_level, candidate->series->level, member->set, key);
 }
 
 /* After a sum was too large, gives the few series that caused it a weight of 0, with a note. If

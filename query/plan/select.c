@@ -260,11 +260,15 @@ static struct error *test_waiting(struct search *search)
     return err;
 }
 
+static size_t affordable_members(const struct search *search)
+{
+    return budget_capacity(search->scratch.budget) / BUDGET_PER_MEMBER;
+}
+
 static bool has_too_many_pairs(const struct search *search)
 {
-    size_t affordable = budget_capacity(search->scratch.budget) / BUDGET_PER_MEMBER;
     return MAX(search->passing.count, search->samples.levels.count) >
-           affordable + search->plan->candidates.count;
+           affordable_members(search) + search->plan->candidates.count;
 }
 
 static struct error *add_pair(void *context, uint64_t series, uint64_t set, bool *stop)
@@ -318,13 +322,13 @@ static struct error *find_pairs(struct search *search)
 }
 
 /* The key with the most values among the last classes that were found. */
-static struct error *find_crowded_key(struct search *search)
+static struct error *find_crowded_key(struct search *search, const struct set_classes *classes)
 {
-    size_t most = 0, count = search->samples.levels.count;
+    size_t most = 0, count = classes->levels.count;
     vector_each (key, search->keys) {
         struct map values = {0};
         for (size_t i = count - MIN(count, 4096); i < count; i++) {
-            const struct label_level *level = search->samples.levels.items[i];
+            const struct label_level *level = classes->levels.items[i];
             if (!map_put(&search->scratch, &values,
                          hash_text(label_value(NULL, level, level, *key)), 0))
                 return arena_error(&search->scratch);
@@ -340,7 +344,7 @@ static struct error *find_crowded_key(struct search *search)
 static struct error *find_pairs_that_fit(struct search *search)
 {
     struct error *err = find_pairs(search);
-    if (err || !search->is_crowded || (err = find_crowded_key(search)))
+    if (err || !search->is_crowded || (err = find_crowded_key(search, &search->samples)))
         return err;
     search->flags &= ~PLAN_MAY_PARTITION;
     search->keys = search->plan->crowded_key.size ? NULL : search->keys;
@@ -388,6 +392,12 @@ struct error *plan_select(struct plan *plan, const text_vector *keys, unsigned f
         (plan->by_set && plan->candidates.count && (err = find_pairs_that_fit(&search))) ||
         ((flags & PLAN_ONE_TYPE) && (err = plan_choose_type(plan))) ||
         ((flags & PLAN_EACH_TYPE) && (err = plan_drop_incompatible(plan, false))))
+        return err;
+    /* Here the series have taken their share of the memory already. */
+    bool is_crowded = (flags & PLAN_MAY_PARTITION) && !plan->by_set &&
+                      MIN(search.resources.levels.count, plan->candidates.count) >
+                          affordable_members(&search) / 4;
+    if (is_crowded && (err = find_crowded_key(&search, &search.resources)))
         return err;
     return make_members(&search);
 }

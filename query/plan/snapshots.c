@@ -61,11 +61,11 @@ static struct error *list_snapshots(struct plan *plan, snapshot_vector *found)
         return arena_error(arena);
     for (size_t i = 0; i < plan->candidates.count; i++) {
         const struct series_entry *series = plan->candidates.items[i].series;
-        struct hash stream = hash_extend(map_key(series->process, 0), series->type.sample_type);
+        struct hash stream = hash_extend(map_key(series->process, 0), series->type->sample_type);
         struct snapshot *own = &listing.of_candidate[i];
         own->series = series->id;
         own->stream = numbering_add(arena, &streams, stream.low);
-        own->service = numbering_add(arena, &services, hash_text(series->level.service_name).low);
+        own->service = numbering_add(arena, &services, hash_text(series->level->service_name).low);
         if (own->stream == ID_ABSENT || own->service == ID_ABSENT)
             return arena_error(arena);
     }

@@ -11,7 +11,7 @@ bool series_is_snapshot(const struct series_entry *series)
 
 struct text series_unit(const struct series_entry *series)
 {
-    struct text name = series->type.sample_unit;
+    struct text name = series->type->sample_unit;
     struct unit unit = unit_named(name);
     if (unit.nanoseconds || unit.bytes)
         return unit.bytes ? TEXT("bytes") : TEXT(NANOSECONDS);
@@ -35,12 +35,12 @@ static bool lacks_kind(const struct candidate *candidate, const void *kind)
 
 static bool has_sample_type(const struct candidate *candidate, const void *name)
 {
-    return text_equal(candidate->series->type.sample_type, *(const struct text *)name);
+    return text_equal(candidate->series->type->sample_type, *(const struct text *)name);
 }
 
 static bool has_exact_type(const struct candidate *candidate, const void *context)
 {
-    const struct profile_type *a = &candidate->series->type, *b = context;
+    const struct profile_type *a = candidate->series->type, *b = context;
     return text_equal(a->sample_type, b->sample_type) &&
            text_equal(a->sample_unit, b->sample_unit) &&
            text_equal(a->period_type, b->period_type) && text_equal(a->period_unit, b->period_unit);
@@ -100,7 +100,7 @@ static struct text default_of_pprof(const struct plan *plan)
     const struct series_entry *last = NULL;
     vector_each (candidate, &plan->candidates) {
         const struct series_entry *series = candidate->series;
-        struct labels labels = series->level.labels;
+        struct labels labels = series->level->labels;
         const struct text *named = labels_find(labels, TEXT("pprof.scope.default_sample_type"));
         if (named && find(plan, has_sample_type, named))
             return *named;
@@ -108,7 +108,7 @@ static struct text default_of_pprof(const struct plan *plan)
         if (candidate->has_samples && order)
             last = series;
     }
-    return last ? last->type.sample_type : (struct text){0};
+    return last ? last->type->sample_type : (struct text){0};
 }
 
 struct text plan_default_type(const struct plan *plan)
@@ -116,7 +116,7 @@ struct text plan_default_type(const struct plan *plan)
     const struct candidate *first = find(plan, NULL, NULL);
     if (!first)
         return (struct text){0};
-    struct text name = first->series->type.sample_type;
+    struct text name = first->series->type->sample_type;
     if (!find(plan, has_other_type, &name))
         return name;
     if (find(plan, has_kind, &(enum kind){KIND_CPU}))
@@ -135,7 +135,7 @@ static bool may_be_redundant(const struct plan *plan)
             return true;
     vector_each (series, &plan->found)
         if ((*series)->measure.kind == first->measure.kind &&
-            !text_equal((*series)->type.sample_type, first->type.sample_type) &&
+            !text_equal((*series)->type->sample_type, first->type->sample_type) &&
             numbering_find(&plan->resources, (*series)->resource) != ID_ABSENT)
             return true;
     return plan->selection->profile_ids.count;
@@ -181,7 +181,7 @@ int64_t series_weight(const struct series_entry *series, struct text name)
     int64_t wanted = unit.bytes ? unit.bytes : unit.nanoseconds;
     if (wanted)
         return own % wanted ? 0 : own / wanted;
-    return text_equal(name, series_unit(series)) || text_equal(name, series->type.sample_unit);
+    return text_equal(name, series_unit(series)) || text_equal(name, series->type->sample_unit);
 }
 
 static bool has_weight(const struct candidate *candidate, const void *context)
@@ -217,7 +217,7 @@ static struct error *drop_other_units(struct plan *plan, struct text unit)
                      format_integer((int64_t)count).text, count == 1 ? "" : "s",
                      lacks_period(example) && text_is(unit, NANOSECONDS) ? "lack a period"
                                                                          : "have another unit",
-                     TEXT_ARGS(example->type.sample_type), TEXT_ARGS(example->level.service_name),
+                     TEXT_ARGS(example->type->sample_type), TEXT_ARGS(example->level->service_name),
                      TEXT_ARGS(other));
 }
 
@@ -227,7 +227,7 @@ static struct error *note_default(struct plan *plan, struct text chosen)
     text_vector seen = {0};
     enum kind kind = kind_named(chosen);
     vector_each (candidate, &plan->candidates) {
-        struct text name = candidate->series->type.sample_type;
+        struct text name = candidate->series->type->sample_type;
         bool known = !candidate->has_samples || text_equal(name, chosen) ||
                      (kind != KIND_OTHER && has_kind(candidate, &kind)) || seen.count == 12;
         vector_each (other, &seen)
@@ -247,8 +247,8 @@ static struct error *note_default(struct plan *plan, struct text chosen)
 static bool measures_otherwise(const struct candidate *candidate, const void *other)
 {
     const struct series_entry *a = candidate->series, *b = other;
-    return !text_equal(a->type.sample_type, b->type.sample_type) ||
-           !text_equal(a->type.sample_unit, b->type.sample_unit) ||
+    return !text_equal(a->type->sample_type, b->type->sample_type) ||
+           !text_equal(a->type->sample_unit, b->type->sample_unit) ||
            !a->measure.nanoseconds != !b->measure.nanoseconds ||
            a->measure.kind != b->measure.kind || series_is_snapshot(a) != series_is_snapshot(b);
 }

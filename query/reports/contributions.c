@@ -20,7 +20,7 @@ static struct error *visit_sum(void *context, const struct source_profile_sum *s
     struct contribution contribution = {
         .group = sum->group,
         .values = visiting->keys ? &visiting->values.items[sum->group * visiting->keys] : NULL,
-        .service_name = series->level.service_name,
+        .service_name = series->level->service_name,
         .time = sum->time,
         .value = saturating_multiply(sum->value, series_weight(series, plan->summary->unit)),
         .profile_id = sum->profile_id,

@@ -26,8 +26,8 @@ int64_t series_quantum(const struct series_entry *series)
     if (series_counts_ticks(series))
         return 1;
     bool same_unit =
-        text_equal(series->type.period_unit, series->type.sample_unit) ||
-        (series->measure.nanoseconds == 1 && text_is(series->type.period_unit, "nanoseconds"));
+        text_equal(series->type->period_unit, series->type->sample_unit) ||
+        (series->measure.nanoseconds == 1 && text_is(series->type->period_unit, "nanoseconds"));
     return same_unit && series->period > 1 ? series->period : 0;
 }
 
@@ -67,7 +67,7 @@ static struct error *count_types(struct plan *plan, uint32_t **types)
         if (!candidate->has_samples)
             continue;
         struct hash process = map_key(series->process, 0);
-        uint32_t *slot = map_slot(arena, &seen, hash_extend(process, series->type.sample_type));
+        uint32_t *slot = map_slot(arena, &seen, hash_extend(process, series->type->sample_type));
         uint32_t *count = map_slot(arena, &of_process, process);
         if (!slot || !count)
             return arena_error(arena);

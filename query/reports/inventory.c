@@ -57,7 +57,7 @@ static struct error *add_type(struct session *session, const struct candidate *c
     const struct series_entry *series = candidate->series;
     /* A block profile needs a name of its own, since its kind may stand for the mutex profile. */
     bool is_block = series->measure.yields_to_mutex && series->measure.rank == RANK_AMOUNT;
-    struct hash key = hash_of_type(&series->type);
+    struct hash key = hash_of_type(series->type);
     uint32_t *slot = map_slot(&session->arena, numbers, map_key(key.low + is_block, key.high));
     if (!slot)
         return session_error(session);
@@ -67,7 +67,7 @@ static struct error *add_type(struct session *session, const struct candidate *c
                                .from = INT64_MAX,
                                .to = INT64_MIN};
         *slot = (uint32_t)types->rows.count;
-        if (!keep_type(session, &series->type, &row.type) ||
+        if (!keep_type(session, series->type, &row.type) ||
             !session_keep(session, series_unit(series), &row.unit))
             return session_error(session);
         row.name = row.type.sample_type;
@@ -185,7 +185,7 @@ struct error *query_attributes(const struct query *query, const struct query_opt
         if (!add_keys(&set, member->set->labels))
             return session_error(&session);
     vector_each (candidate, &plan.candidates)
-        if (candidate->has_samples && (!add_keys(&set, candidate->series->level.labels) ||
+        if (candidate->has_samples && (!add_keys(&set, candidate->series->level->labels) ||
                                        !add_keys(&set, candidate->resource_level->labels) ||
                                        !name_set_add(&set, TEXT(KEY_SERVICE_NAME))))
             return session_error(&session);
@@ -236,7 +236,7 @@ struct error *query_values(const struct query *query, const struct query_options
 static struct error *labels_of(struct arena *arena, const struct member *member,
                                const text_vector *keys, struct labels *labels)
 {
-    const struct label_level *series = &member->candidate->series->level;
+    const struct label_level *series = member->candidate->series->level;
     struct label *items = arena_array(arena, keys->count + 1, sizeof(*items));
     struct labels chosen = {items, 0};
     if (!items)
@@ -267,7 +267,7 @@ static struct error *add_label_set(struct session *session, const struct member 
     struct error *err = labels_of(&scratch, member, keys, &row.labels);
     if (err)
         return err;
-    struct hash hash = hash_extend(hash_of_type(&series->type), row.kind);
+    struct hash hash = hash_extend(hash_of_type(series->type), row.kind);
     hash.low += row.timed + 2 * series->measure.lock_side;
     vector_each (label, &row.labels)
         hash = hash_extend(hash_extend(hash, label->key), label->value);
@@ -277,7 +277,7 @@ static struct error *add_label_set(struct session *session, const struct member 
     struct arena *arena = session->query->arena;
     struct label *kept = arena_array(arena, row.labels.count, sizeof(*kept));
     bool ok = kept && map_put(&session->arena, seen, hash, 0) &&
-              keep_type(session, &series->type, &row.type);
+              keep_type(session, series->type, &row.type);
     for (size_t i = 0; ok && i < row.labels.count; i++)
         ok = session_keep(session, row.labels.items[i].key, &kept[i].key) &&
              session_keep(session, row.labels.items[i].value, &kept[i].value);
@@ -361,7 +361,7 @@ static bool describe_profile(struct session *session, const struct listed *liste
     const struct cache *cache = session->cache;
     const struct series_entry *series =
         cache->series.items[numbering_find(&cache->series_ids, profile->series)];
-    const struct text *url = labels_find(series->level.labels, TEXT("pprof.profile.doc_url"));
+    const struct text *url = labels_find(series->level->labels, TEXT("pprof.profile.doc_url"));
     *row = (struct profile_row){
         .id = text_to_hex(session->query->arena, id_of(listed)),
         .kind = text_of(kind_name(profile->redundant ? KIND_OTHER : series->measure.kind)),
@@ -370,8 +370,8 @@ static bool describe_profile(struct session *session, const struct listed *liste
         .samples = profile->samples,
         .total = profile->total,
         .nanoseconds = profile->redundant ? 0 : series->measure.nanoseconds};
-    return row->id.data && keep_type(session, &series->type, &row->type) &&
-           session_keep(session, series->level.service_name, &row->service_name) &&
+    return row->id.data && keep_type(session, series->type, &row->type) &&
+           session_keep(session, series->level->service_name, &row->service_name) &&
            session_keep(session, series->host_name, &row->host_name) &&
            session_keep(session, series->comments, &row->comments) &&
            session_keep(session, url ? *url : TEXT(""), &row->doc_url);

@@ -27,7 +27,7 @@ static struct error *number_resources(struct plan *plan, struct layout *layout)
         if (!candidate->has_samples)
             continue;
         uint32_t *service =
-            map_slot(arena, &services, hash_text(candidate->series->level.service_name));
+            map_slot(arena, &services, hash_text(candidate->series->level->service_name));
         if (!service || !vector_extend(arena, &counts, services.count))
             return arena_error(arena);
         *service = *service == MAP_ABSENT ? (uint32_t)services.count - 1 : *service;

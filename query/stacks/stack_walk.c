@@ -26,7 +26,7 @@ static struct error *group_by_rule(struct stack_walk *walk)
     struct arena *arena = &plan->session->arena;
     struct map numbers = {0};
     vector_each (member, &plan->members) {
-        struct labels labels = member->candidate->series->level.labels;
+        struct labels labels = member->candidate->series->level->labels;
         const struct text *drop = labels_find(labels, TEXT("pprof.profile.drop_frames"));
         const struct text *keep = labels_find(labels, TEXT("pprof.profile.keep_frames"));
         struct drop_rule rule = {0};
@@ -39,7 +39,7 @@ static struct error *group_by_rule(struct stack_walk *walk)
             *slot = (uint32_t)walk->rules.count - 1;
         if (*slot >> (32 - SERVICE_BITS))
             return error_new(ERROR_TOO_LARGE, "the selection has too many values of drop_frames");
-        struct hash service = hash_text(member->candidate->series->level.service_name);
+        struct hash service = hash_text(member->candidate->series->level->service_name);
         member->group = *slot << SERVICE_BITS | (uint32_t)(service.low >> (64 - SERVICE_BITS));
     }
     return NULL;

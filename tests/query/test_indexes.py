@@ -88,3 +88,17 @@ def test_a_key_with_more_values_than_fit_in_memory(db, serve):
     values = store.ask("values", key="id", limit=3)
     assert [row["value"] for row in values["rows"]] == ["r00000", "r00001", "r00002"]
     assert values["row_count"] == top["row_count"] == count
+
+
+def test_processes_are_grouped_in_passes_too(db, serve):
+    count, sample = 7000, [Sample("main", [1])]
+    db.load(
+        [Profile(sample, {"pid": n}) for n in range(count)],
+        [Profile([Sample("main", [5])], {"pid": 4321}, time=NOON + 10 * SECOND)],
+    )
+    store = Store(serve("--memory", "32MiB"))
+
+    top = store.ask("top", by="pid", limit=2)
+    assert [(row["pid"], row["total"] // 10**7) for row in top["rows"]] == [("4321", 6), ("0", 1)]
+    assert (top["total"] // 10**7, top["row_count"], top["profiles"]) == (count + 5, count, count + 1)
+    assert store.ask("values", key="pid", limit=1)["row_count"] == count
