@@ -1,7 +1,7 @@
 #include "clickhouse/dumps.h"
 
 #include "clickhouse/schema.h"
-#include "model/increase.h"
+#include "model/time/increase.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 #include "control/clock_warnings.h"
 
 #include "base/units.h"
-#include "model/clock.h"
+#include "model/time/clock.h"
 #include "query/engine/results.h"
 #include "query/selection/labels.h"
 

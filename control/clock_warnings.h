@@ -1,4 +1,4 @@
-/* Who sent the profiles in a store whose times are implausible (model/clock.h). */
+/* Who sent the profiles in a store whose times are implausible (model/time/clock.h). */
 #pragma once
 
 #include "config/options.h"

@@ -4,7 +4,7 @@
 #include "base/units.h"
 #include "cli/download.h"
 #include "cli/submit.h"
-#include "model/clock.h"
+#include "model/time/clock.h"
 #include "proto/import/importer.h"
 #include "proto/import/options.h"
 

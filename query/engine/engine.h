@@ -11,7 +11,7 @@
  */
 #pragma once
 
-#include "base/spool.h"
+#include "base/temporary/spool.h"
 #include "query/source/query.h"
 #include "storage/dismissals.h"
 

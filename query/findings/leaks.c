@@ -1,6 +1,6 @@
 /* Memory or goroutines that keep growing within the lives of processes. A few snapshots of a few
  * lives are read first, and more only of those in which some function grew. */
-#include "model/lives.h"
+#include "model/time/lives.h"
 #include "query/findings/growth.h"
 #include "query/findings/search.h"
 #include "query/reports/exposure.h"

@@ -1,7 +1,7 @@
 #include "query/plan/coverage.h"
 
 #include "base/units.h"
-#include "model/clock.h"
+#include "model/time/clock.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 #include "query/plan/snapshots.h"
 
-#include "model/lives.h"
+#include "model/time/lives.h"
 #include "query/plan/coverage.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 /* Snapshots, such as of the heap, are not added up over time. A report of them is the mean over
- * time of the sum of the processes that are alive (model/lives.h), and time in which none lives
- * does not count. */
+ * time of the sum of the processes that are alive (model/time/lives.h), and time in which none
+ * lives does not count. */
 #pragma once
 
 #include "query/plan/plan.h"

@@ -1,7 +1,7 @@
 /* A selection's sums by stack and group, which need not fit in memory. */
 #pragma once
 
-#include "base/spill.h"
+#include "base/temporary/spill.h"
 #include "query/plan/plan.h"
 
 struct stack_sums_options {

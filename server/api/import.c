@@ -1,8 +1,8 @@
 /* /api/v1/import: a file in any format that `profstore import` reads. */
 #include "base/output/json.h"
-#include "model/clock.h"
 #include "model/digest.h"
 #include "model/meaning.h"
+#include "model/time/clock.h"
 #include "proto/import/importer.h"
 #include "proto/import/options.h"
 #include "query/output/result_table.h"

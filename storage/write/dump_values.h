@@ -1,7 +1,7 @@
 /* Reads the values of one stored dump, and replaces them by its increases. */
 #pragma once
 
-#include "model/increase.h"
+#include "model/time/increase.h"
 #include "storage/format/part.h"
 #include "storage/write/amend.h"
 

@@ -1,4 +1,4 @@
-#include "base/spill.h"
+#include "base/temporary/spill.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

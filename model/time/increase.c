@@ -1,4 +1,4 @@
-#include "model/increase.h"
+#include "model/time/increase.h"
 
 struct error *find_increases(const counter_vector *previous, const counter_vector *dump,
                              int64_t *increases, bool *grew)

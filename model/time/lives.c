@@ -1,4 +1,4 @@
-#include "model/lives.h"
+#include "model/time/lives.h"
 
 /* For a lone snapshot in a service that has no interval. */
 #define DEFAULT_INTERVAL MINUTE

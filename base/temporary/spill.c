@@ -1,6 +1,6 @@
 /* An entry is three varints and some bytes: how much of the last key it keeps, how many bytes it
  * adds, its value in zigzag form, and those bytes. */
-#include "base/spill.h"
+#include "base/temporary/spill.h"
 
 #define MAX_HEADER 30
 #define READ_SIZE (16 * KIB)

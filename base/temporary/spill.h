@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "base/spool.h"
+#include "base/temporary/spool.h"
 #include "base/vector.h"
 
 struct spill_run {

@@ -1,4 +1,4 @@
-#include "base/spool.h"
+#include "base/temporary/spool.h"
 
 #include "base/file.h"
 

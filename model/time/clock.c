@@ -1,4 +1,4 @@
-#include "model/clock.h"
+#include "model/time/clock.h"
 
 #include "base/units.h"
 #include "model/meaning.h"
