@@ -53,13 +53,16 @@ struct text thread_name_of(const struct batch *batch, struct indices attributes)
 
 struct text build_id_of(const struct batch *batch, const struct mapping *mapping)
 {
-    static const char *const keys[] = {
-        "process.executable.build_id.gnu", "process.executable.build_id.go",
-        "process.executable.build_id.htlhash", "process.executable.build_id.profiling"};
-    struct text id = {0};
-    for (size_t i = 0; !id.size && i < ARRAY_SIZE(keys); i++)
-        id = batch_find_string(batch, mapping->attributes, keys[i]);
-    return id;
+    static const char *const keys[] = {BUILD_ID_KEY("gnu"), BUILD_ID_KEY("go"),
+                                       BUILD_ID_KEY("htlhash"), BUILD_ID_KEY("profiling")};
+    for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+        const struct value *value = batch_find(batch, mapping->attributes, keys[i]);
+        if (value && value->type == VALUE_BYTES && value->text.size)
+            return text_to_hex(batch->arena, value->text);
+        if (value && value->type == VALUE_STRING && value->text.size)
+            return value->text;
+    }
+    return TEXT("");
 }
 
 struct text binary_name_of(const struct batch *batch, const struct mapping *mapping)

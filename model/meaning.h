@@ -15,7 +15,11 @@ struct text executable_name_of(const struct batch *batch, struct indices attribu
 struct text thread_name_of(const struct batch *batch, struct indices attributes);
 
 struct text binary_name_of(const struct batch *batch, const struct mapping *mapping);
-/* GNU, else Go, else htlhash; or empty. */
+
+#define BUILD_ID_KEY(kind) "process.executable.build_id." kind
+/* The id that a binary is shown and exported with: GNU's, else Go's, else the eBPF profiler's, as
+ * in the view `mappings`. Empty if there is none. Its `data` is NULL if the batch's arena failed.
+ */
 struct text build_id_of(const struct batch *batch, const struct mapping *mapping);
 
 /* The string that names a line's function: its name, else its system name. */

@@ -1,11 +1,11 @@
 #include "symbols/build_ids.h"
 
+#include "model/meaning.h"
+
 #include <ctype.h>
 #include <endian.h>
 #include <gnutls/crypto.h>
 #include <stdio.h>
-
-#define KEY_PREFIX "process.executable.build_id."
 
 enum {
     SHORTEST_GNU_ID = 8, /* bytes: lld's fastest kind */
@@ -76,12 +76,15 @@ struct build_ids build_ids_of_mapping(const struct batch *batch, const struct ma
 {
     /* A profile that came as pprof has its id under this key, whatever kind of id it is. */
     struct build_ids ids =
-        build_ids_parse(batch_find_string(batch, mapping->attributes, KEY_PREFIX "gnu"));
-    go_id_from_text(batch_find_string(batch, mapping->attributes, KEY_PREFIX "go"), ids.go);
+        build_ids_parse(batch_find_string(batch, mapping->attributes, BUILD_ID_KEY("gnu")));
+    const struct value *raw = batch_find(batch, mapping->attributes, BUILD_ID_KEY("gnu"));
+    if (raw && raw->type == VALUE_BYTES)
+        gnu_id_from_bytes(raw->text, ids.gnu);
+    go_id_from_text(batch_find_string(batch, mapping->attributes, BUILD_ID_KEY("go")), ids.go);
 
-    struct text sent = batch_find_string(batch, mapping->attributes, KEY_PREFIX "htlhash");
+    struct text sent = batch_find_string(batch, mapping->attributes, BUILD_ID_KEY("htlhash"));
     if (!sent.size)
-        sent = batch_find_string(batch, mapping->attributes, KEY_PREFIX "profiling");
+        sent = batch_find_string(batch, mapping->attributes, BUILD_ID_KEY("profiling"));
     char room[GO_ID_SIZE];
     struct text bytes = decode(sent, room);
     if (bytes.size == HTLHASH_BYTES && !text_is_all_zero(bytes))

@@ -1,5 +1,6 @@
 #include "proto/pprof/pprof.h"
 
+#include "model/meaning.h"
 #include "proto/compression/compression.h"
 #include "proto/pprof/keys.h"
 #include "proto/protobuf/message.h"
@@ -139,7 +140,7 @@ static void read_mapping(struct reader *reader, const void *message)
 
     struct text id = string_at(reader, "build_id", sent->build_id);
     bool is_go = id.size && memchr(id.data, '/', id.size);
-    add_string(reader, &mapping.attributes, is_go ? KEY_BUILD_ID "go" : KEY_BUILD_ID "gnu", id);
+    add_string(reader, &mapping.attributes, is_go ? BUILD_ID_KEY("go") : BUILD_ID_KEY("gnu"), id);
     if (check(reader, vector_push(reader->arena, &reader->batch->mappings, mapping)))
         define_id(reader, PPROF_MAPPING, sent->id, reader->batch->mappings.count);
 }

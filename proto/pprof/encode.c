@@ -1,6 +1,7 @@
 /* Only the entries that a sample reaches are written, and those that an earlier batch had are not
  * written again. Mappings come last, since their order matters and any batch may add to their
  * flags. */
+#include "model/meaning.h"
 #include "proto/pprof/pprof.h"
 
 #include "proto/pprof/keys.h"
@@ -247,8 +248,6 @@ static bool is_library(struct text path)
 
 static struct used_mapping describe_mapping(struct writer *writer, uint32_t index)
 {
-    static const char *const build_ids[] = {KEY_BUILD_ID "gnu", KEY_BUILD_ID "go",
-                                            KEY_BUILD_ID "htlhash", KEY_BUILD_ID "profiling"};
     const struct mapping *mapping = &writer->batch->mappings.items[index];
     struct used_mapping used = {PPROF__MAPPING__INIT, index,
                                 .is_library =
@@ -258,8 +257,8 @@ static struct used_mapping describe_mapping(struct writer *writer, uint32_t inde
     message->memory_limit = mapping->memory_limit;
     message->file_offset = mapping->file_offset;
     message->filename = add_string(writer, mapping->filename);
-    for (size_t i = 0; i < ARRAY_SIZE(build_ids) && !message->build_id; i++)
-        message->build_id = add_found(writer, mapping->attributes, build_ids[i]);
+    struct text build_id = build_id_of(writer->batch, mapping);
+    message->build_id = check(writer, build_id.data) ? add_text(writer, build_id) : 0;
     for (enum detail detail = 0; detail < DETAIL_COUNT; detail++) {
         const struct value *flag =
             batch_find(writer->batch, mapping->attributes, pprof_detail_keys[detail]);

@@ -8,7 +8,6 @@
 #define KEY_KEEP_FRAMES "pprof.profile.keep_frames"
 #define KEY_DOC_URL "pprof.profile.doc_url"
 #define KEY_IS_FOLDED "pprof.location.is_folded"
-#define KEY_BUILD_ID "process.executable.build_id."
 
 /* A comment that goes on with a temporality, a space and a sample type. An export has one for each
  * type but plain deltas, since its time range and merged values hide what they came from. */

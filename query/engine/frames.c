@@ -138,6 +138,8 @@ static struct error *name_frame(struct load *load, const struct location *locati
     if (load->name.failed)
         return buffer_error(&load->name);
     struct text build_id = build_id_of(batch, &batch->mappings.items[location->mapping]);
+    if (!build_id.data)
+        return arena_error(batch->arena);
     if (!intern(cache, (struct text){load->name.data, load->name.size}, &frame->name) ||
         !intern_string(load, function->filename, &frame->file) ||
         !intern(cache, build_id, &frame->build_id))

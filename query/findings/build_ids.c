@@ -35,6 +35,8 @@ static struct error *read_build_id(struct prober *prober, const struct batch *ba
     vector_each (mapping, &batch->mappings) {
         struct text file = text_basename(batch_string(batch, mapping->filename));
         struct text own = build_id_of(batch, mapping);
+        if (!own.data)
+            return arena_error(batch->arena);
         size_t count = counts[mapping - batch->mappings.items];
         if (own.size && count > most &&
             (prober->program.size ? text_equal(file, prober->program) : !is_library(file)))
