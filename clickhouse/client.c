@@ -204,6 +204,8 @@ struct error *clickhouse_insert(struct clickhouse *client, const char *table, st
     url_append_parameter(&call.url, "query", sql);
     url_append_parameter(&call.url, "database", client->settings.database);
     url_append_parameter(&call.url, "insert_distributed_sync", "1");
+    /* ZooKeeper remembers a block even if every replica has lost it, and would skip it. */
+    url_append_parameter(&call.url, "insert_deduplicate", "0");
     call.http.headers = headers;
     call.http.body = body;
     call.http.timeout = INSERT_TIMEOUT;

@@ -74,6 +74,9 @@ MUST_CHECK struct error *fleet_load_series(struct fleet_loader *loader, const u6
 MUST_CHECK struct error *fleet_load_locations(struct fleet_loader *loader, const u64_vector *ids,
                                               uint32_t *indices);
 
+/* Whether the location at this index has names that were found later. Takes the loader. */
+bool fleet_was_named(void *context, uint32_t location);
+
 /* The methods of struct source_methods that have files of their own. */
 MUST_CHECK struct error *fleet_find_series(struct source_connection *connection,
                                            const struct source_filter *filter,

@@ -2,12 +2,21 @@
  * and a sequence within it (`next`), so that a page reads only a few slots. */
 #include "clickhouse/connection.h"
 
+#include "model/excerpt.h"
+
 #include <inttypes.h>
 
 #define MAX_PROFILES 2000
 #define MAX_NODES 1000 /* that may give out one sequence */
 #define MAX_SAMPLES 20000
 #define MAX_PAYLOADS (16 * MIB)
+
+/* What tells whether a profile is exported whole. */
+struct original {
+    struct hash fingerprint;
+    uint64_t samples;
+    bool is_cut; /* by the range of time */
+};
 
 struct page {
     struct source_connection *connection;
@@ -16,8 +25,9 @@ struct page {
     struct arena arena;
     uint64_t first_slot, last_slot;
 
-    size_t first_profile;      /* in the batch */
-    u64_vector tokens, series; /* for each profile */
+    size_t first_profile;              /* in the batch */
+    u64_vector tokens, series;         /* for each profile */
+    VECTOR(struct original) originals; /* likewise */
     bool has_payloads;
 
     VECTOR(struct sample) samples; /* of all the profiles, in the batch's arena */
@@ -62,9 +72,10 @@ static struct error *choose_profiles(struct page *page, struct source_cursor *cu
     if ((err = choose_slots(page, cursor, &is_last)) ||
         (err = fleet_select_init(&select, page->connection, &page->arena, page->filter)))
         return err;
-    buffer_append_string(&select.statement.sql,
-                         "SELECT DISTINCT slot, sequence, token, series, time * dated, "
-                         "duration, sent_id, sample_count, payload_size");
+    buffer_append_string(
+        &select.statement.sql,
+        "SELECT DISTINCT slot, sequence, token, series, time * dated, "
+        "duration, sent_id, sample_count, payload_size, fingerprint, earliest, latest");
     fleet_select_profiles(&select, false);
     buffer_printf(&select.statement.sql,
                   " AND slot BETWEEN %" PRIu64 " AND %" PRIu64 " AND sequence >= %" PRIu64
@@ -88,8 +99,15 @@ static struct error *choose_profiles(struct page *page, struct source_cursor *cu
         profile.id = text_copy(batch->arena, get_text(&rows));
         if (!profile.id.data || !vector_push(batch->arena, &batch->profiles, profile))
             return arena_error(batch->arena);
-        samples += get_u64(&rows);
+        struct original original = {.samples = get_u64(&rows)};
+        samples += original.samples;
         payloads += get_u64(&rows);
+        original.fingerprint.low = get_u64(&rows);
+        original.fingerprint.high = get_u64(&rows);
+        original.is_cut = !filter_has_time(page->filter, get_i64(&rows));
+        original.is_cut |= !filter_has_time(page->filter, get_i64(&rows));
+        if (!vector_push(&page->arena, &page->originals, original))
+            return arena_error(&page->arena);
         page->has_payloads = payloads;
     }
     *cursor = (struct source_cursor){0, page->last_slot + 1, is_last};
@@ -260,6 +278,21 @@ static struct error *load_dictionary(struct page *page)
     return NULL;
 }
 
+static struct error *name_originals(struct page *page)
+{
+    struct batch *batch = page->loader.batch;
+    for (size_t i = 0; i < page->originals.count; i++) {
+        const struct original *original = &page->originals.items[i];
+        struct profile *profile = &batch->profiles.items[page->first_profile + i];
+        if ((original->is_cut || profile->samples.count < original->samples ||
+             (page->loader.symbolized &&
+              excerpt_has_later_names(batch, profile, fleet_was_named, &page->loader))) &&
+            !excerpt_name_original(batch, profile, original->fingerprint))
+            return arena_error(batch->arena);
+    }
+    return NULL;
+}
+
 struct error *fleet_load_profiles(struct source_connection *connection,
                                   const struct source_filter *filter, bool symbolized,
                                   struct source_cursor *cursor, struct batch *batch)
@@ -272,8 +305,9 @@ struct error *fleet_load_profiles(struct source_connection *connection,
     struct error *err = NULL;
     while (!err && !cursor->done && !page.tokens.count)
         err = choose_profiles(&page, cursor);
-    if (!err && page.tokens.count && !(err = load_headers(&page)) && !(err = load_events(&page)))
-        err = load_dictionary(&page);
+    if (!err && page.tokens.count && !(err = load_headers(&page)) && !(err = load_events(&page)) &&
+        !(err = load_dictionary(&page)))
+        err = name_originals(&page);
     arena_deinit(&page.arena);
     return err;
 }

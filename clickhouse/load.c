@@ -332,7 +332,7 @@ static struct error *read_locations(void *loader, struct row_reader rows, size_t
     return read_each(&(struct reading){loader, rows, NULL}, count, read_location);
 }
 
-static bool was_named(void *context, uint32_t location)
+bool fleet_was_named(void *context, uint32_t location)
 {
     const struct fleet_loader *loader = context;
     return location < loader->is_symbolized.count && loader->is_symbolized.items[location];
@@ -358,7 +358,7 @@ struct error *fleet_load_locations(struct fleet_loader *loader, const u64_vector
     for (size_t i = 0; i < ids->count; i++)
         if ((indices[i] = map_get(&loader->locations, map_key(ids->items[i], 0))) == MAP_ABSENT)
             return missing();
-    return loader->symbolized ? pprof_note_names(loader->batch, was_named, loader) : NULL;
+    return loader->symbolized ? pprof_note_names(loader->batch, fleet_was_named, loader) : NULL;
 }
 
 struct stack_reading {

@@ -61,6 +61,8 @@ static const struct {
     [TABLE_OF_DUMPS] = {"_dumps", "stream, taken, token", "stream", 256,
                         "stream UInt64, taken Int64, token UInt64, total Int64, slot UInt32,"
                         " series UInt64, previous Int64"},
+    [TABLE_OF_DELETIONS] = {"_deletions", "id", "id", 8192,
+                            "id UInt64, names Array(String), texts Array(String)"},
     [TABLE_OF_NODES] = {"_nodes", "id", "id", 8192,
                         "id UInt64, shipped_until Int64, shipped_symbols UInt64"},
 };
@@ -216,15 +218,22 @@ static struct error *create_format_view(struct clickhouse *client, struct arena 
     return create_view(client, arena, text_of(view));
 }
 
+struct statement fleet_alter(const struct clickhouse *client, struct arena *arena,
+                             enum fleet_table table)
+{
+    struct statement statement = statement_in(arena);
+    buffer_append_string(&statement.sql, "ALTER TABLE ");
+    append_target(&statement.sql, &client->settings, text_of(tables[table].name), true);
+    return statement;
+}
+
 static struct error *add_columns(struct clickhouse *client, struct arena *arena,
                                  enum fleet_table table)
 {
     struct error *err = NULL;
     for (struct text rest = text_of(tables[table].added); rest.size && !err;) {
         struct text column = text_cut(&rest, ',');
-        struct statement statement = statement_in(arena);
-        buffer_append_string(&statement.sql, "ALTER TABLE ");
-        append_target(&statement.sql, &client->settings, text_of(tables[table].name), true);
+        struct statement statement = fleet_alter(client, arena, table);
         buffer_printf(&statement.sql, " ADD COLUMN %.*s", TEXT_ARGS(column));
         /* ClickHouse 18.16 has no IF NOT EXISTS for this. */
         if ((err = clickhouse_execute(client, &statement)) &&
@@ -278,32 +287,4 @@ struct error *fleet_end_upgrade(struct clickhouse *client)
     SCOPED(arena_deinit) struct arena arena = {0};
     struct error *err = create_views(client, &arena, true);
     return err ? err : drop_table(client, &arena, TEXT(UPGRADE_MARK));
-}
-
-static struct error *drop_days(struct clickhouse *client, const char *table, int64_t day)
-{
-    SCOPED(arena_deinit) struct arena arena = {0};
-    struct statement days = statement_in(&arena);
-    struct row_reader rows;
-    buffer_printf(&days.sql,
-                  "SELECT DISTINCT toUInt32(toYYYYMMDD(day)) FROM %s WHERE day < toDate(%" PRId64
-                  ")",
-                  table, day);
-    struct error *err = clickhouse_select(client, &days, &rows);
-    while (!err && rows.rest.size) {
-        struct statement drop = statement_in(&arena);
-        buffer_append_string(&drop.sql, "ALTER TABLE ");
-        append_target(&drop.sql, &client->settings, text_of(table), true);
-        buffer_printf(&drop.sql, " DROP PARTITION ID '%" PRIu64 "'", get_number(&rows, 4));
-        err = clickhouse_execute(client, &drop);
-    }
-    return err;
-}
-
-struct error *fleet_drop_before(struct clickhouse *client, int64_t day)
-{
-    struct error *err = NULL;
-    for (size_t table = FLEET_TABLES; table-- && !err;)
-        err = drop_days(client, tables[table].name, day);
-    return err;
 }

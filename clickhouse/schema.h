@@ -12,6 +12,7 @@ enum fleet_table {
     TABLE_OF_SAMPLE_KEYS,
     TABLE_OF_PROFILES,
     TABLE_OF_DUMPS,
+    TABLE_OF_DELETIONS,
     TABLE_OF_NODES,
     FLEET_TABLES,
 };
@@ -42,5 +43,6 @@ MUST_CHECK struct error *fleet_create_schema(struct clickhouse *client);
 /* For upgrade.c: the first adds tables and columns, and the second replaces the views. */
 MUST_CHECK struct error *fleet_begin_upgrade(struct clickhouse *client, uint64_t identity);
 MUST_CHECK struct error *fleet_end_upgrade(struct clickhouse *client);
-/* Drops what arrived before this day, counted from 1970. */
-MUST_CHECK struct error *fleet_drop_before(struct clickhouse *client, int64_t day);
+/* Starts an ALTER of a table's own rows, on every server. */
+struct statement fleet_alter(const struct clickhouse *client, struct arena *arena,
+                             enum fleet_table table);

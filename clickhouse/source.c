@@ -83,8 +83,8 @@ static struct error *find_profiles(struct source_connection *connection,
     if (err)
         return err;
     buffer_printf(&select.statement.sql,
-                  "SELECT DISTINCT sequence, series, " PROFILE_ID
-                  ", time, duration, sample_count, total, toUInt8(%s)",
+                  "SELECT DISTINCT token, series, " PROFILE_ID
+                  ", time, duration, sample_count, total, arrival, toUInt8(%s)",
                   select.redundant);
     fleet_select_profiles(&select, false);
     struct row_reader rows;
@@ -97,6 +97,7 @@ static struct error *find_profiles(struct source_connection *connection,
         profile.duration = get_u64(&rows);
         profile.samples = get_u64(&rows);
         profile.total = get_i64(&rows);
+        profile.arrival = get_i64(&rows);
         profile.redundant = get_number(&rows, 1);
         if (!(err = row_reader_error(&rows)))
             err = visit(context, &profile);

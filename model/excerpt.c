@@ -36,3 +36,13 @@ size_t excerpt_originals(const struct batch *batch, const struct profile *profil
     }
     return count;
 }
+
+bool excerpt_has_later_names(const struct batch *batch, const struct profile *profile,
+                             bool (*was_named)(void *context, uint32_t location), void *context)
+{
+    vector_each (sample, &profile->samples)
+        vector_each (location, &batch->stacks.items[sample->stack].locations)
+            if (was_named(context, *location))
+                return true;
+    return false;
+}

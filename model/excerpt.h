@@ -12,6 +12,9 @@
 /* False on failure. */
 MUST_CHECK bool excerpt_name_original(struct batch *batch, struct profile *profile,
                                       struct hash fingerprint);
+/* Whether any of its samples has a location for which `was_named` holds. */
+bool excerpt_has_later_names(const struct batch *batch, const struct profile *profile,
+                             bool (*was_named)(void *context, uint32_t location), void *context);
 /* Returns how many there are. */
 size_t excerpt_originals(const struct batch *batch, const struct profile *profile,
                          struct hash fingerprints[EXCERPT_MAX_ORIGINALS]);

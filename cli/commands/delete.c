@@ -1,7 +1,7 @@
 #include "cli/selection.h"
-#include "query/reports/deletion.h"
+#include "clickhouse/deletion.h"
 
-/* `store` is NULL in a dry run. */
+/* `store` is NULL in a dry run, and for the fleet. */
 static struct error *delete_here(const struct options *options, struct store *store,
                                  struct sink *out)
 {
@@ -11,10 +11,10 @@ static struct error *delete_here(const struct options *options, struct store *st
     removal_init(&removal, &query, options);
     struct error *err = command_query(options, &engine, &query);
     if (!err)
-        err = removal_plan(&removal);
+        err = engine_reads_file(engine) ? removal_plan(&removal) : fleet_delete(options, &removal);
     engine_destroy(engine);
 
-    while (!err && removal_has_more(&removal) &&
+    while (!err && store && removal_has_more(&removal) &&
            !(err = query_progress(&query, "profiles deleted", removal.done)))
         err = removal_step(store, &removal);
     for (bool more = store; !err && more && !interrupted;) {
@@ -41,8 +41,9 @@ static struct error *run(const struct options *options, struct sink *out)
     struct client *client = NULL;
     struct store *store = NULL;
     struct error *err = removal_check(options);
-    if (!err && options_flag(options, OPTION_DRY_RUN))
-        err = client_open(options, &client);
+    if (!err &&
+        (options_flag(options, OPTION_DRY_RUN) || options_given(options, OPTION_CLICKHOUSE)))
+        err = client_open_running(options, &client);
     else if (!err)
         err = client_open_writer(options, false, &client, &store);
     if (!err)
@@ -61,10 +62,10 @@ const struct command delete_command = {
                    "sample which fails\n"
                    "--select. It covers every type unless --type names one. It goes through the "
                    "server that holds\n"
-                   "the store, if one runs.\n",
+                   "the store, if one runs. With ClickHouse, it deletes from the whole fleet.\n",
     .examples = "profstore delete --select '{service.name=\"old\"}' --dry-run\n"
                 "profstore delete --to -30d\n",
-    .options = {GROUP_CLIENT, {DELETION_OPTIONS, OPTION_FORMAT, OPTION_MEMORY}},
+    .options = {GROUP_CLIENT | GROUP_FLEET, {DELETION_OPTIONS, OPTION_FORMAT, OPTION_MEMORY}},
     .stops_itself = true,
     .run = run,
 };

@@ -101,6 +101,11 @@ static void destroy_contexts(struct query_context *first)
     }
 }
 
+bool engine_reads_file(const struct engine *engine)
+{
+    return engine->source->file;
+}
+
 void engine_destroy(struct engine *engine)
 {
     if (!engine)

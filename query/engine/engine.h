@@ -35,6 +35,8 @@ void engine_set_store(struct engine *engine, const char *path);
 /* Into the query's arena. No session may be open. */
 MUST_CHECK struct error *engine_read_dismissals(const struct query *query,
                                                 dismissal_vector *dismissals);
+/* False for the engine of a fleet. */
+bool engine_reads_file(const struct engine *engine);
 /* No query may be running. Accepts NULL. */
 void engine_destroy(struct engine *engine);
 /* For `SCOPED(engine_release) struct engine *engine = NULL`. */

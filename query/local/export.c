@@ -90,14 +90,6 @@ static void keep_events_in_range(const struct source_filter *filter, struct samp
     sample->observations = kept;
 }
 
-static bool has_later_names(const struct exporting *export, const struct sample *sample)
-{
-    vector_each (location, &export->batch->stacks.items[sample->stack].locations)
-        if (batch_reader_is_symbolized(export->batch_reader, *location))
-            return true;
-    return false;
-}
-
 static struct error *load_profile(struct exporting *export, uint64_t id, uint64_t last_part)
 {
     export->profile = id;
@@ -115,13 +107,14 @@ static struct error *load_profile(struct exporting *export, uint64_t id, uint64_
         size_t observations = samples[i].observations;
         if (samples[i].timestamps)
             keep_events_in_range(export->part_filter.options.filter, &samples[i]);
-        is_excerpt = is_excerpt || !export->passes.items[i] ||
-                     samples[i].observations < observations ||
-                     (export->has_later_symbols && has_later_names(export, &samples[i]));
+        is_excerpt |= !export->passes.items[i] || samples[i].observations < observations;
         if (export->passes.items[i] && samples[i].observations)
             samples[kept++] = samples[i];
     }
     profile->samples.count = kept;
+    if (!is_excerpt && export->has_later_symbols)
+        is_excerpt = excerpt_has_later_names(export->batch, profile, batch_reader_was_named,
+                                             export->batch_reader);
     return !is_excerpt || excerpt_name_original(export->batch, profile, export->fingerprint)
                ? NULL
                : arena_error(export->batch->arena);

@@ -99,6 +99,7 @@ static struct error *report_profile(void *context, const struct part *part, bool
                                      .duration = part->window->duration,
                                      .samples = part->profile_samples,
                                      .total = part->profile_total,
+                                     .arrival = part->window->arrival,
                                      .redundant = part->redundant};
     *stop = false;
     return search->visit(search->context, &profile);
@@ -160,14 +161,9 @@ static struct error *load_sets(struct source_connection *connection, const u64_v
     return set_columns_load(local_of(connection)->reader, ids, projection, batch, attributes);
 }
 
-static bool was_named(void *batch_reader, uint32_t location)
-{
-    return batch_reader_is_symbolized(batch_reader, location);
-}
-
 struct error *local_note_names(struct batch_reader *batch_reader, struct batch *batch)
 {
-    return pprof_note_names(batch, was_named, batch_reader);
+    return pprof_note_names(batch, batch_reader_was_named, batch_reader);
 }
 
 static struct error *load_locations(struct source_connection *connection, const u64_vector *ids,

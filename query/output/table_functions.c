@@ -432,6 +432,9 @@ struct error *sql_add_functions(struct sqlite3 *connection, const struct query *
         return error_no_memory();
     *shared =
         (struct shared){*query, query->arena ? query->arena->budget : NULL, NULL, connection, 1};
+    /* The views read the connection's file, and one statement has one source. */
+    if (query->engine && !engine_reads_file(query->engine))
+        shared->query.engine = NULL;
 
     int status = SQLITE_OK;
     for (size_t i = 0; status == SQLITE_OK && i < ARRAY_SIZE(definitions); i++) {

@@ -48,6 +48,7 @@ struct target {
 struct search {
     struct session session;
     struct source_filter range;
+    int64_t arrived_by;
     VECTOR(struct target) targets; /* sorted by key, once all are found */
     struct numbering mixed_series; /* those of which some sample fails a matcher */
 };
@@ -56,7 +57,7 @@ static struct error *add_target(void *context, const struct source_profile *prof
 {
     struct search *search = context;
     struct target target = {.key = profile->key, .samples = profile->samples};
-    if (filter_has_time(&search->range, profile->time) &&
+    if (filter_has_time(&search->range, profile->time) && profile->arrival <= search->arrived_by &&
         !vector_push(&search->session.arena, &search->targets, target))
         return session_error(&search->session);
     return NULL;
@@ -194,7 +195,7 @@ static struct error *choose_targets(struct removal *removal, const struct search
 
 void removal_init(struct removal *removal, const struct query *query, const struct options *given)
 {
-    *removal = (struct removal){.query = query, .given = given};
+    *removal = (struct removal){.query = query, .given = given, .arrived_by = INT64_MAX};
 }
 
 static void search_deinit(struct search *search)
@@ -214,7 +215,8 @@ struct error *removal_plan(struct removal *removal)
     timeless.to = INT64_MAX;
 
     SCOPED(search_deinit)
-    struct search search = {.range = {.from = selection.from, .to = selection.to}};
+    struct search search = {.range = {.from = selection.from, .to = selection.to},
+                            .arrived_by = removal->arrived_by};
     struct plan plan;
     if ((err = session_begin(&search.session, removal->query)) ||
         (err = plan_init(&plan, &search.session, &timeless, NULL, PLAN_WHOLE_PROFILES,

@@ -13,8 +13,9 @@ struct store;
 struct removal {
     const struct query *query;
     const struct options *given;
+    int64_t arrived_by; /* later profiles stay; may be set before removal_plan */
     struct summary summary;
-    u64_vector profiles; /* for store_delete */
+    u64_vector profiles; /* their keys (source.h) */
     uint64_t samples;
     size_t done; /* of the profiles */
 
@@ -26,7 +27,7 @@ struct removal {
 
 /* ERROR_USAGE if the options select everything without saying "all". */
 MUST_CHECK struct error *removal_check(const struct options *given);
-/* The query's engine must be from engine_open by the time of removal_plan. */
+/* The query needs its engine by the time of removal_plan. */
 void removal_init(struct removal *removal, const struct query *query, const struct options *given);
 /* Finds the profiles: those of `list` whose own time is in the range, and which pass the matchers
  * both as a whole and in each of their samples. */
@@ -34,7 +35,8 @@ MUST_CHECK struct error *removal_plan(struct removal *removal);
 
 /* False once all are deleted, and in a dry run. */
 bool removal_has_more(const struct removal *removal);
-/* Deletes some more, in one short commit. Takes the struct removal, and fits pipeline_run. */
+/* Deletes some more from a store's file, in one short commit. Takes the struct removal, and fits
+ * pipeline_run. */
 MUST_CHECK struct error *removal_step(struct store *store, void *removal);
 
 /* Says what was deleted, or would be. */

@@ -97,13 +97,14 @@ struct sum_drain {
 };
 
 struct source_profile {
-    uint64_t key; /* in a store's file, the id for store_delete */
+    uint64_t key; /* what deleting takes: an id in a store's file, or a token in the fleet */
     uint64_t series;
     struct text id; /* bytes, until the visit returns */
     int64_t time;
     uint64_t duration;
     uint64_t samples;
     int64_t total;
+    int64_t arrival;
     bool redundant;
 };
 

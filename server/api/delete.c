@@ -1,7 +1,16 @@
 /* POST /api/v1/delete. Each step takes one turn of the writer, so that ingest goes on. */
-#include "query/reports/deletion.h"
+#include "clickhouse/deletion.h"
 #include "server/api/api.h"
 #include "server/ingest/pipeline.h"
+
+static struct error *delete_from_file(struct server *server, struct removal *removal)
+{
+    struct error *err = removal_plan(removal);
+    while (!err && removal_has_more(removal) &&
+           !(err = query_progress(removal->query, "profiles deleted", removal->done)))
+        err = pipeline_run(server->pipeline, removal_step, removal);
+    return err;
+}
 
 static struct error *delete_profiles(struct request *request)
 {
@@ -12,16 +21,9 @@ static struct error *delete_profiles(struct request *request)
     struct removal removal;
     removal_init(&removal, &query, &given);
     struct error *err;
-    /* The server's engine may answer for a whole fleet, and this is about its own file. */
     if ((err = request_options(request, &accepted, &given)) ||
-        (err = engine_open(server->path, server->query_budget, &query.engine)))
-        return err;
-    err = removal_plan(&removal);
-    engine_destroy(query.engine);
-    while (!err && removal_has_more(&removal) &&
-           !(err = query_progress(&query, "profiles deleted", removal.done)))
-        err = pipeline_run(server->pipeline, removal_step, &removal);
-    if (err)
+        (err = engine_reads_file(query.engine) ? delete_from_file(server, &removal)
+                                               : fleet_delete(server->options, &removal)))
         return err;
 
     enum table_format format = options_given(&given, OPTION_FORMAT)
@@ -29,9 +31,6 @@ static struct error *delete_profiles(struct request *request)
                                    : TABLE_JSON;
     vector_each (note, &removal.summary.notes)
         api_note(request, *note);
-    if (options_given(server->options, OPTION_CLICKHOUSE))
-        api_note(request,
-                 "this is about the node's own file: what it has shipped stays in ClickHouse");
     removal_write(&removal, format, api_reply(request, format));
     return NULL;
 }

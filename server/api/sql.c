@@ -4,6 +4,8 @@
 #include "server/api/api.h"
 #include "storage/read/user_sql.h"
 
+#define ONE_NODE_NOTE "SQL reads this node's own file, not the fleet; ClickHouse has the same views"
+
 /* A caller may ask for less than the server's limit. Zero is none, for either. */
 static int64_t lower_limit(int64_t ours, int64_t theirs)
 {
@@ -75,6 +77,8 @@ static struct error *run_sql(struct request *request)
     if ((err = sql_open(&sql, request->server->path, limits)) ||
         (err = sql_add_functions(sql.connection, &query)))
         return err;
+    if (!engine_reads_file(query.engine))
+        api_note(request, ONE_NODE_NOTE);
     return options_given(&options, OPTION_FORMAT) ? write_table(request, &sql, statement, &options)
                                                   : write_object(request, &sql, statement);
 }

@@ -1,10 +1,14 @@
 /* Ships what the store has committed to ClickHouse, from a durable cursor. A shipment that is sent
- * twice counts once, so the cursor is saved only afterwards. */
+ * twice counts once, so the cursor is saved only afterwards, and simply goes back if ClickHouse may
+ * have lost something. */
 #include "base/log.h"
+#include "clickhouse/restarts.h"
+#include "clickhouse/retention.h"
 #include "clickhouse/shipment.h"
 #include "clickhouse/upgrade.h"
 #include "server/ingest/pipeline.h"
 #include "server/runtime/prometheus.h"
+#include "server/services/fleet_deletions.h"
 #include "server/services/service.h"
 #include "storage/shipping.h"
 
@@ -13,6 +17,8 @@
 #include <stdlib.h>
 
 #define SHIPPED_BYTES (32 * MIB)
+/* While old days are left. */
+#define ROUNDS_BETWEEN_DROPS 15
 
 struct failure {
     char text[512];
@@ -25,11 +31,17 @@ struct shipper {
     uint64_t node;
     struct shipping_cursor cursor;
     struct id_table shipped;
+    struct restart_watch restarts;
+    /* It becomes durable at this time, unless a server restarts first. The time is 0 if none waits.
+     */
+    struct shipping_position waiting;
+    int64_t durable_at;
 
     _Atomic int64_t oldest_unshipped; /* an arrival, or 0 */
     _Atomic uint64_t profiles, samples, failures;
     pthread_mutex_t lock;
-    struct failure failure; /* of the last round, or empty */
+    /* Of the last round, and of the last try at dropping old days. Empty if there was none. */
+    struct failure failure, retention_failure;
 };
 
 static struct error *proceed(const void *context)
@@ -45,7 +57,7 @@ static struct error *save_cursor(struct database *db, void *cursor)
 
 static struct error *pin(struct store *store, void *context)
 {
-    store_pin(store, ((const struct shipping_cursor *)context)->next_part);
+    store_pin(store, ((const struct shipping_cursor *)context)->durable.next_part);
     return NULL;
 }
 
@@ -64,17 +76,44 @@ static struct error *move_cursor(struct shipper *shipper, struct shipping_cursor
     return pipeline_run(shipper->server->pipeline, pin_and_save, &cursor);
 }
 
-/* A database that is new to this store gets all of its history. */
-static struct error *find_destination(struct shipper *shipper)
+/* A database that is new to this store gets all of its history, whatever was deleted there. */
+static struct error *find_destination(struct shipper *shipper, struct reader *reader)
 {
     uint64_t identity = 0;
     struct error *err = fleet_prepare(&shipper->client, &identity);
-    if (err || identity == shipper->cursor.destination)
+    if (err || identity == shipper->cursor.destination ||
+        (err = follow_fleet_deletions(shipper->server, &shipper->client, reader, true)))
         return err;
     log_info("shipping all stored profiles to ClickHouse's database %s",
              shipper->client.settings.database);
     id_table_clear(&shipper->shipped);
+    shipper->durable_at = 0;
     return move_cursor(shipper, (struct shipping_cursor){.destination = identity});
+}
+
+/* Moves the durable position on, or the shipped one back to it. */
+static struct error *follow_durability(struct shipper *shipper)
+{
+    struct shipping_cursor cursor = shipper->cursor;
+    int64_t now = clock_monotonic();
+    bool restarted;
+    struct error *err = fleet_watch_restarts(&shipper->client, &shipper->restarts, &restarted);
+    if (err)
+        return err;
+    if (restarted) {
+        log_info(
+            "a ClickHouse server has started or stopped, so the newest profiles are shipped again");
+        id_table_clear(&shipper->shipped);
+        cursor.shipped = cursor.durable;
+        shipper->durable_at = 0;
+    } else if (now >= shipper->durable_at) {
+        if (shipper->durable_at)
+            cursor.durable = shipper->waiting;
+        shipper->waiting = cursor.shipped;
+        shipper->durable_at =
+            now + options_integer(shipper->server->options, OPTION_CLICKHOUSE_SYNC_TIME);
+    }
+    return move_cursor(shipper, cursor);
 }
 
 static int64_t first_day_kept(const struct shipper *shipper)
@@ -92,8 +131,8 @@ static struct error *try_shipping(struct shipper *shipper, struct reader *reader
     if (err || (err = reader_begin(reader)))
         return err;
     if (!names)
-        err = shipment_load_profiles(&shipment, reader, first_day_kept(shipper), &cursor.next_part,
-                                     more);
+        err = shipment_load_profiles(&shipment, reader, first_day_kept(shipper),
+                                     &cursor.shipped.next_part, more);
     else if (!(err = shipping_next_names(reader_database(reader), &cursor, &shipment.arena,
                                          &locations)))
         err = shipment_load_names(&shipment, &locations);
@@ -139,23 +178,37 @@ static struct error *report(struct shipper *shipper, struct reader *reader)
     put_u64(&row, (uint64_t)now);
     put_u64(&row, shipper->node);
     put_u64(&row, (uint64_t)(shipper->oldest_unshipped ? shipper->oldest_unshipped : now));
-    put_u64(&row, shipper->cursor.symbols);
+    put_u64(&row, shipper->cursor.shipped.symbols);
     return clickhouse_insert(&shipper->client, fleet_table_name(TABLE_OF_NODES), &row);
+}
+
+static void note_failure(struct shipper *shipper, struct failure *failure, const struct error *err)
+{
+    pthread_mutex_lock(&shipper->lock);
+    snprintf(failure->text, sizeof(failure->text), "%s", err ? err->message : "");
+    pthread_mutex_unlock(&shipper->lock);
 }
 
 static struct error *drop_old_days(struct shipper *shipper)
 {
     if (!shipper->retention || clock_monotonic() < shipper->next_drop)
         return NULL;
-    shipper->next_drop = clock_monotonic() + HOUR;
-    return error_wrap(fleet_drop_before(&shipper->client, first_day_kept(shipper)),
-                      "dropping old partitions");
+    bool is_done;
+    struct error *err =
+        error_wrap(fleet_drop_before(&shipper->client, first_day_kept(shipper), &is_done),
+                   "dropping old days");
+    int64_t interval = options_integer(shipper->server->options, OPTION_CLICKHOUSE_INTERVAL);
+    shipper->next_drop = clock_monotonic() + (is_done ? HOUR : ROUNDS_BETWEEN_DROPS * interval);
+    note_failure(shipper, &shipper->retention_failure, err);
+    return err;
 }
 
 static struct error *do_round(struct shipper *shipper, struct reader *reader, bool *more)
 {
     struct error *err;
-    if ((err = note_backlog(shipper, reader)) || (err = find_destination(shipper)) ||
+    if ((err = note_backlog(shipper, reader)) || (err = find_destination(shipper, reader)) ||
+        (err = follow_durability(shipper)) ||
+        (err = follow_fleet_deletions(shipper->server, &shipper->client, reader, false)) ||
         (err = ship(shipper, reader, false, more)) || (err = ship(shipper, reader, true, more)) ||
         (err = report(shipper, reader)))
         return err;
@@ -172,9 +225,7 @@ static struct error *run(struct server *server, void *state, int64_t *delay)
         err = do_round(shipper, reader, &more);
     readers_return(server->readers, reader);
 
-    pthread_mutex_lock(&shipper->lock);
-    snprintf(shipper->failure.text, sizeof(shipper->failure.text), "%s", err ? err->message : "");
-    pthread_mutex_unlock(&shipper->lock);
+    note_failure(shipper, &shipper->failure, err);
     shipper->failures += err != NULL;
     *delay = !err && more ? 0 : options_integer(server->options, OPTION_CLICKHOUSE_INTERVAL);
     if (err && server->stopping) {
@@ -193,6 +244,8 @@ static struct error *resume(struct shipper *shipper)
         err = shipping_load(reader_database(reader), &shipper->cursor);
     readers_return(shipper->server->readers, reader);
     shipper->node = versions.identity;
+    shipper->cursor.shipped =
+        shipper->cursor.durable; /* it has not watched the servers meanwhile */
     return err ? err : pipeline_run(shipper->server->pipeline, pin, &shipper->cursor);
 }
 
@@ -227,10 +280,10 @@ static struct error *start(struct server *server, void **state)
     return err;
 }
 
-static struct failure last_failure(struct shipper *shipper)
+static struct failure read_failure(struct shipper *shipper, const struct failure *which)
 {
     pthread_mutex_lock(&shipper->lock);
-    struct failure failure = shipper->failure;
+    struct failure failure = *which;
     pthread_mutex_unlock(&shipper->lock);
     return failure;
 }
@@ -244,25 +297,33 @@ static double lag_seconds(const struct shipper *shipper)
 static void write_status(void *state, struct json *json)
 {
     struct shipper *shipper = state;
-    struct failure failure = last_failure(shipper);
+    struct failure failure = read_failure(shipper, &shipper->failure);
+    struct failure retention = read_failure(shipper, &shipper->retention_failure);
     json_begin_object(json);
     json_key(json, "lag_seconds"), json_double(json, lag_seconds(shipper));
     json_key(json, "shipped_profiles"), json_integer(json, (int64_t)shipper->profiles);
     json_key(json, "failure"), json_string(json, failure.text[0] ? failure.text : NULL);
+    json_key(json, "retention_failure"),
+        json_string(json, retention.text[0] ? retention.text : NULL);
     json_end_object(json);
 }
 
 static void describe(void *state, struct buffer *line)
 {
     struct shipper *shipper = state;
-    struct failure failure = last_failure(shipper);
+    struct failure failure = read_failure(shipper, &shipper->failure);
+    struct failure retention = read_failure(shipper, &shipper->retention_failure);
+    const char *text = failure.text[0] ? failure.text : retention.text;
     buffer_printf(line, "to ClickHouse, with a lag of %.1f s%s%s", lag_seconds(shipper),
-                  failure.text[0] ? "; " : "", failure.text);
+                  text[0] ? "; " : "", text);
 }
 
 static void write_metrics(void *state, struct sink *sink)
 {
-    const struct shipper *shipper = state;
+    struct shipper *shipper = state;
+    metric_gauge(sink, "profstore_clickhouse_retention_failing",
+                 "1 from a failure to drop an old day until that succeeds.",
+                 read_failure(shipper, &shipper->retention_failure).text[0] != 0);
     metric_gauge(sink, "profstore_clickhouse_lag_seconds",
                  "Age of the oldest profile that is not shipped.", lag_seconds(shipper));
     metric_counter(sink, "profstore_clickhouse_profiles_total", "Profiles shipped.",

@@ -367,3 +367,8 @@ bool batch_reader_is_symbolized(const struct batch_reader *batch_reader, uint32_
     return location < batch_reader->is_symbolized.count &&
            batch_reader->is_symbolized.items[location];
 }
+
+bool batch_reader_was_named(void *batch_reader, uint32_t location)
+{
+    return batch_reader_is_symbolized(batch_reader, location);
+}

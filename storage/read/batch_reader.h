@@ -52,3 +52,5 @@ MUST_CHECK struct error *batch_reader_part(struct batch_reader *batch_reader,
 
 /* Whether the location at this index got its lines from later symbols. */
 bool batch_reader_is_symbolized(const struct batch_reader *batch_reader, uint32_t location);
+/* The same as a callback, which takes the batch reader. */
+bool batch_reader_was_named(void *batch_reader, uint32_t location);

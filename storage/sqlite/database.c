@@ -248,6 +248,14 @@ struct error *database_end(struct database *db, struct error *err)
     return err;
 }
 
+struct error *database_prepare_rollback(struct database *db)
+{
+    struct error *err = database_begin(db);
+    if (!err)
+        err = database_run(db, "ROLLBACK", "");
+    return err ? database_end(db, err) : NULL;
+}
+
 struct error *database_change(struct database *db, const char *sql, const char *types, ...)
 {
     struct error *err = database_begin(db);

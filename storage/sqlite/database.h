@@ -53,6 +53,11 @@ MUST_CHECK struct error *database_integer(struct database *db, int64_t *result, 
 MUST_CHECK struct error *database_begin(struct database *db);
 MUST_CHECK struct error *database_end(struct database *db, struct error *err);
 
+/* Runs an empty transaction, outside any other. Preparing a ROLLBACK takes memory, which may be
+ * what has just run out, so call this whenever a change of the schema or a pragma has expired it.
+ */
+MUST_CHECK struct error *database_prepare_rollback(struct database *db);
+
 /* A transaction of one statement. */
 MUST_CHECK struct error *database_change(struct database *db, const char *sql, const char *types,
                                          ...);

@@ -25,10 +25,8 @@ static struct error *enter_wal_mode(struct database *db)
     if (err && sqlite3_errcode(db->connection) == SQLITE_BUSY)
         return error_wrap(err, "another program has been reading it for a long time; try again "
                                "when that has ended");
-    /* A transaction opens the WAL. It also prepares the ROLLBACK, which later may lack memory. */
-    if (err || (err = database_begin(db)))
-        return err;
-    return database_run(db, "ROLLBACK", "");
+    /* Its transaction also opens the WAL. */
+    return err ? err : database_prepare_rollback(db);
 }
 
 struct error *files_init(struct files *files, struct database *db, int descriptor)

@@ -212,7 +212,7 @@ static struct error *upgrade(struct upkeep *upkeep, bool *worked)
         return NULL;
     struct database *db = upkeep->space->db;
     struct error *err = upgrade_step(db, upkeep->hash_index, db->checksums, UPGRADE_STEP_TIME);
-    return err ? err : note_upgrade(upkeep);
+    return err || (err = note_upgrade(upkeep)) ? err : database_prepare_rollback(db);
 }
 
 /* A user's ANALYZE replaces the fixed statistics, on which the views' plans rest. */
@@ -223,7 +223,8 @@ static struct error *restore_definitions(struct upkeep *upkeep, bool *worked)
     int64_t version;
     struct error *err = database_integer(db, &version, "PRAGMA data_version", "");
     if (err || version == upkeep->data_version ||
-        (err = definitions_restore(db, !upkeep->upgrade.is_backfilling)))
+        (err = definitions_restore(db, !upkeep->upgrade.is_backfilling)) ||
+        (err = database_prepare_rollback(db)))
         return err;
     upkeep->data_version = version;
     return NULL;

@@ -21,6 +21,8 @@ CONFIG = """<yandex>
   <interserver_http_host>127.0.0.1</interserver_http_host>
   <interserver_http_port>{interserver}</interserver_http_port>
   <path>{folder}/</path><timezone>Asia/Tokyo</timezone>
+  <max_partition_size_to_drop>{largest_drop}</max_partition_size_to_drop>
+  <max_table_size_to_drop>{largest_drop}</max_table_size_to_drop>
   <mark_cache_size>5368709120</mark_cache_size>
   <profiles><default><background_pool_size>4</background_pool_size></default></profiles>
   <quotas><default/></quotas>
@@ -32,12 +34,12 @@ CONFIG = """<yandex>
 </yandex>"""
 RIGHTS = "<networks><ip>127.0.0.1</ip></networks><profile>default</profile><quota>default</quota>"
 CLUSTER = """<remote_servers><fleet>{shards}</fleet></remote_servers>
-  <macros><shard>{shard}</shard><replica>only</replica></macros>
+  <macros><shard>{shard}</shard><replica>{replica}</replica></macros>
   <zookeeper><node><host>127.0.0.1</host><port>{keeper}</port></node>
     <session_timeout_ms>4000</session_timeout_ms></zookeeper>
   <distributed_ddl><path>/clickhouse/ddl</path></distributed_ddl>"""
-SHARD = """<shard><internal_replication>true</internal_replication>
-  <replica><host>127.0.0.1</host><port>{}</port></replica></shard>"""
+SHARD = "<shard><internal_replication>true</internal_replication>{}</shard>"
+REPLICA = "<replica><host>127.0.0.1</host><port>{}</port></replica>"
 
 
 def free_ports(count):
@@ -140,7 +142,7 @@ class Engine:
         ]
 
 
-def _server(folder, tcp, cluster=""):
+def _server(folder, tcp, cluster="", largest_drop=0):
     folder.mkdir(parents=True)
     http, interserver = free_ports(2)
     config = CONFIG.format(
@@ -149,6 +151,7 @@ def _server(folder, tcp, cluster=""):
         interserver=interserver,
         folder=folder,
         cluster=cluster,
+        largest_drop=largest_drop,
         password=PASSWORD,
         rights=RIGHTS,
     )
@@ -157,10 +160,12 @@ def _server(folder, tcp, cluster=""):
 
 
 def single(folder):
-    return Engine([_server(folder / "single", *free_ports(1))])
+    """It refuses to drop any partition, as others do past 50 GB."""
+    return Engine([_server(folder / "single", *free_ports(1), largest_drop=1)])
 
 
-def cluster(folder):
+def cluster(folder, replicated=False):
+    """Two shards, or two replicas of one."""
     port, *tcp = free_ports(3)
     (folder / "keeper").mkdir(parents=True)
     (folder / "keeper" / "zoo.cfg").write_text(
@@ -178,12 +183,19 @@ def cluster(folder):
     keeper = Keeper(
         folder / "keeper", port, *java, "org.apache.zookeeper.server.ZooKeeperServerMain", "zoo.cfg"
     )
-    shards = "".join(map(SHARD.format, tcp))
-    servers = [
-        _server(folder / f"shard{n}", tcp[n], CLUSTER.format(shards=shards, shard=n, keeper=port))
-        for n in range(2)
-    ]
+    replicas = list(map(REPLICA.format, tcp))
+    shards = "".join(map(SHARD.format, ["".join(replicas)] if replicated else replicas))
+
+    def server(n):
+        macros = {"shard": 0 if replicated else n, "replica": f"r{n}"}
+        return _server(folder / f"s{n}", tcp[n], CLUSTER.format(shards=shards, keeper=port, **macros))
+
+    servers = [server(0), server(1)]
     return Engine(servers, [keeper], ["--clickhouse-cluster", "fleet"])
+
+
+def replicas(folder):
+    return cluster(folder, replicated=True)
 
 
 def current(folder):

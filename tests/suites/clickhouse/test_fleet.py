@@ -186,7 +186,7 @@ def test_names_from_one_node_reach_the_fleet(make_fleet, tmp_path):
     assert all(p.samples[0].stack[0].lines for p in export(fleet, "--symbolized"))
 
 
-@pytest.mark.parametrize("kind", ["cluster", "current"])
+@pytest.mark.parametrize("kind", ["single", "cluster", "current"])
 def test_retention_drops_old_days_with_their_dictionary(make_fleet, kind):
     fleet = make_fleet(kind)
     set_arrival(fleet.db(0).load([cpu_profile({"main;old": 1})]), time.time_ns() - 10 * DAY)
