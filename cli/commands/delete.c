@@ -1,5 +1,5 @@
 #include "cli/selection.h"
-#include "clickhouse/deletion.h"
+#include "clickhouse/upkeep/deletion.h"
 
 /* `store` is NULL in a dry run, and for the fleet. */
 static struct error *delete_here(const struct options *options, struct store *store,

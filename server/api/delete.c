@@ -1,5 +1,5 @@
 /* POST /api/v1/delete. Each step takes one turn of the writer, so that ingest goes on. */
-#include "clickhouse/deletion.h"
+#include "clickhouse/upkeep/deletion.h"
 #include "server/api/api.h"
 #include "server/ingest/pipeline.h"
 

@@ -1,6 +1,6 @@
 #include "server/services/fleet_deletions.h"
 
-#include "clickhouse/deletion.h"
+#include "clickhouse/upkeep/deletion.h"
 #include "server/ingest/pipeline.h"
 #include "server/services/engine.h"
 #include "storage/shipping.h"

@@ -1,4 +1,4 @@
-/* A node's part in the fleet's deletions (clickhouse/deletion.h). */
+/* A node's part in the fleet's deletions (clickhouse/upkeep/deletion.h). */
 #pragma once
 
 #include "clickhouse/client.h"

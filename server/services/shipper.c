@@ -2,10 +2,10 @@
  * twice counts once, so the cursor is saved only afterwards, and simply goes back if ClickHouse may
  * have lost something. */
 #include "base/log.h"
-#include "clickhouse/restarts.h"
-#include "clickhouse/retention.h"
 #include "clickhouse/shipment.h"
 #include "clickhouse/upgrade.h"
+#include "clickhouse/upkeep/restarts.h"
+#include "clickhouse/upkeep/retention.h"
 #include "server/ingest/pipeline.h"
 #include "server/runtime/prometheus.h"
 #include "server/services/fleet_deletions.h"

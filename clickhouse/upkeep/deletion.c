@@ -1,4 +1,4 @@
-#include "clickhouse/deletion.h"
+#include "clickhouse/upkeep/deletion.h"
 
 #include "base/units.h"
 #include "clickhouse/schema.h"

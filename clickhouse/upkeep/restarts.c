@@ -1,4 +1,4 @@
-#include "clickhouse/restarts.h"
+#include "clickhouse/upkeep/restarts.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "clickhouse/retention.h"
+#include "clickhouse/upkeep/retention.h"
 
 #include "clickhouse/schema.h"
 
