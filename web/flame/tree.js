@@ -29,11 +29,9 @@ export class Tree {
   constructor(report, baseScale, origin) {
     const { depth, total, self, base_total, base_self } = report.nodes;
     const count = depth.length;
-    /** @type {TreeReport} */
     this.report = report;
     this.nodes = report.nodes;
     this.baseScale = baseScale;
-    if (origin) report.whole = origin.tree.report.whole; // shares stay those of the selection
     /** The address of the node that this tree is complete below. */
     this.anchor = origin ? origin.tree.addressOf(origin.node) : "";
     for (const column of [base_total, base_self])
@@ -73,6 +71,7 @@ export class Tree {
    * @param {number} node
    */
   #restoreAncestors(whole, node) {
+    this.report.whole = whole.report.whole;
     for (let at = whole.parent[node]; at >= 0; at = whole.parent[at]) {
       for (const name of /** @type {const} */ (["self", "total", "base_self", "base_total"])) {
         const [mine, theirs] = [this.nodes[name], whole.nodes[name]];

@@ -1,4 +1,4 @@
-"""The main flows in Firefox as Debian ships it, which Playwright cannot drive, with tokens and TLS."""
+"""The main flows in Debian's Firefox, which Playwright cannot drive, with tokens and TLS."""
 
 import shutil
 import subprocess
@@ -47,7 +47,7 @@ class Firefox:
         return {name: tuple(values) for name, *values in rows}
 
     def mouse(self, selector, *points):
-        """Presses at the first point and lets go at the last. They are in pixels, from the top left."""
+        """Presses at the first point and lets go at the last. Both are pixels from the top left."""
         box = self.settle().find(selector).rect
         (x, y), (end_x, end_y) = ((int(box["x"] + x), int(box["y"] + y)) for x, y in points)
         chain = self.driver.actions.sequence("pointer", "mouse", {"pointerType": "mouse"})
