@@ -1,8 +1,8 @@
 /* A small web shop, with something to find in it. Two thirds of the way through its last hour,
  * version 1.5.0 of `checkout` starts to compile a regular expression for each order. Before that,
- * `search` has a peak of load, and it does all of its reindexing in half a second of every 15.
- * `storefront` leaks memory for the last day. Each sender is a Kubernetes node with one pod of
- * every service. Earlier hours have one report each, which makes weeks cheap to generate. */
+ * `search` has a peak of load, and it does all of its reindexing in a fifth of a second of
+ * every 15. `storefront` leaks memory for the last day. Each sender is a Kubernetes node with one
+ * pod of every service. Earlier hours have one report each, which makes weeks cheap to generate. */
 #include "bench/workload/fleet.h"
 
 #include "base/random.h"
@@ -27,6 +27,7 @@ struct service {
     double load;
     const struct call_path *handlers;
     const struct call_path *regression;
+    const char *culprit; /* the function that the regression adds */
     const char *leaker;  /* a handler */
     const char *batched; /* a handler that runs in bursts; events then have timestamps */
     bool peaks, reports_heap;
@@ -49,7 +50,7 @@ static const struct service services[] = {
              "checkout/pricing.validCouponCode;regexp.MustCompile;"
              "regexp/syntax.Compile@regexp/syntax/compile.go;runtime.growslice"},
          {0, NULL}},
-     .reports_heap = true, .has_sdk = true},
+     .culprit = "checkout/pricing.validCouponCode", .reports_heap = true, .has_sdk = true},
     {"search", "shop", "7.1.0", &language_java, 1.3,
      (const struct call_path[]){{6, "com/example/search/SearchController.query"},
                                 {3, "com/example/search/SearchController.suggest"},
@@ -85,6 +86,8 @@ struct pod {
     struct build build;
     struct profile profile;
     uint64_t events, period;
+    struct build patched; /* with the regression, which costs `extra_events` on top of the others */
+    uint64_t extra_events;
     uint64_t leaked; /* bytes */
     uint64_t traces; /* the seed of those that cross the node */
 };
@@ -119,20 +122,33 @@ static uint32_t handler_of(const struct program *program, const struct stack *st
 
 static bool is_named(const struct program *program, uint32_t function, const char *name)
 {
-    return function && name && !strcmp(program->functions.items[function].name, name);
+    return name && function && text_is(text_of(program->functions.items[function].name), name);
+}
+
+/* A stack that has `function`, or with NULL any. */
+static void walk_through(const struct program *program, const char *function, uint64_t *random,
+                         struct stack *stack)
+{
+    for (bool found = false; !found;) {
+        stack->depth = 0;
+        program_walk(program, program->running, random, stack);
+        found = !function;
+        for (uint32_t i = 0; !found && i < stack->depth; i++)
+            found = is_named(program, program->sites.items[stack->sites[i]].function, function);
+    }
 }
 
 static void add_cpu_profile(struct request *request, struct pod pod, uint64_t *random)
 {
-    const struct program *program = pod.build.program;
-    for (uint64_t i = 0; i < pod.events; i++) {
-        struct stack stack = {0};
-        program_walk(program, program->running, random, &stack);
-        struct event event = {.stack = request_stack(request, pod.build, &stack),
-                              .value = pod.period};
+    for (uint64_t i = 0; i < pod.events + pod.extra_events; i++) {
+        struct build build = i < pod.events ? pod.build : pod.patched;
+        const struct program *program = build.program;
+        struct stack stack;
+        walk_through(program, i < pod.events ? NULL : pod.service->culprit, random, &stack);
+        struct event event = {.stack = request_stack(request, build, &stack), .value = pod.period};
         uint32_t handler = handler_of(program, &stack);
         if (is_named(program, handler, pod.service->batched))
-            event.time = pod.profile.time + 4200 * MILLISECOND + random_below(random, SECOND / 2);
+            event.time = pod.profile.time + 4200 * MILLISECOND + random_below(random, SECOND / 5);
         else if (pod.service->batched)
             event.time = pod.profile.time + random_below(random, pod.profile.duration);
         const char *thread = handler ? "request-worker" : "background";
@@ -245,10 +261,12 @@ static void report(const struct fleet *fleet, uint64_t sender, uint64_t start, u
             {"process.pid", .number = pid},
             {0},
         };
-        double load = service->load * load_at(service, progress, random) * (regressed ? 1.45 : 1);
+        double load = service->load * load_at(service, progress, random);
         struct pod pod = {
             .service = service,
-            .build = {.program = &fleet->programs[2 * i + regressed]},
+            .build = {.program = &fleet->programs[2 * i]},
+            .patched = {.program = &fleet->programs[2 * i + 1]},
+            .extra_events = regressed ? (uint64_t)(0.3 * load * (double)fleet->events) : 0,
             .profile = {resource, "example.profiler", .time = start * SECOND,
                         .duration = INTERVAL * SECOND},
             .events = (uint64_t)(load * (double)fleet->events) / slowdown,

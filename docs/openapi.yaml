@@ -609,6 +609,24 @@ paths:
         "200": { $ref: "#/components/responses/Rows" }
         default: { $ref: "#/components/responses/Refusal" }
 
+  /progress:
+    get:
+      operationId: progress
+      summary: How far the query has come whose request has this name in its Profstore-Progress header
+      parameters:
+        - { name: request, in: query, required: true, schema: { type: string }, example: a1b2 }
+      responses:
+        "200":
+          description: What it last said, if anything.
+          content:
+            application/json:
+              schema:
+                additionalProperties: false
+                properties:
+                  reading: { type: string, description: Such as samples or stacks; or empty. }
+                  count: { type: integer, description: At least so many of those are read. }
+        default: { $ref: "#/components/responses/Refusal" }
+
   /symbolz:
     post:
       operationId: symbolz

@@ -110,9 +110,10 @@ function render(state) {
  * @param {Status} store
  * @returns {Promise<Partial<State>>}
  */
-async function firstRange({ samples, earliest, latest }) {
+async function firstRange({ samples, earliest, latest, history_earliest }) {
   let last = Math.ceil(Number(latest) / NANOSECONDS);
-  if (samples <= FEW_SAMPLES || last - Number(earliest) / NANOSECONDS <= HOUR) return {};
+  const isBrief = last - Number(earliest) / NANOSECONDS <= HOUR;
+  if (!latest || (!history_earliest && (samples <= FEW_SAMPLES || isBrief))) return {};
   if (last > now() + HOUR) {
     // Some sender's clock is wrong.
     const past = await report("types", { to: iso(now() + HOUR) }).catch(() => undefined);
@@ -141,8 +142,8 @@ async function onNews() {
   const { status, failure } = connection;
   showBanners();
   if (!status || failure) return;
-  const isFirstData = !hasData && status.latest !== null;
-  if (!isRefreshing && hasData === (status.latest !== null)) {
+  const isFilled = status.profiles > 0 || Boolean(status.history_earliest);
+  if (!isRefreshing && hasData === isFilled) {
     retryFailed(false);
     if (statusPage.element.isConnected) statusPage.refresh();
     if (welcome.element.isConnected) welcome.update();
@@ -151,8 +152,8 @@ async function onNews() {
   isRefreshing = false;
   advanceNow(Math.ceil(status.now / NANOSECONDS));
   const isBare = () => href({}) === href(cleared("view"));
-  const range = isFirstData && isBare() && (await firstRange(status));
-  hasData = status.latest !== null;
+  const range = isFilled && !hasData && isBare() && (await firstRange(status));
+  hasData = isFilled;
   forgetAnswers();
   if (range && isBare()) go(range, { replace: true });
   else announce();

@@ -1,5 +1,6 @@
 #include "server/api/api.h"
 
+#include "server/api/progress.h"
 #include "server/services/engine.h"
 
 #include <microhttpd.h>
@@ -67,12 +68,13 @@ void api_note(void *request, const char *note)
 
 static bool proceed(void *context, const char *what, uint64_t count)
 {
-    (void)what, (void)count;
+    progress_note(context, what, count);
     return !((struct request *)context)->cancelled;
 }
 
 struct query request_query(struct request *request)
 {
+    progress_note(request, NULL, 0);
     return (struct query){server_engine(request->server), request->arena, proceed, request,
                           source_finder_for(request->server->options, &request->cancelled)};
 }

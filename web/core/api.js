@@ -52,6 +52,16 @@ export function setToken(value, remember = false) {
   if (value) (remember ? localStorage : sessionStorage).setItem(TOKEN, value);
 }
 
+const TAB = Math.random().toString(36).slice(2);
+
+/**
+ * The name under which the server tells how far this tab's exact report has come.
+ * @param {string} name
+ */
+export function progressName(name) {
+  return `${TAB}-${name}`;
+}
+
 /** @param {Parameters} parameters those that are empty are left out */
 export function encode(parameters) {
   const given = Object.entries(parameters).filter(
@@ -81,8 +91,9 @@ export function address(name, parameters) {
 export async function request(name, parameters, { signal, body, token: bearer = token() } = {}) {
   const url = address(name, parameters);
   if (body === undefined && url.search.length > LONGEST_QUERY)
-    return request(name, {}, { signal, body: url.searchParams });
+    [body, url.search] = [new URLSearchParams(url.search), ""];
   const headers = new Headers(bearer ? { Authorization: `Bearer ${bearer}` } : {});
+  if (parameters.estimate === "") headers.set("Profstore-Progress", progressName(name));
   if (body instanceof Blob) headers.set("Content-Type", "application/octet-stream");
   const method = body === undefined ? "GET" : "POST";
   const response = await fetch(url, { method, headers, body, signal }).catch(() => {

@@ -75,6 +75,10 @@
 
 /** @typedef {{time: number, count: number, peer: string, transport: string, message: string}} Rejection */
 
+/** @typedef {{line: number | null, text: string | null, self: number, total: number, file: string | null, url: string | null}} SourceLine */
+/** @typedef {{time: number, service_name: string, environment: string | null, base_version: string | null, version: string | null}} Deploy */
+/** @typedef {Deploy & {id: string, kind: string, function: string, type: string, change: string, stack: string, dismissed: boolean, link: string}} Finding */
+
 /**
  * @typedef {object} Target
  * @property {string} url
@@ -95,6 +99,9 @@
  * @property {number} now Unix nanoseconds, as are the other times
  * @property {number | null} earliest
  * @property {number | null} latest
+ * @property {number | null} history_earliest
+ * @property {number | null} history_latest
+ * @property {number} unsummarized_samples
  * @property {{grpc: string, tls: boolean, send_needs_token: boolean, sql_max_rows: number | null, rights: string[]}} server
  * @property {{targets: number, down: number, discovery_failure: string | null, rows: Target[]}} [scrape]
  * @property {string[]} warnings
@@ -115,6 +122,10 @@
  *   types: Summary & {rows: TypeRow[]},
  *   profiles: Summary,
  *   status: Status,
+ *   progress: {reading: string, count: number},
+ *   source: Summary & {rows: SourceLine[]},
+ *   findings: {rows: Finding[], row_count: number},
+ *   deploys: {rows: Deploy[]},
  *   attributes: {rows: {key: string}[]},
  *   values: {rows: {value: string}[]},
  *   "symbols/missing": {rows: MissingRow[]},

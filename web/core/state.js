@@ -25,7 +25,9 @@ const KEYS = /** @type {const} */ ([
   "search",
   "zoom",
   "function",
+  "source", // the function's text takes the flame graph's place
   "sort",
+  "dismissed", // such findings are listed too
   "base_select",
   "base_from",
   "base_to",
@@ -86,6 +88,7 @@ function outdated(old, next) {
     [hasOtherRange || differs("view"), "until"],
     [differs("profile") || (hasOtherSides && !old.profile), "file"],
     [differs("sql"), "stopped"],
+    [!next.function, "source"],
   ];
   return rules.flatMap(([applies, ...keys]) => (applies ? keys : []));
 }

@@ -35,6 +35,12 @@ function filterButtons(name) {
   });
 }
 
+function sourceButton() {
+  const { source } = current();
+  const props = { class: "small", "aria-pressed": String(Boolean(source)) };
+  return button("Source", () => go({ source: source ? "" : "1" }), props);
+}
+
 /**
  * The rows of one relation. In a comparison they have both sides, the largest change first.
  * @param {TopReport[]} sides the selection, and perhaps its baseline
@@ -142,7 +148,7 @@ export function callersPanel() {
       show(
         header,
         h("h3", { title: name }, readable(name).label),
-        ...(current().granularity ? [] : filterButtons(name)),
+        ...(current().granularity ? [] : [sourceButton(), ...filterButtons(name)]),
         iconButton("close", "Close the function", () => go({ function: "" })),
       );
       if (name) loader.load(sides.map((side) => ({ ...side, function: name, limit: 0 })));

@@ -1,7 +1,6 @@
 // Imports files that are dropped on the page or chosen in a dialog, and takes imports back.
 
 import { ApiError, request } from "../core/api.js";
-import { connection } from "../core/connection.js";
 import { h } from "../core/dom.js";
 import { plural } from "../core/format.js";
 import { narrow } from "../core/matchers.js";
@@ -9,7 +8,7 @@ import { cleared, current, go, href } from "../core/state.js";
 import { NANOSECONDS, iso, local } from "../core/time.js";
 import { button } from "./controls.js";
 import { attempt, openDialog, toast } from "./overlays.js";
-import { askForToken } from "./signin.js";
+import { withRight } from "./signin.js";
 
 /** @import { State } from "../core/state.js" */
 
@@ -105,11 +104,6 @@ function stateOf(files, outcomes) {
  * @param {Origin} [origin]
  */
 async function importAll(chosen, origin = {}) {
-  const rights = connection.status?.server.rights;
-  if (rights && !rights.includes("send")) {
-    askForToken(() => refresh().then(() => importAll(chosen, origin)), true);
-    return;
-  }
   const [before, here] = [current(), href({})];
   /** @type {Import} */
   const done = { files: [], origin, outcomes: [], before };
@@ -213,6 +207,8 @@ export function importActions(state) {
 /** @param {() => Promise<void>} onChange of what the store holds */
 export function importControl(onChange) {
   refresh = onChange;
+  const take = (/** @type {File[]} */ files) =>
+    withRight("send", "Importing", () => importAll(files));
   const hasFiles = (/** @type {DragEvent} */ event) => event.dataTransfer?.types.includes("Files");
   addEventListener("dragover", (event) => {
     if (!hasFiles(event)) return;
@@ -227,12 +223,12 @@ export function importControl(onChange) {
     if (!hasFiles(event)) return;
     event.preventDefault();
     document.body.classList.remove("dropping");
-    importAll([...(event.dataTransfer?.files ?? [])]);
+    take([...(event.dataTransfer?.files ?? [])]);
   });
 
   const chooser = h("input", { type: "file", multiple: true, hidden: true });
   chooser.addEventListener("change", () => {
-    importAll([...(chooser.files ?? [])]);
+    take([...(chooser.files ?? [])]);
     chooser.value = "";
   });
   const title = `Import ${FORMATS}. You can also drop files on the page.`;

@@ -17,7 +17,7 @@ import { current, go, href } from "../core/state.js";
 import { iso, pinned } from "../core/time.js";
 import { button, popover } from "./controls.js";
 import { attempt, copy } from "./overlays.js";
-import { coveredBy, fetchTimeline } from "./timeline.js";
+import { coveredBy, fetchTimeline } from "../charts/timeline.js";
 
 /** @import { State } from "../core/state.js" */
 

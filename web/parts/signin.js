@@ -1,18 +1,19 @@
 // Asks for a token whenever the server wants one.
 
 import { ApiError, request, session, setToken } from "../core/api.js";
+import { checkConnection, connection } from "../core/connection.js";
 import { h } from "../core/dom.js";
 import { messageOf, openDialog } from "./overlays.js";
 
 /**
  * Why a token will not do, or empty if it will.
  * @param {string} candidate
- * @param {boolean} toImport
+ * @param {string} right
  */
-async function objectionTo(candidate, toImport) {
+async function objectionTo(candidate, right) {
   try {
     const { server } = await (await request("status", {}, { token: candidate })).json();
-    return toImport && !server.rights.includes("send") ? "That token can only read." : "";
+    return server.rights.includes(right) ? "" : "That token can only read.";
   } catch (error) {
     // What is not even fit for a header fails before it is sent.
     if (!(error instanceof ApiError) || error.status === 401)
@@ -23,9 +24,10 @@ async function objectionTo(candidate, toImport) {
 
 /**
  * @param {() => void} onSignIn
- * @param {boolean} toImport rather than to look, which the read token allows
+ * @param {string} right that the token must have
+ * @param {string} [deed] what needs it, if that is more than to look
  */
-export function askForToken(onSignIn, toImport) {
+function askForToken(onSignIn, right, deed) {
   const field = h("input", {
     type: "password",
     autocomplete: "current-password",
@@ -37,7 +39,7 @@ export function askForToken(onSignIn, toImport) {
   const onsubmit = async (/** @type {Event} */ event) => {
     event.preventDefault();
     const candidate = field.value.trim();
-    refusal.textContent = await objectionTo(candidate, toImport);
+    refusal.textContent = await objectionTo(candidate, right);
     refusal.hidden = !refusal.textContent;
     if (!refusal.hidden) return;
     setToken(candidate, remember.checked);
@@ -52,12 +54,12 @@ export function askForToken(onSignIn, toImport) {
       h(
         "p",
         {},
-        toImport ? "Importing needs the admin token." : "This server needs a token.",
+        deed ? `${deed} needs the admin token.` : "This server needs a token.",
         " On the server's host, ",
         h("code", {}, "profstore token"),
         " prints them.",
       ),
-      h("label", {}, toImport ? "Admin token" : "Read or admin token", field),
+      h("label", {}, deed ? "Admin token" : "Read or admin token", field),
       h("label", { class: "row" }, remember, "Remember it on this device"),
       refusal,
       h("button", { class: "primary" }, "Sign in"),
@@ -66,9 +68,21 @@ export function askForToken(onSignIn, toImport) {
   return dialog;
 }
 
+/**
+ * Does something that the read token may not, after asking for the admin token if need be. The send
+ * token would do for some of it, but cannot look at the page.
+ * @param {"send" | "admin"} right
+ * @param {string} deed
+ * @param {() => unknown} act
+ */
+export function withRight(right, deed, act) {
+  if (connection.status?.server.rights.includes(right) ?? true) act();
+  else askForToken(() => checkConnection().then(act), right, deed);
+}
+
 /** @param {() => void} onSignIn */
 export function signInWhenAsked(onSignIn) {
   session.addEventListener("unauthenticated", () => {
-    if (!document.querySelector("dialog[open] [type=password]")) askForToken(onSignIn, false);
+    if (!document.querySelector("dialog[open] [type=password]")) askForToken(onSignIn, "read");
   });
 }

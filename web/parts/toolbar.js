@@ -5,7 +5,7 @@ import { h, show } from "../core/dom.js";
 import { FRAME_FILTERS, ID_FILTERS, current, go, patternsOf } from "../core/state.js";
 import { iso, now } from "../core/time.js";
 import { dropdown, iconButton } from "./controls.js";
-import { typeName } from "./history.js";
+import { typeName } from "../charts/history.js";
 import { importActions } from "./importer.js";
 import { Loader } from "./loader.js";
 import { rangePicker } from "./range.js";

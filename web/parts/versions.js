@@ -6,7 +6,7 @@ import { current, go, untilNavigation } from "../core/state.js";
 import { DAY, iso, now, parse } from "../core/time.js";
 import { button } from "./controls.js";
 import { attempt } from "./overlays.js";
-import { coveredBy } from "./timeline.js";
+import { coveredBy } from "../charts/timeline.js";
 
 /** @import { Component, State } from "../core/state.js" */
 

@@ -9,6 +9,7 @@ import { FlamePanel } from "../flame/panel.js";
 import { callersPanel } from "./callers.js";
 import { dropdown, link, segments } from "./controls.js";
 import { notes, nothingHere, precisionNote } from "./notes.js";
+import { sourcePanel } from "./source.js";
 import { TopTable } from "./top.js";
 
 /** @import { Tree } from "../flame/tree.js" */
@@ -110,7 +111,7 @@ export function workspace(comparison) {
   ]);
 
   const remarks = h("div");
-  const precision = precisionNote();
+  const precision = precisionNote(isDiff ? "diff-tree" : "tree");
   /** @param {Tree | undefined} tree */
   function showRemarks(tree) {
     const isEmpty = Boolean(tree?.report.empty && (tree.report.base?.empty ?? true));
@@ -124,6 +125,7 @@ export function workspace(comparison) {
   }
   const flame = new FlamePanel(showRemarks);
   const callers = callersPanel();
+  const source = sourcePanel();
   const table = new TopTable(isDiff ? "diff" : "top", (answer) => {
     callers.rescale(answer.scale ?? 1);
     comparison?.onLoad(answer);
@@ -133,6 +135,7 @@ export function workspace(comparison) {
     { class: "panes" },
     h("div", { class: "side" }, table.element, callers.element),
     flame.element,
+    source.element,
   );
 
   search.element.append(flame.matched);
@@ -156,6 +159,7 @@ export function workspace(comparison) {
       flame.cancel();
       table.cancel();
       callers.update([], "");
+      source.update({}, "");
     },
     /** @param {State} state */
     update(state) {
@@ -193,6 +197,7 @@ export function workspace(comparison) {
       flame.update({ parameters: { ...parameters, inverted: state.inverted && "true" }, isDiff });
       table.update(parameters);
       callers.update(sides, state.function);
+      source.update(windowed(state), state.source && !state.granularity ? state.function : "");
     },
   };
 }

@@ -6,11 +6,11 @@ import { growth, quantity, signed } from "../core/format.js";
 import { HALF, current, go } from "../core/state.js";
 import { describePeriod, parseWindow, spellWindow } from "../core/time.js";
 import { iconButton, link } from "../parts/controls.js";
-import { headline } from "../parts/history.js";
+import { headline } from "../charts/history.js";
 import { Loader } from "../parts/loader.js";
 import { rangePicker } from "../parts/range.js";
 import { SelectorBox } from "../parts/selector.js";
-import { Timeline, coveredBy, fetchTimeline } from "../parts/timeline.js";
+import { Timeline, coveredBy, fetchTimeline } from "../charts/timeline.js";
 import { versionsButton } from "../parts/versions.js";
 import { workspace } from "../parts/workspace.js";
 
@@ -92,7 +92,10 @@ function side(title, prefix, onLoad) {
      */
     draw(state, peer) {
       const window = parseWindow(own(state).window);
-      if (loader.value) timeline.show(loader.value, window, peer);
+      if (loader.value) {
+        timeline.show(loader.value, window, peer);
+        timeline.markDeploys(own(state).select);
+      }
       const clear = iconButton("close", "Use the whole range", () => choose(""));
       show(
         caption,

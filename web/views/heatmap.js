@@ -15,11 +15,11 @@ import {
   rangeOf,
   spellWindow,
 } from "../core/time.js";
-import { HeatMap } from "../parts/cells.js";
+import { HeatMap } from "../charts/cells.js";
 import { iconButton, link } from "../parts/controls.js";
 import { Loader } from "../parts/loader.js";
 import { nothingHere } from "../parts/notes.js";
-import { Timeline, coveredBy, fetchTimeline } from "../parts/timeline.js";
+import { Timeline, coveredBy, fetchTimeline } from "../charts/timeline.js";
 import { workspace } from "../parts/workspace.js";
 
 /** @import { Parameters } from "../core/api.js" */

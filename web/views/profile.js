@@ -1,7 +1,7 @@
 // One selection: its timeline, its table and its flame graph.
 
 import { h } from "../core/dom.js";
-import { historyCard } from "../parts/history.js";
+import { historyCard } from "../charts/history.js";
 import { workspace } from "../parts/workspace.js";
 
 /** @returns {import("../core/state.js").Component} */

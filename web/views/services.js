@@ -6,10 +6,11 @@ import { narrow } from "../core/matchers.js";
 import { current, go } from "../core/state.js";
 import { seriesColour } from "../core/theme.js";
 import { link, numberCell, simpleTable, swatch } from "../parts/controls.js";
-import { historyCard, meanRate } from "../parts/history.js";
+import { historyCard, meanRate } from "../charts/history.js";
+import { findingsCard } from "../parts/findings.js";
 import { Loader } from "../parts/loader.js";
 import { notes, nothingHere, precisionNote } from "../parts/notes.js";
-import { rateOf, ratesOf, seriesName, stackedChart } from "../parts/timeline.js";
+import { rateOf, ratesOf, seriesName, stackedChart } from "../charts/timeline.js";
 import { costCell, functionLabel } from "../parts/top.js";
 
 /** @import { Parameters } from "../core/api.js" */
@@ -107,7 +108,8 @@ function functionTable(answer) {
 export function servicesView() {
   const services = h("section", { class: "card services scrolls", "aria-label": "Services" });
   const functions = h("div", { class: "scrolls" });
-  const precision = precisionNote();
+  const findings = findingsCard();
+  const precision = precisionNote("top");
   const hottest = h(
     "section",
     { class: "card hottest", "aria-label": "Hottest functions" },
@@ -156,11 +158,13 @@ export function servicesView() {
     element: h(
       "div",
       { class: "view overview" },
+      findings.element,
       history.element,
       h("div", { class: "pair fills" }, services, hottest),
     ),
     update(state) {
       history.update(state);
+      findings.update(state);
       precision.wait();
       top.load({ ...selection(state), limit: MOST_FUNCTIONS });
     },

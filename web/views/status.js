@@ -8,7 +8,7 @@ import { basename } from "../core/names.js";
 import { FRAME_FILTERS, ID_FILTERS, cleared, current } from "../core/state.js";
 import { NANOSECONDS, describeRange, moment } from "../core/time.js";
 import { link, numberCell, simpleTable } from "../parts/controls.js";
-import { typeName } from "../parts/history.js";
+import { typeName } from "../charts/history.js";
 import { Loader } from "../parts/loader.js";
 import { snippet } from "../parts/overlays.js";
 
@@ -157,6 +157,10 @@ function tiles(store) {
     ["On disk", quantity(store.file_bytes + store.wal_bytes, "bytes")],
     ["Free on disk", quantity(store.disk_free_bytes, "bytes")],
     ["Newest sample", store.latest ? when(store.latest) : "none"],
+    ...(store.history_earliest ? [["History since", when(store.history_earliest)]] : []),
+    ...(store.unsummarized_samples
+      ? [["Samples to summarize", store.unsummarized_samples.toLocaleString("en")]]
+      : []),
   ];
   return h(
     "div",

@@ -2,7 +2,7 @@
 
 import { clamp, cssPercent, h, styled } from "../core/dom.js";
 import { ticks } from "../core/time.js";
-import { hideTooltip } from "./overlays.js";
+import { hideTooltip } from "../parts/overlays.js";
 
 /** @import { Period } from "../core/time.js" */
 /** @typedef {{clientX: number, clientY: number}} Point */

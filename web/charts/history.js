@@ -6,11 +6,11 @@ import { plural, quantity, share } from "../core/format.js";
 import { narrow } from "../core/matchers.js";
 import { current, go } from "../core/state.js";
 import { parseWindow, rangeOf } from "../core/time.js";
-import { dropdown, link, swatch } from "./controls.js";
-import { Loader } from "./loader.js";
-import { completions } from "./selector.js";
+import { dropdown, link, swatch } from "../parts/controls.js";
+import { Loader } from "../parts/loader.js";
+import { completions } from "../parts/selector.js";
 import { Timeline, fetchTimeline, layersOf, rateOf, seriesName } from "./timeline.js";
-import { versionsButton } from "./versions.js";
+import { versionsButton } from "../parts/versions.js";
 
 /** @import { Parameters } from "../core/api.js" */
 /** @import { Summary, TimelineReport } from "../core/reports.js" */
@@ -97,6 +97,7 @@ export function historyCard({ group = "", limit = 8, onLoad }) {
     );
     show(legend, ...(answer.by.length && !onLoad ? legendOf(answer) : []));
     timeline.show(answer, parseWindow(current().window));
+    timeline.markDeploys(current().select);
     onLoad?.(answer);
   });
 

@@ -5,7 +5,7 @@ import { quantity } from "../core/format.js";
 import { isDark } from "../core/theme.js";
 import { NANOSECONDS, SECOND, describePeriod } from "../core/time.js";
 import { Brush, levelLine } from "./brush.js";
-import { figures, showTooltip } from "./overlays.js";
+import { figures, showTooltip } from "../parts/overlays.js";
 
 /** @import { HeatmapReport } from "../core/reports.js" */
 /** @import { Period } from "../core/time.js" */

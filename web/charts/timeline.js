@@ -4,15 +4,19 @@ import { report as fetchReport, typeOf } from "../core/api.js";
 import { cssPercent, h, show, styled, svg } from "../core/dom.js";
 import { quantity, roundUp } from "../core/format.js";
 import { SERIES, seriesColour } from "../core/theme.js";
-import { NANOSECONDS, SECOND, describePeriod } from "../core/time.js";
+import { NANOSECONDS, SECOND, describePeriod, rangeOf } from "../core/time.js";
 import { Brush, levelLine } from "./brush.js";
-import { swatch } from "./controls.js";
-import { figures, showTooltip } from "./overlays.js";
+import { swatch } from "../parts/controls.js";
+import { versionsOf } from "../parts/findings.js";
+import { Loader } from "../parts/loader.js";
+import { figures, showTooltip } from "../parts/overlays.js";
 
 /** @import { Parameters } from "../core/api.js" */
-/** @import { Series, Summary, TimelineReport } from "../core/reports.js" */
+/** @import { Deploy, Series, Summary, TimelineReport } from "../core/reports.js" */
 /** @import { Point, Run } from "./brush.js" */
 /** @import { Period } from "../core/time.js" */
+
+const MOST_DEPLOYS = 50;
 
 /** @param {Omit<Series, "points">} series */
 export function seriesName(series) {
@@ -151,9 +155,15 @@ function peakOf(report) {
   return Math.max(0, ...ratesOf(report, sums));
 }
 
+/** @param {Deploy} deploy */
+function describeDeploy(deploy) {
+  return `Deploy of ${deploy.service_name}: ${versionsOf(deploy)}`;
+}
+
 export class Timeline {
   #drawing = h("div");
   #window = h("div", { class: "window", hidden: true });
+  #marks = h("div");
   #preview = h("div", { class: "brush", hidden: true });
   element = h("div", { class: "timeline" });
   /** @type {TimelineReport | undefined} */
@@ -161,6 +171,11 @@ export class Timeline {
   /** @type {ReturnType<typeof layersOf>} */
   #layers = [];
   #top = 0;
+  #deploys = new Loader(
+    h("div"),
+    (/** @type {Parameters} */ parameters, signal) => fetchReport("deploys", parameters, signal),
+    () => show(this.#marks, ...this.#deploysIn(this.#period).map((each) => this.#mark(each))),
+  );
   #brush;
 
   /** @param {(period: Period) => void} choose */
@@ -172,6 +187,7 @@ export class Timeline {
     this.#brush.plot.append(
       this.#drawing,
       h("div", { class: "shade" }, this.#window),
+      this.#marks,
       this.#preview,
     );
     this.element.append(this.#brush.plot);
@@ -189,6 +205,36 @@ export class Timeline {
     if (report !== this.#report || top !== this.#top)
       this.#draw((this.#report = report), (this.#top = top));
     this.#cover(this.#window, window);
+  }
+
+  /**
+   * Marks the deploys in the period that is shown, unless they are too many to tell apart.
+   * @param {string} select
+   */
+  markDeploys(select) {
+    show(this.#marks);
+    if (this.#brush.grid.columns)
+      this.#deploys.load({ select, ...rangeOf(this.#period), limit: MOST_DEPLOYS + 1 });
+  }
+
+  get #period() {
+    const { start, step, columns } = this.#brush.grid;
+    return { from: start, to: start + columns * step };
+  }
+
+  /** @param {Period} period */
+  #deploysIn({ from, to }) {
+    const all = this.#deploys.value?.rows ?? [];
+    const isInside = (/** @type {Deploy} */ { time }) =>
+      from <= time / NANOSECONDS && time / NANOSECONDS < to;
+    return all.length > MOST_DEPLOYS ? [] : all.filter(isInside);
+  }
+
+  /** @param {Deploy} deploy */
+  #mark(deploy) {
+    const place = this.#brush.placeOf(deploy.time / NANOSECONDS) / this.#brush.grid.columns;
+    const props = { class: "deploy", role: "img", "aria-label": describeDeploy(deploy) };
+    return styled(h("div", props), { left: cssPercent(place) });
   }
 
   /**
@@ -258,6 +304,11 @@ export class Timeline {
         time ? rate.spell(sum / time) : "no profiles",
       ];
     });
-    showTooltip(point ?? this.#preview, h("strong", {}, describePeriod(run.period)), figures(rows));
+    showTooltip(
+      point ?? this.#preview,
+      h("strong", {}, describePeriod(run.period)),
+      figures(rows),
+      ...this.#deploysIn(run.period).map((deploy) => h("p", {}, describeDeploy(deploy))),
+    );
   }
 }

@@ -1,0 +1,59 @@
+"""Findings and deploys in the demo's fleet, and the source of a function."""
+
+import subprocess
+
+import pytest
+from playwright.sync_api import expect
+
+from support.model import Line, Location, Profile, Sample
+from support.product import BINARY
+
+
+@pytest.fixture
+def shop(serve, db):
+    command = [BINARY.with_name("profstore-bench"), "generate", "--shape", "demo"]
+    command += ["--seconds", "90000", "--events", "150"]
+    db.run("import", "-", stdin=subprocess.run(command, capture_output=True, check=True).stdout)
+    return serve(env={"PROFSTORE_ADMIN_TOKEN": "A" * 32})
+
+
+def test_the_page_opens_with_findings_that_lead_to_their_cause_and_can_be_dismissed(visit, shop):
+    app = visit(shop)
+    items = app.page.locator(".findings li")
+    regression = items.filter(has_text="regression")
+    expect(regression).to_contain_text("1.4.2 → 1.5.0")
+    expect(items.filter(has_text="leak")).to_contain_text("storefront")
+    expect(items).to_have_count(2)
+    expect(app.page.get_by_role("img", name="Deploy of checkout: 1.4.2 → 1.5.0")).to_be_visible()
+
+    regression.get_by_role("link").click()
+    assert "(new)" in app.settle().text(".callers")
+    expect(app.page.locator(".verdict .more")).to_be_visible()
+
+    app.back()
+    regression.get_by_role("button", name="Dismiss").click()
+    app.fill("Admin token", "A" * 32).page.keyboard.press("Enter")
+    expect(items).to_have_count(1)
+    assert [row["kind"] for row in shop.get("/api/v1/findings").json()["rows"]] == ["leak"]
+    app.click("Show 1 dismissed", "link").click("Restore")
+    expect(app.page.get_by_role("button", name="Dismiss")).to_have_count(2)
+
+
+def test_the_source_has_each_lines_cost(visit, serve, db, tmp_path):
+    (tmp_path / "src").mkdir()
+    (tmp_path / "src/main.go").write_text("func parse() {\n\tscan(a<b>c)\n\tcount++\n}\n")
+
+    def at(name, line):
+        return Location([Line(name, "/build/main.go", line)])
+
+    samples = [Sample([at("scan", 9), at("parse", 2)], [5]), Sample([at("parse", 3)], [2])]
+    origin = {"vcs.repository.url.full": "https://git.test/api", "vcs.ref.head.revision": "abc"}
+    db.load([Profile(samples, {"service.name": "api"} | origin)])
+    app = visit(serve("--source", tmp_path / "src"), view="profile", function="parse")
+    lines = app.click("Source").page.locator(".source tbody tr")
+    expect(lines.locator("code")).to_have_text(["func parse() {", "scan(a<b>c)", "count++", "}"])
+    expect(lines.nth(1).locator(".cost")).to_contain_text(["50.0 ms"])
+    expect(lines.nth(2).locator(".cost")).to_contain_text(["20.0 ms", "20.0 ms"])
+    address = lines.nth(1).get_by_role("link").get_attribute("href")
+    assert address.startswith("https://git.test/api/") and address.endswith("main.go#L2")
+    assert app.click("Back to the flame graph").hover_frame(1, 0.5).startswith("parse")
