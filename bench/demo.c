@@ -182,10 +182,12 @@ static void walk_to_allocation(const struct program *program, uint64_t *random, 
 
 static void add_allocations(struct request *request, struct pod pod, uint64_t *random)
 {
-    for (uint64_t i = 0; i < pod.events / 6; i++) {
+    /* Each CPU second allocates the same, however few the samples. */
+    uint64_t count = pod.events / 6 + 1,
+             bytes = 384 * KIB * pod.events * (pod.period / PERIOD) / count;
+    for (uint64_t i = 0; i < count; i++) {
         struct stack stack;
         walk_to_allocation(pod.build.program, random, &stack);
-        uint64_t bytes = 512 * KIB * (1 + random_below(random, 8)) * (pod.period / PERIOD);
         request_add_event(
             request,
             (struct event){.stack = request_stack(request, pod.build, &stack), .value = bytes});

@@ -1,24 +1,20 @@
 """Findings and deploys in the demo's fleet, and the source of a function."""
 
-import subprocess
-
 import pytest
 from playwright.sync_api import expect
 
-from support.model import Line, Location, Profile, Sample
-from support.product import BINARY
+from support.model import NOON, Line, Location, Profile, Sample
+from support.summaries import generate
 
 
 @pytest.fixture
 def shop(serve, db):
-    command = [BINARY.with_name("profstore-bench"), "generate", "--shape", "demo"]
-    command += ["--seconds", "90000", "--events", "150"]
-    db.run("import", "-", stdin=subprocess.run(command, capture_output=True, check=True).stdout)
+    db.run("import", "-", stdin=generate(NOON, 90_000, shape="demo", events=150))
     return serve(env={"PROFSTORE_ADMIN_TOKEN": "A" * 32})
 
 
 def test_the_page_opens_with_findings_that_lead_to_their_cause_and_can_be_dismissed(visit, shop):
-    app = visit(shop)
+    app = visit(shop, from_="2026-01-01T11:00:00Z", to="2026-01-01T12:00:00Z")
     items = app.page.locator(".findings li")
     regression = items.filter(has_text="regression")
     expect(regression).to_contain_text("1.4.2 → 1.5.0")
@@ -34,7 +30,8 @@ def test_the_page_opens_with_findings_that_lead_to_their_cause_and_can_be_dismis
     regression.get_by_role("button", name="Dismiss").click()
     app.fill("Admin token", "A" * 32).page.keyboard.press("Enter")
     expect(items).to_have_count(1)
-    assert [row["kind"] for row in shop.get("/api/v1/findings").json()["rows"]] == ["leak"]
+    left = shop.get(f"/api/v1/findings?from=2025-12-25&to={NOON}").json()["rows"]
+    assert [row["kind"] for row in left] == ["leak"]
     app.click("Show 1 dismissed", "link").click("Restore")
     expect(app.page.get_by_role("button", name="Dismiss")).to_have_count(2)
 
