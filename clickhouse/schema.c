@@ -23,7 +23,8 @@ static const struct {
     [TABLE_OF_SETS] = {"_sets", "id", "id", 256,
                        "id UInt64, keys Array(String), units Array(String), raws Array(String),"
                        " types Array(UInt8), texts Array(String), names Array(String),"
-                       " pairs Array(String), thread_name String, executable_name String"},
+                       " pairs Array(String), thread_name String, executable_name String",
+                       NULL},
     [TABLE_OF_LOCATIONS] =
         {"_locations", "id", "id", 256,
          "id UInt64, symbolized UInt8, address UInt64, set_id UInt64, frame_type String,"
@@ -31,8 +32,9 @@ static const struct {
          " memory_limit UInt64, file_offset UInt64, function_ids Array(UInt64),"
          " function_names Array(String), system_names Array(String), files Array(String),"
          " start_lines Array(Int64), lines Array(Int64), column_numbers Array(Int64),"
-         " frame_names Array(String)"},
-    [TABLE_OF_STACKS] = {"_stacks", "id", "id", 256, "id UInt64, location_ids Array(UInt64)"},
+         " frame_names Array(String)",
+         NULL},
+    [TABLE_OF_STACKS] = {"_stacks", "id", "id", 256, "id UInt64, location_ids Array(UInt64)", NULL},
     [TABLE_OF_SERIES] =
         {"_series", "id", "id", 256,
          "id UInt64, family UInt64, sibling_rank UInt8, kind String, nanoseconds Int64,"
@@ -44,7 +46,7 @@ static const struct {
          " payload_format String, names Array(String), pairs Array(String), thread_name String,"
          " executable_name String",
          "variant UInt8, process UInt64, temporality String, yields_to_mutex UInt8"},
-    [TABLE_OF_SAMPLE_KEYS] = {"_sample_keys", "id", "id", 8192, "id UInt64, key String"},
+    [TABLE_OF_SAMPLE_KEYS] = {"_sample_keys", "id", "id", 8192, "id UInt64, key String", NULL},
     [TABLE_OF_PROFILES] =
         {"_profiles", "slot, series, fingerprint", "series", 128,
          "slot UInt32, series UInt64, fingerprint FixedString(16), sent_id String, sequence "
@@ -60,11 +62,12 @@ static const struct {
          "event_sent Array(Int64), previous Int64, moved UInt8"},
     [TABLE_OF_DUMPS] = {"_dumps", "stream, taken, token", "stream", 256,
                         "stream UInt64, taken Int64, token UInt64, total Int64, slot UInt32,"
-                        " series UInt64, previous Int64"},
+                        " series UInt64, previous Int64",
+                        NULL},
     [TABLE_OF_DELETIONS] = {"_deletions", "id", "id", 8192,
-                            "id UInt64, names Array(String), texts Array(String)"},
+                            "id UInt64, names Array(String), texts Array(String)", NULL},
     [TABLE_OF_NODES] = {"_nodes", "id", "id", 8192,
-                        "id UInt64, shipped_until Int64, shipped_symbols UInt64"},
+                        "id UInt64, shipped_until Int64, shipped_symbols UInt64", NULL},
 };
 
 const char *fleet_table_name(enum fleet_table table)

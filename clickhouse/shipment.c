@@ -61,6 +61,7 @@ static struct error *load_increases(struct arena *arena, const struct part *part
     uint64_t owners[PART_MAX_OBSERVATIONS];
     if (!vector_reserve(arena, &header->increases, part->observations))
         return arena_error(arena);
+    assert(header->increases.items || !part->samples);
     part_values(part, values);
     part_owners(part, owners);
     /* Further observations follow all first ones, in the order of their samples. */

@@ -25,12 +25,11 @@ static void write_sums(struct fleet_select *select, const struct source_grouping
                        bool by_snapshot)
 {
     struct buffer *sql = &select->statement.sql;
-    bool of_profiles = grouping->quantity == SOURCE_PROFILES;
     buffer_append_string(sql, "SELECT ");
-    if (grouping->by_stack && !of_profiles)
+    if (grouping->by_stack)
         buffer_append_string(sql, "event_stack");
     else
-        append_bucket(sql, grouping, of_profiles ? "time" : "time + event_offset");
+        append_bucket(sql, grouping, "time + event_offset");
     buffer_append_string(sql, " AS sum_key, choice_group, ");
 
     /* Integers wrap there, so a second sum in floating point tells when to saturate. */
@@ -38,16 +37,13 @@ static void write_sums(struct fleet_select *select, const struct source_grouping
         buffer_append_string(sql, "sum(event_value * choice_weight) AS exact,"
                                   " sum(toFloat64(event_value) * choice_weight) AS rough");
     else
-        buffer_printf(sql, "%s, toFloat64(0)", of_profiles ? "uniqExact(token)" : "count()");
+        buffer_append_string(sql, "count(), toFloat64(0)");
     buffer_append_string(sql, by_snapshot ? ", series, time" : "");
 
-    if (of_profiles)
-        fleet_select_profiles(select, true);
-    else
-        fleet_select_events(select,
-                            COLUMN_VALUE | (grouping->by_stack ? COLUMN_STACK : 0) |
-                                (grouping->step ? COLUMN_OFFSET : 0),
-                            true);
+    fleet_select_events(select,
+                        COLUMN_VALUE | (grouping->by_stack ? COLUMN_STACK : 0) |
+                            (grouping->step ? COLUMN_OFFSET : 0),
+                        true);
     buffer_append_string(sql, " GROUP BY sum_key, choice_group");
     buffer_append_string(sql, by_snapshot ? ", series, time" : "");
 }
@@ -207,10 +203,7 @@ struct error *fleet_sum(struct source_connection *connection, const struct sourc
     whole.stacks = NULL;
     struct error *err = NULL;
     if (sums)
-        err =
-            find_sums(&(struct sum_request){connection,
-                                            grouping->quantity == SOURCE_PROFILES ? &whole : filter,
-                                            grouping, sums},
-                      (struct key_share){1, 0});
+        err = find_sums(&(struct sum_request){connection, filter, grouping, sums},
+                        (struct key_share){1, 0});
     return err || !spans ? err : find_spans(connection, &whole, spans);
 }

@@ -65,8 +65,9 @@ static struct error *load_series(struct page *page, uint64_t number, uint64_t pa
     }
     struct series *loaded = arena_array(arena, ids.count, sizeof(*loaded));
     struct fleet_loader loader = new_loader(page);
-    if (err || (err = loaded ? row_reader_error(&rows) : arena_error(arena)) ||
-        (err = fleet_load_series(&loader, &ids, loaded)))
+    if (err || !loaded)
+        return err ? err : arena_error(arena);
+    if ((err = row_reader_error(&rows)) || (err = fleet_load_series(&loader, &ids, loaded)))
         return err;
     for (size_t i = 0; i < ids.count; i++) {
         page->series.items[i].loaded = loaded[i];

@@ -32,15 +32,17 @@ static uint64_t gap_after(const struct snapshot *snapshot)
     return (uint64_t)snapshot[1].time - (uint64_t)snapshot->time;
 }
 
-/* The median gap. `gaps` has room for them all. */
-static int64_t usual_interval(const struct stream *stream, u64_vector *gaps)
+/* Sets the stream's interval to its median gap. `gaps` is scratch. False on failure. */
+static bool find_interval(struct arena *arena, struct stream *stream, u64_vector *gaps)
 {
     gaps->count = 0;
     for (const struct snapshot *at = stream->first; at + 1 < stream->end; at++)
-        if (gap_after(at) && gap_after(at) <= LONGEST_INTERVAL)
-            gaps->items[gaps->count++] = gap_after(at);
+        if (gap_after(at) && gap_after(at) <= LONGEST_INTERVAL &&
+            !vector_push(arena, gaps, gap_after(at)))
+            return false;
     vector_sort(gaps, compare_u64);
-    return gaps->count ? (int64_t)gaps->items[(gaps->count - 1) / 2] : 0;
+    stream->interval = gaps->count ? (int64_t)gaps->items[(gaps->count - 1) / 2] : 0;
+    return true;
 }
 
 static void hold_snapshots(const struct stream *stream, int64_t interval)
@@ -75,13 +77,9 @@ struct error *lives_find(struct arena *arena, snapshot_vector *snapshots, struct
         while (at < snapshots->count && snapshots->items[at].stream == stream.first->stream)
             at++;
         stream.end = snapshots->items + at;
-        gaps.count = 0;
-        if (!vector_reserve(arena, &gaps, stream.end - stream.first))
+        if (!find_interval(arena, &stream, &gaps) || !vector_push(arena, &streams, stream))
             return arena_error(arena);
-        stream.interval = usual_interval(&stream, &gaps);
         lives->longest_interval = MAX(lives->longest_interval, stream.interval);
-        if (!vector_push(arena, &streams, stream))
-            return arena_error(arena);
     }
     lives->streams = streams.count;
 

@@ -175,10 +175,9 @@ bool sum_writer_spread(struct sum_writer *writer, const struct taken_cell *cell,
 bool sum_writer_add_cell(struct sum_writer *writer, const struct taken_cell *cell, bool is_negative)
 {
     enum source_quantity quantity = writer->grouping->quantity;
-    long double value = quantity == SOURCE_EVENTS     ? cell->part.events
-                        : quantity == SOURCE_PROFILES ? cell->part.profiles
-                        : is_negative                 ? -cell->value
-                                                      : cell->value;
+    long double value = quantity == SOURCE_EVENTS ? cell->part.events
+                        : is_negative             ? -cell->value
+                                                  : cell->value;
     return sum_writer_spread(writer, cell, cell->series->group, value);
 }
 

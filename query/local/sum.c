@@ -151,9 +151,8 @@ static bool totals_suffice(void *context, const struct window *window)
 {
     const struct summing *summing = context;
     const struct source_grouping *grouping = summing->grouping;
-    return !summing->wants_sums || grouping->quantity == SOURCE_PROFILES ||
-           (grouping->quantity == SOURCE_VALUES && !grouping->by_stack &&
-            is_in_one_bucket(grouping, window));
+    return !summing->wants_sums || (grouping->quantity == SOURCE_VALUES && !grouping->by_stack &&
+                                    is_in_one_bucket(grouping, window));
 }
 
 static struct error *add_items(struct summing *summing, const struct items *items, int64_t weight)
@@ -176,8 +175,6 @@ static struct error *add_part(void *context, struct filtered_part *filtered, boo
         return err;
     if (!summing->wants_sums)
         return NULL;
-    if (grouping->quantity == SOURCE_PROFILES)
-        return filtered->is_new_profile ? add_one(summing, filtered, window->time, 1, 1) : NULL;
     bool of_values = grouping->quantity == SOURCE_VALUES;
     int64_t weight =
         of_values ? saturating_multiply(filtered->series->weight, filtered->weight) : 1;

@@ -138,10 +138,11 @@ static struct error *rank_candidates(struct plan *plan, sum_vector *ranked)
     sum_vector sums = {0};
     if ((err = source->methods->sum(source, &filter, &(struct source_grouping){0}, &sums, NULL)))
         return err;
-    vector_each (sum, &sums)
-        ranked->items[sum->group].value =
-            saturate((__int128)ranked->items[sum->group].value +
-                     (sum->value < 0 ? -(__int128)sum->value : sum->value));
+    vector_each (sum, &sums) {
+        assert(sum->group < ranked->count && ranked->items);
+        int64_t *magnitude = &ranked->items[sum->group].value;
+        *magnitude = saturate(*magnitude + (sum->value < 0 ? -(__int128)sum->value : sum->value));
+    }
     vector_sort(ranked, compare_magnitudes);
     return NULL;
 }

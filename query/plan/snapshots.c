@@ -114,8 +114,10 @@ static int compare_intervals(const void *first, const void *second)
 /* Joins it with the last, if they touch. False on failure. */
 static bool cover(struct arena *arena, struct snapshots *snapshots, struct interval time)
 {
-    struct interval *last = snapshots->covered.count ? vector_last(&snapshots->covered) : NULL;
-    if (!last || time.from > last->to || time.from < last->from)
+    if (!snapshots->covered.count)
+        return vector_push(arena, &snapshots->covered, time);
+    struct interval *last = vector_last(&snapshots->covered);
+    if (time.from > last->to || time.from < last->from)
         return vector_push(arena, &snapshots->covered, time);
     last->to = MAX(last->to, time.to);
     return true;
@@ -141,7 +143,7 @@ static bool find_holds(struct plan *plan, const snapshot_vector *found, struct s
     }
     __auto_type lives = snapshots->covered;
     vector_sort(&lives, compare_intervals);
-    snapshots->covered.count = 0;
+    memset(&snapshots->covered, 0, sizeof(snapshots->covered));
     vector_each (life, &lives)
         if (!cover(arena, snapshots, *life))
             return false;
@@ -357,19 +359,21 @@ struct error *plan_average_buckets(struct plan *plan, const uint32_t *series_of_
     struct arena *arena = &plan->session->arena;
     size_t buckets = timeline->buckets;
     struct numbering cells = {0};
-    sum_vector sums;
+    sum_vector sums = {0};
     if (!timeline->series.count || !buckets)
         return NULL;
     double *covered = arena_array(arena, buckets, sizeof(double));
     double *areas = arena_array(arena, buckets * timeline->series.count, sizeof(double));
-    struct error *err =
-        covered && areas ? sum_each(plan, series_of_group, &cells, &sums) : arena_error(arena);
+    if (!covered || !areas)
+        return arena_error(arena);
+    struct error *err = sum_each(plan, series_of_group, &cells, &sums);
     if (err)
         return err;
 
     vector_each (time, &plan->snapshots->covered)
         spread(timeline, *time, 1, covered);
     vector_each (sum, &sums) {
+        assert(sum->group < cells.ids.count && cells.ids.items);
         uint64_t cell = cells.ids.items[sum->group];
         const struct hold *hold = hold_at(
             plan->snapshots, plan->candidates.items[(uint32_t)cell].series->id, (int64_t)sum->key);

@@ -65,8 +65,6 @@ static inline bool filter_has_time(const struct source_filter *filter, int64_t t
 enum source_quantity {
     SOURCE_VALUES, /* each event's value, times its series' weight */
     SOURCE_EVENTS, /* 1 for each event */
-    /* 1 for each profile that `spans` would count, at its own time, under its series' group */
-    SOURCE_PROFILES,
 };
 
 /* How sums are filed, besides by group. */

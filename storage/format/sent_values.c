@@ -34,7 +34,7 @@ struct error *sent_values_write(struct database *db, const struct part *part)
         least = MIN(least, values[i]);
         most = MAX(most, values[i]);
     }
-    char data[PART_MAX_OBSERVATIONS * PACKED_MAX_WIDTH];
+    char data[PART_MAX_OBSERVATIONS * PACKED_MAX_WIDTH] = {0};
     unsigned width = packed_width(least, most);
     for (size_t i = 0; i < count; i++)
         packed_write(data + i * width, width, values[i]);

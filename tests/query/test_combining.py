@@ -121,7 +121,9 @@ def test_a_lone_snapshot_lives_for_its_services_interval_or_a_minute(store):
 
 
 def test_a_range_between_snapshots_has_what_was_alive(store):
-    hours = [snapshot({"pod": n}, 100 * (hour + 1), 60 * hour + n) for hour in range(3) for n in (0, 9)]
+    hours = [
+        snapshot({"pod": n}, 100 * (hour + 1), 60 * hour + n) for hour in range(3) for n in (0, 9)
+    ]
     store.load(hours)
     between = {"start": (NOON + 100 * MINUTE) // SECOND, "to": (NOON + 101 * MINUTE) // SECOND}
     assert total(store, type="inuse", **between) == 400
@@ -171,7 +173,9 @@ def test_dumps_that_share_a_start_count_their_increase_in_any_order(store):
         for seconds, count in order:
             duration = {"duration": seconds * SECOND}
             timed = Profile([Sample("a", [], events[:count])], {"service.name": f"t{number}"})
-            store.load([cpu_profile({"a": count}, f"v{number}", **duration), replace(timed, **duration)])
+            store.load(
+                [cpu_profile({"a": count}, f"v{number}", **duration), replace(timed, **duration)]
+            )
     assert Counter(store.groups("service_name", unit="count").values()) == {6: 12}
     assert total(store, start=NOON // SECOND + 10, unit="count") == 4 * 6
     assert store.notes() == ""
@@ -220,13 +224,22 @@ def test_units_convert_and_periods_apply_only_to_clocks(store):
     assert total(store, type="wall") == 3_500_000_000
     assert total(store, type="wall", unit="milliseconds") == 3500
     assert total(store, type="exception") == 7
-    assert (total(store, type="cpu"), total(store, select="service_name=b", type="cpu")) == (3 * 10**7, 50)
+    assert (total(store, type="cpu"), total(store, select="service_name=b", type="cpu")) == (
+        3 * 10**7,
+        50,
+    )
 
 
 def test_an_absurd_series_spoils_no_other(store):
     absurd = {"service.name": "absurd"}
     store.load([cpu_profile({"a": 3}), cpu_profile({"b": 2**62}, "absurd")])
-    store.load([snapshot(resource, value, n) for n in range(3) for resource, value in [(GO, 7), (absurd, 2**62)]])
+    store.load(
+        [
+            snapshot(resource, value, n)
+            for n in range(3)
+            for resource, value in [(GO, 7), (absurd, 2**62)]
+        ]
+    )
     for type, expected in [("cpu", {"a": 30_000_000}), ("inuse", {"hold": 7})]:
         assert store.folded(type=type) == expected
         assert store.top(type=type) == {name: (value, value) for name, value in expected.items()}

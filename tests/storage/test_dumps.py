@@ -52,7 +52,10 @@ def test_sql_the_commands_and_an_export_agree_with_the_pods(db, server, tmp_path
     assert set(db.rows("SELECT DISTINCT sample_type, temporality FROM events")) == {
         *((name, "delta") for name in ("samples", "cpu")),
         *((name, "snapshot") for name in ("inuse_space", "inuse_objects")),
-        *((name, "cumulative") for name in ("alloc_space", "alloc_objects", "delay", "contentions")),
+        *(
+            (name, "cumulative")
+            for name in ("alloc_space", "alloc_objects", "delay", "contentions")
+        ),
     }
 
     assert_same(db.export(), pods.profiles)
@@ -76,13 +79,17 @@ def test_sql_and_the_engine_hide_the_same_profiles(db, server, seed):
         ("lock", ("lock_count", "count"), ("lock_duration", "nanoseconds")),
     ]
     profiles, counted = [], {}
-    for pid, step, (kind, count, amount) in [(p, s, k) for p in (1, 2) for s in range(5) for k in pairs]:
+    for pid, step, (kind, count, amount) in [
+        (p, s, k) for p in (1, 2) for s in range(5) for k in pairs
+    ]:
         sent = rng.choice([[count], [amount], [count, amount]])
         for type in sent:
             name, time = f"f{len(profiles)}", NOON + step * 10 * SECOND
             # Some are longer than one stored row.
             samples = [Sample(name, [1])] * rng.choice([1, 1, 1, 300])
-            profiles.append(Profile(samples, GO, sample_type=type, time=time, attributes={"pid": pid}))
+            profiles.append(
+                Profile(samples, GO, sample_type=type, time=time, attributes={"pid": pid})
+            )
         counted[name] = kind
     rng.shuffle(profiles)
     for start in range(0, len(profiles), 5):
@@ -91,7 +98,9 @@ def test_sql_and_the_engine_hide_the_same_profiles(db, server, seed):
             with closing(sqlite3.connect(db.path, timeout=60)) as connection:
                 connection.execute("ANALYZE")
 
-    query = "SELECT DISTINCT leaf, kind FROM samples JOIN stacks USING (stack_id) WHERE kind != 'other'"
+    query = (
+        "SELECT DISTINCT leaf, kind FROM samples JOIN stacks USING (stack_id) WHERE kind != 'other'"
+    )
     assert dict(db.rows(query)) == counted
     assert {
         name: kind

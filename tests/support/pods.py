@@ -31,7 +31,9 @@ def heap(resource, time, allocated, in_use, duration=0, **settings):
     ]
     settings |= {"period_type": ("space", "bytes"), "period": 524288, "duration": duration}
     return [
-        Profile(samples_of(amounts, size), resource, HEAP_SCOPE, (name, unit), time=time, **settings)
+        Profile(
+            samples_of(amounts, size), resource, HEAP_SCOPE, (name, unit), time=time, **settings
+        )
         for name, unit, amounts, size in types
     ]
 
@@ -74,7 +76,7 @@ class Pods:
             if tick == 0 or rng.random() < 0.15:
                 # Something falls at a restart: here, what only the last process did as it started.
                 counters = {name: Counter() for name in grown}
-                for name, amounts in grown.items():
+                for amounts in grown.values():
                     if amounts:
                         amounts[f"start{tick};{next(iter(amounts))}"] = 1000
             for name, amounts in grown.items():

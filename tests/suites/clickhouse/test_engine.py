@@ -2,7 +2,6 @@
 
 import pytest
 
-from support.answers import Store, top_of
 from query.test_combining import (  # noqa: F401
     test_a_heap_difference_is_left_out_beside_snapshots,
     test_a_range_between_snapshots_has_what_was_alive,
@@ -14,6 +13,7 @@ from query.test_indexes import (  # noqa: F401
     test_matchers_at_every_level_and_in_both_spellings,
 )
 from query.test_queries import *  # noqa: F403
+from support.answers import Store, top_of
 
 
 class FleetStore(Store):

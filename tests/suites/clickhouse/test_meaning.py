@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 from test_fleet import export
 
+from query.test_combining import close
 from support.answers import Store
 from support.model import NOON, SECOND, assert_same, cpu_profile
 from support.pods import Pods
 from support.product import run
-from query.test_combining import close
 
 TABLES_OF_FORMAT_1 = ["_sets", "_locations", "_stacks", "_series", "_sample_keys", "_profiles"]
 ADDED_COLUMNS = {
@@ -86,10 +86,11 @@ def make_format_1(fleet):
         changes = ", ".join(f"DROP COLUMN {column}" for column in columns)
         statements.append(f"ALTER TABLE {{0}}.{table}{local} {on_cluster} {changes}")
         if on_cluster:
+            key = "id" if table == "_series" else "series"
             statements += [
                 f"DROP TABLE {{0}}.{table} {on_cluster}",
                 f"CREATE TABLE {{0}}.{table} {on_cluster} AS {{0}}.{table}_local ENGINE ="
-                f" Distributed(fleet, {{0}}, {table}_local, {'id' if table == '_series' else 'series'})",
+                f" Distributed(fleet, {{0}}, {table}_local, {key})",
             ]
     statements += [
         f"DROP TABLE {{0}}._format {on_cluster}",

@@ -46,6 +46,8 @@ def test_each_dump_counts_its_increase(recorded, name, type, sample_type, unit):
 def test_lock_and_plain_sql_count_each_wait_once(recorded):
     folder, db = recorded
     last = [folder / f"{life}-{rounds - 1}.mutex" for life, rounds in LIVES.items()]
-    theirs = sum(own for path in last for own, _ in rows_of(report(path, "-top", "-unit=ns")).values())
+    theirs = sum(
+        own for path in last for own, _ in rows_of(report(path, "-top", "-unit=ns")).values()
+    )
     assert sum(own for own, _ in our_rows(db, "--type", "lock").values()) == theirs
     assert db.value("SELECT sum(value_ns) FROM samples WHERE kind = 'lock'") == theirs
