@@ -34,8 +34,9 @@ static void add_chosen(struct statement *statement, const struct source_filter *
         put_u64(rows, choice->series);
 }
 
-/* A node shadows the siblings that it sees. This finds those that went to different nodes, or came
- * after the first was shipped, as rows of a `sibling` and the best rank. There are usually none. */
+/* A node marks the redundant siblings among those that it sees. This finds those that went to
+ * different nodes, or came after the first was shipped, as rows of a `sibling` and the best rank.
+ * There are usually none. */
 static struct error *find_split_siblings(struct source_connection *connection, struct arena *arena,
                                          const struct source_filter *filter,
                                          struct row_reader *rows)

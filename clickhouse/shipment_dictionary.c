@@ -167,8 +167,8 @@ static void put_lines(const struct shipment *shipment, struct buffer *rows,
     }
 }
 
-/* Nodes may have different symbols. Any beat none, those with lines beat names, and then the newer.
- */
+/* Nodes may have different symbols. Lines win over bare names, those over none, and on a tie the
+ * newer wins. */
 static uint64_t version_of_names(const struct location *location)
 {
     return (location->lines.items[0].line ? UINT64_C(2) : 1) << 60 |

@@ -13,7 +13,8 @@ static struct text first_name(const struct batch *batch, struct indices attribut
 
 struct text service_name_of(const struct batch *batch, struct indices resource, char room[32])
 {
-    /* A workload comes before what it creates, whose names change with each run. */
+    /* A deployment or a cron job comes before its replica sets and jobs, whose names keep changing.
+     */
     static const char *const keys[] = {"service.name",         "k8s.deployment.name",
                                        "k8s.statefulset.name", "k8s.daemonset.name",
                                        "k8s.cronjob.name",     "k8s.job.name",

@@ -249,7 +249,7 @@ void store_write(struct store *store, struct store_write *const *writes, size_t 
             group /= 2;
             continue;
         }
-        /* What a retry may cure would stop the rest too. */
+        /* A passing failure, such as a full disk, would fail the remaining writes too. */
         if (err && err->code != ERROR_TOO_LARGE)
             group = count - done;
         if (err)

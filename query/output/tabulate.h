@@ -1,5 +1,4 @@
-/* Each result as a result table. These run the query, and fill a result table in the query's arena.
- */
+/* Each of these runs a query, and fills a result table in the query's arena. */
 #pragma once
 
 #include "query/output/result_table.h"

@@ -49,7 +49,7 @@ static struct error *count_samples(struct plan *plan, struct evidence *evidence)
     }
     vector_each (sum, &events)
         count += (double)sum->value;
-    /* Filters on frames take their share of the samples. */
+    /* A filter on frames is taken to keep the same share of the samples as of the total. */
     evidence->samples = total > 0 ? count * (double)plan->summary->total / total : 0;
     evidence->is_counted = has_quanta;
     return NULL;

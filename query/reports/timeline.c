@@ -33,7 +33,7 @@ static struct error *find_extent(struct plan *plan, struct interval *extent)
     return plan_note_strays(plan, usual, "not drawn, unless the time range has both ends");
 }
 
-/* A profile with no timestamps counts at its start, so shorter buckets would make a comb. */
+/* A profile with no timestamps counts at its start, so shorter buckets would mostly be empty. */
 static int64_t choose_step(const struct plan *plan, struct interval extent, size_t buckets)
 {
     static const int64_t steps[] = {10 * MILLISECOND,

@@ -79,7 +79,7 @@ static bool push_leaves(struct writing *writing, const struct shown_node *shown,
     return true;
 }
 
-/* Stacks up the children of a node that was just written, so that they come off in order. */
+/* Pushes the children of a node that was just written, so that they are popped in order. */
 static struct error *push_children(struct writing *writing, const struct shown_node *shown,
                                    const struct tree *tree, pending_vector *stack)
 {

@@ -19,7 +19,7 @@ struct error *naming_meet(struct naming *naming, uint32_t frame)
     struct arena *arena = &naming->session->arena;
     const struct frame_entry *entry = &cache->frames.items[frame];
 
-    /* A frame with no file is filed under its binary, and failing that stays what it is. */
+    /* A frame with no file is grouped by its binary, or without one by its own name. */
     uint32_t name = naming->raw_names ? entry->name : entry->stable_name;
     if (naming->granularity == GRANULARITY_FILE)
         name = entry->file ? entry->file : entry->binary ? entry->binary : name;

@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <uv.h>
 
-/* Senders give up after 5 s, so it is kinder to refuse than to let them wait longer than this. */
+/* Senders give up after 5 s, so a request that would wait longer than this is refused. */
 #define LONGEST_WAIT (2 * SECOND)
 #define MOST_WAITING 1024
 #define MOST_IN_A_COMMIT 256
@@ -309,7 +309,7 @@ void pipeline_submit(struct pipeline *pipeline, struct submission *submission,
     submission->done = done;
     submission->arrived = clock_monotonic();
     /* Its own bytes are charged to the same budget, and will not go away if it waits. Past this
-     * share, it is too large rather than unlucky. */
+     * share, it is too large, and no retry will help. */
     struct budget *ingest = &pipeline->limits->ingest;
     size_t held = MIN(submission->delivery.bytes.size + ingest->limit / 32, ingest->limit);
     submission->share = (struct budget){.limit = ingest->limit - held, .parent = ingest};

@@ -96,7 +96,7 @@ static struct error *walk(struct gc *gc, struct arena *arena, u64_vector *dead, 
         struct error *err = is_live ? entry_references(kind, &rows, mark, live) : NULL;
         if (err)
             return err;
-        /* A new stretch holds its id twice; its first id then moves down. */
+        /* A new range begins and ends at this id, and is then extended downwards. */
         if (!is_live && !extends && !(vector_push(arena, dead, id) && vector_push(arena, dead, id)))
             return error_no_memory();
         if (!is_live)
