@@ -104,6 +104,7 @@ struct error *client_open_running(const struct options *options, struct client *
     struct http_settings settings = {.abstract_socket = address.socket};
     if ((err = create("http://localhost", address.token, settings, client)))
         return err;
+    assert(*client);
     (*client)->name = "the server that holds the store";
 
     if ((err = client_call(*client, &(struct client_call){.path = "/healthz"}))) {

@@ -18,17 +18,17 @@ static struct error *copy_parts(struct arena *arena, CURLU *parsed, struct url *
 {
     const char *user = copy_part(arena, parsed, CURLUPART_USER);
     const char *password = copy_part(arena, parsed, CURLUPART_PASSWORD);
-    if (!user || !password)
-        return error_no_memory();
+    bool has_credentials = user && password && (*user || *password);
     *url = (struct url){
         .scheme = copy_part(arena, parsed, CURLUPART_SCHEME),
-        .credentials = *user || *password ? arena_printf(arena, "%s:%s@", user, password) : "",
+        .credentials = has_credentials ? arena_printf(arena, "%s:%s@", user, password) : "",
         .host = copy_part(arena, parsed, CURLUPART_HOST),
         .port = copy_part(arena, parsed, CURLUPART_PORT),
         .path = copy_part(arena, parsed, CURLUPART_PATH),
         .query = copy_part(arena, parsed, CURLUPART_QUERY),
     };
-    return url->scheme && url->credentials && url->host && url->port && url->path && url->query
+    return user && password && url->scheme && url->credentials && url->host && url->port &&
+                   url->path && url->query
                ? NULL
                : error_no_memory();
 }
@@ -66,7 +66,7 @@ bool url_keeps_origin(const char *base, const char *reference)
 {
     SCOPED(arena_deinit) struct arena arena = {0};
     CURLU *parsed = curl_url();
-    struct url from, to;
+    struct url from = {0}, to = {0};
     struct error *err = NULL;
     bool is_valid = parsed && !curl_url_set(parsed, CURLUPART_URL, base, 0) &&
                     !(err = copy_parts(&arena, parsed, &from)) &&
@@ -74,8 +74,8 @@ bool url_keeps_origin(const char *base, const char *reference)
                     !(err = copy_parts(&arena, parsed, &to));
     error_destroy(err);
     curl_url_cleanup(parsed);
-    return is_valid && !strcmp(from.scheme, to.scheme) && !strcmp(from.port, to.port) &&
-           text_is_caseless(text_of(from.host), to.host);
+    return is_valid && text_is(text_of(from.scheme), to.scheme) &&
+           text_is(text_of(from.port), to.port) && text_is_caseless(text_of(from.host), to.host);
 }
 
 void url_append_parameter(struct buffer *url, const char *name, const char *value)

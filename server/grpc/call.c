@@ -329,7 +329,7 @@ static const struct endpoint *note_peer(struct call *call)
     const struct endpoints *endpoints = call->receiver->setup.endpoints;
     char *uri = grpc_call_get_peer(call->grpc);
     bool is_adopted = text_starts_with(text_of(uri), "fd:");
-    union socket_address peer;
+    union socket_address peer = {0};
     if (!is_adopted)
         note_address(call, uri);
     else if (!getpeername((int)strtol(uri + 3, NULL, 10), &peer.any, &(socklen_t){sizeof(peer)}) &&

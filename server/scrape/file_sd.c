@@ -73,7 +73,7 @@ static struct error *read_addresses(struct reading *reading, struct group *group
     if (!is_at(reading, YAML_SEQUENCE_START_EVENT))
         return is_at_null(reading) ? NULL : expected(reading, "a list of targets");
     while (!(err = advance(reading)) && !is_at(reading, YAML_SEQUENCE_END_EVENT)) {
-        struct text address;
+        struct text address = {0};
         if ((err = copy_scalar(reading, "HOST:PORT or a URL", &address)))
             return err;
         if (!vector_push(&reading->list->arena, &group->addresses, address.data))
@@ -105,7 +105,7 @@ static struct error *read_labels(struct reading *reading, struct group *group)
     if (!is_at(reading, YAML_MAPPING_START_EVENT))
         return is_at_null(reading) ? NULL : expected(reading, "labels, as NAME: VALUE");
     while (!(err = advance(reading)) && !is_at(reading, YAML_MAPPING_END_EVENT)) {
-        struct label label;
+        struct label label = {0};
         if ((err = copy_scalar(reading, "the name of a label", &label.key)) ||
             (err = advance(reading)) ||
             (err = copy_scalar(reading, "the value of a label", &label.value)))

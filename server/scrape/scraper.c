@@ -124,34 +124,36 @@ static struct error *match_jobs(struct scraper *scraper, const struct target_lis
     return NULL;
 }
 
-static void take_new_targets(struct scraper *scraper)
+/* Under the lock, so that nobody sees the jobs while they are sorted out. After a failure, the new
+ * list stays for the next turn. */
+static void replace_jobs(struct scraper *scraper)
 {
     static struct log_limit limit;
-    SCOPED(target_list_deinit) struct target_list list = {0};
-    SCOPED(arena_deinit) struct arena old_arena = {0};
-    scrape_job_vector old = {0};
-
-    /* Nobody must see the jobs while they are sorted out. */
-    pthread_mutex_lock(&scraper->lock);
-    if (scraper->has_next_targets) {
-        list = scraper->next_targets;
-        old = scraper->jobs;
-        old_arena = scraper->jobs_arena;
-        scraper->jobs = (scrape_job_vector){0};
-        scraper->jobs_arena = (struct arena){0};
-        scraper->next_due = 0;
-        struct error *err = match_jobs(scraper, &list, &old, &scraper->jobs_arena, &scraper->jobs);
-        /* After a failure, the list stays for the next turn. */
-        scraper->has_next_targets = err;
-        *(err ? &list : &scraper->next_targets) = (struct target_list){0};
-        if (err)
-            log_limited(&limit, LOG_LEVEL_WARNING, "cannot take new targets: %s", err->message);
-        error_destroy(err);
-    }
-    pthread_mutex_unlock(&scraper->lock);
+    struct arena old_arena = scraper->jobs_arena;
+    scrape_job_vector old = scraper->jobs;
+    scraper->jobs = (scrape_job_vector){0};
+    scraper->jobs_arena = (struct arena){0};
+    scraper->next_due = 0;
+    struct error *err =
+        match_jobs(scraper, &scraper->next_targets, &old, &scraper->jobs_arena, &scraper->jobs);
     vector_each (job, &old)
         if (*job)
             job_stop(*job);
+    arena_deinit(&old_arena);
+    scraper->has_next_targets = err;
+    if (err)
+        log_limited(&limit, LOG_LEVEL_WARNING, "cannot take new targets: %s", err->message);
+    else
+        target_list_deinit(&scraper->next_targets);
+    error_destroy(err);
+}
+
+static void take_new_targets(struct scraper *scraper)
+{
+    pthread_mutex_lock(&scraper->lock);
+    if (scraper->has_next_targets)
+        replace_jobs(scraper);
+    pthread_mutex_unlock(&scraper->lock);
 }
 
 static void begin_due_rounds(struct scraper *scraper)

@@ -102,7 +102,7 @@ static struct error *write_segment(struct database *db, struct reader *reader,
                                    u64_vector *series)
 {
     SCOPED(arena_deinit) struct arena arena = {0};
-    struct totals_builder builder = {.arena = &arena, .origin = segment->earliest};
+    struct totals_builder builder = totals_builder_in(&arena, segment->earliest);
     struct scan scan = {SCAN_ALL, .ranges = &segment->parts, .visit = add_part,
                         .context = &builder};
     struct buffer parts = {.arena = &arena}, hours = {.arena = &arena};

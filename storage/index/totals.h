@@ -27,7 +27,6 @@ enum totals_kind {
 /* What the functions that take a `context` call for each series, in ascending order. */
 typedef struct error *totals_visit_fn(void *context, const struct series_totals *totals);
 
-/* Start from {.arena, .origin}. The origin is any time near those of the profiles. */
 struct totals_builder {
     struct arena *arena;
     int64_t origin;
@@ -36,6 +35,12 @@ struct totals_builder {
     struct map set_numbers;
     uint64_t samples;
 };
+
+/* The origin is any time near those of the profiles. */
+static inline struct totals_builder totals_builder_in(struct arena *arena, int64_t origin)
+{
+    return (struct totals_builder){.arena = arena, .origin = origin};
+}
 
 /* False on failure. */
 MUST_CHECK bool totals_add(struct totals_builder *builder, const struct part *part);

@@ -1,6 +1,5 @@
 /* Preloaded, it resolves names under .test from the file $NAMES, which has an address on each line.
  * No such name reaches a real resolver. */
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <netdb.h>
 #include <stdio.h>

@@ -67,7 +67,9 @@ def test_a_go_program(serve, db, go_program):
 @pytest.mark.skipif(is_sanitized(), reason="a sanitizer's library must be loaded first")
 def test_a_name_stands_for_each_of_its_addresses(serve, db, tmp_path):
     library, names = tmp_path / "names.so", tmp_path / "names"
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, HERE / "names.c"], check=True)
+    subprocess.run(
+        ["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library, HERE / "names.c"], check=True
+    )
 
     def resolve_to(*addresses):
         (tmp_path / "draft").write_text("\n".join(addresses))
