@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from driver import day, ingest, jobs, page, queries, scale, sdks, selection, small, soak
+from driver import day, ingest, jobs, page, queries, scale, sdks, selection, small, soak, summaries
 from driver.bench import SIZES, Bench
 from driver.process import Failure, say
 
@@ -22,6 +22,8 @@ COMPARISONS = [
     sdks.sdks,
     queries.queries,
     day.day,
+    summaries.summaries,
+    summaries.billion,
     page.page,
     ingest.transports,
     small.small,
@@ -31,6 +33,7 @@ COMPARISONS = [
     soak.overload,
 ]
 SECTIONS = {section.__name__: section for section in [*COMPARISONS, jobs.jobs, jobs.cookbook]}
+USUAL = SECTIONS.keys() - {"billion"}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -40,7 +43,7 @@ def parse_arguments() -> argparse.Namespace:
         epilog="sections:\n" + "\n".join(f"  {n:12}{s.__doc__}" for n, s in SECTIONS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help="default: all")
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help="default: all but billion")
     parser.add_argument("--size", choices=SIZES, default="quick", help="default: quick")
     parser.add_argument(
         "--input",
@@ -79,7 +82,7 @@ def describe_machine() -> str:
 def main() -> int:
     arguments = parse_arguments()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that servers are stopped
-    chosen = [s for name, s in SECTIONS.items() if name in (arguments.sections or SECTIONS)]
+    chosen = [s for name, s in SECTIONS.items() if name in (arguments.sections or USUAL)]
     # /tmp is often in memory, where a sync costs nothing.
     with tempfile.TemporaryDirectory(dir=os.environ.get("TMPDIR", "/var/tmp")) as folder:
         if arguments.size == "large" and shutil.disk_usage(folder).free < 20 * 2**30:

@@ -18,7 +18,7 @@ HOURS = 24
 REPEATS = 3
 
 
-def _await_summaries(server: Server) -> None:
+def await_summaries(server: Server) -> None:
     while json.loads(server.get("/api/v1/status"))["unsummarized_samples"]:
         time.sleep(1)
 
@@ -31,10 +31,10 @@ def _fill(bench: Bench, store: Store) -> None:
     fleet = [*FLEET, "--deploy-every", seconds // DEPLOYS]
     with Server(store) as server:
         stream(server, [*fleet, "--seconds", hour, "--end", end - seconds + hour])
-        _await_summaries(server)
+        await_summaries(server)
         first_cpu, first_samples = server.cpu_seconds(), store.count_samples()
         stream(server, [*fleet, "--seconds", seconds - hour, "--end", end])
-        _await_summaries(server)
+        await_summaries(server)
         peak = server.peak_megabytes()
         cpu = server.stop().cpu_seconds
     ours, first = microseconds(cpu / store.count_samples()), microseconds(first_cpu / first_samples)
@@ -43,7 +43,7 @@ def _fill(bench: Bench, store: Store) -> None:
     bench.report.measure("peak memory", megabytes(peak), 256)
 
 
-def _kept_store(bench: Bench) -> Store:
+def kept_store(bench: Bench) -> Store:
     folder = bench.kept / f"day-{bench.size.day_seconds}"
     if not folder.exists():
         draft = Store(folder.with_suffix(".partial"))
@@ -84,9 +84,9 @@ def _ask(bench: Bench, server: Server, store: Store) -> None:
 
 def day(bench: Bench) -> None:
     """Exact and estimated answers on a day of five hosts (quick: a tenth as long)"""
-    store, report = _kept_store(bench), bench.report
+    store, report = kept_store(bench), bench.report
     with Server(store) as server:
-        _await_summaries(server)  # a kept store may be of an older release
+        await_summaries(server)  # a kept store may be of an older release
     samples, size = store.count_samples(), store.disk_bytes()
     stacks = store.rows("SELECT count(*) FROM stacks")[0][0]
     report.heading(f"`day`: {samples:,} samples, {stacks:,} stacks, {size // MEGABYTE:,} MB")

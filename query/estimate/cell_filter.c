@@ -102,8 +102,8 @@ double cut_noise(const struct summary_cell *cell, const struct taken_cell *taken
 {
     if (!taken->is_cut || !cell->events)
         return 0;
-    return (double)cell->value / (double)cell->events * (double)taken->series->weight *
-           (taken->snapshot_count ? (double)taken->snapshots->weight : 1);
+    return (double)cell->value / (double)cell->events *
+           (taken->snapshot_count ? (double)taken->factor : (double)taken->series->weight);
 }
 
 bool sum_writer_add(struct sum_writer *writer, uint32_t group, uint64_t key, long double value)

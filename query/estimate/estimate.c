@@ -9,6 +9,9 @@
 
 #include <pthread.h>
 
+/* More snapshots than this are not weighed one by one, where summaries are used anyway. */
+#define MOST_SNAPSHOTS_LISTED 100000
+
 static const struct summary_state *state_of(struct source_connection *connection)
 {
     return &local_of(connection)->summaries;
@@ -138,36 +141,74 @@ static struct error *find_pairs(struct source_connection *connection,
     return NULL;
 }
 
+static struct error *decide_on_runs(struct source_connection *connection,
+                                    const struct source_filter *filter)
+{
+    struct estimation *estimation = filter->estimation, before = *estimation;
+    const struct reading *reading;
+    struct error *err = reading_for(connection, filter, state_of(connection), &reading);
+    if (err)
+        return err;
+    int64_t profiles = 0;
+    vector_each (summary, &reading->summaries)
+        vector_each (cell, &summary->stored.cells)
+            profiles += cell->profiles;
+    if (profiles > MOST_SNAPSHOTS_LISTED)
+        estimation->has_runs = true;
+    else
+        *estimation = before; /* their weights will make for a better choice of picks */
+    return NULL;
+}
+
 static struct error *find_profiles(struct source_connection *connection,
                                    const struct source_filter *filter,
                                    struct error *(*visit)(void *, const struct source_profile *),
                                    void *context)
 {
-    if (!filter->with_stand_ins || !uses_history(connection, filter))
+    if (!filter->with_stand_ins || !uses_picks(connection, filter))
         return local_methods.find_profiles(connection, filter, visit, context);
+    const struct estimation *estimation = filter->estimation;
     struct source_filter samples = without_history(connection, filter);
-    struct error *err = history_find_profiles(connection, filter, visit, context);
-    return err ? err : local_methods.find_profiles(connection, &samples, visit, context);
+    struct error *err = estimation->may_join_snapshots ? decide_on_runs(connection, filter) : NULL;
+    if (err || (err = history_find_profiles(connection, filter, visit, context)))
+        return err;
+    if (!estimation->has_runs || !estimation->skipped_samples)
+        return local_methods.find_profiles(connection, &samples, visit, context);
+    vector_each (stretch, &estimation->reading->stretches) {
+        samples = *filter;
+        if (narrow(&samples, stretch) &&
+            (err = local_methods.find_profiles(connection, &samples, visit, context)))
+            return err;
+    }
+    return NULL;
 }
 
+/* Appends to the results, either of which may be NULL. */
 static struct error *sum_stretches(struct source_connection *connection,
                                    const struct source_filter *filter,
                                    const struct source_grouping *grouping,
-                                   const struct reading *reading, sum_vector *sums)
+                                   const struct reading *reading, sum_vector *sums,
+                                   span_vector *spans)
 {
+    struct arena *arena = connection->arena;
     vector_each (stretch, &reading->stretches) {
         struct source_filter samples = *filter;
-        sum_vector more = {0};
-        struct error *err = narrow(&samples, stretch)
-                                ? local_methods.sum(connection, &samples, grouping, &more, NULL)
-                                : NULL;
+        sum_vector more_sums = {0};
+        span_vector more_spans = {0};
+        struct error *err =
+            narrow(&samples, stretch)
+                ? local_methods.sum(connection, &samples, grouping, sums ? &more_sums : NULL,
+                                    spans ? &more_spans : NULL)
+                : NULL;
         if (err)
             return err;
-        if (!vector_reserve(connection->arena, sums, more.count))
-            return arena_error(connection->arena);
-        vector_each (sum, &more)
-            sums->items[sums->count++] = *sum;
-        vector_release(connection->arena, &more);
+        for (size_t i = 0; sums && i < more_sums.count; i++)
+            if (!vector_push(arena, sums, more_sums.items[i]))
+                return arena_error(arena);
+        for (size_t i = 0; spans && i < more_spans.count; i++)
+            if (!vector_push(arena, spans, more_spans.items[i]))
+                return arena_error(arena);
+        vector_release(arena, &more_sums);
     }
     return NULL;
 }
@@ -184,7 +225,7 @@ static struct error *find_derived_total(struct source_connection *connection,
     sum_vector all = {0}, of_stretches = {0};
     struct error *err;
     if ((err = local_methods.sum(connection, &whole, &grouping, &all, NULL)) ||
-        (err = sum_stretches(connection, &whole, &grouping, reading, &of_stretches)))
+        (err = sum_stretches(connection, &whole, &grouping, reading, &of_stretches, NULL)))
         return err;
     __int128 difference = 0;
     vector_each (sum, &all)
@@ -195,31 +236,39 @@ static struct error *find_derived_total(struct source_connection *connection,
     return NULL;
 }
 
-static struct error *sum_with_picks(struct source_connection *connection,
-                                    const struct source_filter *filter,
-                                    const struct source_grouping *grouping,
-                                    const struct reading *reading, sum_vector *sums,
-                                    span_vector *spans)
+/* For a reading that stands for samples. */
+static struct error *sum_beside_picks(struct source_connection *connection,
+                                      const struct source_filter *filter,
+                                      const struct source_grouping *grouping, sum_vector *sums,
+                                      span_vector *spans)
 {
-    struct source_filter samples = without_history(connection, filter);
+    const struct estimation *estimation = filter->estimation;
+    struct source_filter all = without_history(connection, filter);
+    all.pairs = NULL;
+    all.stacks = NULL;
+    struct error *err =
+        spans && !estimation->has_runs
+            ? local_methods.sum(connection, &all, &(struct source_grouping){0}, NULL, spans)
+            : NULL;
+    return err ? err
+               : sum_stretches(connection, filter, grouping, estimation->reading, sums,
+                               estimation->has_runs ? spans : NULL);
+}
+
+static struct error *sum_picks(struct source_connection *connection,
+                               const struct source_filter *filter,
+                               const struct source_grouping *grouping, sum_vector *sums)
+{
+    const struct reading *reading = filter->estimation->reading;
     struct pick_sums_options options = {.filter = filter, .grouping = grouping};
     int64_t derived_total;
-    struct error *err;
-    if (!reading->stands_for_samples) {
-        err = local_methods.sum(connection, &samples, grouping, sums, spans);
-        return err ? err : reading_sum(reading, connection->arena, options, sums);
-    }
-    if (filter->snapshots && !grouping->step) {
-        if ((err = find_derived_total(connection, filter, reading, &derived_total)))
+    if (filter->snapshots && reading->stands_for_samples && !filter->estimation->has_runs &&
+        !grouping->step) {
+        struct error *err = find_derived_total(connection, filter, reading, &derived_total);
+        if (err)
             return err;
         options.derived_total = &derived_total;
     }
-    samples.pairs = NULL;
-    samples.stacks = NULL;
-    if ((spans && (err = local_methods.sum(connection, &samples, &(struct source_grouping){0}, NULL,
-                                           spans))) ||
-        (err = sum_stretches(connection, filter, grouping, reading, sums)))
-        return err;
     return reading_sum(reading, connection->arena, options, sums);
 }
 
@@ -235,22 +284,28 @@ static struct error *sum(struct source_connection *connection, const struct sour
                          const struct source_grouping *grouping, sum_vector *sums,
                          span_vector *spans)
 {
-    struct source_filter samples = without_history(connection, filter);
-    bool with_picks = sums && uses_picks(connection, filter) && needs_picks(filter, grouping);
+    const struct summary_state *state = state_of(connection);
+    if (!can_use_summaries(filter) || (!state->has_blocks && state->first_part >= state->horizon))
+        return local_methods.sum(connection, filter, grouping, sums, spans);
+    struct estimation *estimation = filter->estimation;
+    bool is_detailed = sums && needs_picks(filter, grouping);
+    bool with_picks = is_detailed && uses_picks(connection, filter);
     const struct reading *reading;
-    struct error *err = NULL;
-    if (sums && state_of(connection)->has_blocks && can_use_summaries(filter) &&
-        filter->estimation->mode == ESTIMATE_NEVER && needs_picks(filter, grouping))
-        err = reading_would_help(connection, filter, state_of(connection),
-                                 &filter->estimation->could_skip_samples);
-    if (err)
+    struct error *err;
+    if ((is_detailed && estimation->mode == ESTIMATE_NEVER &&
+         (err = reading_would_help(connection, filter, state, &estimation->could_skip_samples))) ||
+        (with_picks && (err = reading_for(connection, filter, state, &reading))))
         return err;
-    if (!with_picks)
+
+    struct source_filter samples = without_history(connection, filter);
+    if ((with_picks || estimation->has_runs) && estimation->reading->stands_for_samples)
+        err = sum_beside_picks(connection, filter, grouping, sums, spans);
+    else
         err = local_methods.sum(connection, &samples, grouping, sums, spans);
-    else if (!(err = reading_for(connection, filter, state_of(connection), &reading)))
-        err = sum_with_picks(connection, filter, grouping, reading, sums, spans);
-    if (err || !uses_history(connection, filter) || (with_picks && !spans))
+    if (err || (with_picks && (err = sum_picks(connection, filter, grouping, sums))))
         return err;
+    if ((with_picks && !spans) || !(state->has_history || estimation->has_runs))
+        return NULL;
     return history_sum(connection, filter, grouping, with_picks ? NULL : sums, spans);
 }
 

@@ -1,7 +1,7 @@
 #include "query/estimate/history.h"
 
 #include "query/estimate/cell_filter.h"
-#include "query/estimate/cover.h"
+#include "query/estimate/reading.h"
 #include "storage/index/id_list.h"
 
 /* A cell whose profiles leave gaps is taken for up to this many spans. */
@@ -14,6 +14,7 @@ struct history_scan {
     struct error *(*visit)(struct history_scan *, const struct stored_summary *,
                            const struct summary_cell *, const struct taken_cell *);
 
+    bool is_history; /* the summary at hand is */
     struct sum_writer writer;
     span_vector *spans;
     struct sum_error error;
@@ -22,18 +23,37 @@ struct history_scan {
     void *context;
 };
 
+static struct error *scan_cells(struct history_scan *scan, const struct cell_filter *cell_filter,
+                                const struct stored_summary *summary)
+{
+    struct error *err = NULL;
+    for (size_t i = 0; !err && i < summary->cells.count; i++) {
+        struct taken_cell taken = cell_filter_apply(cell_filter, &summary->cells.items[i]);
+        if (taken.series)
+            err = scan->visit(scan, summary, &summary->cells.items[i], &taken);
+    }
+    return err;
+}
+
+/* The weights of runs belong to the very cells that they were listed from. */
+static struct error *scan_reading(struct history_scan *scan, const struct cell_filter *cell_filter)
+{
+    struct error *err = NULL;
+    vector_each (summary, &scan->filter->estimation->reading->summaries) {
+        scan->is_history = summary->is_history;
+        if (!err && !(scan->filter->skip_redundant && summary->stored.flags & SUMMARY_REDUNDANT))
+            err = scan_cells(scan, cell_filter, &summary->stored);
+    }
+    return err;
+}
+
 static struct error *scan_summary(struct history_scan *scan, struct database *db,
                                   const struct cell_filter *cell_filter,
                                   struct stored_summary summary)
 {
     SCOPED(arena_deinit) struct arena arena = {.budget = scan->connection->arena->budget};
     struct error *err = summary_read_cells(db, &arena, &summary);
-    for (size_t i = 0; !err && i < summary.cells.count; i++) {
-        struct taken_cell taken = cell_filter_apply(cell_filter, &summary.cells.items[i]);
-        if (taken.series)
-            err = scan->visit(scan, &summary, &summary.cells.items[i], &taken);
-    }
-    return err;
+    return err ? err : scan_cells(scan, cell_filter, &summary);
 }
 
 static int compare_times(const void *a, const void *b)
@@ -48,11 +68,15 @@ static struct error *scan_history(struct history_scan *scan)
     struct cover cover = cover_of(scan->connection, &arena, scan->filter);
     struct cell_filter cell_filter;
     cover.longest_slot = scan->longest_slot;
-    struct error *err = cover_add_history(&cover);
-    if (err || !cover.blocks.count)
+    bool has_runs = scan->filter->estimation->has_runs;
+    struct error *err = has_runs ? NULL : cover_add_history(&cover);
+    if (err || (!has_runs && !cover.blocks.count))
         return err;
     if (!cell_filter_init(&cell_filter, &arena, scan->filter))
         return arena_error(&arena);
+    if (has_runs)
+        return scan_reading(scan, &cell_filter);
+    scan->is_history = true;
     vector_sort(&cover.blocks, compare_times);
     for (size_t i = 0; !err && i < cover.blocks.count; i++) {
         SCOPED(arena_deinit) struct arena scratch = {.budget = arena.budget};
@@ -167,10 +191,10 @@ static struct error *sum_cell(struct history_scan *scan, const struct stored_sum
     struct estimation *estimation = scan->filter->estimation;
     bool is_negative = summary->flags & SUMMARY_NEGATIVE;
     struct summary_cell part = taken->part;
-    estimation->used_history = true;
+    estimation->used_history |= scan->is_history;
     estimation->cut_history |= taken->is_cut || sum_writer_splits(&scan->writer, taken);
     sum_error_add(&scan->error, (double)taken->value, cut_noise(cell, taken));
-    if (taken->snapshot_count && taken->is_cut && part.profiles) {
+    if (taken->snapshot_count && taken->is_cut && part.profiles && !estimation->has_runs) {
         part.duration = part.duration / part.profiles * (int64_t)taken->snapshot_count;
         part.profiles = (int64_t)taken->snapshot_count;
         part.start = part.earliest = taken->snapshots[0].time;
@@ -228,13 +252,17 @@ static struct error *visit_stand_ins(struct history_scan *scan,
 {
     (void)taken;
     struct error *err = NULL;
-    for (int64_t i = 0; !err && i < cell->profiles; i++) {
-        struct source_profile profile = {.series = cell->series,
-                                         .time = cell_profile_time(cell, i),
-                                         .duration = (uint64_t)(cell->duration / cell->profiles),
-                                         .samples = (uint64_t)(cell->events / cell->profiles),
-                                         .total = cell->value / cell->profiles,
-                                         .redundant = summary->flags & SUMMARY_REDUNDANT};
+    __int128 reach = (__int128)cell_profile_time(cell, cell->profiles - 1) - cell->start;
+    bool is_run = scan->filter->estimation->has_runs && cell->profiles > 1 && reach > 0;
+    for (int64_t i = 0; !err && i < (is_run ? 1 : cell->profiles); i++) {
+        struct source_profile profile = {
+            .series = cell->series,
+            .time = cell_profile_time(cell, i),
+            .duration = (uint64_t)(cell->duration / cell->profiles),
+            .samples = (uint64_t)(cell->events / cell->profiles),
+            .total = cell->value / cell->profiles,
+            .redundant = summary->flags & SUMMARY_REDUNDANT,
+            .lasts = is_run ? saturate(reach + reach / (cell->profiles - 1)) : 0};
         if (filter_has_time(scan->filter, profile.time))
             err = scan->visit_profile(scan->context, &profile);
     }

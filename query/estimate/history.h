@@ -1,5 +1,6 @@
 /* What history answers from its cells alone, without picks: its series, the time that they cover,
- * and their totals. Each appends to what the samples gave, and tells the filter's estimation. */
+ * and their totals. Each appends to what the samples gave, and tells the filter's estimation.
+ * Where that `has_runs`, the last two take the cells of its reading instead, history or not. */
 #pragma once
 
 #include "query/source/source.h"

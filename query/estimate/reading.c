@@ -5,8 +5,9 @@
 
 #include <math.h>
 
-/* Reading this many samples takes about half a second. */
-#define SLOW_EVENTS 1800000
+/* Reading this many samples takes about half a second. The summaries of fewer would not have enough
+ * picks for a function to be within 0.1 points. */
+#define SLOW_EVENTS 2400000
 /* A filter that takes little of each summary has more picks read, up to this many times. */
 #define MOST_READ_PER_PICK 8
 #define MEMORY_PER_PICK 256

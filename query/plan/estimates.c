@@ -4,7 +4,7 @@
 #include <math.h>
 
 /* Enough to hold every function of a service within 0.1 percentage points. */
-#define USUAL_PICKS 110000
+#define USUAL_PICKS 150000
 /* A filter or a zoom shows a small part of them, enlarged. */
 #define PICKS_OF_CLOSER_LOOK 330000
 /* A diff takes many slices, only to see how they differ. */

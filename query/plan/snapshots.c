@@ -24,6 +24,7 @@ struct snapshots {
     VECTOR(struct interval) covered; /* in order: the time in which any process lives */
     snapshot_weights weights;
     struct lives lives;
+    bool has_runs; /* of summaries, which know their intervals */
 };
 
 struct listing {
@@ -31,6 +32,7 @@ struct listing {
     struct numbering candidates;
     struct snapshot *of_candidate; /* its stream and service */
     snapshot_vector found;
+    snapshot_vector *runs; /* whose `until` is known */
 };
 
 static struct error *list_snapshot(void *context, const struct source_profile *profile)
@@ -42,18 +44,21 @@ static struct error *list_snapshot(void *context, const struct source_profile *p
     snapshot.time = profile->time;
     snapshot.value = saturating_multiply(profile->total, candidate->weight);
     snapshot.value = saturate(snapshot.value < 0 ? -(__int128)snapshot.value : snapshot.value);
-    return !candidate->has_samples ||
-                   vector_push(&listing->plan->session->arena, &listing->found, snapshot)
+    snapshot.until = saturating_add(profile->time, profile->lasts);
+    snapshot_vector *list = profile->lasts ? listing->runs : &listing->found;
+    return !candidate->has_samples || vector_push(&listing->plan->session->arena, list, snapshot)
                ? NULL
                : session_error(listing->plan->session);
 }
 
 /* Lists all of the candidates' profiles, whichever of their samples are selected. */
-static struct error *list_snapshots(struct plan *plan, snapshot_vector *found)
+static struct error *list_snapshots(struct plan *plan, snapshot_vector *found,
+                                    snapshot_vector *runs)
 {
     struct arena *arena = &plan->session->arena;
     struct listing listing = {
         .plan = plan,
+        .runs = runs,
         .of_candidate = arena_array(arena, plan->candidates.count, sizeof(struct snapshot))};
     struct numbering streams = {0}, services = {0};
     struct error *err;
@@ -77,7 +82,7 @@ static struct error *list_snapshots(struct plan *plan, snapshot_vector *found)
     whole.pairs = NULL;
     whole.stacks = NULL;
     whole.snapshots = NULL;
-    whole.with_stand_ins = true;
+    whole.with_stand_ins = whole.estimation->may_join_snapshots = true;
     if (whole.series.count)
         err = source->methods->find_profiles(source, &whole, list_snapshot, &listing);
     *found = listing.found;
@@ -225,13 +230,17 @@ static struct error *weigh_snapshots(struct plan *plan)
 {
     struct arena *arena = &plan->session->arena;
     struct snapshots *snapshots = arena_array(arena, 1, sizeof(*snapshots));
-    snapshot_vector found = {0};
+    snapshot_vector found = {0}, runs = {0};
     struct error *err;
     if (!snapshots)
         return arena_error(arena);
-    if ((err = list_snapshots(plan, &found)) || (err = drop_absurd(plan, &found)) ||
-        (err = lives_find(arena, &found, &snapshots->lives)))
+    if ((err = list_snapshots(plan, &found, &runs)) || (err = drop_absurd(plan, &runs)) ||
+        (err = drop_absurd(plan, &found)) || (err = lives_find(arena, &found, &snapshots->lives)))
         return err;
+    vector_each (run, &runs)
+        if (!vector_push(arena, &found, *run))
+            return arena_error(arena);
+    snapshots->has_runs = runs.count;
     if (!find_holds(plan, &found, snapshots))
         return arena_error(arena);
     vector_release(arena, &found);
@@ -270,6 +279,8 @@ static struct error *look_around(struct plan *plan, const struct plan *own, int6
 static bool has_seen_enough(const struct snapshots *snapshots, int64_t margin)
 {
     struct lives lives = snapshots->lives;
+    if (snapshots->has_runs)
+        return true;
     return lives.longest_interval
                ? LIFE_LONGEST_GAP * (double)lives.longest_interval <= (double)margin
                : lives.streams >= MANY_STREAMS;

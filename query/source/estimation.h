@@ -14,9 +14,10 @@ double sum_error_margin(const struct sum_error *error, double total);
 
 struct estimation {
     enum estimate mode;
-    bool samples_only; /* neither summaries nor history will do */
-    int64_t began;     /* by clock_monotonic */
-    size_t picks;      /* how many an estimate should rest on */
+    bool samples_only;       /* neither summaries nor history will do */
+    int64_t began;           /* by clock_monotonic */
+    bool may_join_snapshots; /* find_profiles may give runs of them */
+    size_t picks;            /* how many an estimate should rest on */
 
     bool used_history;
     uint64_t history_profiles, history_events; /* that the last spans had from it */
@@ -26,6 +27,8 @@ struct estimation {
     struct sum_error last_error; /* of the last sums that had one */
     bool skipped_samples;        /* summaries stood for samples that are still there */
     bool could_skip_samples;     /* many samples were read that summaries could have stood for */
+
+    bool has_runs; /* snapshots were too many to list, so each cell stands for its own */
 
     struct reading *reading; /* the source's own */
 };

@@ -104,6 +104,9 @@ struct source_profile {
     int64_t total;
     int64_t arrival;
     bool redundant;
+    /* If not 0, it stands for a run of snapshots, which hold this long together. Its total is their
+     * mean, and its weight will be that of all. */
+    int64_t lasts;
 };
 
 /* What passes of one profile, in one group and perhaps one span. Its texts last for the visit. */

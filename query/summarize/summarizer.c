@@ -25,7 +25,6 @@
 
 struct summarizer {
     struct summarizer_options options;
-    struct budget budget;
     struct reader *reader;
     struct engine *engine;
     uint64_t chunk_samples;

@@ -63,6 +63,8 @@ static struct error *write_file(struct request *request, const struct options *g
         return err;
     vector_each (note, &summary->notes)
         api_note(request, *note);
+    if (summary->hint)
+        api_note(request, summary->hint);
     return NULL;
 }
 

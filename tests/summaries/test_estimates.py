@@ -4,6 +4,7 @@ import random
 from collections import Counter
 
 import pytest
+
 from support.answers import Store, paths
 from support.model import NOON, SECOND, Profile, Sample, cpu_profile
 from support.pods import Pods

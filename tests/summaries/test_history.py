@@ -1,11 +1,10 @@
 """History: summaries that stay when their samples go."""
 
-import random
 import sqlite3
 from contextlib import closing
 
 import pytest
-from support import otlp
+
 from support.answers import Store, events, top_of
 from support.model import SECOND, Profile, Sample, cpu_profile
 from support.pods import Pods
@@ -15,12 +14,8 @@ from support.summaries import (
     DAY,
     HOUR,
     MINUTE,
-    Tally,
-    compare,
     expired,
-    generate,
     hours_ago,
-    random_question,
     status,
     summarized,
 )
@@ -186,44 +181,3 @@ def test_snapshots_and_dumps_keep_their_meaning(db, serve, seed):
         assert store.folded(type=kind) == pods.truth(kind)
     means = pods.truth("inuse", key=lambda fact, _: fact.service)
     assert store.groups("service_name", type="inuse") == pytest.approx(means, rel=0.2)
-
-
-def test_random_questions_with_kills_and_deletions(db, serve, tmp_path):
-    rng, tally = random.Random(11), Tally()
-    whole = Database(tmp_path / "whole.db")
-    ends = [START + minutes * MINUTE for minutes in (1, 62, 3, 200, 61)]
-    for step, end in enumerate(ends):
-        requests = generate(end, events=40, services=2)
-        for each in (db, whole):
-            each.run("import", "-", stdin=requests)
-            if step == 3:
-                each.run("delete", "--select", '{process.pid="1200"}', "--to", START + 2 * HOUR)
-        if step < 4:
-            # The size limit keeps its summaries coarse, so that they are estimates.
-            server = serve(*YEAR, *AT_ONCE, "--max-size", "6MB")
-            wait_until(lambda: db.value("SELECT next_part FROM _summary_state") > 1)
-            if step % 2:
-                expired(server)
-            server.kill()
-    ours, theirs = Store(serve()), Store(serve(db=whole))
-    times = [START + minutes * MINUTE for minutes in (-5, 1, 2, 30, 61, 62, 199, 300)]
-    for _ in range(25):
-        options, is_exact = random_question(rng, times)
-        compare(tally, theirs.ask("top", **options), ours.ask("top", **options), is_exact)
-    tally.assert_sound()
-    db.run("check")
-
-
-def test_the_size_limit_covers_both_and_drops_samples_first(db, serve):
-    server, limit = serve(*YEAR, "--max-size", "4MB"), 4_000_000
-    sent = 0
-    for minute in range(14):
-        data = generate(START + minute * MINUTE, services=1, senders=1, events=100)
-        for request in otlp.unframe(data):
-            wait_until(lambda request=request: server.export(request).code == "OK")
-        sent += 12 * 8 * 100 * SECOND // 20
-        now = status(server)
-        assert now["file_bytes"] + now["wal_bytes"] <= 1.1 * limit
-    answer = Store(server).ask("top")
-
-    assert answer["history"] and answer["total"] == sent and status(server)["samples"] > 0

@@ -20,6 +20,7 @@ from support import native
 from support.model import NOON, SECOND, Line, Location, Mapping, Profile, Sample, assert_same
 from support.native import ID, Binary, leaves, names, profile_of, tool
 from support.product import is_sanitized, run, wait_until
+from support.summaries import AT_ONCE, expired
 
 # The label marks an instruction whose line and inline chain are plain from the source.
 SOURCE = """\
@@ -506,3 +507,14 @@ def test_missing_lists_binaries_by_share_with_a_command(db, serve, tmp_path, app
     headers = {"Host": "profiles.example", "Authorization": "Bearer " + "read" * 8}
     row = server.get("/api/v1/symbols/missing", headers).json()["rows"][0]
     assert row["command"] == "profstore symbols add --server http://profiles.example other"
+
+
+def test_later_symbols_name_history(db, serve, app):
+    db.load([profile_of(app.ebpf([app.marked]))])
+    with serve("--history", "36500d", *AT_ONCE) as server:
+        assert list(expired(server).folded()) == [f"app+{app.marked:#x}"]
+        wait_until(lambda: not db.count("_stacks"), "the collection")
+
+    assert [row["build_id"] for row in missing(db)] == [app.build_id]
+    add(db, app.debug)
+    assert db.run("export", "--format", "folded").stdout.startswith(CHAIN + " ")
