@@ -107,8 +107,8 @@ static void report_missing_profiles(struct salvager *salvager)
                format_time(rows_integer(&rows, 0)).text, format_time(rows_integer(&rows, 1)).text);
 }
 
-/* No fingerprint covers later symbols. A store of format 1 has nothing else that would. */
-static struct error *verify_symbols(struct database *db)
+/* For what no fingerprint covers. A store of format 1 has nothing else that would. */
+static struct error *verify_tables(struct database *db, const char *const *names)
 {
     int64_t has_checksums;
     struct error *err =
@@ -118,9 +118,8 @@ static struct error *verify_symbols(struct database *db)
         return err;
     SCOPED(checksums_deinit) struct checksums checksums;
     err = checksums_init(&checksums, db);
-    static const char *const names[] = {"_location_symbols", "_functions", "_strings"};
-    for (size_t i = 0; i < ARRAY_SIZE(names) && !err; i++) {
-        const struct checksummed_table *table = checksums_table(&checksums, names[i]);
+    for (; *names && !err; names++) {
+        const struct checksummed_table *table = checksums_table(&checksums, *names);
         for (int64_t block = INT64_MIN; table && block != CHECKSUM_END && !err;)
             err = checksums_verify(&checksums, table, &block);
     }
@@ -183,12 +182,13 @@ static struct error *copy_some_symbols(struct salvager *salvager, int64_t qualit
 
 static struct error *copy_symbols(struct salvager *salvager)
 {
+    static const char *const tables[] = {"_location_symbols", "_functions", "_strings", NULL};
     struct database *db = reader_database(salvager->reader);
     SCOPED(rows_deinit)
     struct rows rows = rows_start(db, "SELECT DISTINCT quality FROM _location_symbols", "");
     struct error *err = NULL;
     for (bool is_first = true; !err && rows_next(&rows); is_first = false) {
-        err = is_first ? verify_symbols(db) : NULL;
+        err = is_first ? verify_tables(db, tables) : NULL;
         for (uint64_t next = 1; next && !err;)
             err = copy_some_symbols(salvager, rows_integer(&rows, 0), &next);
     }
@@ -201,16 +201,35 @@ static struct error *copy_symbols(struct salvager *salvager)
     return NULL;
 }
 
-static struct error *copy_increases(const struct salvager *salvager)
+/* `copy` gets the new store's connection and the old one's. If it meets damage, that is a loss. */
+static struct error *copy_if_intact(const struct salvager *salvager,
+                                    struct error *(*copy)(struct database *, void *),
+                                    const char *loss)
 {
-    struct error *err =
-        store_transact(salvager->store, dumps_salvage, reader_database(salvager->reader));
+    struct error *err = store_transact(salvager->store, copy, reader_database(salvager->reader));
     if (!err || err->code != ERROR_FAILED)
         return err;
     error_destroy(err);
-    report(salvager, "what was kept of expired dumps is damaged, so the first cumulative dump of "
-                     "each process counts whole");
+    report(salvager, "%s", loss);
     return NULL;
+}
+
+/* What users have chosen. */
+static struct error *copy_choices(struct database *db, void *old)
+{
+    struct error *err = verify_tables(old, (const char *const[]){"_dismissals", "_settings", NULL});
+    SCOPED(rows_deinit)
+    struct rows rows = rows_start(old, "SELECT finding, time FROM _dismissals", "");
+    while (!err && rows_next(&rows))
+        err = database_run(db, "INSERT INTO _dismissals VALUES (NULL, ?, ?)", "ii",
+                           rows_integer(&rows, 0), rows_integer(&rows, 1));
+    if (err || (err = rows_finish(&rows)))
+        return err;
+    rows = rows_start(old, "SELECT name, value, modified FROM _settings", "");
+    while (!err && rows_next(&rows))
+        err = database_run(db, "INSERT INTO _settings VALUES (?, ?, ?)", "tti", rows_text(&rows, 0),
+                           rows_text(&rows, 1), rows_integer(&rows, 2));
+    return err ? err : rows_finish(&rows);
 }
 
 /* Whether there was one, which means that closing the store failed. */
@@ -257,7 +276,12 @@ static struct error *fill(void *context, const char *path)
             err = copy_symbols(salvager);
     }
     if (!err)
-        err = copy_increases(salvager);
+        err = copy_if_intact(salvager, dumps_salvage,
+                             "what was kept of expired dumps is damaged, so the first cumulative "
+                             "dump of each process counts whole");
+    if (!err)
+        err = copy_if_intact(salvager, copy_choices,
+                             "the dismissed findings or Grafana's settings are damaged");
     for (bool more = true; more && !err;)
         err = store_maintain(salvager->store, &more);
     store_close(salvager->store);

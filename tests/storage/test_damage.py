@@ -161,6 +161,17 @@ def test_salvage_leaves_out_a_profile_that_was_changed(db, tmp_path):
     assert_same(Database(tmp_path / "new.db").export(), sent[1:])
 
 
+def test_salvage_keeps_what_users_have_chosen(server, db, tmp_path):
+    setting = '{"setting": {"name": "theme", "value": "dark"}}'
+    headers = {"Content-Type": "application/json"}
+    assert server.request("POST", "/settings.v1.SettingsService/Set", setting, headers).status == 200
+    new = Database(tmp_path / "new.db")
+
+    db.run("salvage", new.path)
+
+    assert new.rows("SELECT name, value FROM _settings") == [("theme", "dark")]
+
+
 def test_salvage_refuses_another_programs_database(db, tmp_path):
     execute(db, "CREATE TABLE notes (text)")
 
