@@ -1,4 +1,4 @@
-"""Requests of what real stores fill up with: short-lived processes, wrong clocks and request ids."""
+"""What real stores fill up with: short-lived processes, wrong clocks and request ids."""
 
 import hashlib
 import struct

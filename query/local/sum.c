@@ -245,8 +245,9 @@ static bool totals_can_answer(const struct summing *summing, const struct segmen
     const struct source_grouping *grouping = summing->grouping;
     bool has_whole_minutes =
         !summing->filter->pairs && grouping->step % MINUTE == 0 && grouping->origin % MINUTE == 0;
-    return !summing->wants_sums || (grouping->quantity == SOURCE_VALUES && !grouping->by_stack &&
-                                    (has_whole_minutes || lies_in_one_bucket(grouping, segment)));
+    return !summing->wants_sums ||
+           (segment->has_sums && grouping->quantity == SOURCE_VALUES && !grouping->by_stack &&
+            (has_whole_minutes || lies_in_one_bucket(grouping, segment)));
 }
 
 static struct error *add_segment(void *context, const struct segment *segment, bool *done)

@@ -46,7 +46,7 @@ static struct error *divide(const struct visiting *visiting, struct value_partit
     struct error *err = NULL;
     for (unsigned i = 0; !err && i < 1U << bits; i++) {
         struct value_partition partition = {whole.bits + bits, whole.index | i << whole.bits};
-        bool fits;
+        bool fits = true;
         if (!(err = visit_one(visiting, partition, &fits)) && !fits)
             err = divide(visiting, partition);
     }

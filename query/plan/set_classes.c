@@ -179,8 +179,11 @@ static struct error *add_slice(struct set_classes *classes, const u64_vector *id
     SCOPED(arena_deinit) struct arena arena = {.budget = classes->scratch.budget};
     struct indices *lists = arena_array(&arena, ids->count, sizeof(*lists));
     struct batch batch;
-    struct error *err = lists ? batch_init(&batch, &arena) : arena_error(&arena);
-    if (err || (err = query_progress(source->query, "attributes", classes->levels.count)) ||
+    if (!lists)
+        return arena_error(&arena);
+    struct error *err;
+    if ((err = batch_init(&batch, &arena)) ||
+        (err = query_progress(source->query, "attributes", classes->levels.count)) ||
         (err = source->methods->load_sets(source, ids, &classes->projection, &batch, lists)))
         return err;
 

@@ -24,7 +24,9 @@ CREATE TABLE _segments (
     parts BLOB NOT NULL,  -- ranges of ids, as varints
     hours BLOB NOT NULL,  -- its rows in _segment_hours, as varints
     totals BLOB NOT NULL, -- see totals.c
-    set_totals BLOB       -- the same; NULL where it would not be much smaller than the samples
+    -- The same by attribute set. NULL where it would not be much smaller than the samples. Empty
+    -- where the values are so large that no sum of the segment can be trusted.
+    set_totals BLOB
 );
 
 -- The time index: each hour in which a segment has events.

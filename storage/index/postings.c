@@ -190,19 +190,26 @@ static struct error *apply(struct search *search, const struct key_condition *co
     return NULL;
 }
 
-enum {
-    COSTS = 5
+/* The order in which conditions are applied, the cheapest first. */
+enum turn {
+    KEEPS_ONE_VALUE,
+    KEEPS_SOME_VALUES,
+    KEEPS_SAMPLES_TOO, /* so it lists every series whose samples have the key, unless few are left
+                        */
+    RULES_OUT,
+    TURNS,
 };
 
-/* Conditions that name what to keep come first, and of those, the ones that take one seek. */
-static struct error *rate(const struct search *search, const struct key_condition *condition,
-                          int *cost)
+static struct error *choose_turn(const struct search *search, const struct key_condition *condition,
+                                 enum turn *turn)
 {
-    *cost = condition->holds_if_absent ? 4 : condition->only_value.size ? 0 : 1;
     SCOPED(rows_deinit)
     struct rows rows =
         start_sample_key(search->db, search->block, key_spelling_hash(condition->key), 0);
-    *cost += rows_next(&rows) && !condition->holds_if_absent ? 2 : 0;
+    *turn = condition->holds_if_absent   ? RULES_OUT
+            : rows_next(&rows)           ? KEEPS_SAMPLES_TOO
+            : condition->only_value.size ? KEEPS_ONE_VALUE
+                                         : KEEPS_SOME_VALUES;
     return rows_finish(&rows);
 }
 
@@ -210,13 +217,15 @@ struct error *postings_find(struct database *db, struct arena *arena, uint64_t b
                             struct key_conditions conditions, u64_vector *series)
 {
     struct search search = {.db = db, .arena = arena, .block = block};
-    int *costs = arena_array(arena, conditions.count, sizeof(*costs));
-    struct error *err = costs ? NULL : arena_error(arena);
+    enum turn *turns = arena_array(arena, conditions.count, sizeof(*turns));
+    if (!turns)
+        return arena_error(arena);
+    struct error *err = NULL;
     for (size_t i = 0; !err && conditions.count > 1 && i < conditions.count; i++)
-        err = rate(&search, conditions.items[i], &costs[i]);
-    for (int cost = 0; cost < COSTS; cost++)
+        err = choose_turn(&search, conditions.items[i], &turns[i]);
+    for (enum turn turn = 0; turn < TURNS; turn++)
         for (size_t i = 0; !err && i < conditions.count; i++)
-            if (costs[i] == cost && (!search.is_listed || search.series.count > FEW_SERIES))
+            if (turns[i] == turn && (!search.is_listed || search.series.count > FEW_SERIES))
                 err = apply(&search, conditions.items[i]);
     if (!err)
         err = list_all(&search);

@@ -132,12 +132,15 @@ struct error *segment_read(struct database *db, struct arena *arena, uint64_t id
         return read_whole_epoch(db, arena, segment);
 
     SCOPED(rows_deinit)
-    struct rows rows =
-        rows_start(db, "SELECT earliest, latest, parts FROM _segments WHERE id = ?", "i", id);
+    struct rows rows = rows_start(
+        db,
+        "SELECT earliest, latest, parts, length(set_totals) IS NOT 0 FROM _segments WHERE id = ?",
+        "i", id);
     struct wire in = {0};
     if (rows_next(&rows)) {
         segment->earliest = rows_integer(&rows, 0);
         segment->latest = rows_integer(&rows, 1);
+        segment->has_sums = rows_integer(&rows, 3);
         in.rest = rows_text(&rows, 2);
     }
     for (struct part_range range = {0}; in.rest.size;) {

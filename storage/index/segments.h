@@ -9,6 +9,7 @@ struct segment {
     uint64_t id, epoch;
     /* If not, it stands for a whole epoch whose parts must be read, and has no totals. */
     bool is_indexed;
+    bool has_sums;            /* false if only the spans of its totals can be trusted */
     int64_t earliest, latest; /* bounds on its windows' events, both inclusive */
     part_range_vector parts;
 };

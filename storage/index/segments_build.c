@@ -49,6 +49,7 @@ static struct error *divide(struct database *db, struct arena *arena, uint64_t e
             if (!vector_push(arena, segments, first))
                 return arena_error(arena);
         }
+        assert(*number < segments->count);
         struct segment *segment = &segments->items[*number];
         segment->earliest = MIN(segment->earliest, earliest);
         segment->latest = MAX(segment->latest, latest);
@@ -126,10 +127,11 @@ static struct error *write_segment(struct database *db, struct reader *reader,
     }
     if (parts.failed || hours.failed)
         return arena_error(&arena);
-    return database_run(db, "INSERT INTO _segments VALUES (?, ?, ?, ?, ?, ?, ?)", "iiibbbB",
-                        segment->id, segment->earliest, segment->latest,
-                        (struct text){parts.data, parts.size},
-                        (struct text){hours.data, hours.size}, by_minute, by_set);
+    return database_run(db, "INSERT INTO _segments VALUES (?, ?, ?, ?, ?, ?, ?)",
+                        builder.has_huge_values ? "iiibbbb" : "iiibbbB", segment->id,
+                        segment->earliest, segment->latest, (struct text){parts.data, parts.size},
+                        (struct text){hours.data, hours.size}, by_minute,
+                        builder.has_huge_values ? (struct text){0} : by_set);
 }
 
 struct error *segments_build(struct database *db, struct reader *reader, uint64_t epoch,

@@ -41,6 +41,18 @@ struct source_span span_of_part(const struct part *part)
                                 .latest = part->has_times ? window->latest : window->time};
 }
 
+/* Sums of such values depend on the order in which they are added. */
+static bool is_huge(int64_t value)
+{
+    return value > INT64_MAX / 256 || value < INT64_MIN / 256;
+}
+
+static void accumulate(struct totals_builder *builder, int64_t *sum, int64_t value)
+{
+    *sum = saturating_add(*sum, value);
+    builder->has_huge_values |= is_huge(*sum) || is_huge(value);
+}
+
 /* There must be room for one more. */
 static void add_to_minute(struct totals_builder *builder, uint64_t owner, struct subtotal added)
 {
@@ -49,10 +61,11 @@ static void add_to_minute(struct totals_builder *builder, uint64_t owner, struct
     for (size_t i = count; i > count - MIN(count, LOOK_BACK) && items[i - 1].owner == owner; i--) {
         struct subtotal *known = &items[i - 1].subtotal;
         if (known->key == added.key) {
-            known->value = saturating_add(known->value, added.value);
+            accumulate(builder, &known->value, added.value);
             return;
         }
     }
+    builder->has_huge_values |= is_huge(added.value);
     items[builder->minutes.count++] = (struct keyed_subtotal){owner, added};
 }
 
@@ -103,7 +116,7 @@ static bool add_sets(struct totals_builder *builder, const struct part *part)
             }
             subtotal = &builder->sets.items[*slot].subtotal;
         }
-        subtotal->value = saturating_add(subtotal->value, sums[i]);
+        accumulate(builder, &subtotal->value, sums[i]);
     }
     return true;
 }

@@ -34,6 +34,7 @@ struct totals_builder {
     VECTOR(struct keyed_subtotal) minutes, sets;
     struct map set_numbers;
     uint64_t samples;
+    bool has_huge_values; /* then the spans are right, but the sums may not be */
 };
 
 /* The origin is any time near those of the profiles. */

@@ -112,7 +112,9 @@ def own_statements(transaction):
 
 def test_no_plan_reads_a_growing_table_whole(traces):
     db, filling, arriving = traces[1]
-    chosen = [t for t in filling + arriving if any(writes(t, name) for name in {"_parts"} | INDEXES)]
+    chosen = [
+        t for t in filling + arriving if any(writes(t, name) for name in {"_parts"} | INDEXES)
+    ]
     statements = {sql for transaction in chosen for sql, _ in own_statements(transaction)}
 
     with db.connect() as connection:

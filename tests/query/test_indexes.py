@@ -100,5 +100,9 @@ def test_processes_are_grouped_in_passes_too(db, serve):
 
     top = store.ask("top", by="pid", limit=2)
     assert [(row["pid"], row["total"] // 10**7) for row in top["rows"]] == [("4321", 6), ("0", 1)]
-    assert (top["total"] // 10**7, top["row_count"], top["profiles"]) == (count + 5, count, count + 1)
+    assert (top["total"] // 10**7, top["row_count"], top["profiles"]) == (
+        count + 5,
+        count,
+        count + 1,
+    )
     assert store.ask("values", key="pid", limit=1)["row_count"] == count

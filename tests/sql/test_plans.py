@@ -142,7 +142,9 @@ def test_the_statistics_lead_no_statement_of_ours_through_the_whole_time_index(s
     statements = [sql for file in sources for sql in statements_in(file) if "_windows" in sql]
 
     def reads_it_whole(connection, sql):
-        return any(step.endswith("_windows_by_time") for step in plans.explain(connection, sql) or [])
+        return any(
+            step.endswith("_windows_by_time") for step in plans.explain(connection, sql) or []
+        )
 
     with stores[0].connect() as connection:
         assert sum(plans.explain(connection, sql) is not None for sql in statements) > 10

@@ -1,11 +1,13 @@
 """The indexes and totals stay right as profiles are deleted or changed, and go with their data."""
 
+import json
 import random
 
 from support import untidy
 from support.answers import Store
+from support.generate import Generator
 from support.model import NOON, SECOND, Profile, Sample, cpu_profile
-from support.product import wait_until
+from support.product import Database, wait_until
 from support.untidy import HOUR
 
 TABLES = ["_segments", "_segment_hours", "_postings", "_sample_key_series", "_series_epochs"]
@@ -46,7 +48,9 @@ def test_deletion_shows_at_once_and_leaves_nothing_behind(db, serve):
 
     db.run("delete", "--all")
     wait_until(lambda: not any(map(db.count, TABLES)), "the indexes to go")
-    wait_until(lambda: db.value("SELECT total(length(cells)) FROM _set_columns") < 50, "the columns")
+    wait_until(
+        lambda: db.value("SELECT total(length(cells)) FROM _set_columns") < 50, "the columns"
+    )
     db.run("check")
 
 
@@ -105,3 +109,32 @@ def test_a_wrong_clock_has_segments_of_its_own(db):
     assert db.value(overlapping, NOON, NOON + HOUR)
     assert db.value(overlapping, NOON + 3 * HOUR, NOON + untidy.YEAR) == 0
     assert db.value(overlapping, NOON - untidy.YEAR + 3 * HOUR, NOON) == 0
+
+
+def test_odd_profiles_read_the_same_before_and_after_they_are_indexed(db, serve, tmp_path):
+    """Negative and huge values, times at the ends of their range, and invalid UTF-8."""
+    profiles = Generator(5).profiles(60)
+    for profile in profiles:
+        profile.time = profile.time or NOON
+    indexed = Database(tmp_path / "indexed.db").load(profiles, [filler(EPOCH)])
+    assert indexed.count("_segments") > 1
+    indexed.run("check")
+    before, after = Store(serve(db=db.load(profiles))), Store(serve(db=indexed))
+
+    def answer(store, report, select="", **options):
+        reply = store.get(report, select=f"service_name!=filler{select}", **options).json()
+        return {name: reply.get(name) for name in ("rows", "series", "total", "profiles", "error")}
+
+    keys = [row["key"] for row in answer(before, "attributes")["rows"]]
+    types = {row["sample_type"] for row in answer(before, "types")["rows"]}
+    assert len(keys) > 5
+    for times in {}, {"start": NOON // SECOND, "to": NOON // SECOND + 3600}, {"to": 1000}:
+        questions = [("types", {}), ("attributes", {})]
+        questions += [("top", {"by": "service_name", "type": name}) for name in types]
+        questions += [("timeline", {"type": name, "step": "3650d"}) for name in types]
+        for key in keys[:: len(keys) // 5]:
+            quoted = json.dumps(key, ensure_ascii=False)
+            questions += [("types", {"select": f',{quoted}{op}""'}) for op in ("=", "!=")]
+        for report, options in questions:
+            expected = answer(before, report, **options, **times)
+            assert answer(after, report, **options, **times) == expected, (report, options, times)
