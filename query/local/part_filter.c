@@ -274,9 +274,13 @@ static struct error *take_segment(struct part_filter *part_filter, const struct 
 {
     const struct part_filter_options *options = &part_filter->options;
     struct arena *arena = part_filter->arena;
-    bool done = false;
-    struct error *err = segment_read(reader_database(part_filter->reader), arena, id, segment);
-    if (!err && options->visit_segment && takes_whole_segment(options->filter, scan, segment) &&
+    struct database *db = reader_database(part_filter->reader);
+    struct error *err = segment_read(db, arena, id, segment);
+    bool done = false, reads_parts = err || !options->visit_segment ||
+                                     !takes_whole_segment(options->filter, scan, segment);
+    if (!reads_parts && scan->series)
+        err = epoch_has_few_parts_of(db, segment->epoch, scan->series, &reads_parts);
+    if (!err && !reads_parts &&
         !(err = query_progress(part_filter->query, "samples", part_filter->samples)))
         err = options->visit_segment(options->context, segment, &done);
     for (size_t i = 0; !err && !done && i < segment->parts.count; i++) {

@@ -9,6 +9,7 @@
 #define WHOLE_EPOCH (((uint64_t)1 << SEGMENT_BITS) - 1)
 /* Up to this many epochs are looked at one by one, without asking the time index. */
 #define FEW_EPOCHS 32
+#define FEW_PARTS 8
 
 uint64_t segment_epoch(uint64_t id)
 {
@@ -165,6 +166,24 @@ struct error *segment_visit_totals(struct database *db, struct budget *budget, u
     *found = blob.size;
     return *found ? totals_decode(budget, blob, rows_integer(&rows, 0), visit, context)
                   : rows_finish(&rows);
+}
+
+struct error *epoch_has_few_parts_of(struct database *db, uint64_t epoch, const u64_vector *series,
+                                     bool *are_few)
+{
+    struct error *err = NULL;
+    int64_t parts = 0;
+    *are_few = series->count <= FEW_PARTS;
+    for (size_t i = 0; !err && *are_few && i < series->count; i++) {
+        int64_t own;
+        err = database_integer(
+            db, &own,
+            "SELECT count(*) FROM (SELECT 1 FROM _parts INDEXED BY _parts_by_series"
+            " WHERE (id - window_offset) >> 11 = ? AND series_id = ? LIMIT ?)",
+            "iii", epoch, series->items[i], (int64_t)FEW_PARTS + 1);
+        *are_few = (parts += own) <= FEW_PARTS;
+    }
+    return err;
 }
 
 struct error *epoch_list_series(struct database *db, struct arena *arena, uint64_t epoch,

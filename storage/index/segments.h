@@ -34,6 +34,10 @@ MUST_CHECK struct error *segment_read(struct database *db, struct arena *arena, 
 MUST_CHECK struct error *segment_visit_totals(struct database *db, struct budget *budget,
                                               uint64_t id, enum totals_kind kind,
                                               totals_visit_fn *visit, void *context, bool *found);
+/* Whether these series have so few parts in an epoch that those are cheaper to read than its
+ * totals, which may be of thousands of series. */
+MUST_CHECK struct error *epoch_has_few_parts_of(struct database *db, uint64_t epoch,
+                                                const u64_vector *series, bool *are_few);
 /* Appends the series that have parts in an epoch, in order. */
 MUST_CHECK struct error *epoch_list_series(struct database *db, struct arena *arena, uint64_t epoch,
                                            u64_vector *series);

@@ -330,9 +330,14 @@ static struct error *visit_few_series(struct scanner *scanner, int64_t epoch,
     }
     vector_sort(&ids, compare_u64);
     struct error *err = NULL;
-    for (size_t i = 0, at = 0; !err && !scanner->stop && i < ids.count; i++)
-        if (ranges_have(ranges, &at, ids.items[i]))
-            err = visit_range(scanner, ids.items[i], ids.items[i], false);
+    const struct window *last = &scanner->window;
+    for (size_t i = 0, at = 0; !err && !scanner->stop && i < ids.count; i++) {
+        uint64_t id = ids.items[i];
+        bool is_ruled_out = id >= last->first_part && id <= last->last_part &&
+                            !overlaps(scanner->scan, last->earliest, last->latest);
+        if (!is_ruled_out && ranges_have(ranges, &at, id))
+            err = visit_range(scanner, id, id, false);
+    }
     return err;
 }
 

@@ -69,7 +69,10 @@ def test_totals_follow_a_late_sibling_and_a_late_dump(db, serve):
     def dump(seconds, allocated):
         return cpu_profile({"f": allocated}, "go", time=NOON + seconds * SECOND, duration=0, **heap)
 
-    db.load([cpu_profile({"f": 7}, "go"), dump(0, 100), dump(120, 700), filler(EPOCH)])
+    # With fewer, the service's own profiles would be read rather than the totals.
+    idle = [cpu_profile({"f": 0}, "go", time=NOON + n * 10 * SECOND) for n in range(1, 10)]
+    idle += [dump(120 + n, 700) for n in range(1, 10)]
+    db.load([*idle, cpu_profile({"f": 7}, "go"), dump(0, 100), dump(120, 700), filler(EPOCH)])
     store = Store(serve())
 
     def answers():
@@ -77,11 +80,11 @@ def test_totals_follow_a_late_sibling_and_a_late_dump(db, serve):
         alloc = store.ask("timeline", type="alloc", step="1m")["series"][0]["points"]
         return cpu["total"], cpu["profiles"], alloc
 
-    assert answers() == (70_000_000, 1, [100, 0, 600])
+    assert answers() == (70_000_000, 10, [100, 0, 600])
     store.load([cpu_profile({"f": 123}, "go", sample_type=("cpu", "nanoseconds")), dump(60, 300)])
-    assert answers() == (123, 1, [100, 200, 400])
+    assert answers() == (123, 10, [100, 200, 400])
     untidy.await_indexes(db)
-    assert answers() == (123, 1, [100, 200, 400])
+    assert answers() == (123, 10, [100, 200, 400])
 
 
 def test_series_are_found_in_every_block_that_they_have_profiles_in(db, serve):
