@@ -920,7 +920,7 @@ components:
             description: Takes such frames out of the stacks.
             type: string
             examples: [^render$]
-          estimate:
+          estimate: &estimate
             type: string
             enum: ["false", "true", always]
             description: Answer from summaries where reading samples would be slow, or always.
@@ -938,7 +938,7 @@ components:
       description: The part of a selection that picks whole profiles.
       schema:
         type: object
-        properties: { select: *select, type: *type, from: *from, to: *to }
+        properties: { select: *select, type: *type, from: *from, to: *to, estimate: *estimate }
     base:
       name: base
       in: query

@@ -11,6 +11,8 @@
 #define CHANGE_TO_RULE_OUT 0.005
 #define RULED_OUT_SCORE 2.3
 #define SETTLED_SCORE 7
+/* A slope that is this clear may be clear in a further look. */
+#define HINTED_SCORE 1.5
 
 /* Functions that move alike are within this many standard errors and this part of each other. */
 #define ALIKE_SCORE 3
@@ -208,10 +210,11 @@ static struct slope find_slope(const struct sides *sides, uint32_t function,
                           means[SIDE_MAIN] - means[SIDE_BASE]};
 }
 
-/* Whether a clear slope, carried on from one side to the other, gives most of the change. */
-static bool slope_explains(struct slope slope, const struct change *change)
+/* Whether a slope of at least `clarity` standard errors, carried on from one side to the other,
+ * gives most of the change. */
+static bool slope_explains(struct slope slope, double clarity, const struct change *change)
 {
-    if (!(fabs(slope.value) > ALIKE_SCORE * slope.error))
+    if (!(fabs(slope.value) > clarity * slope.error))
         return false;
     double amount = change_amount(change);
     double expected = change->before * expm1(slope.value * slope.gap);
@@ -222,13 +225,14 @@ static bool slope_explains(struct slope slope, const struct change *change)
 
 /* Background work costs the same at any load, so its share changes when the load does. */
 static bool is_explained_otherwise(const struct sides *sides, uint32_t function,
-                                   enum cost_column column, const struct change *change)
+                                   enum cost_column column, double clarity,
+                                   const struct change *change)
 {
     if (!change->before || !change->after)
         return false;
     struct slope by_load = find_slope(sides, function, column, log_load_of);
-    if (slope_explains(by_load, change) ||
-        slope_explains(find_slope(sides, function, column, hour_of), change))
+    if (slope_explains(by_load, clarity, change) ||
+        slope_explains(find_slope(sides, function, column, hour_of), clarity, change))
         return true;
     /* The load may also have jumped, and be steady within the sides. */
     double fall = log(sides->loads[SIDE_BASE] / sides->loads[SIDE_MAIN] / sides->ratio);
@@ -260,18 +264,19 @@ static struct change measure(const struct sides *sides, uint32_t function, enum 
     if (fabs(amount) < SMALLEST_CHANGE / 10)
         return change;
     change.score = copysign(score_of(sides, own, fabs(amount)), amount);
-    if (fabs(change.score) > 2 && (!is_lasting(sides, function, column, amount) ||
-                                   is_explained_otherwise(sides, function, column, &change)))
+    if (fabs(change.score) > 2 &&
+        (!is_lasting(sides, function, column, amount) ||
+         is_explained_otherwise(sides, function, column, ALIKE_SCORE, &change)))
         change.score = 0;
     return change;
 }
 
-static bool is_settled(const struct change *change)
+static bool is_settled(const struct sides *sides, uint32_t function, const struct change *self)
 {
-    double amount = fabs(change_amount(change));
-    return fabs(change->score) > SETTLED_SCORE ||
-           amount + RULED_OUT_SCORE * change->error <
-               fmax(CHANGE_TO_RULE_OUT, smallest_for(change));
+    if (fabs(self->score) > SETTLED_SCORE)
+        return !is_explained_otherwise(sides, function, COST_SELF, HINTED_SCORE, self);
+    return fabs(change_amount(self)) + RULED_OUT_SCORE * self->error <
+           fmax(CHANGE_TO_RULE_OUT, smallest_for(self));
 }
 
 struct error *changes_find(struct costs *costs, double quantum, struct changes *changes)
@@ -308,7 +313,8 @@ struct error *changes_find(struct costs *costs, double quantum, struct changes *
             if (!risks_add(&risks, smallest_for(change) / change->error, change->after))
                 return arena_error(arena);
         }
-        changes->is_settled &= is_settled(&changes->of_function[function][COST_SELF]);
+        changes->is_settled &=
+            is_settled(&sides, function, &changes->of_function[function][COST_SELF]);
     }
     changes->bound = risks_take_bound(&risks, FALSE_FINDINGS / 2); /* in each direction */
     return NULL;

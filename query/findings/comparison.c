@@ -10,8 +10,7 @@ static const struct look {
     double samples; /* of each side */
     size_t cells;
 } looks[] = {
-    {COMPARED_TIME, 50000, 16},
-    {COMPARED_TIME, 200000, 32},
+    {COMPARED_TIME, 200000, 24},
     {COMPARED_TIME, 1000000, 48},
     {6 * COMPARED_TIME, 200000, 48},
 };
@@ -137,7 +136,7 @@ struct error *search_compare(struct search *search, const struct turning_point *
     double quantum = plan_quantum(&search->plan);
     for (const struct look *look = looks; look;) {
         SCOPED(costs_deinit) struct costs costs;
-        costs_init(&costs, search->plan.session);
+        costs_init(&costs, search->plan.session, 0);
         struct interval times[SIDE_COUNT];
         choose_times(point, look->time, times);
         bool is_whole[SIDE_COUNT] = {true, true};

@@ -13,9 +13,9 @@
 #define USUAL_SAMPLES_PER_PROFILE 300
 #define MOST_SAMPLES_PER_PROFILE 2000
 
-void costs_init(struct costs *costs, const struct session *session)
+void costs_init(struct costs *costs, const struct session *session, unsigned flags)
 {
-    *costs = (struct costs){.arena = {.budget = session->arena.budget}};
+    *costs = (struct costs){.arena = {.budget = session->arena.budget}, .flags = flags};
 }
 
 void costs_deinit(struct costs *costs)
@@ -33,6 +33,7 @@ struct symbol {
     uint32_t function; /* 0 until it is met */
     uint32_t covered;  /* the end of the last node that counted in its total */
     uint32_t frame;    /* with the largest self so far */
+    uint32_t call;     /* the last call to it, plus 1: most have the same caller again */
     bool is_library;
     int64_t heaviest, values[COST_COLUMNS];
 };
@@ -71,15 +72,17 @@ static bool meet(struct reading *reading, const struct naming *naming, uint32_t 
     reading->symbols.items[number] = (struct symbol){
         .function = *slot,
         .frame = frame,
-        .is_library = costs->blames_callers && name_is_library(name),
+        .is_library = costs->flags & COSTS_BLAME_CALLERS && name_is_library(name),
     };
     return true;
 }
 
 /* False on failure. */
-static bool add_call(struct reading *reading, uint32_t caller, uint32_t callee, int64_t value)
+static bool find_call(struct costs *costs, uint32_t caller, struct symbol *symbol)
 {
-    struct costs *costs = reading->costs;
+    uint32_t callee = symbol->function;
+    if (symbol->call && costs->calls.items[symbol->call - 1].caller == caller)
+        return true;
     uint32_t *slot = map_slot(&costs->arena, &costs->call_numbers, map_key(caller, callee));
     if (!slot)
         return false;
@@ -89,7 +92,7 @@ static bool add_call(struct reading *reading, uint32_t caller, uint32_t callee, 
             return false;
         *slot = (uint32_t)costs->calls.count - 1;
     }
-    costs->calls.items[*slot].values[reading->side] += (double)value;
+    symbol->call = *slot + 1;
     return true;
 }
 
@@ -126,10 +129,13 @@ static bool read_piece(struct reading *reading, const struct stack_piece *piece)
             continue;
         symbol->covered = nodes[node].end;
         symbol->values[COST_TOTAL] += total;
+        if (reading->costs->flags & COSTS_WITHOUT_CALLS)
+            continue;
         uint32_t caller =
             parent ? symbols[symbol_of(naming, nodes[parent].frame)].function : COSTS_ROOT;
-        if (!add_call(reading, caller, symbol->function, total))
+        if (!find_call(reading->costs, caller, symbol))
             return false;
+        reading->costs->calls.items[symbol->call - 1].values[reading->side] += (double)total;
     }
     return true;
 }
@@ -195,11 +201,13 @@ struct error *costs_add_cell(struct costs *costs, struct plan *plan, enum side s
 struct side_reading {
     struct costs *costs;
     enum side side;
+    size_t picks; /* of summaries, where they stand for the samples */
 };
 
 static struct error *add_replicate(void *context, struct plan *plan)
 {
     const struct side_reading *reading = context;
+    plan->filter.estimation->picks = reading->picks;
     return costs_add_cell(reading->costs, plan, reading->side);
 }
 
@@ -225,7 +233,7 @@ struct error *costs_add_side(struct costs *costs, struct plan *plan, struct inte
     struct replicate_limits limits = {most_cells, fmin(samples / fmax(all, 1), 1)};
     *is_whole = limits.fraction == 1;
     err = plan_visit_replicates(&slice.plan, limits, add_replicate,
-                                &(struct side_reading){costs, side});
+                                &(struct side_reading){costs, side, (size_t)samples / most_cells});
     vector_sort(&costs->cells[side], compare_cells);
     return err;
 }

@@ -29,17 +29,22 @@ struct call {
     double values[SIDE_COUNT];
 };
 
+enum costs_flags {
+    COSTS_WITHOUT_CALLS = 1 << 0,
+    /* What a library's functions cost counts as the self of the nearest caller that is none. */
+    COSTS_BLAME_CALLERS = 1 << 1,
+};
+
 struct costs {
     struct arena arena;
-    /* What a library's functions cost counts as the self of the nearest caller that is none. */
-    bool blames_callers;
+    unsigned flags;
     VECTOR(struct frame) functions;
     cell_vector cells[SIDE_COUNT];
     VECTOR(struct call) calls;
     struct map function_numbers, call_numbers;
 };
 
-void costs_init(struct costs *costs, const struct session *session);
+void costs_init(struct costs *costs, const struct session *session, unsigned flags);
 void costs_deinit(struct costs *costs);
 
 /* Reads a slice's plan as a further cell, unless it is empty. */

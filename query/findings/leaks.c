@@ -338,8 +338,7 @@ struct error *search_leaks(struct search *search)
     SCOPED(leak_search_deinit)
     struct leak_search leaks = {.search = search,
                                 .takes = arena_array(arena, plan->candidates.count, 1)};
-    costs_init(&leaks.costs, plan->session);
-    leaks.costs.blames_callers = true;
+    costs_init(&leaks.costs, plan->session, COSTS_BLAME_CALLERS);
     struct lives unused;
     struct error *err;
     if (!leaks.takes)

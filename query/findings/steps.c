@@ -1,6 +1,7 @@
 /* Lasting changes with no deploy. A few samples from all through a release show where a function's
  * share may have stepped. The moment is narrowed down, and then judged like a deploy. */
 #include "query/findings/search.h"
+#include "query/reports/exposure.h"
 
 #include <math.h>
 
@@ -10,7 +11,9 @@
 #define RECENT_CELLS 12
 #define OLDER_CELLS 36
 #define SAMPLES_PER_CELL 4000
+/* Against the spread of the cells, and against sampling. Thousands of functions are tried. */
 #define LIKELY_SCORE 4
+#define LIKELY_BY_SAMPLES 4.7
 #define MOST_STEPS 3
 /* For having picked the best of many moments. */
 #define STRICTER_BY 0.7
@@ -88,6 +91,7 @@ static bool is_lasting(const struct step *step, int64_t end)
 
 struct screening {
     struct costs costs;
+    double quantum;
     int64_t end;
     size_t tried[MOST_STEPS], tries; /* the cells of the steps that were judged */
 };
@@ -105,6 +109,17 @@ static bool was_tried(const struct screening *screening, size_t at)
     return false;
 }
 
+static bool exceeds_sampling(const struct step *step, double quantum)
+{
+    const cell_vector *cells = step->course.cells;
+    double totals[2] = {0};
+    for (size_t i = 0; i < cells->count; i++)
+        totals[i >= step->at] += cells->items[i].total;
+    double share = (step->before * totals[0] + step->after * totals[1]) / (totals[0] + totals[1]);
+    double variance = quantum * share * (1 - share) * (1 / totals[0] + 1 / totals[1]);
+    return fabs(step->after - step->before) > LIKELY_BY_SAMPLES * sqrt(fmax(variance, 0));
+}
+
 /* Its score is 0 if there is none. */
 static struct step likeliest_step(const struct screening *screening)
 {
@@ -117,7 +132,8 @@ static struct step likeliest_step(const struct screening *screening)
                 best_step((struct course){cells, function, column}, 2, cells->count - 2);
             if (step.score > fmax(LIKELY_SCORE, best.score) &&
                 fabs(step.after - step.before) >= SMALLEST_CHANGE &&
-                !was_tried(screening, step.at) && is_lasting(&step, screening->end))
+                exceeds_sampling(&step, screening->quantum) && !was_tried(screening, step.at) &&
+                is_lasting(&step, screening->end))
                 best = step;
         }
     }
@@ -132,7 +148,7 @@ static struct error *find_moment(struct search *search, const struct release *re
     const struct cost_cell *at = &step->course.cells->items[step->at];
     struct interval around = {at[-2].time.from, at[1].time.to};
     SCOPED(costs_deinit) struct costs costs;
-    costs_init(&costs, search->plan.session);
+    costs_init(&costs, search->plan.session, COSTS_WITHOUT_CALLS);
     bool is_whole;
     struct error *err = costs_add_side(&costs, &search->plan, around, release->takes, SIDE_MAIN,
                                        OLDER_CELLS, OLDER_CELLS * SAMPLES_PER_CELL, &is_whole);
@@ -186,8 +202,9 @@ struct error *search_steps(struct search *search, const struct release *release)
     int64_t from = search->subject->selection.from;
     if (time.to <= from || time.to - time.from < 2 * SHORTEST_LEVEL)
         return NULL;
-    SCOPED(screening_deinit) struct screening screening = {.end = time.to};
-    costs_init(&screening.costs, search->plan.session);
+    SCOPED(screening_deinit)
+    struct screening screening = {.quantum = plan_quantum(&search->plan), .end = time.to};
+    costs_init(&screening.costs, search->plan.session, COSTS_WITHOUT_CALLS);
     struct error *err = read_course(search, release, time, &screening);
     if (screening.costs.cells[SIDE_MAIN].count < (size_t)2 * FEWEST_CELLS)
         return err;

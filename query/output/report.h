@@ -13,7 +13,8 @@
 /* For an option_set that adds to a report's. */
 #define TOP_OPTIONS OPTION_BY, OPTION_LIMIT, OPTION_SORT, OPTION_GRANULARITY, OPTION_RAW_NAMES
 #define DIFF_OPTIONS TOP_OPTIONS, OPTION_PER, OPTION_NORMALIZE, OPTION_FAIL_OVER
-#define DEPLOYS_OPTIONS OPTION_SELECT, OPTION_TYPE, OPTION_FROM, OPTION_TO, OPTION_LIMIT
+#define DEPLOYS_OPTIONS                                                                            \
+    OPTION_SELECT, OPTION_TYPE, OPTION_FROM, OPTION_TO, OPTION_ESTIMATE, OPTION_LIMIT
 #define FINDINGS_OPTIONS DEPLOYS_OPTIONS, OPTION_DISMISSED
 
 /* With rows alone, a reply says in this header why the gate of a diff failed. */

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 /* A refresh is followed by a rest of this many times its CPU time, if that is over the interval. */
-#define REST_PER_WORK 150
+#define REST_PER_WORK 100
 /* A listed function's cost is that of the last few minutes. */
 #define FUNCTION_TIME (5 * MINUTE)
 

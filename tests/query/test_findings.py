@@ -5,7 +5,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
-from support import services
+from support import services, summaries
 from support.answers import Store
 from support.model import NOON, SECOND, Line, Location, Mapping, Profile, Sample
 from support.services import HOUR, MINUTE
@@ -93,8 +93,11 @@ def test_a_regression_with_its_figures_and_link(store, db):
     assert rows(store, start=NOON // SECOND + 600) == rows(store, select="service_name=web") == []
     assert store.ask("findings")["rows"] == []
 
-    query = f"SELECT kind, function FROM findings WHERE \"to\" = {RANGE['to']}"
-    assert db.run("sql", "--format=csv", query).stdout.split() == ["kind,function", "regression,scan"]
+    query = f'SELECT kind, function FROM findings WHERE "to" = {RANGE["to"]}'
+    assert db.run("sql", "--format=csv", query).stdout.split() == [
+        "kind,function",
+        "regression,scan",
+    ]
     assert db.run("findings", f"--to={RANGE['to']}", "--format=json").json() == [row]
 
 
@@ -203,7 +206,12 @@ def test_a_new_build_of_the_main_program_is_a_deploy(store, restarts_in_place):
         return Profile(samples, resource, time=NOON + minute * MINUTE, duration=MINUTE)
 
     (row,) = rows(store.load([profile(minute) for minute in range(-13, 8)]))
-    assert [row[k] for k in ("function", "time", "base_version", "version")] == ["hash", NOON, "aa", "bb"]
+    assert [row[k] for k in ("function", "time", "base_version", "version")] == [
+        "hash",
+        NOON,
+        "aa",
+        "bb",
+    ]
 
 
 HEAPS = {
@@ -264,3 +272,15 @@ def test_a_small_change_in_a_noisy_fleet(store):
     guilty = services.record_deploy(recording, 0, 0.005, before=HOUR)
     services.record_deploy(recording, 1, 0, before=HOUR)
     assert found(store, recording) == [(UP, guilty)]
+
+
+def test_history_answers_where_the_samples_are_gone(db, serve):
+    recording, start = Recording(), summaries.hours_ago(6)
+    for minute in range(240):
+        version, counts = ("2", WORSE) if minute >= 120 else ("1", OLD)
+        whole = {stack: int(n) for stack, n in counts.items()}
+        recording.add({"service.version": version}, whole, start + minute * MINUTE, MINUTE)
+    recording.store(db)
+    store = summaries.expired(serve("--history", "365d", *summaries.AT_ONCE))
+    (row,) = store.ask("findings", estimate="true")["rows"]
+    assert (row["function"], row["points"]) == ("hash", pytest.approx(5, rel=0.1))

@@ -28,7 +28,9 @@ def regressions():
 
 def samples(server, name):
     text = server.get("/metrics").body.decode()
-    return {labels: float(value) for labels, value in re.findall(rf"(?m)^{name}(\{{.*\}})? (.*)$", text)}
+    return {
+        labels: float(value) for labels, value in re.findall(rf"(?m)^{name}(\{{.*\}})? (.*)$", text)
+    }
 
 
 def await_refresh(server):
@@ -64,6 +66,9 @@ def test_findings_appear_and_stay_dismissed(db, serve):
     (labels,) = samples(await_refresh(serve()), "profstore_finding_change")
     assert second in labels
     db.run("check")
+    copy = product.Database(db.path.with_name("copy.db"))
+    db.run("salvage", copy.path)
+    assert [row["id"] for row in copy.run("findings", "--format=json").json()] == [second]
 
 
 def test_listed_functions_under_a_cap(db, serve):

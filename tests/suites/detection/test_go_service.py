@@ -30,7 +30,15 @@ def await_profiles(db, count):
 
 def test_a_slow_function_and_a_leak_lead_to_their_lines(db, serve, tmp_path):
     for version in ("v1", "v2"):
-        build = ["go", "build", "-buildvcs=false", "-tags", version, "-o", tmp_path / version / "shop"]
+        build = [
+            "go",
+            "build",
+            "-buildvcs=false",
+            "-tags",
+            version,
+            "-o",
+            tmp_path / version / "shop",
+        ]
         subprocess.run(build, cwd=SHOP, check=True)
     address = product.free_address()
     with running(tmp_path / "v1" / "shop", address):
