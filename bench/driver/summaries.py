@@ -57,9 +57,8 @@ def _time(bench: Bench, store: Store) -> None:
         for name, report, options in views:
 
             def ask(repeat: int, report: str = report, options: dict[str, Any] = options) -> None:
-                server.answer(
-                    report, options | {"estimate": "true", "to": seconds[-97 * repeat - 9]}
-                )
+                end = seconds[-1 - repeat * len(seconds) // 900]
+                server.answer(report, options | {"estimate": "true", "to": end})
 
             bench.report.measure(name, Quantity(median_seconds(ask), "s"), LIMIT_SECONDS)
     outcome = store.run("top", "--estimate")

@@ -10,7 +10,7 @@
 #define MOST_WEIGHTED_PICKS 16384
 /* A block is stored in one commit. */
 #define MOST_PICKS_IN_BLOCK (1 << 21)
-#define MEMORY_PER_PICK 1024
+#define MEMORY_PER_PICK 2048
 #define MOST_SAMPLE_KEYS 256
 
 /* Derived summaries of few samples can be coarse, since a query then reads the samples. History has

@@ -18,8 +18,8 @@
 #define SMALL_CHUNKS_AT_ONCE 60
 #define TIME_PER_SMALL_CHUNK MINUTE
 
-/* The names of frames stay cached from one chunk to the next, unless those are rare. */
-#define KEEP_NAMES_FOR (20 * MINUTE)
+/* The names of frames stay cached only while there is work: queries cannot reclaim that memory. */
+#define KEEP_NAMES_FOR (3 * SECOND)
 #define LOOK_AGAIN_AFTER (10 * SECOND)
 #define REST_AFTER_FAILURE MINUTE
 

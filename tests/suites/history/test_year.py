@@ -64,7 +64,7 @@ def test_a_year_of_daily_deploys(db, serve, tmp_path):
     clock, began = Clock(tmp_path / "offset"), time.time_ns() - 2 * HOUR
     limits = ["--retention", f"{RETENTION_DAYS}d", "--history", f"{HISTORY_DAYS}d"]
     # Caches fill their share of the memory slowly, so it is small.
-    server = serve(*limits, "--memory", "64MiB", env=clock.environment)
+    server = serve(*limits, "--memory", "192MiB", env=clock.environment)
     store, looks = Store(server), {}
     fleet = {"senders": 1, "services": 1, "events": EVENTS, "deploy_every": DAY // SECOND}
     for day in range(1, DAYS + 1):
