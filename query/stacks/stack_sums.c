@@ -34,7 +34,10 @@ static void thin_sample(struct stack_sums *sums)
 {
     sum_vector *sample = &sums->sample;
     size_t kept = 0;
-    sums->threshold = fmax(sums->threshold * 1.5, 1);
+    double least = INFINITY;
+    vector_each (sum, sample)
+        least = fmin(least, fabs((double)sum->value));
+    sums->threshold = fmax(sums->threshold * (sums->is_spilled ? 1.125 : 1.5), fmax(least, 1));
     vector_each (sum, sample)
         if (is_drawn(sum, sums->threshold))
             sample->items[kept++] = *sum;
@@ -55,8 +58,10 @@ static bool draw_from(struct stack_sums *sums, const sum_vector *more)
     return true;
 }
 
-struct error *stack_sums_sample(struct stack_sums *sums, struct stack_sums *sample)
+struct error *stack_sums_sample(struct stack_sums *sums, size_t size, struct stack_sums *sample)
 {
+    if (!sums->is_spilled)
+        sums->options.sample_size = size;
     if (!sums->is_spilled && !sums->sample.count && !draw_from(sums, &sums->list))
         return arena_error(&sums->arena);
     /* Scaled down, so that they cannot overflow. */
@@ -113,6 +118,7 @@ struct error *stack_sums_sort(struct stack_sums *sums)
 static struct error *spill_list(struct stack_sums *sums)
 {
     bool stack_first = sums->options.stack_first;
+    sums->is_spilled = true;
     struct error *err = stack_sums_sort(sums);
     if (!err && !draw_from(sums, &sums->list))
         return arena_error(&sums->arena);
@@ -124,7 +130,6 @@ static struct error *spill_list(struct stack_sums *sums)
         err = spill_add(&sums->spill, (struct text){key, sizeof(key)}, sum->value);
     }
     sums->list.count = 0;
-    sums->is_spilled = true;
     return err;
 }
 

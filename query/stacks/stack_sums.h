@@ -6,7 +6,7 @@
 
 struct stack_sums_options {
     bool stack_first;   /* they are read by stack and then by group, and not the other way round */
-    size_t sample_size; /* for stack_sums_sample */
+    size_t sample_size; /* of the sample that is drawn if they spill */
 };
 
 struct stack_sums {
@@ -35,10 +35,12 @@ void stack_sums_deinit(struct stack_sums *sums);
 MUST_CHECK struct error *stack_sums_add(struct stack_sums *sums, struct plan *plan,
                                         enum source_quantity quantity);
 
-/* Fills `sample`, which is empty, with at most `sample_size` of the sums, drawn by magnitude. Their
- * values are raised so that the sum of any of them estimates the magnitude of what they stand for.
+/* Fills `sample`, which is empty, with some of the sums, drawn by magnitude: at most `size`, unless
+ * they spilled. Their values are raised so that the sum of any of them estimates the magnitude of
+ * what they stand for.
  */
-MUST_CHECK struct error *stack_sums_sample(struct stack_sums *sums, struct stack_sums *sample);
+MUST_CHECK struct error *stack_sums_sample(struct stack_sums *sums, size_t size,
+                                           struct stack_sums *sample);
 
 /* Sorts the list. */
 MUST_CHECK struct error *stack_sums_sort(struct stack_sums *sums);

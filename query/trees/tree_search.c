@@ -6,11 +6,13 @@
 
 /* What a sum usually adds to a whole stack tree. */
 #define BYTES_PER_SUM 130
-/* For each node that is asked for: the stacks in the sample, and the nodes in the outline. */
+/* For each node that is asked for: the stacks in the sample, and the nodes in the outline. A second
+ * round over sums that were spilled costs far more than a larger sample. */
 #define SAMPLED_PER_NODE 8
-#define OUTLINED_PER_NODE 3
+#define SAMPLED_PER_NODE_IF_SPILLED 24
+#define OUTLINED_PER_NODE 4
 #define LEAST_NODES 1024
-#define BUDGET_PER_SAMPLED 2048
+#define BUDGET_PER_NODE (32 * KIB)
 
 struct searching {
     struct tree_search *search;
@@ -108,7 +110,7 @@ static struct error *take_outline(struct searching *searching, bool is_deep)
 
 static size_t nodes_times(const struct searching *searching, size_t factor)
 {
-    size_t most = session_capacity(searching->session) / BUDGET_PER_SAMPLED / SAMPLED_PER_NODE + 1;
+    size_t most = session_capacity(searching->session) / BUDGET_PER_NODE + 1;
     return MIN(MAX(searching->options->nodes, LEAST_NODES), most) * factor;
 }
 
@@ -121,7 +123,8 @@ static struct error *outline_from_sample(struct searching *searching)
         struct stack_walk *walk = start_side(searching, side);
         SCOPED(stack_sums_deinit) struct stack_sums sample;
         stack_sums_init(&sample, searching->session, (struct stack_sums_options){0});
-        if (!(err = stack_sums_sample(&walk->sums, &sample)))
+        if (!(err = stack_sums_sample(&walk->sums, nodes_times(searching, SAMPLED_PER_NODE),
+                                      &sample)))
             err = keep_stacks(searching, walk, &sample, &(bool){0});
     }
     struct query_options wider = *searching->options;
@@ -212,7 +215,8 @@ struct error *tree_search_init(struct tree_search *search, struct plan *plans, i
     struct searching searching = {search, plans->session,
                                   naming, options,
                                   sides,  .outline_arena = session_arena(plans->session)};
-    struct stack_walk_options walking = {.sample_size = nodes_times(&searching, SAMPLED_PER_NODE)};
+    struct stack_walk_options walking = {
+        .sample_size = nodes_times(&searching, SAMPLED_PER_NODE_IF_SPILLED) / (size_t)sides};
     struct error *err = NULL;
     for (int side = 0; !err && side < sides; side++)
         err = stack_walk_init(&searching.walks[side], &plans[side], naming, walking);

@@ -8,7 +8,7 @@ import pytest
 
 from support import answers, pprof
 from support.model import NOON, SECOND, cpu_profile
-from support.product import Database, Server, is_sanitized
+from support.product import Database, Server, is_sanitized, wait_until
 
 LEAST = ("--memory", "32MiB")
 STACKS = 200_000
@@ -35,13 +35,17 @@ def large(tmp_path_factory):
     for service in ("old", "new"):
         counts = random_stacks(rng, STACKS // 2 + 10_000)
         text = "".join(f"{';'.join(path)} {count}\n" for path, count in counts.items())
-        db.run("import", "--service", service, "--period", "1ns", "-", stdin=text.encode())
+        origin = ("--service", service, "--period", "1ns", "--time", NOON // SECOND)
+        db.run("import", *origin, "-", stdin=text.encode())
         stacks += counts
     small = [
         cpu_profile({"f0_0;tick": 1}, "small", time=NOON + n * SECOND, period=1)
         for n in range(SMALL_PROFILES)
     ]
     db.load(small)
+    # Building summaries would compete for the memory that the tests leave.
+    with Server(db) as server:
+        wait_until(lambda: not server.get("/api/v1/status").json()["unsummarized_samples"])
     return db, stacks + Counter({("f0_0", "tick"): SMALL_PROFILES})
 
 
