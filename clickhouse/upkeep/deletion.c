@@ -88,14 +88,18 @@ struct error *fleet_list_deletions(struct clickhouse *client, struct arena *aren
 
 struct error *fleet_erase(struct clickhouse *client, const struct removal *removal)
 {
+    SCOPED(arena_deinit) struct arena list_arena = {.budget = removal->query->arena->budget};
+    u64_vector tokens = {0};
+    if (!id_set_list(&list_arena, &removal->profiles, &tokens))
+        return arena_error(&list_arena);
     struct error *err = NULL;
-    for (size_t done = 0; done < removal->profiles.count && !err;) {
+    for (size_t done = 0; done < tokens.count && !err;) {
         SCOPED(arena_deinit) struct arena arena = {0};
         struct statement erase = fleet_alter(client, &arena, TABLE_OF_PROFILES);
         buffer_printf(&erase.sql, " DELETE WHERE arrival <= %" PRId64 " AND token IN (",
                       removal->arrived_by);
-        for (size_t i = 0; i < PROFILES_A_STATEMENT && done < removal->profiles.count; i++)
-            buffer_printf(&erase.sql, "%s%" PRIu64, i ? "," : "", removal->profiles.items[done++]);
+        for (size_t i = 0; i < PROFILES_A_STATEMENT && done < tokens.count; i++)
+            buffer_printf(&erase.sql, "%s%" PRIu64, i ? "," : "", tokens.items[done++]);
         buffer_append_string(&erase.sql, ")");
         err = clickhouse_execute(client, &erase);
     }
@@ -108,7 +112,10 @@ static struct error *count_left(struct clickhouse *client, const struct removal 
     SCOPED(arena_deinit) struct arena arena = {0};
     struct statement statement = statement_in(&arena);
     struct row_reader rows;
-    statement_ids(&statement, "erased", removal->profiles.items, removal->profiles.count);
+    u64_vector tokens = {0};
+    if (!id_set_list(&arena, &removal->profiles, &tokens))
+        return arena_error(&arena);
+    statement_ids(&statement, "erased", tokens.items, tokens.count);
     buffer_printf(&statement.sql,
                   "SELECT count() FROM _profiles WHERE arrival <= %" PRId64 " AND token IN erased",
                   removal->arrived_by);
@@ -125,7 +132,7 @@ static struct error *delete_through(struct clickhouse *client, struct removal *r
         !removal->profiles.count || (err = fleet_erase(client, removal)))
         return err;
 
-    uint64_t left;
+    uint64_t left = 0;
     int64_t deadline = clock_monotonic() + LONGEST_WAIT;
     while (!(err = count_left(client, removal, &left)) && left && clock_monotonic() < deadline &&
            !(err = query_progress(removal->query, "rows left in ClickHouse", left)))

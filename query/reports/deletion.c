@@ -5,7 +5,8 @@
 #include "storage/index/id_list.h"
 #include "storage/store.h"
 
-#include <stdlib.h>
+/* Of a set of ids: up to 65,536 profiles, more than one commit deletes. */
+#define BLOCKS_A_STEP 1024
 
 static struct error *read_selection(const struct options *given, struct selection *selection)
 {
@@ -38,51 +39,46 @@ static struct error *refuse_keys_of_samples(const struct plan *plan)
     return NULL;
 }
 
-/* A profile whose resource, scope, own attributes and own time are selected. */
-struct target {
-    uint64_t key, samples; /* the key comes first, for compare_u64 */
-    bool is_listed;        /* `list` shows it for the same selection */
-    bool is_mixed;         /* one of its samples fails a matcher */
-};
-
 struct search {
+    struct removal *removal;
     struct session session;
     struct source_filter range;
-    int64_t arrived_by;
-    VECTOR(struct target) targets; /* sorted by key, once all are found */
-    struct numbering mixed_series; /* those of which some sample fails a matcher */
+    struct id_set listed; /* the profiles that `list` shows for the same selection */
+    struct id_set mixed;  /* those of which some sample fails a matcher */
+    struct numbering mixed_series;
+    size_t kept; /* profiles that are selected but for being mixed */
 };
 
-static struct error *add_target(void *context, const struct source_profile *profile)
+static struct error *mark(struct search *search, struct id_set *set, uint64_t key)
 {
-    struct search *search = context;
-    struct target target = {.key = profile->key, .samples = profile->samples};
-    if (filter_has_time(&search->range, profile->time) && profile->arrival <= search->arrived_by &&
-        !vector_push(&search->session.arena, &search->targets, target))
-        return session_error(&search->session);
-    return NULL;
-}
-
-static struct target *find_target(const struct search *search, uint64_t key)
-{
-    return bsearch(&key, search->targets.items, search->targets.count, sizeof(struct target),
-                   compare_u64);
+    return id_set_add(&search->session.arena, set, key) ? NULL : session_error(&search->session);
 }
 
 static struct error *mark_listed(void *search, const struct source_profile *profile)
 {
-    struct target *target = find_target(search, profile->key);
-    if (target)
-        target->is_listed = true;
-    return NULL;
+    return mark(search, &((struct search *)search)->listed, profile->key);
 }
 
 static struct error *mark_mixed(void *search, const struct source_profile *profile)
 {
-    struct target *target = find_target(search, profile->key);
-    if (target)
-        target->is_mixed = true;
-    return NULL;
+    return mark(search, &((struct search *)search)->mixed, profile->key);
+}
+
+/* Takes a profile whose resource, scope and own attributes are selected. */
+static struct error *choose_profile(void *context, const struct source_profile *profile)
+{
+    struct search *search = context;
+    struct removal *removal = search->removal;
+    struct arena *arena = removal->query->arena;
+    if (!filter_has_time(&search->range, profile->time) || profile->arrival > removal->arrived_by ||
+        !id_set_has(&search->listed, profile->key))
+        return NULL;
+    if (id_set_has(&search->mixed, profile->key)) {
+        search->kept++;
+        return NULL;
+    }
+    removal->samples += profile->samples;
+    return id_set_add(arena, &removal->profiles, profile->key) ? NULL : arena_error(arena);
 }
 
 /* Visits the profiles that `list` shows for a selection. */
@@ -165,19 +161,8 @@ static struct error *choose_history(struct removal *removal, const struct search
     return NULL;
 }
 
-static struct error *choose_targets(struct removal *removal, const struct search *search,
-                                    struct plan *plan)
+static struct error *explain(const struct removal *removal, size_t mixed, struct plan *plan)
 {
-    struct arena *arena = removal->query->arena;
-    size_t mixed = 0;
-    vector_each (target, &search->targets) {
-        mixed += target->is_listed && target->is_mixed;
-        if (!target->is_listed || target->is_mixed)
-            continue;
-        removal->samples += target->samples;
-        if (!vector_push(arena, &removal->profiles, target->key))
-            return arena_error(arena);
-    }
     if (mixed)
         return plan_note(plan,
                          "%s profile%s kept, since some of the samples have attributes that "
@@ -215,22 +200,19 @@ struct error *removal_plan(struct removal *removal)
     timeless.to = INT64_MAX;
 
     SCOPED(search_deinit)
-    struct search search = {.range = {.from = selection.from, .to = selection.to},
-                            .arrived_by = removal->arrived_by};
-    struct plan plan;
+    struct search search = {removal, .range = {.from = selection.from, .to = selection.to}};
+    struct plan plan, listed;
     if ((err = session_begin(&search.session, removal->query)) ||
         (err = plan_init(&plan, &search.session, &timeless, NULL, PLAN_WHOLE_PROFILES,
                          &removal->summary)) ||
         (err = refuse_keys_of_samples(&plan)) ||
-        (err = plan_visit_profiles(&plan, add_target, &search)))
-        return err;
-    vector_sort(&search.targets, compare_u64);
-    struct plan listed;
-    if ((search.targets.count && (err = visit_listed(&search, &selection, mark_listed, &listed))) ||
-        (err = find_mixed(&search, &plan)) || (err = choose_history(removal, &search, &plan)))
+        (err = visit_listed(&search, &selection, mark_listed, &listed)) ||
+        (err = find_mixed(&search, &plan)) ||
+        (err = plan_visit_profiles(&plan, choose_profile, &search)) ||
+        (err = choose_history(removal, &search, &plan)))
         return err;
     plan.selection = &selection;
-    return choose_targets(removal, &search, &plan);
+    return explain(removal, search.kept, &plan);
 }
 
 bool removal_has_more(const struct removal *removal)
@@ -245,9 +227,21 @@ struct error *removal_step(struct store *store, void *context)
     size_t count = removal->profiles.count, done = 0;
     if (removal->done == count)
         return error_wrap(store_erase_history(store, &removal->history), "stopped in history");
-    struct error *err =
-        store_delete(store, removal->profiles.items + removal->done, count - removal->done, &done);
-    removal->done += err ? 0 : done;
+    u64_vector *next = &removal->next;
+    const struct id_set *all = &removal->profiles;
+    if (!next->count) {
+        size_t end = MIN(removal->blocks_listed + BLOCKS_A_STEP, all->bits.count);
+        if (!id_set_list_blocks(removal->query->arena, all, removal->blocks_listed, end, next))
+            return arena_error(removal->query->arena);
+        removal->blocks_listed = end;
+        vector_sort(next, compare_u64);
+    }
+    struct error *err = store_delete(store, next->items, next->count, &done);
+    if (!err) {
+        removal->done += done;
+        next->count -= done;
+        memmove(next->items, next->items + done, next->count * sizeof(*next->items));
+    }
     return error_wrap(err, "stopped after %zu of %zu profiles", removal->done, count);
 }
 

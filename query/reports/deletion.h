@@ -3,6 +3,7 @@
 
 #include "base/output/table.h"
 #include "query/engine/results.h"
+#include "query/source/id_set.h"
 #include "storage/summary/erase.h"
 
 #define DELETION_OPTIONS                                                                           \
@@ -15,9 +16,11 @@ struct removal {
     const struct options *given;
     int64_t arrived_by; /* later profiles stay; may be set before removal_plan */
     struct summary summary;
-    u64_vector profiles; /* their keys (source.h) */
+    struct id_set profiles; /* their keys (source.h) */
     uint64_t samples;
-    size_t done; /* of the profiles */
+    size_t done;     /* of the profiles */
+    u64_vector next; /* some of the others, from the blocks before `blocks_listed` */
+    size_t blocks_listed;
 
     /* History goes last, so that it has nothing of these samples afterwards either. */
     struct erasure history;

@@ -10,13 +10,18 @@ bool id_set_add(struct arena *arena, struct id_set *set, uint64_t id)
     return true;
 }
 
+bool id_set_list_blocks(struct arena *arena, const struct id_set *set, size_t first, size_t end,
+                        u64_vector *ids)
+{
+    for (size_t block = first; block < end; block++)
+        for (uint64_t bits = set->bits.items[block]; bits; bits &= bits - 1)
+            if (!vector_push(arena, ids,
+                             set->blocks.ids.items[block] * 64 + (uint64_t)__builtin_ctzll(bits)))
+                return false;
+    return true;
+}
+
 bool id_set_list(struct arena *arena, const struct id_set *set, u64_vector *ids)
 {
-    if (!vector_reserve(arena, ids, set->count))
-        return false;
-    for (size_t block = 0; block < set->bits.count; block++)
-        for (uint64_t bits = set->bits.items[block]; bits; bits &= bits - 1)
-            ids->items[ids->count++] =
-                set->blocks.ids.items[block] * 64 + (uint64_t)__builtin_ctzll(bits);
-    return true;
+    return id_set_list_blocks(arena, set, 0, set->bits.count, ids);
 }

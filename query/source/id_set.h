@@ -20,3 +20,6 @@ static inline bool id_set_has(const struct id_set *set, uint64_t id)
 MUST_CHECK bool id_set_add(struct arena *arena, struct id_set *set, uint64_t id);
 /* Appends its ids, in no order. False on failure. */
 MUST_CHECK bool id_set_list(struct arena *arena, const struct id_set *set, u64_vector *ids);
+/* The same for its blocks from `first` up to `end`, of which it has `bits.count`. */
+MUST_CHECK bool id_set_list_blocks(struct arena *arena, const struct id_set *set, size_t first,
+                                   size_t end, u64_vector *ids);

@@ -443,7 +443,9 @@ def test_stacks_longer_than_one_step_of_the_views(db):
     stacks = [trunk, trunk[:512], trunk[:1025] + [f"b{n}" for n in range(513)]]
     db.load([Profile([Sample(";".join(names), [n + 1]) for n, names in enumerate(stacks)])])
 
-    found = db.rows("SELECT stack_id, folded FROM samples JOIN stacks USING (stack_id) ORDER BY value")
+    found = db.rows(
+        "SELECT stack_id, folded FROM samples JOIN stacks USING (stack_id) ORDER BY value"
+    )
     assert [folded.split(";") for _, folded in found] == stacks
     for (stack, _), names in zip(found, stacks, strict=True):
         query = "SELECT function FROM frames WHERE stack_id = ? ORDER BY depth DESC"
