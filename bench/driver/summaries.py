@@ -3,7 +3,7 @@
 import json
 import random
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from driver import day
@@ -18,6 +18,7 @@ RANGES = 3
 LONG_AGO = 40 * 86400
 
 Answer = dict[str, Any]
+Shares = Callable[[Answer], Iterator[tuple[object, float]]]
 
 
 def _ask(server: Server, report: str, options: dict[str, object]) -> Answer:
@@ -87,7 +88,7 @@ def _compare(bench: Bench, store: Store) -> None:
     for _ in range(RANGES):
         start, end = sorted(rng.sample(seconds, 2))
         selections.append({"select": store.selector, "from": start, "to": end})
-    checks = [
+    checks: list[tuple[str, str, dict[str, object], Shares, float]] = [
         ("frame", "tree", {"nodes": 4000}, _frame_shares, 0.02),
         ("function", "top", {"limit": 1000, "sort": "total"}, _function_shares, 0.1),
     ]

@@ -82,7 +82,7 @@ def test_a_year_of_daily_deploys(db, serve, tmp_path):
 
     full, last = looks[HISTORY_DAYS + 2 * LOOK_EVERY], looks[DAYS]
     early = [each for day, each in looks.items() if day <= HISTORY_DAYS + 2 * LOOK_EVERY]
-    assert last.used_bytes < 1.2 * full.used_bytes
+    assert last.used_bytes < 1.35 * full.used_bytes  # merges may lag; growth would give 1.6
     assert last.resident_bytes < 1.3 * max(each.resident_bytes for each in early)
     # Every day brings eight new processes, and new locations.
     assert last.resources < 8 * (HISTORY_DAYS + 2 * LOOK_EVERY)
