@@ -34,7 +34,7 @@ static bool try_scheme(int (*demangle)(const char *, int, demangle_callbackref, 
 
 bool demangle_append(struct buffer *name, const char *symbol)
 {
-    if (text_starts_with(text_of(symbol), "__Z") || text_starts_with(text_of(symbol), "__R"))
+    if (!strncmp(symbol, "__Z", 3) || !strncmp(symbol, "__R", 3))
         symbol++; /* Mach-O's */
     /* Rust first: its older scheme is also valid C++, with escapes and a hash left in. */
     return symbol[0] == '_' &&

@@ -80,6 +80,7 @@ typedef VECTOR(struct point) point_vector;
 
 static struct error *learn(struct prober *prober, struct point *point)
 {
+    assert(point);
     return point->build.data ? NULL : probe(prober, point->candidate, point->time, &point->build);
 }
 
@@ -113,7 +114,8 @@ static struct point point_in(const struct tenure *tenure, uint64_t profile)
     __int128 length = (__int128)tenure->time.to - tenure->time.from;
     int64_t from = saturate(tenure->time.from + length * profile / tenure->profiles);
     int64_t to = saturate(tenure->time.from + length * (profile + 1) / tenure->profiles);
-    return (struct point){.candidate = tenure->candidate, .time = {from, MAX(to, from + 1)}};
+    return (struct point){.candidate = tenure->candidate,
+                          .time = {from, MAX(to, saturating_add(from, 1))}};
 }
 
 /* Replaces the tenures of a series that outlives its process by one for each run of a build. */
@@ -180,9 +182,12 @@ struct error *build_ids_divide(struct plan *plan, tenure_vector *tenures, bool *
     if (!prober.takes || !builds)
         return arena_error(arena);
     struct error *err = list_ends(plan, tenures, &firsts, &lasts);
-    if (err || !firsts.count || (err = learn(&prober, vector_last(&lasts))) ||
-        (err = learn(&prober, firsts.items)) || !prober.program.size ||
-        (err = learn_all(&prober, &firsts, FIRST_LOOKS)) || (err = learn(&prober, lasts.items)))
+    if (err || !firsts.count)
+        return err;
+    assert(lasts.items && lasts.count == firsts.count);
+    if ((err = learn(&prober, vector_last(&lasts))) || (err = learn(&prober, firsts.items)) ||
+        !prober.program.size || (err = learn_all(&prober, &firsts, FIRST_LOOKS)) ||
+        (err = learn(&prober, lasts.items)))
         return err;
 
     /* If the oldest and the newest series keep their builds, each is taken to be one process. */

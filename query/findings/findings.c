@@ -110,6 +110,10 @@ struct error *query_findings(const struct query *query, const struct query_optio
     if (err || (err = mark_dismissed(query, findings)) ||
         (!options->dismissed && (err = hide_dismissed(query->arena, findings))))
         return err;
+    struct summary *summary = &findings->summary;
+    if (!findings->rows.count && !summary->notes.count &&
+        !vector_push(query->arena, &summary->notes, "found no regression, improvement or leak"))
+        return arena_error(query->arena);
     vector_sort(&findings->rows, compare_findings);
     findings->row_count = findings->rows.count;
     if (options->limit)

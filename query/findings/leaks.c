@@ -76,8 +76,8 @@ static double length_of(const struct life *life)
 
 static double rise_of(const struct life *life)
 {
-    return (double)life->snapshots[life->count - 1].value -
-           (double)life->snapshots[life->count / 2].value;
+    const struct snapshot *middle = life->snapshots + life->count / 2;
+    return (double)life->snapshots[life->count - 1].value - (double)middle->value;
 }
 
 /* Keeps the longest lives of a release, and last the one whose total rose the most. */
@@ -302,7 +302,7 @@ static struct error *report_leak(struct leak_search *leaks, const struct leak *l
     finding.after = leak->growth.end;
     finding.points = 100 * leak->part;
     finding.rate = leak->growth.slope;
-    finding.cost = finding.rate * (DAY / HOUR) * (is_bytes ? 1 : BYTES_PER_OBJECT) *
+    finding.cost = finding.rate * (double)DAY / HOUR * (is_bytes ? 1 : BYTES_PER_OBJECT) *
                    fmax(search->plan.processes, 1) / BYTES_PER_CORE;
     finding.link = selection_link(session->query->arena, &selection, NULL, finding.frame.name);
     return search_add_finding(search, (const struct release *[]){release, release}, &finding);
@@ -323,7 +323,7 @@ static struct error *judge(struct leak_search *leaks, const struct release *rele
         best = leak.growth.score > best.growth.score ? leak : best;
     }
     bool is_plain = best.growth.score >= PLAIN_SCORE && best.part >= PLAIN_GROWTH;
-    if (!leaking || (2 * leaking < lives && !is_plain))
+    if (!best.life || (2 * leaking < lives && !is_plain))
         return NULL;
     vector_each (other, &leaks->lives)
         if (other != best.life && is_refuted_by(leaks, &best, other, function))

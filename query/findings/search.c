@@ -2,7 +2,7 @@
 
 #include "query/findings/finding_id.h"
 
-#include <stdlib.h>
+#include <math.h>
 
 struct error *search_start_finding(struct search *search, const struct costs *costs,
                                    uint32_t function, const double scales[SIDE_COUNT],
@@ -42,8 +42,9 @@ struct error *search_add_finding(struct search *search,
             return session_error(session);
     finding->id = finding_id_of(finding);
     vector_each (known, &search->findings->rows)
-        if (known->id == finding->id && (finding->kind == FINDING_LEAK ||
-                                         llabs(known->at.time - finding->at.time) < COMPARED_TIME))
+        if (known->id == finding->id &&
+            (finding->kind == FINDING_LEAK ||
+             fabs((double)known->at.time - (double)finding->at.time) < COMPARED_TIME))
             return NULL;
     return finding->link.data &&
                    vector_push(session->query->arena, &search->findings->rows, *finding)

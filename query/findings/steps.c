@@ -120,7 +120,7 @@ static bool exceeds_sampling(const struct step *step, double quantum)
     return fabs(step->after - step->before) > LIKELY_BY_SAMPLES * sqrt(fmax(variance, 0));
 }
 
-/* Its score is 0 if there is none. */
+/* It is zeroed if there is none. */
 static struct step likeliest_step(const struct screening *screening)
 {
     const struct costs *costs = &screening->costs;
@@ -200,7 +200,7 @@ struct error *search_steps(struct search *search, const struct release *release)
     struct interval time = {MAX(release->time.from, release->bounds.from),
                             MIN(release->time.to, release->bounds.to)};
     int64_t from = search->subject->selection.from;
-    if (time.to <= from || time.to - time.from < 2 * SHORTEST_LEVEL)
+    if (time.to <= from || time.from < 0 || time.to - time.from < 2 * SHORTEST_LEVEL)
         return NULL;
     SCOPED(screening_deinit)
     struct screening screening = {.quantum = plan_quantum(&search->plan), .end = time.to};
@@ -211,7 +211,7 @@ struct error *search_steps(struct search *search, const struct release *release)
 
     while (!err && screening.tries < MOST_STEPS) {
         struct step step = likeliest_step(&screening);
-        if (!step.score)
+        if (!step.course.cells)
             break;
         screening.tried[screening.tries++] = step.at;
         struct turning_point point = {.releases = {release, release},

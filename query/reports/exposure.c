@@ -250,7 +250,7 @@ static struct error *find_habits(struct plan *plan, struct habits *habits)
 
 static struct error *choose_per(struct plan plans[SIDE_COUNT], enum per *per)
 {
-    struct habits ours, base;
+    struct habits ours = {0}, base = {0};
     struct error *err;
     if ((err = find_habits(&plans[SIDE_MAIN], &ours)) ||
         (err = find_habits(&plans[SIDE_BASE], &base)))
