@@ -149,7 +149,7 @@ class App:
         self.page.route(pattern, lambda request: held.append(request))
         yield held
         for request in held:
-            request.continue_()
+            request.fallback()
         self.page.unroute(pattern)
 
     def drop(self, name, data):
