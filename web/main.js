@@ -6,7 +6,16 @@ import { h, show } from "./core/dom.js";
 import { keepFocus } from "./core/focus.js";
 import { announce, cleared, current, go, href, onChange } from "./core/state.js";
 import { applyTheme, toggleTheme } from "./core/theme.js";
-import { HOUR, MINUTE, NANOSECONDS, advanceNow, iso, moment, now } from "./core/time.js";
+import {
+  HOUR,
+  MINUTE,
+  NANOSECONDS,
+  advanceNow,
+  isRelative,
+  iso,
+  moment,
+  now,
+} from "./core/time.js";
 import { button, iconButton, link } from "./parts/controls.js";
 import { importControl } from "./parts/importer.js";
 import { listenForKeys, showKeys } from "./parts/keys.js";
@@ -55,6 +64,7 @@ const signOut = iconButton("leave", "Sign out", () => {
 /** Whether the store has anything to show, once that is known. */
 let hasData = /** @type {boolean | undefined} */ (undefined);
 let isRefreshing = false;
+let hasServersClock = false;
 let shownRange = "";
 let shownBanners = "";
 
@@ -122,6 +132,11 @@ async function firstRange({ samples, earliest, latest, history_earliest }) {
   return last > now() - 10 * MINUTE ? { from: "-1h" } : { from: iso(last - HOUR), to: iso(last) };
 }
 
+/** Whether the URL leaves the selection and its range open. */
+function isBare() {
+  return href({}) === href(cleared("view"));
+}
+
 /** Drawing them again would drop the focus, and the text that the user is selecting. */
 function showBanners() {
   const { status, failure } = connection;
@@ -143,6 +158,8 @@ async function onNews() {
   showBanners();
   if (!status || failure) return;
   const isFilled = status.profiles > 0 || Boolean(status.history_earliest);
+  if (!hasServersClock) advanceNow(Math.ceil(status.now / NANOSECONDS));
+  hasServersClock = true;
   if (!isRefreshing && hasData === isFilled) {
     retryFailed(false);
     if (statusPage.element.isConnected) statusPage.refresh();
@@ -151,7 +168,6 @@ async function onNews() {
   }
   isRefreshing = false;
   advanceNow(Math.ceil(status.now / NANOSECONDS));
-  const isBare = () => href({}) === href(cleared("view"));
   const range = isFilled && !hasData && isBare() && (await firstRange(status));
   hasData = isFilled;
   forgetAnswers();
@@ -191,5 +207,8 @@ keepFocus();
 listenForKeys();
 signInWhenAsked(refresh);
 watchConnection(onNews, () => !hasData || statusPage.element.isConnected || isAnyWaiting());
+// A link to a fixed range needs nothing of the status, so its answers need not wait for that.
+const { from, to } = current();
+if (viewOf(current()).hasSelection && !isBare() && ![from, to].some(isRelative)) hasData = true;
 render(current());
-refresh();
+checkConnection();

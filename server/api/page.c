@@ -30,17 +30,20 @@ static const char *content_type_of(const char *name)
     return "text/plain; charset=utf-8";
 }
 
-static struct error *send_file(struct request *request, const char *name)
+/* Its name is NULL if there is none. */
+static const struct embedded_file *find_file(const char *name)
 {
     const struct embedded_file *file = web_files;
     while (file->name && strcmp(file->name, name) != 0)
         file++;
-    if (!file->name)
-        return error_new(ERROR_NOT_FOUND, "there is nothing at %s", request->path);
+    return file;
+}
 
+static void send_content(struct request *request, const char *name, struct text content)
+{
     /* Weak, since the bytes on the wire depend on the compression. */
     char tag[32];
-    snprintf(tag, sizeof(tag), "W/\"%016" PRIx64 "\"", hash_bytes(file->data, file->size, 0).low);
+    snprintf(tag, sizeof(tag), "W/\"%016" PRIx64 "\"", hash_text(content).low);
     reply_header(request, "ETag", tag);
     reply_header(request, "Cache-Control", "no-cache");
     reply_header(request, "Content-Security-Policy", CONTENT_POLICY);
@@ -50,7 +53,35 @@ static struct error *send_file(struct request *request, const char *name)
     if (cached && strstr(cached, tag))
         reply_begin(request, 304, NULL);
     else
-        sink_write(reply_begin(request, 200, content_type_of(name)), file->data, file->size);
+        sink_text(reply_begin(request, 200, content_type_of(name)), content);
+}
+
+/* It gets a list of all the modules, which a browser would otherwise find one level at a time. */
+static struct error *get_index(struct request *request)
+{
+    const struct embedded_file *index = find_file("web/index.html");
+    const char *start = (const char *)index->data;
+    const char *end_of_head = memmem(start, index->size, "</head>", strlen("</head>"));
+    assert(end_of_head);
+    struct buffer page = {.arena = request->arena};
+    buffer_append(&page, start, (size_t)(end_of_head - start));
+    for (const struct embedded_file *file = web_files; file->name; file++)
+        if (text_ends_with(text_of(file->name), ".js"))
+            buffer_printf(&page, "<link rel=modulepreload href=assets/%s>\n",
+                          file->name + strlen("web/"));
+    buffer_append(&page, end_of_head, index->size - (size_t)(end_of_head - start));
+    struct text content = buffer_text(&page);
+    if (content.data)
+        send_content(request, index->name, content);
+    return buffer_error(&page);
+}
+
+static struct error *send_file(struct request *request, const char *name)
+{
+    const struct embedded_file *file = find_file(name);
+    if (!file->name)
+        return error_new(ERROR_NOT_FOUND, "there is nothing at %s", request->path);
+    send_content(request, name, (struct text){(const char *)file->data, file->size});
     return NULL;
 }
 
@@ -67,7 +98,7 @@ static struct error *get_asset(struct request *request)
 
 /* They hold no data, and the page must load before it can ask for a token. */
 const struct route page_routes[] = {
-    {"GET", "/", ACCESS_OPEN, get_named_file, .data = "web/index.html", .quick = true},
+    {"GET", "/", ACCESS_OPEN, get_index, .quick = true},
     {"GET", ASSETS "*", ACCESS_OPEN, .handle = get_asset, .quick = true},
     {"GET", ASSETS "cookbook.md", ACCESS_OPEN, get_named_file, .data = "docs/cookbook.md",
      .quick = true},

@@ -26,6 +26,11 @@ export function advanceNow(serverTime) {
   present = Date.now() + serverAhead;
 }
 
+/** @param {string} text a time in a URL */
+export function isRelative(text) {
+  return text === "now" || RELATIVE.test(text);
+}
+
 /** @param {number} time */
 export function iso(time) {
   return new Date(Math.round(time)).toISOString().replace(".000Z", "Z");

@@ -15,7 +15,7 @@ import { OTHER, Tree } from "./tree.js";
 /** @import { Parameters } from "../core/api.js" */
 /** @typedef {{parameters: Parameters, isDiff: boolean}} Source */
 
-const NODES = 50_000;
+const NODES = 15_000; // more would be under a pixel wide, and only delay the first drawing
 const VISIBLE = 0.002; // of the width: less than this is not worth a request for detail
 const COARSE = 0.25; // of an estimate: a zoom into less than this is worth a finer one
 

@@ -25,7 +25,7 @@ def test_an_estimate_has_its_margin_a_finer_zoom_and_an_exact_answer_that_stops(
         lambda route: route.continue_(url=route.request.url.replace("=true", "=always")),
     )
     note = app.click("Profile", "link").page.locator(".workspace .precision")
-    margin = server.get("/api/v1/tree?estimate=always&nodes=50000").json()["margin"]
+    margin = server.get("/api/v1/tree?estimate=always&nodes=15000").json()["margin"]
     assert float(re.search(r"±([\d.]+)", note.inner_text())[1]) == pytest.approx(margin, rel=0.05)
 
     app.click_frame(1, 0.97)
