@@ -51,7 +51,7 @@ const VIEWS = [
 ];
 
 const nav = h("nav", { "aria-label": "Views" });
-const outage = h("div", { class: "banner outage" });
+const outage = h("div", { class: "outage" });
 const banner = h("div", { class: "banner" });
 const main = h("main");
 const pickers = toolbar(refresh, () => viewOf(current()).shown?.() ?? current());
