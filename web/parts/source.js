@@ -42,7 +42,7 @@ export function sourcePanel() {
   const element = h(
     "section",
     { class: "source", "aria-label": "Source", hidden: true },
-    h("div", { class: "strip" }, h("div", { class: "place" }, back, file)),
+    h("div", { class: "strip" }, h("div", { class: "row" }, back, file)),
     body,
   );
   /** @type {Reports["source"] | undefined} */
