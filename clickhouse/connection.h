@@ -45,7 +45,7 @@ MUST_CHECK struct error *fleet_select_init(struct fleet_select *select,
  * `choice_group` and `choice_weight`. */
 void fleet_select_events(struct fleet_select *select, unsigned columns, bool grouped);
 /* The same for the profiles that find_profiles gives. One may come in several rows. */
-void fleet_select_profiles(struct fleet_select *select, bool grouped);
+void fleet_select_profiles(struct fleet_select *select);
 
 /* The same for the profiles that may pass, judged by their own columns alone. */
 void fleet_select_candidates(struct fleet_select *select);

@@ -76,7 +76,7 @@ static struct error *choose_profiles(struct page *page, struct source_cursor *cu
         &select.statement.sql,
         "SELECT DISTINCT slot, sequence, token, series, time * dated, "
         "duration, sent_id, sample_count, payload_size, fingerprint, earliest, latest");
-    fleet_select_profiles(&select, false);
+    fleet_select_profiles(&select);
     buffer_printf(&select.statement.sql,
                   " AND slot BETWEEN %" PRIu64 " AND %" PRIu64 " AND sequence >= %" PRIu64
                   " ORDER BY slot, sequence, token LIMIT %d",

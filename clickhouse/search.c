@@ -163,7 +163,7 @@ struct error *fleet_find_series(struct source_connection *connection,
 
     struct fleet_select select = {statement_in(&arena), &narrowed, .any_series = !is_narrowed};
     buffer_append_string(&select.statement.sql, "SELECT series");
-    fleet_select_profiles(&select, false);
+    fleet_select_profiles(&select);
     buffer_append_string(&select.statement.sql, " GROUP BY series ORDER BY min(sequence)");
     struct row_reader rows;
     err = fleet_select_run(&select, connection, &rows);

@@ -217,14 +217,14 @@ void fleet_select_candidates(struct fleet_select *select)
     append_from(select, 0, false);
 }
 
-void fleet_select_profiles(struct fleet_select *select, bool grouped)
+void fleet_select_profiles(struct fleet_select *select)
 {
     const struct source_filter *filter = select->filter;
     if (columns_to_filter(filter)) {
-        fleet_select_events(select, 0, grouped);
+        fleet_select_events(select, 0, false);
         return;
     }
-    append_from(select, 0, grouped);
+    append_from(select, 0, false);
     if (!has_time_bound(filter))
         return;
     struct buffer *sql = &select->statement.sql;

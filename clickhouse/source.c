@@ -86,7 +86,7 @@ static struct error *find_profiles(struct source_connection *connection,
                   "SELECT DISTINCT token, series, " PROFILE_ID
                   ", time, duration, sample_count, total, arrival, toUInt8(%s)",
                   select.redundant);
-    fleet_select_profiles(&select, false);
+    fleet_select_profiles(&select);
     struct row_reader rows;
     err = fleet_select_run(&select, connection, &rows);
     while (!err && rows.rest.size) {

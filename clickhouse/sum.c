@@ -172,7 +172,7 @@ static struct error *find_spans(struct source_connection *connection,
         " if(empty(event_sent), 0, greatest(previous - time, 0))))) "
         "AS sorted",
         select.redundant);
-    fleet_select_profiles(&select, false);
+    fleet_select_profiles(&select);
     buffer_append_string(
         sql, " GROUP BY series, is_shadowed)) ARRAY JOIN sorted AS it, numbers AS number"
              " GROUP BY series, is_shadowed, number");

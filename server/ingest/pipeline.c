@@ -49,6 +49,7 @@ struct pipeline {
     pthread_mutex_t lock; /* guards this block */
     struct list inbox, tasks, finished;
     struct pipeline_stats stats;
+    struct duty_health summarizing;
 
     _Atomic int64_t waiting_since; /* the arrival of the first in `waiting`, or 0 */
     atomic_size_t waiting_count, in_progress;
@@ -366,10 +367,22 @@ struct error *pipeline_check_file(struct pipeline *pipeline)
     return loss[0] ? error_new(ERROR_UNAVAILABLE, "%s", loss) : NULL;
 }
 
+void pipeline_note_summarizing(struct pipeline *pipeline, const struct error *err)
+{
+    pthread_mutex_lock(&pipeline->lock);
+    pipeline->summarizing.name = "summaries";
+    duty_health_set(&pipeline->summarizing, err);
+    pthread_mutex_unlock(&pipeline->lock);
+}
+
 struct pipeline_stats pipeline_stats(struct pipeline *pipeline)
 {
     pthread_mutex_lock(&pipeline->lock);
     struct pipeline_stats stats = pipeline->stats;
+    struct duty_health *last = stats.store.health.duties;
+    while (last->name)
+        last++;
+    *last = pipeline->summarizing;
     pthread_mutex_unlock(&pipeline->lock);
     stats.waiting = pipeline->waiting_count;
     stats.in_progress = pipeline->in_progress;

@@ -76,6 +76,10 @@ MUST_CHECK struct error *pipeline_check_room(struct pipeline *pipeline);
 /* ERROR_UNAVAILABLE, with the reason, if the store's file was removed or replaced. */
 MUST_CHECK struct error *pipeline_check_file(struct pipeline *pipeline);
 
+/* Shows the outcome of summarizing among the writer's duties, since with history retention waits
+ * for it. `err` is NULL for a success. */
+void pipeline_note_summarizing(struct pipeline *pipeline, const struct error *err);
+
 /* A reader that holds the WAL back for this long is reported. */
 #define STUCK_READER_AFTER (10 * SECOND)
 

@@ -9,9 +9,12 @@
 /* Near the size limit, senders wait until the oldest samples are in history. */
 #define DELAY_AT_SIZE_LIMIT (50 * MILLISECOND)
 #define DELAY_AFTER_FAILURE (5 * SECOND)
+/* The summarizer passes over what has failed for a minute, and so seems to succeed meanwhile. */
+#define FAILURE_SHOWN_FOR (2 * MINUTE)
 
 struct summaries {
     struct summarizer *summarizer; /* made once the store's upgrade is over */
+    int64_t failing_until;
 };
 
 static struct error *start(struct server *server, void **state)
@@ -56,6 +59,11 @@ static struct error *run(struct server *server, void *state, int64_t *delay)
     struct error *err = summaries->summarizer ? NULL : create(server, &summaries->summarizer);
     if (!err)
         err = summarizer_step(summaries->summarizer, stats.handover, &worked);
+    bool is_lasting = err && err->code != ERROR_UNAVAILABLE && err->code != ERROR_CANCELLED;
+    if (is_lasting)
+        summaries->failing_until = clock_monotonic() + FAILURE_SHOWN_FOR;
+    if (is_lasting || clock_monotonic() > summaries->failing_until)
+        pipeline_note_summarizing(server->pipeline, is_lasting ? err : NULL);
     if (err)
         *delay = err->code == ERROR_UNAVAILABLE ? SECOND : DELAY_AFTER_FAILURE;
     else if (worked)

@@ -20,7 +20,7 @@ struct error *summary_backlog_read(struct database *db, struct summary_backlog *
         " (SELECT next_part > 1 FROM _summary_state) FROM ("
         " SELECT samples + later_samples AS samples, earliest FROM _summary_state"
         " CROSS JOIN _parts part ON part.id >= next_part AND part.id <= next_part | 2047"
-        " CROSS JOIN _windows span ON span.id = part.id - window_offset WHERE profile_offset = 0"
+        " CROSS JOIN _windows span ON span.id = part.id - window_offset WHERE +profile_offset = 0"
         " UNION ALL SELECT samples, earliest FROM _summary_state"
         " CROSS JOIN _epochs ON id > next_part >> 11)",
         "");

@@ -1,7 +1,9 @@
 /* What an operator must hear about the writer's work in the background. */
 #pragma once
 
-#include "base/base.h"
+#include "base/text.h"
+
+#include <stdio.h>
 
 #define HEALTH_MAX_DUTIES 16
 /* The duty that fails, for good, if the store's file is removed or replaced. */
@@ -12,6 +14,14 @@ struct duty_health {
     const char *name;  /* a literal; NULL after the last duty */
     char failure[240]; /* empty if there is none */
 };
+
+/* `err` is NULL for a success. */
+static inline void duty_health_set(struct duty_health *duty, const struct error *err)
+{
+    struct text message =
+        text_truncate(text_of(err ? err->message : NULL), sizeof(duty->failure) - 1);
+    snprintf(duty->failure, sizeof(duty->failure), "%.*s", TEXT_ARGS(message));
+}
 
 struct health {
     struct duty_health duties[HEALTH_MAX_DUTIES];

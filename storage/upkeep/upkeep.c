@@ -273,17 +273,15 @@ static const struct duty {
     {"scrub", scrub, AFTER_BACKFILLS},
 };
 
-_Static_assert(ARRAY_SIZE(duties) < HEALTH_MAX_DUTIES, "the list ends with an empty one");
+_Static_assert(ARRAY_SIZE(duties) + 1 < HEALTH_MAX_DUTIES,
+               "the server adds one, and the list ends with an empty one");
 
 static struct error *run_duty(struct upkeep *upkeep, size_t index, bool *worked)
 {
     struct error *err = duties[index].run(upkeep, worked);
-    char *failure = upkeep->duties[index].failure;
-    failure[0] = 0;
+    duty_health_set(&upkeep->duties[index], err);
     if (!err)
         return NULL;
-    struct text message = text_truncate(text_of(err->message), sizeof(upkeep->duties->failure) - 1);
-    snprintf(failure, sizeof(upkeep->duties->failure), "%.*s", TEXT_ARGS(message));
     upkeep->retry_at[index] = clock_monotonic() + REST_AFTER_FAILURE;
     *worked = false;
     return error_wrap(err, "%s", duties[index].name);

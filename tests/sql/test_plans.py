@@ -149,3 +149,14 @@ def test_the_statistics_lead_no_statement_of_ours_through_the_whole_time_index(s
     with stores[0].connect() as connection:
         assert sum(plans.explain(connection, sql) is not None for sql in statements) > 10
         assert [sql for sql in statements if reads_it_whole(connection, sql)] == []
+
+
+def test_no_statement_of_ours_builds_an_index_or_a_filter_of_a_whole_table(stores):
+    sources = [file for folder in ("storage", "query") for file in (ROOT / folder).rglob("*.c")]
+    statements = [sql for file in sources if file.name != "check.c" for sql in statements_in(file)]
+
+    with stores[0].connect() as connection:
+        steps = [(sql, step) for sql in statements for step in plans.explain(connection, sql) or []]
+
+    assert len(steps) > 100
+    assert [sql for sql, step in steps if "AUTOMATIC" in step or "BLOOM" in step] == []

@@ -111,6 +111,16 @@ def test_a_failing_retention_shows_until_it_succeeds(db, serve):
     wait_until(lambda: not failing(server) and not db.count("profiles"))
 
 
+def test_failing_summaries_show(db, serve):
+    refusal = """CREATE TRIGGER refuse BEFORE INSERT ON _summary_chunks
+                 BEGIN SELECT raise(ABORT, 'no'); END"""
+    execute(db.load([cpu_profile()]), refusal)
+
+    server = serve()
+
+    assert wait_until(lambda: failing(server)) == ["summaries"]
+
+
 def test_salvage_of_a_sound_store_keeps_everything(tmp_path):
     old, new = released.store(tmp_path / "old"), Database(tmp_path / "new.db")
 
