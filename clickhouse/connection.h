@@ -55,7 +55,7 @@ MUST_CHECK struct error *fleet_select_run(struct fleet_select *select,
                                           struct source_connection *connection,
                                           struct row_reader *rows);
 
-/* Loads dictionary entries into a batch, each once. Start from {connection, batch, symbolized}. */
+/* Loads dictionary entries into a batch, each once. */
 struct fleet_loader {
     struct source_connection *connection;
     struct batch *batch;
@@ -64,6 +64,13 @@ struct fleet_loader {
     VECTOR(struct indices) sets;
     VECTOR(bool) is_symbolized;
 };
+
+static inline struct fleet_loader fleet_loader_for(struct source_connection *connection,
+                                                   struct batch *batch, bool symbolized)
+{
+    return (struct fleet_loader){
+        .connection = connection, .batch = batch, .symbolized = symbolized};
+}
 
 /* Ids may repeat. Each fills a result for each id. */
 MUST_CHECK struct error *fleet_load_sets(struct fleet_loader *loader, const u64_vector *ids,

@@ -258,7 +258,7 @@ struct error *fleet_create_schema(struct clickhouse *client)
     if (err || (err = create_views(client, &arena, false)))
         return err;
 
-    /* This one comes last, since it says that all is there. */
+    /* This table is made last, so its presence shows that the schema is complete. */
     uint64_t identity;
     if (getrandom(&identity, sizeof(identity), 0) != sizeof(identity))
         return error_from_errno("cannot get random bytes");

@@ -108,8 +108,8 @@ static struct error *find_profiles(struct source_connection *connection,
 static struct error *load_series(struct source_connection *connection, const u64_vector *ids,
                                  struct batch *batch, struct series *series)
 {
-    return fleet_load_series(&(struct fleet_loader){connection, batch, .symbolized = true}, ids,
-                             series);
+    struct fleet_loader loader = fleet_loader_for(connection, batch, true);
+    return fleet_load_series(&loader, ids, series);
 }
 
 static struct error *load_sets(struct source_connection *connection, const u64_vector *ids,
@@ -117,15 +117,15 @@ static struct error *load_sets(struct source_connection *connection, const u64_v
                                struct indices *attributes)
 {
     (void)projection;
-    return fleet_load_sets(&(struct fleet_loader){connection, batch, .symbolized = true}, ids,
-                           attributes);
+    struct fleet_loader loader = fleet_loader_for(connection, batch, true);
+    return fleet_load_sets(&loader, ids, attributes);
 }
 
 static struct error *load_locations(struct source_connection *connection, const u64_vector *ids,
                                     struct batch *batch, uint32_t *indices)
 {
-    return fleet_load_locations(&(struct fleet_loader){connection, batch, .symbolized = true}, ids,
-                                indices);
+    struct fleet_loader loader = fleet_loader_for(connection, batch, true);
+    return fleet_load_locations(&loader, ids, indices);
 }
 
 static const struct source_methods methods = {

@@ -131,7 +131,7 @@ static struct error *find_profiles(struct source_connection *connection,
         .filter = filter, .visit = note_profile, .context = &search};
     search.unordered = part_filter_is_unordered(filter);
     struct error *err = part_filter_all(connection, &arena, options);
-    /* Only its first part knows about the whole of a profile. */
+    /* Only a profile's first part has its totals. */
     for (size_t i = 0; !err && i < search.later.ids.count; i++) {
         uint64_t id = search.later.ids.items[i];
         struct scan scan = {INT64_MIN,         INT64_MAX, id, id, .visit = report_profile,
