@@ -25,7 +25,7 @@ struct report {
     struct option_set options;
     size_t limit;          /* by default */
     tabulate_fn *tabulate; /* NULL for a heat map */
-    /* Runs the query, and writes its JSON object. NULL if that is the result table's. */
+    /* Runs the query, and writes its JSON object. If NULL, the result table is written instead. */
     struct error *(*write)(const struct query *, const struct query_options *, struct json *);
 };
 
@@ -34,7 +34,7 @@ extern const struct report report_table[];
 
 /* NULL if there is none. */
 const struct report *report_find(const char *name);
-/* query_options_read, over this report's defaults. */
+/* Reads the options as query_options_read does, starting from this report's defaults. */
 MUST_CHECK struct error *report_read(const struct report *report, const struct options *given,
                                      struct query_options *options);
 
@@ -43,7 +43,7 @@ MUST_CHECK struct error *report_tabulate(const struct query *query, const struct
                                          const struct query_options *options,
                                          struct result_table *table);
 
-/* result_table_tell_notes. First it says which type was taken, where nothing else would. */
+/* Calls `tell` for each note. The first names the type that was chosen, if the output does not. */
 void report_tell_notes(const struct result_table *table, const struct query_options *options,
                        enum table_format format, void (*tell)(void *context, const char *note),
                        void *context);
