@@ -305,7 +305,7 @@ def selfs_of(stacks):
     return selfs
 
 
-@pytest.mark.parametrize(("count", "memory"), [(3000, "1GiB"), (25_000, "32MiB")])
+@pytest.mark.parametrize(("count", "memory"), [(3000, "1GiB"), (50_000, "64MiB")])
 def test_pruning_keeps_a_leaf_that_is_spread_over_many_callers(serve, db, count, memory):
     """With little memory, the stacks do not fit and are walked again."""
     rng = random.Random(count)
@@ -317,7 +317,7 @@ def test_pruning_keeps_a_leaf_that_is_spread_over_many_callers(serve, db, count,
     folded = "".join(f"{stack} {value}\n" for stack, value in stacks.items()).encode()
     db.run("import", "--service", "api", "--period", "10ms", "--time", NOON, "-", stdin=folded)
     db.load([cpu_profile({"main;x": 1}, "next")])
-    server = serve("--memory", memory)
+    server = serve("--memory", memory, "--findings-interval", "0")
 
     shown = ticks(
         stacks_of(call(server, "SelectMergeStacktraces", **query(maxNodes=300))["flamegraph"])

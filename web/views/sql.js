@@ -81,7 +81,7 @@ function inRange(sql, state) {
   return sql
     .replaceAll("'-15m'", `${moment(from)}, ${moment(to)}`)
     .replaceAll(
-      "time_unix_nano > (unixepoch() - 900) * 1000000000",
+      /time_unix_nano > \(unixepoch\(\) - \d+\) \* 1000000000/g,
       bounds.join(" AND ") || "time_unix_nano >= 0",
     )
     .replaceAll("(unixepoch() - 600)", String(Math.round(middle / SECOND)));

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from support.fleet import BUILD_ID, MARKUP
 from support.model import cpu_profile
-from support.product import BINARY, PATIENCE, ROOT, Database, environment, wait_until
+from support.product import BINARY, PATIENCE, ROOT, Database, environment
 
 
 def test_an_empty_store_shows_settings_and_rejections_until_a_profile_arrives(visit, server):
@@ -72,10 +72,7 @@ def test_the_demo_serves_a_generated_fleet_and_leaves_nothing(visit, tmp_path):
             app = visit(SimpleNamespace(url=url, db=Database(path)))
             assert "generated" in app.text(".banner")
             assert {name for name, _ in app.rows(".services")} >= {"checkout", "search"}
-            app.open(from_="-30d")
-            history = app.page.get_by_role("note")
-            wait_until(lambda: app.click("Refresh") and history.count(), "the demo's history")
-            expect(history).to_contain_text("history")
+            assert app.open(from_="-30d", to="-14d").total() > 0
             app.open(from_="-1h").click("checkout", "link").click("Compare", "link")
             expect(app.page.locator(".top .more").first).to_be_visible()
         finally:
