@@ -13,6 +13,7 @@
 #define SETTLED_SCORE 7
 /* A slope that is this clear may be clear in a further look. */
 #define HINTED_SCORE 1.5
+#define CLARITY_PER_SCORE 0.42
 
 /* Functions that move alike are within this many standard errors and this part of each other. */
 #define ALIKE_SCORE 3
@@ -264,9 +265,11 @@ static struct change measure(const struct sides *sides, uint32_t function, enum 
     if (fabs(amount) < SMALLEST_CHANGE / 10)
         return change;
     change.score = copysign(score_of(sides, own, fabs(amount)), amount);
+    /* The less certain a change is, the less it takes to explain it. */
+    double clarity = fmin(fabs(change.score) * CLARITY_PER_SCORE, ALIKE_SCORE);
     if (fabs(change.score) > 2 &&
         (!is_lasting(sides, function, column, amount) ||
-         is_explained_otherwise(sides, function, column, ALIKE_SCORE, &change)))
+         is_explained_otherwise(sides, function, column, clarity, &change)))
         change.score = 0;
     return change;
 }

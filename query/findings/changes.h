@@ -7,7 +7,7 @@
 #include "query/findings/costs.h"
 
 /* A smaller change is not reported, as a part of the service's total. */
-#define SMALLEST_CHANGE 0.0025
+#define SMALLEST_CHANGE 0.003
 #define FEWEST_CELLS 3
 
 /* All of these are shares of the main side's total. */

@@ -5,6 +5,6 @@ import pytest
 
 @pytest.fixture
 def seeds():
-    """Seeds below 2,000 are for tuning, and these are for the reported rates."""
-    first = int(os.environ.get("FIRST_SEED", "2000"))
+    """Seeds below 3,000 are for tuning, and these are for the reported rates."""
+    first = int(os.environ.get("FIRST_SEED", "3000"))
     return range(first, first + int(os.environ.get("SEEDS", "100")))
