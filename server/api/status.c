@@ -42,8 +42,7 @@ static struct error *find_warnings(struct status *status, struct arena *arena)
         if (!warning || !vector_push(arena, &status->warnings, warning))
             return arena_error(arena);
     }
-    return clock_warnings_find(arena, status->store.path, &status->store.summary,
-                               &status->warnings);
+    return NULL;
 }
 
 static void add_columns(struct table *table, const char *names)
@@ -204,8 +203,12 @@ static struct error *read_store(struct status *status, struct request *request)
 {
     struct reader *reader;
     struct error *err;
+    /* Finding wrong clocks takes a query, which would wait for an upgrade. */
     if (!(err = request_reader(request, &reader)) &&
-        !(err = store_status_read(&status->store, reader)))
+        !(err = store_status_read(&status->store, reader)) &&
+        (status->pipeline.store.health.is_upgrading ||
+         !(err = clock_warnings_find(request->arena, status->store.path, &status->store.summary,
+                                     &status->warnings))))
         return NULL;
     const char *warning =
         arena_printf(request->arena, "the store cannot be read: %s", err->message);
@@ -229,9 +232,8 @@ static struct error *get_status(struct request *request)
         .pipeline = pipeline_stats(server->pipeline),
     };
     if ((err = request_options(request, &accepted, &options)) ||
-        (err = read_store(&status, request)) ||
         (err = activity_report(server->activity, request->arena, &status.activity)) ||
-        (err = find_warnings(&status, request->arena)))
+        (err = find_warnings(&status, request->arena)) || (err = read_store(&status, request)))
         return err;
     if (options_given(&options, OPTION_STATUS_FORMAT) &&
         !options_integer(&options, OPTION_STATUS_FORMAT))
