@@ -6,8 +6,10 @@
 
 #include <stdlib.h>
 
-/* About what a chunk takes while it is summarized, with room to spare for queries. */
+/* About what a chunk takes while it is summarized, if all its stacks and names differ. */
 #define MEMORY_PER_SAMPLE 512
+/* Of the budget that they share, or two thirds of a small one. */
+#define LEFT_TO_QUERIES (48 * MIB)
 #define MOST_PARTS 100000
 #define MOST_HOURS 256
 
@@ -70,6 +72,7 @@ struct error *summarizer_create(const struct summarizer_options *options,
     if (!summarizer)
         return error_no_memory();
     size_t capacity = budget_capacity(options->budget);
+    capacity -= MIN(capacity / 3 * 2, LEFT_TO_QUERIES);
     summarizer->options = *options;
     summarizer->chunk_samples = MIN(capacity / MEMORY_PER_SAMPLE + 1, CHUNK_SAMPLES);
     summarizer->allowance_at = clock_monotonic() - SMALL_CHUNKS_AT_ONCE * TIME_PER_SMALL_CHUNK;
