@@ -51,7 +51,8 @@ static struct error *record(struct clickhouse *client, const struct removal *rem
 static struct error *read_deletion(struct row_reader *rows, struct arena *arena,
                                    struct fleet_deletion *deletion)
 {
-    *deletion = (struct fleet_deletion){.id = get_u64(rows), .options = {arena, &recorded}};
+    *deletion = (struct fleet_deletion){.id = get_u64(rows),
+                                        .options = {.arena = arena, .accepted = &recorded}};
     deletion->time = get_i64(rows);
     struct error *err = NULL;
     for (size_t count = get_count(rows); count-- && !err;) {

@@ -53,7 +53,7 @@ struct error *engine_borrow(struct sqlite3 *connection, struct budget *budget,
 {
     struct source *source;
     struct error *err = estimating_source_create(NULL, connection, &source);
-    if (!err && !(err = engine_create(source, budget, engine)))
+    if (!err && !(err = engine_create(source, budget, engine)) && *engine)
         (*engine)->borrowed = connection;
     return err;
 }

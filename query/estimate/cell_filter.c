@@ -113,10 +113,12 @@ bool sum_writer_add(struct sum_writer *writer, uint32_t group, uint64_t key, lon
                     : value < 0                ? INT64_MIN
                                                : INT64_MAX;
     writer->owed = fabsl(value - whole) < 1 ? value - whole : 0;
-    struct source_sum *last = writer->sums->count ? vector_last(writer->sums) : NULL;
-    if (last && last->key == key && last->group == group) {
-        last->value = saturating_add(last->value, whole);
-        return true;
+    if (writer->sums->count) {
+        struct source_sum *last = vector_last(writer->sums);
+        if (last->key == key && last->group == group) {
+            last->value = saturating_add(last->value, whole);
+            return true;
+        }
     }
     return !whole ||
            vector_push(writer->arena, writer->sums, (struct source_sum){key, whole, group});

@@ -15,11 +15,13 @@ struct cover cover_of(struct source_connection *connection, struct arena *arena,
 /* Neighbouring chunks with the same time are read in one go. */
 static struct error *add_stretch(struct cover *cover, struct stretch stretch)
 {
-    struct stretch *last = cover->stretches.count ? vector_last(&cover->stretches) : NULL;
-    if (last && last->end_part == stretch.first_part && last->from == stretch.from &&
-        last->to == stretch.to) {
-        last->end_part = stretch.end_part;
-        return NULL;
+    if (cover->stretches.count) {
+        struct stretch *last = vector_last(&cover->stretches);
+        if (last->end_part == stretch.first_part && last->from == stretch.from &&
+            last->to == stretch.to) {
+            last->end_part = stretch.end_part;
+            return NULL;
+        }
     }
     return vector_push(cover->arena, &cover->stretches, stretch) ? NULL : arena_error(cover->arena);
 }

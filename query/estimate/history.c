@@ -146,13 +146,13 @@ struct error *history_find_sample_keys(struct source_connection *connection,
 /* False on failure. */
 static bool add_span(struct history_scan *scan, struct source_span span)
 {
-    struct source_span *last =
-        scan->spans->count > scan->first_span ? vector_last(scan->spans) : NULL;
-    if (last && last->series == span.series && last->redundant == span.redundant &&
-        span_join(last, &span))
+    bool follows =
+        scan->spans->count > scan->first_span && vector_last(scan->spans)->series == span.series;
+    if (follows && vector_last(scan->spans)->redundant == span.redundant &&
+        span_join(vector_last(scan->spans), &span))
         return true;
     /* As with samples, a profile counts if any of its events does. */
-    span.profiles = MAX(span.profiles, !last || last->series != span.series);
+    span.profiles = MAX(span.profiles, !follows);
     return vector_push(scan->connection->arena, scan->spans, span);
 }
 

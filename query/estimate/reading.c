@@ -139,8 +139,7 @@ static void share_picks(struct chooser *chooser, size_t picks)
         chooser->types.items[option->type].events += option->events;
         chooser->events += option->events;
     }
-    double affordable = (double)(budget_capacity(chooser->arena.budget) / MEMORY_PER_PICK),
-           read = 0;
+    double affordable = (double)budget_capacity(chooser->arena.budget) / MEMORY_PER_PICK, read = 0;
     chooser->picks = (double)picks;
     vector_each (option, &chooser->options)
         read += wanted_of(chooser, option);
@@ -286,8 +285,9 @@ struct error *reading_for(struct source_connection *connection, const struct sou
     if ((*result = estimation->reading) && serves(*result, filter))
         return NULL;
     struct reading *reading = arena_array(connection->arena, 1, sizeof(*reading));
-    struct error *err =
-        reading ? make(connection, filter, state, reading) : arena_error(connection->arena);
+    if (!reading)
+        return arena_error(connection->arena);
+    struct error *err = make(connection, filter, state, reading);
     *result = estimation->reading = err ? NULL : reading;
     estimation->skipped_samples |= !err && reading->stands_for_samples;
     return err;

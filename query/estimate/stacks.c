@@ -22,8 +22,8 @@ static struct error *visit_layer(struct arena *arena, const struct stack_list *l
         uint32_t depth = stack.kept + stack.count;
         if (!vector_extend(arena, &path, depth) || !vector_extend(arena, &owners, depth))
             return arena_error(arena);
-        memcpy(path.items + stack.kept, list->locations.items + stack.first,
-               stack.count * sizeof(*path.items));
+        for (uint32_t i = stack.kept; i < depth; i++)
+            path.items[i] = list->locations.items[stack.first + (i - stack.kept)];
         shared = MIN(shared, stack.kept);
         uint64_t id = ids[next];
         if ((id & STACK_NUMBER_MASK) != number)

@@ -302,7 +302,7 @@ uint32_t overlay_page_count(const struct overlay *overlay)
 
 static sqlite3_int64 offset_of(const struct overlay *overlay, uint32_t page)
 {
-    return (sqlite3_int64)((page - 1) * overlay->page_size);
+    return ((sqlite3_int64)page - 1) * (sqlite3_int64)overlay->page_size;
 }
 
 struct error *overlay_read_page(struct overlay *overlay, uint32_t number, void *page)

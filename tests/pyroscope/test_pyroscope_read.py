@@ -1,4 +1,4 @@
-"""What Grafana and Profiles Drilldown ask. tests/suites/pyroscope repeats it with their own client."""
+"""What Grafana and Profiles Drilldown ask. The suite `pyroscope` repeats it with their client."""
 
 import base64
 import random

@@ -3,6 +3,7 @@
 import gzip
 import random
 from collections import Counter
+from itertools import pairwise
 
 import pytest
 
@@ -61,7 +62,7 @@ def test_sums_and_lists(large, serve):
     assert store.ask("timeline", function="leaf7")["total"] == with_leaf
     callers = Counter()
     for path, count in stacks.items():
-        for caller in {a for a, b in zip(path, path[1:], strict=False) if b == "again"}:
+        for caller in {a for a, b in pairwise(path) if b == "again"}:
             callers[caller] += count
     rows = store.ask("callers", function="again", limit=0)["rows"]
     assert {row["function"]: row["total"] for row in rows if row["relation"] == "caller"} == callers

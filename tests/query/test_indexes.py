@@ -12,6 +12,7 @@ import pytest
 from support import answers, untidy
 from support.answers import Store
 from support.model import NOON, SECOND, Profile, Sample
+from support.summaries import at_rest
 from support.untidy import HOUR, MINUTE, YEAR
 
 
@@ -72,7 +73,7 @@ def test_a_key_with_more_values_than_fit_in_memory(db, serve):
         for n in range(count)
     ]
     db.load(*([Profile(samples[at::4], time=NOON + at * 10 * SECOND)] for at in range(4)))
-    store = Store(serve("--memory", "32MiB"))
+    store = at_rest(serve("--memory", "32MiB", "--findings-interval", "0"))
 
     top = store.ask("top", by=["thread", "id"], limit=4)
     assert [(row["id"], row["total"] // 10**7) for row in top["rows"]] == [
@@ -96,7 +97,7 @@ def test_processes_are_grouped_in_passes_too(db, serve):
         [Profile(sample, {"pid": n}) for n in range(count)],
         [Profile([Sample("main", [5])], {"pid": 4321}, time=NOON + 10 * SECOND)],
     )
-    store = Store(serve("--memory", "32MiB"))
+    store = at_rest(serve("--memory", "32MiB", "--findings-interval", "0"))
 
     top = store.ask("top", by="pid", limit=2)
     assert [(row["pid"], row["total"] // 10**7) for row in top["rows"]] == [("4321", 6), ("0", 1)]

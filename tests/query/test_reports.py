@@ -10,11 +10,11 @@ import time
 from itertools import chain
 
 import pytest
+from test_queries import TICK, go_cpu, random_fleet, random_selection, seconds, sums
 
 from support import answers, product
 from support.corpus import CORPUS, needs_corpus
 from support.model import NOON, SECOND, Profile, Sample, assert_same, cpu_profile
-from test_queries import TICK, go_cpu, random_fleet, random_selection, seconds, sums
 
 EXTENSION = product.BINARY.with_name("profstore.so")
 LATER = NOON + 60 * SECOND

@@ -97,7 +97,9 @@ def test_two_files_that_fit_need_a_prefix(db, tmp_path):
 
 def test_a_class_is_found_by_its_package(db, tmp_path):
     for package in "shop", "admin":
-        write(tmp_path / "src/com" / package / "Cart.java", f"// {package}\n\nvoid add() {{\n\n\n\n")
+        write(
+            tmp_path / "src/com" / package / "Cart.java", f"// {package}\n\nvoid add() {{\n\n\n\n"
+        )
     db.load([profile("Cart.java", "com.shop.Cart.add")])
 
     rows, notes = source(db, "--source", tmp_path / "src", function="com.shop.Cart.add")
@@ -148,7 +150,10 @@ def test_a_revision_that_no_repository_has_is_named(db, root):
 @pytest.mark.parametrize(
     ("repository", "url"),
     [
-        ("https://user:secret@example.com/acme/app/", "https://example.com/acme/app/blob/v1/a%20b.go#L4"),
+        (
+            "https://user:secret@example.com/acme/app/",
+            "https://example.com/acme/app/blob/v1/a%20b.go#L4",
+        ),
         ("javascript:alert(1)//", "https://javascript/alert%281%29//blob/v1/a%20b.go#L4"),
     ],
 )

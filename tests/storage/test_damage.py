@@ -174,7 +174,9 @@ def test_salvage_leaves_out_a_profile_that_was_changed(db, tmp_path):
 def test_salvage_keeps_what_users_have_chosen(server, db, tmp_path):
     setting = '{"setting": {"name": "theme", "value": "dark"}}'
     headers = {"Content-Type": "application/json"}
-    assert server.request("POST", "/settings.v1.SettingsService/Set", setting, headers).status == 200
+    assert (
+        server.request("POST", "/settings.v1.SettingsService/Set", setting, headers).status == 200
+    )
     new = Database(tmp_path / "new.db")
 
     db.run("salvage", new.path)

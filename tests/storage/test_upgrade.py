@@ -21,7 +21,9 @@ def db(tmp_path):
 
 
 def files_of(db):
-    return {name: db.path.with_name(name).read_bytes() for name in (db.path.name, "profstore.db-wal")}
+    return {
+        name: db.path.with_name(name).read_bytes() for name in (db.path.name, "profstore.db-wal")
+    }
 
 
 def upgrade(db):

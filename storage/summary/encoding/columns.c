@@ -112,7 +112,7 @@ struct error *ascending_pack(struct arena *arena, const u64_vector *numbers, str
 
 struct error *ascending_unpack(struct arena *arena, struct text blob, u64_vector *numbers)
 {
-    struct column_reader column;
+    struct column_reader column = {0};
     struct error *err = columns_unpack(arena, blob, 0, 1, &column);
     *numbers = (u64_vector){0};
     if (!err && !column_read_ascending(arena, &column, numbers))

@@ -11,7 +11,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from suites.clickhouse import engines
-
 from support import pprof
 from support.generate import Generator
 from support.model import NOON, SECOND, Profile, Sample, cpu_profile
@@ -97,7 +96,9 @@ def main():
             for name in ("profstore.db", "profstore.db-wal")
         }
         assert db.value("PRAGMA user_version") == 1 and files["profstore.db-wal"]
-        assert all(map(db.count, ["_runs", "_location_symbols", "_shipping", "_links", "_payloads"]))
+        assert all(
+            map(db.count, ["_runs", "_location_symbols", "_shipping", "_links", "_payloads"])
+        )
         files["export.otlp"] = db.run("export", "--format", "otlp").data
     for name, content in files.items():
         (HERE / f"{name}.xz").write_bytes(lzma.compress(content))

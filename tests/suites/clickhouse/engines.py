@@ -188,7 +188,9 @@ def cluster(folder, replicated=False):
 
     def server(n):
         macros = {"shard": 0 if replicated else n, "replica": f"r{n}"}
-        return _server(folder / f"s{n}", tcp[n], CLUSTER.format(shards=shards, keeper=port, **macros))
+        return _server(
+            folder / f"s{n}", tcp[n], CLUSTER.format(shards=shards, keeper=port, **macros)
+        )
 
     servers = [server(0), server(1)]
     return Engine(servers, [keeper], ["--clickhouse-cluster", "fleet"])

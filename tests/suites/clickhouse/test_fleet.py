@@ -12,13 +12,13 @@ import pytest
 from engines import PASSWORD
 
 from fleet import shipping
+from query.test_queries import random_fleet, seconds
 from support import otlp
 from support.answers import Store, paths
 from support.generate import Generator
 from support.model import NOON, SECOND, Profile, Sample, assert_same, cpu_profile
 from support.native import profile_of
 from support.product import run, wait_until
-from query.test_queries import random_fleet, seconds
 from symbols.test_symbols import CHAIN, build
 
 DAY = 86400 * SECOND

@@ -147,7 +147,9 @@ def test_delete_without_a_node_and_a_node_that_joins_later(make_fleet, tmp_path)
     node.store([doomed(0), OLD])
     fleet.settle(node)
 
-    result = run("delete", *fleet.options(), "--to", "-1h", "--select", "service_name=old", cwd=tmp_path)
+    result = run(
+        "delete", *fleet.options(), "--to", "-1h", "--select", "service_name=old", cwd=tmp_path
+    )
 
     assert result.stdout.startswith("deleted 1 profile ")
     wait_until(lambda: node.db.count("profiles") == 1)

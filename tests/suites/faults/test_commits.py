@@ -6,10 +6,10 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 from shim import SYNC
-from workload import assert_holds, request, stored
 
 from support import otlp, ports
 from support.product import Reply, free_address, wait_until
+from workload import assert_holds, request, stored
 
 AMPLE = 0.5  # seconds for a reply that is not waiting to arrive; too few could only hide a fault
 

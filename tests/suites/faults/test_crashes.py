@@ -8,11 +8,11 @@ import time
 import pytest
 from disk import Disk
 from shim import SYNC, WRITE
-from workload import DAY, LONG, MIB, PROFILES, assert_holds, assert_sound, novel, request, stored
 
 from support import otlp
 from support.product import Database, Server, wait_until
 from support.senders import Senders
+from workload import DAY, LONG, MIB, PROFILES, assert_holds, assert_sound, novel, request, stored
 
 KILLS = 10  # of each store
 SEEDS = range(10 if LONG else 1)

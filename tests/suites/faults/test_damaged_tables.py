@@ -4,10 +4,10 @@ import random
 from itertools import groupby
 
 import pytest
-from workload import LONG, profiles
 
 from support import damage, released
 from support.product import Database
+from workload import LONG, profiles
 
 
 @pytest.fixture(scope="module")
@@ -42,8 +42,24 @@ def test_no_flipped_bit_changes_a_row_unseen(sound, tmp_path):
 @pytest.mark.parametrize("how", ["zeroed", "flipped"])
 def test_salvage_saves_only_what_was_sent(sound, tmp_path, how):
     (db, sent), rng = sound, random.Random(how)
-    needed = """_strings _attributes _attribute_sets _mappings _functions _locations _stacks _scopes
-                _resources _series _windows _parts _payloads _links _store _sent_values""".split()
+    needed = [
+        "_strings",
+        "_attributes",
+        "_attribute_sets",
+        "_mappings",
+        "_functions",
+        "_locations",
+        "_stacks",
+        "_scopes",
+        "_resources",
+        "_series",
+        "_windows",
+        "_parts",
+        "_payloads",
+        "_links",
+        "_store",
+        "_sent_values",
+    ]
     pages = some_pages_of_each_table(db, rng, 5 if LONG else 1)
     # Without its list of tables, a store cannot be salvaged.
     pages = [page for page in pages if page.table != "sqlite_schema"]

@@ -12,13 +12,13 @@ from dataclasses import replace
 import grpc
 import pytest
 import zstandard
-from workload import LONG, MIB, novel, stored
 
 from support import corpus, otlp, wire
 from support.model import NOON, cpu_profile, identity
 from support.product import OWN_CONNECTION, Reply, wait_until
 from support.senders import Senders
 from support.wire import field
+from workload import LONG, MIB, novel, stored
 
 CAP = 2**30
 

@@ -13,6 +13,11 @@ from pathlib import Path
 
 import pytest
 from shim import WRITE
+
+from support import ports, wire
+from support.model import SECOND, UINT64_MAX, assert_same, cpu_profile
+from support.product import Database, Reply, wait_until
+from support.senders import Senders
 from workload import (
     DAY,
     LONG,
@@ -25,11 +30,6 @@ from workload import (
     size_on_disk,
     stored,
 )
-
-from support import ports, wire
-from support.model import SECOND, UINT64_MAX, assert_same, cpu_profile
-from support.product import Database, Reply, wait_until
-from support.senders import Senders
 
 DICTIONARIES = ["resources", "stacks", "locations", "functions", "mappings", "attributes"]
 

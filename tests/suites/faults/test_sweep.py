@@ -5,11 +5,11 @@ import shutil
 
 import pytest
 from shim import ALLOCATION, READ, SYNC, WRITE
-from workload import LONG, assert_holds, assert_sound, request, stored
 
 from support import otlp, otlp_json, ports, wire
 from support.model import NOON, SECOND
 from support.product import Database
+from workload import LONG, assert_holds, assert_sound, request, stored
 
 OPERATIONS = {"read": READ, "write": WRITE, "sync": SYNC, "allocation": ALLOCATION}
 

@@ -8,11 +8,11 @@ import pytest
 from disk import Disk
 from shim import ALLOCATION, READ, SYNC, WRITE
 from test_sweep import positions
-from workload import LONG
 
 from support import released
 from support.model import assert_same
 from support.product import Database
+from workload import LONG
 
 UPGRADE = ["delete", "--select", "service_name=nobody"]
 ANSWERS = "SELECT service_name, kind, total(value), count(*) FROM samples GROUP BY 1, 2"
@@ -101,7 +101,9 @@ def test_a_salvage_gives_all_or_nothing(shim, tmp_path, fault):
     db, new = released.store(tmp_path / "store"), Database(tmp_path / "new.db")
     before = db.path.read_bytes()
 
-    for result in sweep(shim, fault, lambda: db.run("salvage", new.path, env=shim.env, status=None)):
+    for result in sweep(
+        shim, fault, lambda: db.run("salvage", new.path, env=shim.env, status=None)
+    ):
         assert db.path.read_bytes() == before
         assert new.path.exists() or result.status
         if new.path.exists():
