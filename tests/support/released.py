@@ -1,4 +1,4 @@
-"""The store that release 0.1.0 wrote, in format 1. tests/storage/format_1/make.py says what it has."""
+"""The store that release 0.1.0 wrote, in format 1: see tests/storage/format_1/make.py."""
 
 import lzma
 from functools import cache
