@@ -34,9 +34,10 @@ def recorded(tmp_path_factory):
 
 def report(path, *options):
     """Without symbolization, so that it depends on the file alone. The name in its heading is the
-    first mapping's, and an export puts the program there even if the original did not."""
+    first mapping's, and an export puts the program there even if the original did not. An export
+    also says in comments how its values add up, which the original leaves unsaid."""
     text = go("tool", "pprof", "-symbolize=none", "-nodefraction=0", *options, path)
-    return re.sub(r"(?m)^(File|Build ID): .*\n", "", text)
+    return re.sub(r"(?m)^(File: |Build ID: |profstore\.temporality=).*\n", "", text)
 
 
 def rows_of(top):

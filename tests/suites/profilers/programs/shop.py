@@ -5,7 +5,9 @@ import time
 
 def hot():
     total = 0
-    while time.process_time() < 0.5:
+    # A profiler's own start-up is on the same clock, and can take that long.
+    end = time.process_time() + 0.5
+    while time.process_time() < end:
         for number in range(100_000):
             total += number
 
