@@ -58,6 +58,9 @@ typedef VECTOR(uint64_t) u64_vector;
 
 int compare_u64(const void *a, const void *b);
 
+/* The index of the first of the ascending `values` that is at least `value`, or else `count`. */
+size_t lower_bound_u64(const uint64_t *values, size_t count, uint64_t value);
+
 /* For the macros alone. */
 bool vector_grow(struct arena *arena, void *items, size_t *capacity, size_t needed,
                  size_t item_size);

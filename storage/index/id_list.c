@@ -16,15 +16,7 @@ bool id_list_sort(struct arena *arena, u64_vector *ids)
 
 size_t id_list_seek(const u64_vector *ids, uint64_t id)
 {
-    size_t low = 0, high = ids->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (ids->items[middle] < id)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return lower_bound_u64(ids->items, ids->count, id);
 }
 
 static void retain(u64_vector *ids, const u64_vector *others, bool if_present)

@@ -1,5 +1,6 @@
 #include "symbols/elf/findings.h"
 
+#include "base/vector.h"
 #include "model/demangle.h"
 
 #include <stdlib.h>
@@ -23,15 +24,7 @@ bool findings_init(struct findings *findings, struct arena *arena, const uint64_
 
 size_t findings_first_at(const struct findings *findings, uint64_t address)
 {
-    size_t low = 0, high = findings->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (findings->addresses[middle] < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return lower_bound_u64(findings->addresses, findings->count, address);
 }
 
 uint32_t findings_string(struct findings *findings, struct text text)
