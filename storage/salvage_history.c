@@ -5,6 +5,7 @@
 #include "storage/index/id_list.h"
 #include "storage/read/batch_reader.h"
 #include "storage/summary/changes.h"
+#include "storage/summary/summary_reader.h"
 #include "storage/write/dictionary.h"
 
 /* Old ids, sorted, with what each is in the batch and then in the new store. */
@@ -101,8 +102,8 @@ static struct error *read_summary(struct checksums *checksums, struct block_copy
         (err = summary_read_cells(checksums->db, arena, &copy.summary)))
         return err;
     for (uint32_t i = 0; !err && i < summary->layers; i++)
-        err = summary_read_picks(checksums->db, arena, &copy.summary, i, i + 1, &copy.stacks,
-                                 &copy.layers[i]);
+        err = summary_read_picks(summary_reader_of(checksums->db), arena, &copy.summary, i, i + 1,
+                                 &copy.stacks, &copy.layers[i]);
     if (err || (err = read_entries(block, &copy)))
         return err;
     return vector_push(arena, &block->summaries, copy) ? NULL : arena_error(arena);

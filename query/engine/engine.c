@@ -1,7 +1,7 @@
 /* Queries share nothing while they run. Each takes a query context, the one with the fullest cache
  * first, and puts it back for the next. */
 #include "query/engine/session.h"
-#include "query/estimate/estimate.h"
+#include "query/estimate/file_source.h"
 #include "storage/read/reader.h"
 
 #include <pthread.h>

@@ -1,11 +1,9 @@
 #include "query/estimate/cover.h"
 
-#include "query/local/connection.h"
-
 struct cover cover_of(struct source_connection *connection, struct arena *arena,
                       const struct source_filter *filter)
 {
-    return (struct cover){.db = reader_database(local_of(connection)->reader),
+    return (struct cover){.reader = connection->summarized->reader,
                           .arena = arena,
                           .from = filter->from,
                           .to = filter->to,
@@ -26,17 +24,15 @@ static struct error *add_stretch(struct cover *cover, struct stretch stretch)
     return vector_push(cover->arena, &cover->stretches, stretch) ? NULL : arena_error(cover->arena);
 }
 
-/* A chunk has one block for each hour. */
 static struct error *add_samples_of(struct cover *cover, const struct summary_block *block)
 {
-    struct summary_chunk chunk;
-    struct error *err = chunk_read(cover->db, block->chunk, &chunk);
-    if (err || !chunk.id)
-        return err ? err : database_damaged("block of summaries", block->id);
-    __int128 hour = (__int128)slot_of(block->earliest, HOUR) * HOUR;
-    return add_stretch(cover, (struct stretch){chunk.first_part, chunk.end_part,
-                                               MAX(cover->from, saturate(hour)),
-                                               MIN(cover->to, saturate(hour + HOUR))});
+    struct part_interval parts;
+    int64_t from, to;
+    struct error *err =
+        cover->reader.methods->find_parts(cover->reader.store, block, &parts, &from, &to);
+    return err ? err
+               : add_stretch(cover, (struct stretch){parts.first, parts.end, MAX(cover->from, from),
+                                                     MIN(cover->to, to)});
 }
 
 static struct error *add_block(struct cover *cover, const struct summary_block *block)
@@ -54,8 +50,8 @@ static struct error *add_block(struct cover *cover, const struct summary_block *
 static struct error *add_below(struct cover *cover, uint64_t parent, bool is_history)
 {
     block_vector blocks = {0};
-    struct error *err =
-        blocks_below(cover->db, cover->arena, parent, cover->from, cover->to, &blocks);
+    struct error *err = cover->reader.methods->blocks_below(
+        cover->reader.store, cover->arena, parent, cover->from, cover->to, &blocks);
     for (size_t i = 0; !err && i < blocks.count; i++)
         if (blocks.items[i].is_history == is_history)
             err = add_block(cover, &blocks.items[i]);
@@ -72,19 +68,15 @@ struct error *cover_add_history(struct cover *cover)
     return add_below(cover, 0, true);
 }
 
-struct error *cover_add_samples(struct cover *cover, const struct summary_state *state)
+struct error *cover_add_samples(struct cover *cover)
 {
-    chunk_vector unbuilt;
-    struct error *err;
-    if ((err = add_below(cover, 0, false)) ||
-        (err = chunks_unbuilt(cover->db, cover->arena, &unbuilt)))
-        return err;
-    vector_each (chunk, &unbuilt)
-        if ((err = add_stretch(cover, (struct stretch){chunk->first_part, chunk->end_part,
-                                                       cover->from, cover->to})))
-            return err;
-    if (state->next_part >= state->end_part)
-        return NULL;
-    return add_stretch(cover,
-                       (struct stretch){state->next_part, state->end_part, cover->from, cover->to});
+    part_interval_vector rest = {0};
+    struct error *err = add_below(cover, 0, false);
+    if (!err)
+        err = cover->reader.methods->find_unsummarized(cover->reader.store, cover->arena,
+                                                       cover->from, cover->to, &rest);
+    for (size_t i = 0; !err && i < rest.count; i++)
+        err = add_stretch(cover, (struct stretch){rest.items[i].first, rest.items[i].end,
+                                                  cover->from, cover->to});
+    return err;
 }

@@ -1,8 +1,7 @@
 /* Blocks of summaries and stretches of samples that together count each event of a range once. */
 #pragma once
 
-#include "query/source/source.h"
-#include "storage/summary/blocks.h"
+#include "query/source/summarized.h"
 
 /* Samples that are read as they are: those of these parts, in this time. */
 struct stretch {
@@ -11,7 +10,7 @@ struct stretch {
 };
 
 struct cover {
-    struct database *db;
+    struct summary_reader reader;
     struct arena *arena;
     int64_t from, to;
     /* A block is taken only if it has no cell longer than this, or no children. */
@@ -27,6 +26,6 @@ struct cover cover_of(struct source_connection *connection, struct arena *arena,
 /* Adds the blocks for history. */
 MUST_CHECK struct error *cover_add_history(struct cover *cover);
 /* Adds blocks and stretches for the samples that are not history. */
-MUST_CHECK struct error *cover_add_samples(struct cover *cover, const struct summary_state *state);
+MUST_CHECK struct error *cover_add_samples(struct cover *cover);
 /* Adds what stands for a block in more detail. */
 MUST_CHECK struct error *cover_add_children(struct cover *cover, const struct summary_block *block);

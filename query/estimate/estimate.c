@@ -3,43 +3,19 @@
 #include "query/estimate/history.h"
 #include "query/estimate/pick_sums.h"
 #include "query/estimate/stacks.h"
-#include "query/local/connection.h"
-#include "query/local/local.h"
 #include "storage/index/id_list.h"
-
-#include <pthread.h>
 
 /* More snapshots than this are not weighed one by one, where summaries are used anyway. */
 #define MOST_SNAPSHOTS_LISTED 100000
 
 static const struct summary_state *state_of(struct source_connection *connection)
 {
-    return &local_of(connection)->summaries;
+    return &connection->summarized->state;
 }
 
-static struct database *database_of(struct source_connection *connection)
+static const struct source_methods *samples_of(struct source_connection *connection)
 {
-    return reader_database(local_of(connection)->reader);
-}
-
-static struct error *begin(struct source_connection *connection, struct source_state *state)
-{
-    struct error *err = local_methods.begin(connection, state);
-    return err ? err
-               : summary_state_read(database_of(connection), &local_of(connection)->summaries);
-}
-
-/* Its snapshot is the later one, in which summaries may be gone. */
-static struct source_connection *fork_connection(struct source_connection *connection, size_t index)
-{
-    struct source_connection *fork = local_methods.fork(connection, index);
-    struct error *err =
-        fork ? summary_state_read(database_of(fork), &local_of(fork)->summaries) : NULL;
-    bool is_usable = fork && !err && state_of(fork)->edits == state_of(connection)->edits;
-    error_destroy(err); /* the original does the work instead */
-    if (fork)
-        fork->methods = connection->methods;
-    return is_usable ? fork : NULL;
+    return connection->summarized->samples;
 }
 
 /* Summaries know nothing of single profiles, traces or timestamps. */
@@ -85,10 +61,11 @@ static bool narrow(struct source_filter *filter, const struct stretch *stretch)
 static struct error *find_extent(struct source_connection *connection, int64_t *earliest,
                                  int64_t *latest)
 {
+    struct summary_reader reader = connection->summarized->reader;
     int64_t first, last;
     struct error *err;
-    if ((err = local_methods.find_extent(connection, earliest, latest)) ||
-        (err = history_extent(database_of(connection), &first, &last)) || first > last)
+    if ((err = samples_of(connection)->find_extent(connection, earliest, latest)) ||
+        (err = reader.methods->history_extent(reader.store, &first, &last)) || first > last)
         return err;
     bool has_samples = *earliest || *latest;
     *earliest = has_samples ? MIN(*earliest, first) : first;
@@ -100,7 +77,7 @@ static struct error *find_series(struct source_connection *connection,
                                  const struct source_filter *filter,
                                  struct key_conditions conditions, u64_vector *series)
 {
-    struct error *err = local_methods.find_series(connection, filter, conditions, series);
+    struct error *err = samples_of(connection)->find_series(connection, filter, conditions, series);
     if (err || !state_of(connection)->has_history || !filter->estimation)
         return err;
     if (!can_use_summaries(filter))
@@ -113,7 +90,8 @@ static struct error *find_sample_keys(struct source_connection *connection,
                                       const struct key_sources *keys, const u64_vector *series,
                                       bool *has)
 {
-    struct error *err = local_methods.find_sample_keys(connection, filter, keys, series, has);
+    struct error *err =
+        samples_of(connection)->find_sample_keys(connection, filter, keys, series, has);
     return err || !uses_history(connection, filter)
                ? err
                : history_find_sample_keys(connection, filter, keys, series, has);
@@ -125,17 +103,16 @@ static struct error *find_pairs(struct source_connection *connection,
 {
     struct source_filter samples = without_history(connection, filter);
     const struct reading *reading = &(struct reading){0};
-    struct error *err = uses_picks(connection, filter)
-                            ? reading_for(connection, filter, state_of(connection), &reading)
-                            : NULL;
+    struct error *err =
+        uses_picks(connection, filter) ? reading_for(connection, filter, &reading) : NULL;
     if (err || (err = reading_find_pairs(reading, connection->arena, filter, visit, context)))
         return err;
     if (!reading->stands_for_samples)
-        return local_methods.find_pairs(connection, &samples, visit, context);
+        return samples_of(connection)->find_pairs(connection, &samples, visit, context);
     vector_each (stretch, &reading->stretches) {
         samples = *filter;
         if (narrow(&samples, stretch) &&
-            (err = local_methods.find_pairs(connection, &samples, visit, context)))
+            (err = samples_of(connection)->find_pairs(connection, &samples, visit, context)))
             return err;
     }
     return NULL;
@@ -146,7 +123,7 @@ static struct error *decide_on_runs(struct source_connection *connection,
 {
     struct estimation *estimation = filter->estimation, before = *estimation;
     const struct reading *reading;
-    struct error *err = reading_for(connection, filter, state_of(connection), &reading);
+    struct error *err = reading_for(connection, filter, &reading);
     if (err)
         return err;
     int64_t profiles = 0;
@@ -166,18 +143,18 @@ static struct error *find_profiles(struct source_connection *connection,
                                    void *context)
 {
     if (!filter->with_stand_ins || !uses_picks(connection, filter))
-        return local_methods.find_profiles(connection, filter, visit, context);
+        return samples_of(connection)->find_profiles(connection, filter, visit, context);
     const struct estimation *estimation = filter->estimation;
     struct source_filter samples = without_history(connection, filter);
     struct error *err = estimation->may_join_snapshots ? decide_on_runs(connection, filter) : NULL;
     if (err || (err = history_find_profiles(connection, filter, visit, context)))
         return err;
     if (!estimation->has_runs || !estimation->skipped_samples)
-        return local_methods.find_profiles(connection, &samples, visit, context);
+        return samples_of(connection)->find_profiles(connection, &samples, visit, context);
     vector_each (stretch, &estimation->reading->stretches) {
         samples = *filter;
         if (narrow(&samples, stretch) &&
-            (err = local_methods.find_profiles(connection, &samples, visit, context)))
+            (err = samples_of(connection)->find_profiles(connection, &samples, visit, context)))
             return err;
     }
     return NULL;
@@ -195,11 +172,11 @@ static struct error *sum_stretches(struct source_connection *connection,
         struct source_filter samples = *filter;
         sum_vector more_sums = {0};
         span_vector more_spans = {0};
-        struct error *err =
-            narrow(&samples, stretch)
-                ? local_methods.sum(connection, &samples, grouping, sums ? &more_sums : NULL,
-                                    spans ? &more_spans : NULL)
-                : NULL;
+        struct error *err = narrow(&samples, stretch)
+                                ? samples_of(connection)
+                                      ->sum(connection, &samples, grouping,
+                                            sums ? &more_sums : NULL, spans ? &more_spans : NULL)
+                                : NULL;
         if (err)
             return err;
         for (size_t i = 0; sums && i < more_sums.count; i++)
@@ -224,7 +201,7 @@ static struct error *find_derived_total(struct source_connection *connection,
     const struct source_grouping grouping = {.quantity = SOURCE_VALUES};
     sum_vector all = {0}, of_stretches = {0};
     struct error *err;
-    if ((err = local_methods.sum(connection, &whole, &grouping, &all, NULL)) ||
+    if ((err = samples_of(connection)->sum(connection, &whole, &grouping, &all, NULL)) ||
         (err = sum_stretches(connection, &whole, &grouping, reading, &of_stretches, NULL)))
         return err;
     __int128 difference = 0;
@@ -246,10 +223,10 @@ static struct error *sum_beside_picks(struct source_connection *connection,
     struct source_filter all = without_history(connection, filter);
     all.pairs = NULL;
     all.stacks = NULL;
-    struct error *err =
-        spans && !estimation->has_runs
-            ? local_methods.sum(connection, &all, &(struct source_grouping){0}, NULL, spans)
-            : NULL;
+    struct error *err = spans && !estimation->has_runs
+                            ? samples_of(connection)
+                                  ->sum(connection, &all, &(struct source_grouping){0}, NULL, spans)
+                            : NULL;
     return err ? err
                : sum_stretches(connection, filter, grouping, estimation->reading, sums,
                                estimation->has_runs ? spans : NULL);
@@ -286,22 +263,22 @@ static struct error *sum(struct source_connection *connection, const struct sour
 {
     const struct summary_state *state = state_of(connection);
     if (!can_use_summaries(filter) || (!state->has_blocks && state->first_part >= state->horizon))
-        return local_methods.sum(connection, filter, grouping, sums, spans);
+        return samples_of(connection)->sum(connection, filter, grouping, sums, spans);
     struct estimation *estimation = filter->estimation;
     bool is_detailed = sums && needs_picks(filter, grouping);
     bool with_picks = is_detailed && uses_picks(connection, filter);
     const struct reading *reading;
     struct error *err;
     if ((is_detailed && estimation->mode == ESTIMATE_NEVER &&
-         (err = reading_would_help(connection, filter, state, &estimation->could_skip_samples))) ||
-        (with_picks && (err = reading_for(connection, filter, state, &reading))))
+         (err = reading_would_help(connection, filter, &estimation->could_skip_samples))) ||
+        (with_picks && (err = reading_for(connection, filter, &reading))))
         return err;
 
     struct source_filter samples = without_history(connection, filter);
     if ((with_picks || estimation->has_runs) && estimation->reading->stands_for_samples)
         err = sum_beside_picks(connection, filter, grouping, sums, spans);
     else
-        err = local_methods.sum(connection, &samples, grouping, sums, spans);
+        err = samples_of(connection)->sum(connection, &samples, grouping, sums, spans);
     if (err || (with_picks && (err = sum_picks(connection, filter, grouping, sums))))
         return err;
     if ((with_picks && !spans) || !(state->has_history || estimation->has_runs))
@@ -319,24 +296,21 @@ static struct error *load_stacks(struct source_connection *connection, const u64
     vector_each (id, ids)
         all_bits |= *id;
     if (!(all_bits & SUMMARY_STACK))
-        return local_methods.load_stacks(connection, ids, visit, context);
+        return samples_of(connection)->load_stacks(connection, ids, visit, context);
     vector_each (id, ids)
         if (!vector_push(&arena, *id & SUMMARY_STACK ? &picked : &stored, *id))
             return arena_error(&arena);
     if (!id_list_sort(&arena, &picked))
         return arena_error(&arena);
     struct error *err = summary_load_stacks(connection, picked.items, picked.count, visit, context);
-    return err || !stored.count ? err
-                                : local_methods.load_stacks(connection, &stored, visit, context);
+    return err || !stored.count
+               ? err
+               : samples_of(connection)->load_stacks(connection, &stored, visit, context);
 }
 
-static struct source_methods methods;
-
-static void derive_methods(void)
+struct source_methods estimating_methods(const struct source_methods *samples)
 {
-    methods = local_methods;
-    methods.begin = begin;
-    methods.fork = fork_connection;
+    struct source_methods methods = *samples;
     methods.find_extent = find_extent;
     methods.find_series = find_series;
     methods.find_sample_keys = find_sample_keys;
@@ -344,12 +318,5 @@ static void derive_methods(void)
     methods.find_profiles = find_profiles;
     methods.sum = sum;
     methods.load_stacks = load_stacks;
-}
-
-struct error *estimating_source_create(const char *path, struct sqlite3 *connection,
-                                       struct source **source)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, derive_methods);
-    return local_source_create(path, connection, &methods, source);
+    return methods;
 }

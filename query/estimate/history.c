@@ -47,12 +47,12 @@ static struct error *scan_reading(struct history_scan *scan, const struct cell_f
     return err;
 }
 
-static struct error *scan_summary(struct history_scan *scan, struct database *db,
-                                  const struct cell_filter *cell_filter,
+static struct error *scan_summary(struct history_scan *scan, const struct cell_filter *cell_filter,
                                   struct stored_summary summary)
 {
     SCOPED(arena_deinit) struct arena arena = {.budget = scan->connection->arena->budget};
-    struct error *err = summary_read_cells(db, &arena, &summary);
+    struct summary_reader reader = scan->connection->summarized->reader;
+    struct error *err = reader.methods->read_cells(reader.store, &arena, &summary);
     return err ? err : scan_cells(scan, cell_filter, &summary);
 }
 
@@ -78,14 +78,16 @@ static struct error *scan_history(struct history_scan *scan)
         return scan_reading(scan, &cell_filter);
     scan->is_history = true;
     vector_sort(&cover.blocks, compare_times);
+    err = summary_reader_expect(cover.reader, cover.blocks.items, cover.blocks.count);
     for (size_t i = 0; !err && i < cover.blocks.count; i++) {
         SCOPED(arena_deinit) struct arena scratch = {.budget = arena.budget};
         summary_vector summaries = {0};
         if (!(err = query_progress(scan->connection->query, "summaries", i)))
-            err = summaries_of_block(cover.db, &scratch, cover.blocks.items[i].id, &summaries);
+            err = cover.reader.methods->summaries_of_block(cover.reader.store, &scratch,
+                                                           cover.blocks.items[i].id, &summaries);
         for (size_t j = 0; !err && j < summaries.count; j++)
             if (cell_filter_may_take(&cell_filter, &summaries.items[j]))
-                err = scan_summary(scan, cover.db, &cell_filter, summaries.items[j]);
+                err = scan_summary(scan, &cell_filter, summaries.items[j]);
     }
     return err;
 }
@@ -109,8 +111,11 @@ static struct error *list_series(struct source_connection *connection,
     struct cover cover = cover_of(connection, &scratch, filter);
     summary_vector summaries = {0};
     struct error *err = cover_add_history(&cover);
+    if (!err)
+        err = summary_reader_expect(cover.reader, cover.blocks.items, cover.blocks.count);
     for (size_t i = 0; !err && i < cover.blocks.count; i++)
-        err = summaries_of_block(cover.db, &scratch, cover.blocks.items[i].id, &summaries);
+        err = cover.reader.methods->summaries_of_block(cover.reader.store, &scratch,
+                                                       cover.blocks.items[i].id, &summaries);
     if (err)
         return err;
     vector_each (summary, &summaries) {

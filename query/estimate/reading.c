@@ -55,7 +55,8 @@ static void chooser_deinit(struct chooser *chooser)
 static struct error *add_option(struct chooser *chooser, size_t block, struct stored_summary stored)
 {
     struct option option = {.stored = stored, .block = block};
-    struct error *err = summary_read_cells(chooser->cover.db, &chooser->arena, &option.stored);
+    struct summary_reader reader = chooser->cover.reader;
+    struct error *err = reader.methods->read_cells(reader.store, &chooser->arena, &option.stored);
     double all = 0;
     bool is_taken = false;
     vector_each (cell, &option.stored.cells) {
@@ -81,13 +82,18 @@ static struct error *add_option(struct chooser *chooser, size_t block, struct st
 /* Adds the options of the blocks that the cover has gained. */
 static struct error *add_options(struct chooser *chooser)
 {
-    struct error *err = NULL;
+    struct summary_reader reader = chooser->cover.reader;
+    const block_vector *blocks = &chooser->cover.blocks;
+    struct error *err = chooser->blocks_seen == blocks->count
+                            ? NULL
+                            : summary_reader_expect(reader, blocks->items + chooser->blocks_seen,
+                                                    blocks->count - chooser->blocks_seen);
     for (; !err && chooser->blocks_seen < chooser->cover.blocks.count; chooser->blocks_seen++) {
         size_t block = chooser->blocks_seen;
         summary_vector summaries = {0};
         if (!(err = query_progress(chooser->connection->query, "summaries", block)))
-            err = summaries_of_block(chooser->cover.db, &chooser->arena,
-                                     chooser->cover.blocks.items[block].id, &summaries);
+            err = reader.methods->summaries_of_block(
+                reader.store, &chooser->arena, chooser->cover.blocks.items[block].id, &summaries);
         for (size_t i = 0; !err && i < summaries.count; i++)
             if (cell_filter_may_take(&chooser->cell_filter, &summaries.items[i]))
                 err = add_option(chooser, block, summaries.items[i]);
@@ -104,11 +110,10 @@ static double events_of(const struct cover *cover)
 }
 
 /* Leaves the cover empty unless summaries are to stand for samples. */
-static struct error *choose_for_samples(struct chooser *chooser, const struct summary_state *state,
-                                        enum estimate mode)
+static struct error *choose_for_samples(struct chooser *chooser, enum estimate mode)
 {
     struct cover *cover = &chooser->cover;
-    struct error *err = mode == ESTIMATE_NEVER ? NULL : cover_add_samples(cover, state);
+    struct error *err = mode == ESTIMATE_NEVER ? NULL : cover_add_samples(cover);
     double least = mode == ESTIMATE_ALWAYS ? 1 : SLOW_EVENTS, events = events_of(cover);
     if (!err && events >= least) {
         err = add_options(chooser);
@@ -193,20 +198,40 @@ static int64_t longest_slot_for(const struct chooser *chooser)
     return MAX(saturate((to - from) / SLOTS_IN_RANGE), MINUTE);
 }
 
+static double picks_to_read(const struct chooser *chooser, const struct option *option)
+{
+    return fmax(wanted_of(chooser, option), 64);
+}
+
+static struct error *expect_layers(struct chooser *chooser)
+{
+    struct summary_reader reader = chooser->cover.reader;
+    if (!reader.methods->expect_layers)
+        return NULL;
+    u64_vector ids = {0};
+    vector_each (option, &chooser->options)
+        for (uint32_t i = layers_for(&option->stored, picks_to_read(chooser, option)); i--;)
+            if (!vector_push(&chooser->arena, &ids, layer_id(option->stored.id, i)))
+                return arena_error(&chooser->arena);
+    return reader.methods->expect_layers(reader.store, &ids);
+}
+
 static struct error *read_picks(struct chooser *chooser, const struct option *option,
                                 struct read_summary *summary)
 {
     SCOPED(arena_deinit) struct arena scratch = {.budget = chooser->arena.budget};
     struct arena *arena = chooser->connection->arena;
     const struct stored_summary *stored = &option->stored;
-    double wanted = fmax(wanted_of(chooser, option), 64);
+    struct summary_reader reader = chooser->cover.reader;
+    double wanted = picks_to_read(chooser, option);
     uint32_t layers = layers_for(stored, wanted);
     double step = layers_step(stored, layers);
     pick_vector picks = {0};
     for (uint32_t i = 0; i < layers; i++) {
         struct text layer;
         struct error *err;
-        if ((err = layer_read(chooser->cover.db, &scratch, layer_id(stored->id, i), &layer)) ||
+        if ((err = reader.methods->read_layer(reader.store, &scratch, layer_id(stored->id, i),
+                                              &layer)) ||
             (err = layer_decode_picks(&scratch, layer, &stored->cells, i << STACK_NUMBER_BITS | 1,
                                       step, &picks)))
             return err;
@@ -243,7 +268,7 @@ static struct error *add_summary(struct chooser *chooser, const struct option *o
 }
 
 static struct error *make(struct source_connection *connection, const struct source_filter *filter,
-                          const struct summary_state *state, struct reading *reading)
+                          struct reading *reading)
 {
     const struct estimation *estimation = filter->estimation;
     struct arena *arena = connection->arena;
@@ -253,13 +278,13 @@ static struct error *make(struct source_connection *connection, const struct sou
     if (!cell_filter_init(&chooser.cell_filter, arena, filter))
         return arena_error(arena);
     reading->series = chooser.cell_filter.series;
-    struct error *err = choose_for_samples(&chooser, state, estimation->mode);
+    struct error *err = choose_for_samples(&chooser, estimation->mode);
     reading->stands_for_samples = chooser.options.count;
-    if (err || (state->has_history &&
+    if (err || (connection->summarized->state.has_history &&
                 ((err = cover_add_history(&chooser.cover)) || (err = add_options(&chooser)))))
         return err;
     share_picks(&chooser, estimation->picks);
-    if ((err = refine(&chooser, longest_slot_for(&chooser))))
+    if ((err = refine(&chooser, longest_slot_for(&chooser))) || (err = expect_layers(&chooser)))
         return err;
     vector_each (option, &chooser.options)
         if ((err = add_summary(&chooser, option, reading)))
@@ -279,7 +304,7 @@ static bool serves(const struct reading *reading, const struct source_filter *fi
 }
 
 struct error *reading_for(struct source_connection *connection, const struct source_filter *filter,
-                          const struct summary_state *state, const struct reading **result)
+                          const struct reading **result)
 {
     struct estimation *estimation = filter->estimation;
     if ((*result = estimation->reading) && serves(*result, filter))
@@ -287,19 +312,18 @@ struct error *reading_for(struct source_connection *connection, const struct sou
     struct reading *reading = arena_array(connection->arena, 1, sizeof(*reading));
     if (!reading)
         return arena_error(connection->arena);
-    struct error *err = make(connection, filter, state, reading);
+    struct error *err = make(connection, filter, reading);
     *result = estimation->reading = err ? NULL : reading;
     estimation->skipped_samples |= !err && reading->stands_for_samples;
     return err;
 }
 
 struct error *reading_would_help(struct source_connection *connection,
-                                 const struct source_filter *filter,
-                                 const struct summary_state *state, bool *would_help)
+                                 const struct source_filter *filter, bool *would_help)
 {
     SCOPED(arena_deinit) struct arena arena = {.budget = connection->arena->budget};
     struct cover cover = cover_of(connection, &arena, filter);
-    struct error *err = cover_add_samples(&cover, state);
+    struct error *err = cover_add_samples(&cover);
     *would_help = events_of(&cover) >= SLOW_EVENTS;
     return err;
 }

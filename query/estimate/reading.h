@@ -36,11 +36,9 @@ struct reading {
  * serves these series. */
 MUST_CHECK struct error *reading_for(struct source_connection *connection,
                                      const struct source_filter *filter,
-                                     const struct summary_state *state,
                                      const struct reading **reading);
 
 /* Whether summaries could stand for so many samples in the filter's time that reading those is
  * slow. */
 MUST_CHECK struct error *reading_would_help(struct source_connection *connection,
-                                            const struct source_filter *filter,
-                                            const struct summary_state *state, bool *would_help);
+                                            const struct source_filter *filter, bool *would_help);

@@ -1,7 +1,6 @@
 #include "query/estimate/stacks.h"
 
 #include "query/estimate/reading.h"
-#include "query/local/connection.h"
 #include "storage/summary/encoding/columns.h"
 
 #define STACK_NUMBER_MASK (((uint64_t)1 << STACK_NUMBER_BITS) - 1)
@@ -45,7 +44,7 @@ summary_load_stacks(struct source_connection *connection, const uint64_t *ids, s
                     struct error *(*visit)(void *, uint64_t, const struct stack_row *),
                     void *context)
 {
-    struct database *db = reader_database(local_of(connection)->reader);
+    struct summary_reader reader = connection->summarized->reader;
     for (size_t first = 0, end = 0; first < count; first = end) {
         uint64_t layer = ids[first] >> STACK_NUMBER_BITS;
         while (end < count && ids[end] >> STACK_NUMBER_BITS == layer)
@@ -57,7 +56,8 @@ summary_load_stacks(struct source_connection *connection, const uint64_t *ids, s
         if (!stack_list_init(&arena, &list))
             return arena_error(&arena);
         if ((err = query_progress(connection->query, "stacks", first)) ||
-            (err = layer_read(db, &arena, layer & ~(SUMMARY_STACK >> STACK_NUMBER_BITS), &data)) ||
+            (err = reader.methods->read_layer(
+                 reader.store, &arena, layer & ~(SUMMARY_STACK >> STACK_NUMBER_BITS), &data)) ||
             (err = layer_decode_stacks(&arena, data, &list)) ||
             (err = visit_layer(&arena, &list, ids + first, end - first, visit, context)))
             return err;

@@ -2,14 +2,14 @@
 #pragma once
 
 #include "query/local/part_filter.h"
+#include "query/source/summarized.h"
 #include "storage/read/batch_reader.h"
-#include "storage/summary/blocks.h"
 
 struct local_connection {
     struct source_connection base;
     struct reader *reader;
-    struct reader_versions versions; /* of the snapshot */
-    struct summary_state summaries;  /* the same, where the methods use them (estimate.h) */
+    struct reader_versions versions;     /* of the snapshot */
+    struct summarized_source summarized; /* the same, where the methods use them (estimate.h) */
     struct scan_memo memo;
 
     const char *path;                                   /* NULL if the reader is borrowed */

@@ -53,7 +53,8 @@ struct source_filter {
     /* For a source that has summaries. Without it, only samples are read. */
     struct estimation *estimation;
     bool with_stand_ins; /* find_profiles also gives some for history, with no key or id */
-    /* For the local source: only the parts with these ids. An `end_part` of 0 is no bound. */
+    /* For a source that has summaries: only the parts with these ids. An `end_part` of 0 is no
+     * bound. */
     uint64_t first_part, end_part;
 };
 
@@ -138,6 +139,7 @@ struct source_connection {
     /* Set by the engine before `begin`. Results go into `arena`; long work calls query_progress. */
     const struct query *query;
     struct arena *arena;
+    struct summarized_source *summarized; /* may be NULL */
 };
 
 typedef struct error *pair_visit_fn(void *context, uint64_t series, uint64_t set, bool *stop);

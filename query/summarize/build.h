@@ -1,13 +1,15 @@
 /* Makes blocks of summaries in memory, from samples or from other blocks. The session names their
- * frames, and must read through the reader's connection. The results are in `arena`. */
+ * frames, and must read the same data. The results are in `arena`. */
 #pragma once
 
 #include "query/engine/session.h"
 #include "query/summarize/draft.h"
 #include "storage/read/reader.h"
+#include "storage/summary/summary_reader.h"
 
 struct build {
-    struct reader *reader;
+    struct reader *reader;           /* for build_from_samples */
+    struct summary_reader summaries; /* for build_from_blocks */
     struct session *session;
     struct sizing sizing;
     struct arena *arena;

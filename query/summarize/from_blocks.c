@@ -58,14 +58,14 @@ static struct error *add_summary(struct merging *merging, struct stored_summary 
                                  double picks)
 {
     SCOPED(arena_deinit) struct arena scratch = {.budget = merging->arena.budget};
-    struct database *db = reader_database(merging->build->reader);
+    struct summary_reader reader = merging->build->summaries;
     struct draft *draft = &merging->draft;
     size_t first = draft->picks.count;
     uint32_t layers = layers_for(&summary, picks);
     struct error *err;
     if ((err = query_progress(merging->build->session->query, "picks", first)) ||
-        (err = summary_read_cells(db, &scratch, &summary)) ||
-        (err = summary_read_picks(db, &merging->arena, &summary, 0, layers, &merging->stacks,
+        (err = reader.methods->read_cells(reader.store, &scratch, &summary)) ||
+        (err = summary_read_picks(reader, &merging->arena, &summary, 0, layers, &merging->stacks,
                                   &draft->picks)))
         return err;
     uint32_t *numbers = arena_array(&scratch, summary.cells.count, sizeof(*numbers));
@@ -96,7 +96,8 @@ static struct error *count_events(const struct build *build, const struct subjec
     for (size_t i = 0; !err && i < inputs->count; i++) {
         SCOPED(arena_deinit) struct arena scratch = {.budget = build->arena->budget};
         struct stored_summary summary = inputs->items[i];
-        if (!(err = summary_read_cells(reader_database(build->reader), &scratch, &summary)))
+        if (!(err =
+                  build->summaries.methods->read_cells(build->summaries.store, &scratch, &summary)))
             *events += cells_events(&summary.cells);
     }
     return err;
@@ -139,11 +140,14 @@ struct error *build_from_blocks(const struct build *build, const block_vector *c
                                                .earliest = INT64_MAX,
                                                .latest = INT64_MIN}};
     summary_vector all = {0};
-    struct error *err;
+    struct summary_reader reader = build->summaries;
+    struct error *err = summary_reader_expect(reader, children->items, children->count);
+    if (err)
+        return err;
     vector_each (child, children) {
         block->outline.events += child->events;
         block->outline.arrival = MAX(block->outline.arrival, child->arrival);
-        if ((err = summaries_of_block(reader_database(build->reader), &arena, child->id, &all)))
+        if ((err = reader.methods->summaries_of_block(reader.store, &arena, child->id, &all)))
             return err;
     }
     if (!all.count)

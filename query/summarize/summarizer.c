@@ -134,6 +134,7 @@ static struct error *build_blocks(struct job *job, uint64_t chunk)
     SCOPED(session_end) struct session session;
     struct build build = {
         .reader = summarizer->reader,
+        .summaries = summary_reader_of(job->db),
         .session = &session,
         .sizing = {budget_capacity(job->arena.budget), summarizer->options.max_size},
         .arena = &job->arena};

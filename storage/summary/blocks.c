@@ -225,20 +225,3 @@ double noise_after(double earlier_noise, double step)
 {
     return MAX(earlier_noise, step) + MIN(earlier_noise, step) / 3;
 }
-
-struct error *summary_read_picks(struct database *db, struct arena *arena,
-                                 const struct stored_summary *summary, uint32_t first_layer,
-                                 uint32_t layers, struct stack_list *stacks, pick_vector *picks)
-{
-    struct error *err = NULL;
-    for (uint32_t i = first_layer; !err && i < layers; i++) {
-        SCOPED(arena_deinit) struct arena scratch = {.budget = arena->budget};
-        struct text layer;
-        if (!(err = layer_read(db, &scratch, layer_id(summary->id, i), &layer)) &&
-            !(err =
-                  layer_decode_picks(arena, layer, &summary->cells, (uint32_t)stacks->stacks.count,
-                                     layers_step(summary, layers), picks)))
-            err = layer_decode_stacks(arena, layer, stacks);
-    }
-    return err;
-}

@@ -156,9 +156,3 @@ uint32_t layers_for(const struct stored_summary *summary, double picks);
 double layers_step(const struct stored_summary *summary, uint32_t layers);
 /* The noise of picks of this weight that were drawn from others. It is 0 if they are exact. */
 double noise_after(double earlier_noise, double step);
-
-/* Appends the picks of the first `layers` of a summary whose cells were read, and their stacks. */
-MUST_CHECK struct error *summary_read_picks(struct database *db, struct arena *arena,
-                                            const struct stored_summary *summary,
-                                            uint32_t first_layer, uint32_t layers,
-                                            struct stack_list *stacks, pick_vector *picks);

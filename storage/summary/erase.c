@@ -1,7 +1,6 @@
 #include "storage/summary/erase.h"
 
 #include "base/random.h"
-#include "storage/summary/changes.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -15,6 +14,7 @@ struct remains {
 };
 
 struct rewrite {
+    struct summary_reader reader;
     struct arena arena;
     struct stored_summary summary;
     cell_vector cells;
@@ -58,11 +58,11 @@ static bool keep_cell(struct rewrite *rewrite, size_t index, int side, int64_t f
     return vector_push(&rewrite->arena, &rewrite->cells, part);
 }
 
-static struct error *erase_cells(struct database *db, const struct erasure *erasure,
-                                 struct rewrite *rewrite)
+static struct error *erase_cells(const struct erasure *erasure, struct rewrite *rewrite)
 {
     const cell_vector *old = &rewrite->summary.cells;
-    struct error *err = summary_read_cells(db, &rewrite->arena, &rewrite->summary);
+    struct error *err = rewrite->reader.methods->read_cells(rewrite->reader.store, &rewrite->arena,
+                                                            &rewrite->summary);
     if (err)
         return err;
     bool ok = (rewrite->remains = arena_array(&rewrite->arena, old->count, sizeof(struct remains)));
@@ -99,47 +99,62 @@ static void erase_picks(struct rewrite *rewrite, pick_vector *picks)
     picks->count = kept;
 }
 
-static struct error *rewrite_layer(struct database *db, struct rewrite *rewrite, uint32_t number,
+static struct error *rewrite_layer(struct rewrite *rewrite, uint32_t number, struct arena *result,
                                    struct text *layer)
 {
     SCOPED(arena_deinit) struct arena arena = {0};
     struct stack_list stacks;
     pick_vector picks = {0};
-    struct error *err =
-        stack_list_init(&arena, &stacks)
-            ? summary_read_picks(db, &arena, &rewrite->summary, number, number + 1, &stacks, &picks)
-            : arena_error(&arena);
+    struct error *err = stack_list_init(&arena, &stacks)
+                            ? summary_read_picks(rewrite->reader, &arena, &rewrite->summary, number,
+                                                 number + 1, &stacks, &picks)
+                            : arena_error(&arena);
     if (err)
         return err;
     erase_picks(rewrite, &picks);
-    return layer_encode(&rewrite->arena, &rewrite->cells, &stacks, &picks,
+    return layer_encode(result, &rewrite->cells, &stacks, &picks,
                         rewrite->summary.flags & SUMMARY_WEIGHTED, layer);
 }
 
-static struct error *replace(struct database *db, uint64_t block, struct rewrite *rewrite)
+struct error *summary_erase(struct summary_reader reader, const struct erasure *erasure,
+                            const struct stored_summary *summary, struct arena *arena,
+                            struct erased_summary *result)
 {
-    struct packed_summary packed = {.outline = rewrite->summary};
-    struct error *err = summary_pack_cells(&rewrite->arena, &rewrite->cells, true, &packed);
-    for (uint32_t i = 0; !err && rewrite->cells.count && i < rewrite->summary.layers; i++)
-        err = rewrite_layer(db, rewrite, i, &packed.layers[i]);
-    if (err || (err = block_detach(db, block)) || (err = summary_delete(db, packed.outline.id)) ||
-        (rewrite->cells.count && (err = summary_insert(db, block, &packed))) ||
-        (err =
-             database_run(db,
-                          "UPDATE _summary_blocks SET events = max(events - ?1, 0), parent = iif("
-                          "EXISTS (SELECT 1 FROM _summaries WHERE block = ?2), 0, " BLOCK_DISCARDED
-                          ") WHERE id = ?2",
-                          "ii", rewrite->events, block)))
+    *result = (struct erased_summary){.rest.outline = *summary};
+    if (!may_be_affected(erasure, summary))
+        return NULL;
+    SCOPED(rewrite_deinit)
+    struct rewrite rewrite = {.reader = reader, .summary = *summary, .random = summary->id};
+    struct error *err = erase_cells(erasure, &rewrite);
+    result->is_changed = rewrite.is_changed;
+    result->is_empty = !rewrite.cells.count;
+    result->events = rewrite.events;
+    if (err || !result->is_changed || result->is_empty)
         return err;
-    return history_note_loss(db);
+    err = summary_pack_cells(arena, &rewrite.cells, true, &result->rest);
+    for (uint32_t i = 0; !err && i < summary->layers; i++)
+        err = rewrite_layer(&rewrite, i, arena, &result->rest.layers[i]);
+    return err;
 }
 
 static struct error *erase_from(struct database *db, const struct erasure *erasure, uint64_t block,
                                 const struct stored_summary *summary)
 {
-    SCOPED(rewrite_deinit) struct rewrite rewrite = {.summary = *summary, .random = summary->id};
-    struct error *err = erase_cells(db, erasure, &rewrite);
-    return err || !rewrite.is_changed ? err : replace(db, block, &rewrite);
+    SCOPED(arena_deinit) struct arena arena = {0};
+    struct erased_summary erased;
+    struct error *err = summary_erase(summary_reader_of(db), erasure, summary, &arena, &erased);
+    if (err || !erased.is_changed)
+        return err;
+    if ((err = block_detach(db, block)) || (err = summary_delete(db, summary->id)) ||
+        (!erased.is_empty && (err = summary_insert(db, block, &erased.rest))) ||
+        (err =
+             database_run(db,
+                          "UPDATE _summary_blocks SET events = max(events - ?1, 0), parent = iif("
+                          "EXISTS (SELECT 1 FROM _summaries WHERE block = ?2), 0, " BLOCK_DISCARDED
+                          ") WHERE id = ?2",
+                          "ii", erased.events, block)))
+        return err;
+    return history_note_loss(db);
 }
 
 /* Narrows a block's bounds to those of its cells. */

@@ -2,7 +2,8 @@
  * summaries are rewritten without those cells and their picks. */
 #pragma once
 
-#include "storage/summary/blocks.h"
+#include "storage/summary/changes.h"
+#include "storage/summary/summary_reader.h"
 
 struct erasure {
     const u64_vector *series; /* sorted; NULL is all */
@@ -12,6 +13,18 @@ struct erasure {
     uint64_t next_block, next_summary; /* how far it has come; 0 at first */
     bool done;
 };
+
+struct erased_summary {
+    bool is_changed; /* the other fields count only then */
+    bool is_empty;
+    uint64_t events; /* that it has lost */
+    struct packed_summary rest;
+};
+
+/* Works out in `arena` what is left of one summary. */
+MUST_CHECK struct error *summary_erase(struct summary_reader reader, const struct erasure *erasure,
+                                       const struct stored_summary *summary, struct arena *arena,
+                                       struct erased_summary *result);
 
 /* Goes on for some milliseconds, in the caller's transaction. */
 MUST_CHECK struct error *history_erase_step(struct database *db, struct erasure *erasure);

@@ -1,5 +1,7 @@
 #include "storage/summary/references.h"
 
+#include "storage/summary/summary_reader.h"
+
 #include "storage/summary/blocks.h"
 #include "storage/summary/encoding/columns.h"
 
@@ -85,8 +87,8 @@ struct error *block_verify(struct database *db, uint64_t block, entry_reference_
         if (!stack_list_init(&scratch, &stacks))
             return arena_error(&scratch);
         if (!(err = summary_read_cells(db, &scratch, summary)) &&
-            !(err =
-                  summary_read_picks(db, &scratch, summary, 0, summary->layers, &stacks, &picks)) &&
+            !(err = summary_read_picks(summary_reader_of(db), &scratch, summary, 0, summary->layers,
+                                       &stacks, &picks)) &&
             !(err = refer_to_all(&referrer, ENTRY_SERIES, &summary->series)))
             err = refer_from_layers(db, summary->id, summary->layers, &referrer);
     }
