@@ -1,6 +1,7 @@
 #include "query/summarize/draft.h"
 
 #include "base/containers/sort.h"
+#include "query/summarize/halving.h"
 #include "storage/index/id_list.h"
 #include "storage/summary/encoding/sampling.h"
 
@@ -12,6 +13,9 @@
 #define MOST_PICKS_IN_BLOCK (1 << 21)
 #define MEMORY_PER_PICK 2048
 #define MOST_SAMPLE_KEYS 256
+/* Up to this many are drawn for each pick, and halved (halving.h). The draw alone decides how far
+ * functions are off. */
+#define MOST_DRAWN_PER_PICK 8
 
 /* Derived summaries of few samples can be coarse, since a query then reads the samples. History has
  * nothing to fall back on, so each of its blocks gets this many picks, unless space is short. */
@@ -32,6 +36,13 @@ size_t sizing_picks(const struct sizing *sizing, const struct summary_block *blo
     }
     picks = MIN(MAX(picks, least), sizing->memory / MEMORY_PER_PICK);
     return MAX(picks, LEAST_PICKS);
+}
+
+void draft_weigh_stacks(const struct draft *draft, uint64_t *weights)
+{
+    double scale = WEIGHT_OF_A_PICK * (double)draft->most_picks / picks_mass(&draft->picks);
+    vector_each (pick, &draft->picks)
+        weights[pick->stack] += (uint64_t)(pick->weight * scale) + 1;
 }
 
 /* False on failure. */
@@ -70,7 +81,7 @@ static bool sort_cells(struct arena *arena, struct draft *draft)
 }
 
 /* False on failure. */
-static bool sort_picks(struct arena *arena, const pick_vector *picks, const u32_vector *ranks,
+static bool sort_picks(struct arena *arena, const pick_vector *picks, const uint32_t *ranks,
                        pick_vector *sorted)
 {
     struct {
@@ -79,7 +90,7 @@ static bool sort_picks(struct arena *arena, const pick_vector *picks, const u32_
     if (!order)
         return false;
     for (size_t i = 0; i < picks->count; i++)
-        order[i].rank = ranks->items[picks->items[i].stack], order[i].index = i;
+        order[i].rank = ranks[picks->items[i].stack], order[i].index = i;
     if (!sort_by_leading_u64(arena, order, picks->count, sizeof(*order)) ||
         !vector_reserve(arena, sorted, picks->count))
         return false;
@@ -109,10 +120,12 @@ static bool join_equal(struct arena *arena, const pick_vector *picks, size_t mos
 }
 
 static struct error *pack_layers(struct arena *scratch, const struct draft *draft,
-                                 const struct stack_list *stacks, size_t count, struct arena *arena,
+                                 const struct name_order *order, struct arena *arena,
                                  struct packed_summary *summary)
 {
     struct stored_summary *outline = &summary->outline;
+    /* Drawing more than there are helps only where their weights differ. */
+    size_t useful = 2 * draft->picks.count, count = MIN(draft->most_picks, useful);
     while (count >> outline->layers >= LEAST_PICKS)
         outline->layers++;
     outline->picks = (uint32_t)(count >> (outline->layers - 1) << (outline->layers - 1));
@@ -121,27 +134,34 @@ static struct error *pack_layers(struct arena *scratch, const struct draft *draf
     uint64_t random = hash_bytes(draft->cells.items,
                                  draft->cells.count * sizeof(*draft->cells.items), draft->subject)
                           .low;
+    size_t drawn = outline->picks;
+    while (drawn < MIN(useful, MOST_DRAWN_PER_PICK * (size_t)outline->picks))
+        drawn *= 2;
     pick_vector picks, layer = {0};
-    if (!picks_sample(scratch, &draft->picks, outline->picks, &random, &picks))
+    struct halver *halver;
+    if (!picks_sample(scratch, &draft->picks, drawn, &random, &picks) ||
+        !(halver = halver_create(scratch, order, random)))
         return arena_error(scratch);
+    while (picks.count > outline->picks)
+        if (!halver_halve(halver, &picks, NULL))
+            return arena_error(scratch);
     struct error *err = NULL;
     for (uint32_t i = outline->layers; !err && i--;) {
-        if (i && !picks_halve(scratch, &picks, &random, &layer))
+        if (i && !halver_halve(halver, &picks, &layer))
             return arena_error(scratch);
-        err = layer_encode(arena, &draft->cells, stacks, i ? &layer : &picks, false,
+        err = layer_encode(arena, &draft->cells, order->stacks, i ? &layer : &picks, false,
                            &summary->layers[i]);
     }
     return err;
 }
 
-struct error *draft_pack(struct draft *draft, const struct stack_list *stacks,
-                         const u32_vector *ranks, size_t picks, struct arena *arena,
+struct error *draft_pack(struct draft *draft, const struct name_order *order, struct arena *arena,
                          struct packed_block *block)
 {
     SCOPED(arena_deinit) struct arena scratch = {.budget = arena->budget};
     pick_vector sorted = {0}, distinct = {0};
     if (!sort_sample_keys(&scratch, &draft->sample_keys) || !sort_cells(&scratch, draft) ||
-        !sort_picks(&scratch, &draft->picks, ranks, &sorted))
+        !sort_picks(&scratch, &draft->picks, order->ranks, &sorted))
         return arena_error(&scratch);
     draft->picks = sorted;
     struct packed_summary summary = {.outline = {.subject = draft->subject,
@@ -160,17 +180,17 @@ struct error *draft_pack(struct draft *draft, const struct stack_list *stacks,
     if (err)
         return err;
 
-    size_t most = MIN(picks, MOST_WEIGHTED_PICKS);
+    size_t most = MIN(draft->most_picks, MOST_WEIGHTED_PICKS);
     bool is_exact = !sorted.count || (!draft->noise && summary.outline.mass < 0x1p53);
     if (is_exact && !join_equal(&scratch, &sorted, most, &distinct))
         return arena_error(&scratch);
     if (is_exact && distinct.count <= most) {
         summary.outline.flags |= SUMMARY_WEIGHTED;
         summary.outline.picks = (uint32_t)distinct.count;
-        err = layer_encode(arena, &draft->cells, stacks, &distinct, true, &summary.layers[0]);
+        err =
+            layer_encode(arena, &draft->cells, order->stacks, &distinct, true, &summary.layers[0]);
     } else {
-        /* Drawing more than there are helps only where their weights differ. */
-        err = pack_layers(&scratch, draft, stacks, MIN(picks, 2 * sorted.count), arena, &summary);
+        err = pack_layers(&scratch, draft, order, arena, &summary);
     }
     return err || vector_push(arena, &block->summaries, summary) ? err : arena_error(arena);
 }

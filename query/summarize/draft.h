@@ -1,6 +1,7 @@
 /* A summary in the making: all of its cells, and what its picks will be drawn from. */
 #pragma once
 
+#include "query/summarize/name_order.h"
 #include "storage/summary/changes.h"
 
 struct draft {
@@ -10,6 +11,7 @@ struct draft {
     cell_vector cells;      /* in any order */
     pick_vector picks;      /* each with some weight */
     double noise;           /* that these have already; with 0 they are exact, and whole numbers */
+    size_t most_picks;      /* that it gets */
 };
 
 /* What decides the size of a block's summaries. */
@@ -23,8 +25,9 @@ struct sizing {
 size_t sizing_picks(const struct sizing *sizing, const struct summary_block *block,
                     size_t summaries, uint64_t events);
 
-/* Draws at most `picks`, and appends the summary to a block. `ranks` are those of the stacks
- * (name_order.h). The draft is used up. */
-MUST_CHECK struct error *draft_pack(struct draft *draft, const struct stack_list *stacks,
-                                    const u32_vector *ranks, size_t picks, struct arena *arena,
-                                    struct packed_block *block);
+/* Adds to each stack's weight for name_order_init. */
+void draft_weigh_stacks(const struct draft *draft, uint64_t *weights);
+
+/* Draws the picks, and appends the summary to a block. The draft is used up. */
+MUST_CHECK struct error *draft_pack(struct draft *draft, const struct name_order *order,
+                                    struct arena *arena, struct packed_block *block);

@@ -2,7 +2,6 @@
  * and sampled again. */
 #include "query/summarize/build.h"
 
-#include "query/summarize/name_order.h"
 #include "storage/index/id_list.h"
 
 /* More picks than this for each one that is drawn would hardly make it better. */
@@ -107,11 +106,12 @@ static struct error *merge_subject(const struct build *build, const struct subje
                                    struct packed_block *block)
 {
     SCOPED(merging_deinit)
-    struct merging merging = {
-        .build = build,
-        .arena = session_arena(build->session),
-        .draft = {.subject = inputs->items->subject, .flags = inputs->items->flags & KEPT_FLAGS},
-        .slot = level_shapes[block->outline.level].slot};
+    struct merging merging = {.build = build,
+                              .arena = session_arena(build->session),
+                              .draft = {.subject = inputs->items->subject,
+                                        .flags = inputs->items->flags & KEPT_FLAGS,
+                                        .most_picks = inputs->picks},
+                              .slot = level_shapes[block->outline.level].slot};
     if (!stack_list_init(&merging.arena, &merging.stacks))
         return arena_error(&merging.arena);
     double mass = 0;
@@ -124,10 +124,13 @@ static struct error *merge_subject(const struct build *build, const struct subje
             return err;
     merging.draft.noise = mass > 0 ? merging.draft.noise / mass : 0;
 
-    u32_vector ranks;
-    if ((err = stacks_rank_by_names(build->session, &merging.arena, &merging.stacks, &ranks)))
-        return err;
-    return draft_pack(&merging.draft, &merging.stacks, &ranks, inputs->picks, build->arena, block);
+    struct name_order order;
+    uint64_t *weights = arena_array(&merging.arena, merging.stacks.stacks.count, sizeof(*weights));
+    if (!weights)
+        return arena_error(&merging.arena);
+    draft_weigh_stacks(&merging.draft, weights);
+    err = name_order_init(&order, build->session, &merging.arena, &merging.stacks, weights);
+    return err ? err : draft_pack(&merging.draft, &order, build->arena, block);
 }
 
 struct error *build_from_blocks(const struct build *build, const block_vector *children,

@@ -1,6 +1,5 @@
 #include "query/summarize/build.h"
 
-#include "query/summarize/name_order.h"
 #include "query/summarize/stored_stacks.h"
 #include "storage/index/id_list.h"
 #include "storage/index/postings.h"
@@ -15,6 +14,7 @@ struct place {
 
 struct hour {
     int64_t arrival; /* the latest */
+    uint64_t events;
     u32_vector drafts;
 };
 
@@ -27,7 +27,7 @@ struct gathering {
     u64_vector subjects;                 /* for each of `series` */
     struct numbering series, hour_slots; /* the latter numbers `hours` */
     struct map draft_numbers, place_numbers;
-    struct numbering stack_ids; /* for now, a pick's stack is its number here */
+    struct stored_stacks stacks; /* until they are read, a pick's stack is its key here */
     uint64_t parts;
 };
 
@@ -135,7 +135,7 @@ static void count_profile(struct summary_cell *cell, const struct window *window
 
 struct events {
     uint64_t stacks[PART_MAX_SAMPLES], sets[PART_MAX_SAMPLES];
-    uint32_t stack_numbers[PART_MAX_SAMPLES];
+    uint32_t stack_keys[PART_MAX_SAMPLES];
     uint64_t owners[PART_MAX_OBSERVATIONS];
     int64_t values[PART_MAX_OBSERVATIONS], times[PART_MAX_OBSERVATIONS];
     /* For each sample: the pick that its last event went to, plus 1, and that one's draft. */
@@ -166,7 +166,7 @@ static bool add_event(struct gathering *gathering, struct events *events, size_t
     *last = (uint32_t)picks->count + 1;
     events->last_drafts[sample] = place.draft;
     return vector_push(&gathering->arena, picks,
-                       (struct summary_pick){events->stack_numbers[sample], place.cell,
+                       (struct summary_pick){events->stack_keys[sample], place.cell,
                                              events->sets[sample], (double)size});
 }
 
@@ -185,9 +185,10 @@ static struct error *add_part(void *context, const struct part *part, bool *stop
     part_values(part, events.values);
     part_times(part, events.times);
     memset(events.last_picks, 0, part->samples * sizeof(*events.last_picks));
-    if (!numbering_add_many(&gathering->arena, &gathering->stack_ids, events.stacks, part->samples,
-                            events.stack_numbers))
-        return arena_error(&gathering->arena);
+    for (size_t i = 0; i < part->samples; i++)
+        if ((events.stack_keys[i] = stored_stacks_add(&gathering->stacks, events.stacks[i])) ==
+            ID_ABSENT)
+            return arena_error(&gathering->arena);
 
     const int64_t width = level_shapes[LEVEL_CHUNK].slot;
     int64_t time = part->observations ? events.times[0] : part->window->time;
@@ -248,20 +249,47 @@ static struct error *find_sample_keys(struct gathering *gathering, uint64_t firs
     return err;
 }
 
-static struct error *pack_hour(struct gathering *gathering, struct hour *hour,
-                               const struct stack_list *stacks, const u32_vector *ranks,
-                               struct packed_block *block)
+static struct summary_block outline_of(const struct hour *hour, uint64_t chunk)
 {
-    struct error *err = NULL;
+    return (struct summary_block){.chunk = chunk,
+                                  .level = LEVEL_CHUNK,
+                                  .is_history = !chunk,
+                                  .earliest = INT64_MAX,
+                                  .latest = INT64_MIN,
+                                  .arrival = hour->arrival,
+                                  .events = hour->events};
+}
+
+static void size_drafts(struct gathering *gathering, struct hour *hour, uint64_t chunk)
+{
     vector_each (number, &hour->drafts)
-        block->outline.events += cells_events(&gathering->drafts.items[*number].cells);
-    for (size_t i = 0; !err && i < hour->drafts.count; i++) {
-        struct draft *draft = &gathering->drafts.items[hour->drafts.items[i]];
-        size_t picks = sizing_picks(&gathering->build->sizing, &block->outline, hour->drafts.count,
-                                    cells_events(&draft->cells));
-        err = draft_pack(draft, stacks, ranks, picks, gathering->build->arena, block);
+        hour->events += cells_events(&gathering->drafts.items[*number].cells);
+    struct summary_block outline = outline_of(hour, chunk);
+    vector_each (number, &hour->drafts) {
+        struct draft *draft = &gathering->drafts.items[*number];
+        draft->most_picks = sizing_picks(&gathering->build->sizing, &outline, hour->drafts.count,
+                                         cells_events(&draft->cells));
     }
-    return err;
+}
+
+static struct error *order_stacks(struct gathering *gathering, struct name_order *order)
+{
+    const struct build *build = gathering->build;
+    const struct stack_list *stacks = &gathering->stacks.list;
+    struct arena *arena = &gathering->arena;
+    struct error *err =
+        stored_stacks_read(&gathering->stacks, build->reader, build->session->query);
+    if (err)
+        return err;
+    uint64_t *weights = arena_array(arena, stacks->stacks.count, sizeof(*weights));
+    if (!weights)
+        return arena_error(arena);
+    vector_each (draft, &gathering->drafts) {
+        vector_each (pick, &draft->picks)
+            pick->stack = stored_stacks_index(&gathering->stacks, pick->stack);
+        draft_weigh_stacks(draft, weights);
+    }
+    return name_order_init(order, build->session, arena, stacks, weights);
 }
 
 struct error *build_from_samples(const struct build *build, uint64_t first_part, uint64_t end_part,
@@ -269,32 +297,26 @@ struct error *build_from_samples(const struct build *build, uint64_t first_part,
 {
     SCOPED(gathering_deinit)
     struct gathering gathering = {.build = build, .arena = session_arena(build->session)};
+    gathering.stacks.arena = &gathering.arena;
     struct scan scan = {SCAN_ALL, .first_part = first_part, .visit = add_part,
                         .context = &gathering};
     scan.last_part = end_part - 1;
-    struct stack_list stacks;
-    u32_vector places, ranks;
     struct error *err;
     if ((err = scan_parts(build->reader, &scan)) ||
-        (err = find_sample_keys(&gathering, first_part, scan.last_part)) ||
-        (err = stacks_read_with_bases(build->reader, build->session->query, &gathering.arena,
-                                      &gathering.stack_ids, &stacks, &places)) ||
-        (err = stacks_rank_by_names(build->session, &gathering.arena, &stacks, &ranks)))
+        (err = find_sample_keys(&gathering, first_part, scan.last_part)))
         return err;
-    vector_each (draft, &gathering.drafts)
-        vector_each (pick, &draft->picks)
-            pick->stack = places.items[pick->stack];
+    vector_each (hour, &gathering.hours)
+        size_drafts(&gathering, hour, chunk);
+    struct name_order order;
+    if ((err = order_stacks(&gathering, &order)))
+        return err;
 
     *blocks = (packed_block_vector){0};
     vector_each (hour, &gathering.hours) {
-        struct packed_block block = {.outline = {.chunk = chunk,
-                                                 .level = LEVEL_CHUNK,
-                                                 .is_history = !chunk,
-                                                 .earliest = INT64_MAX,
-                                                 .latest = INT64_MIN,
-                                                 .arrival = hour->arrival}};
-        if ((err = pack_hour(&gathering, hour, &stacks, &ranks, &block)))
-            return err;
+        struct packed_block block = {.outline = outline_of(hour, chunk)};
+        vector_each (number, &hour->drafts)
+            if ((err = draft_pack(&gathering.drafts.items[*number], &order, build->arena, &block)))
+                return err;
         if (!vector_push(build->arena, blocks, block))
             return arena_error(build->arena);
     }

@@ -1,28 +1,36 @@
-/* Builds the tree of the stacks' names, and ranks its nodes in preorder. Siblings may stand in any
- * order, so nothing is compared. */
+/* Grows the tree of the stacks' names a level at a time, as far as its nodes are heavy, and ranks
+ * those in preorder. Siblings may stand in any order, so nothing is compared. */
 #include "query/summarize/name_order.h"
 
-#define STACKS_BETWEEN_PROGRESS 65536
-#define STACKS_AHEAD 16
+#define CURSORS_AHEAD 8
 
-/* Most have one child, which is then found without a look-up in a large table. */
+/* How far a stack has been followed. It carries the stacks that hang from its later locations. */
+struct cursor {
+    uint32_t stack;
+    uint32_t at, end;         /* in the list's locations */
+    uint32_t location, frame; /* the number of the one at `at`, and which of its frames is next */
+    uint32_t node;
+    uint64_t weight;
+};
+
+typedef VECTOR(struct cursor) cursor_vector;
+
 struct name_node {
-    uint32_t parent;
-    uint32_t first_child, first_name; /* the former is 0 in a leaf */
-    uint32_t rank;
+    uint32_t parent, rank;
+    uint64_t weight;
 };
 
 struct name_tree {
+    struct name_order *order;
     struct arena arena;
-    struct location_table locations;
-    /* The same locations, with `first` among `names`. These stay in the processor's cache. */
-    VECTOR(struct location_entry) named_locations;
-    u32_vector names;
     VECTOR(struct name_node) nodes; /* 0 is the root, and a parent comes before its children */
-    struct numbering later_keys;    /* of the other children: a parent above a name */
-    u32_vector later_children;
-    /* For each of the list's locations: its number in that table, and later its innermost node. */
-    uint32_t *places;
+    cursor_vector cursors, next_cursors;
+
+    /* For each stack: its weight with all that hangs from it, and the last node that it reached. */
+    uint64_t *weights;
+    uint32_t *last_nodes;
+    /* Lists of the stacks that hang from each of the list's locations. 0 ends one. */
+    uint32_t *first_branches, *next_branches;
 };
 
 static void name_tree_deinit(struct name_tree *tree)
@@ -30,84 +38,116 @@ static void name_tree_deinit(struct name_tree *tree)
     arena_deinit(&tree->arena);
 }
 
-/* Where a stack's first `depth` locations lead. The last of them must be one of its own. */
-static uint32_t node_at(const struct name_tree *tree, const struct listed_stack *stack,
-                        uint32_t depth)
+/* False on failure. */
+static bool start_cursor(struct name_tree *tree, uint32_t number, uint32_t node)
 {
-    return depth ? tree->places[stack->first + depth - 1 - stack->kept] : 0;
+    const struct listed_stack *stack = &tree->order->stacks->stacks.items[number];
+    return vector_push(&tree->arena, &tree->next_cursors,
+                       (struct cursor){number, stack->first, stack->first + stack->count,
+                                       .node = node, .weight = tree->weights[number]});
 }
 
-/* Adds it if need be. ID_ABSENT on failure. */
-static uint32_t find_child(struct name_tree *tree, uint32_t parent, uint32_t name)
+/* Starts a cursor for each stack without a base. */
+static struct error *link_branches(struct name_tree *tree)
 {
-    struct name_node *node = &tree->nodes.items[parent];
-    uint32_t next = (uint32_t)tree->nodes.count;
-    if (node->first_child && node->first_name == name)
-        return node->first_child;
-    if (node->first_child) {
-        uint32_t number =
-            numbering_add(&tree->arena, &tree->later_keys, (uint64_t)parent << 32 | name);
-        if (number < tree->later_children.count)
-            return tree->later_children.items[number];
-        if (number == ID_ABSENT || !vector_push(&tree->arena, &tree->later_children, next))
-            return ID_ABSENT;
-    } else {
-        node->first_child = next;
-        node->first_name = name;
-    }
-    return vector_push(&tree->arena, &tree->nodes, (struct name_node){.parent = parent})
-               ? next
-               : ID_ABSENT;
-}
-
-static struct error *add_stack(struct name_tree *tree, const struct stack_list *list,
-                               const struct listed_stack *stack)
-{
-    const struct listed_stack *base = &list->stacks.items[stack->base];
-    if (stack->kept && (stack->kept <= base->kept || stack->kept - base->kept > base->count))
-        return stack_cache_damaged();
-    uint32_t node = node_at(tree, base, stack->kept);
-    for (uint32_t *place = tree->places + stack->first, *end = place + stack->count; place < end;
-         place++) {
-        struct location_entry location = tree->named_locations.items[*place];
-        for (uint32_t i = 0; i < location.count; i++) {
-            node = find_child(tree, node, tree->names.items[location.first + i]);
-            if (node == ID_ABSENT)
+    const struct stack_list *list = tree->order->stacks;
+    for (uint32_t i = (uint32_t)list->stacks.count; --i;) {
+        const struct listed_stack *stack = &list->stacks.items[i];
+        const struct listed_stack *base = &list->stacks.items[stack->base];
+        if (!stack->kept) {
+            if (!start_cursor(tree, i, 0))
                 return arena_error(&tree->arena);
+            continue;
         }
-        *place = node;
+        uint32_t own = stack->kept - base->kept - 1;
+        if (own >= base->count)
+            return stack_cache_damaged();
+        tree->weights[stack->base] += tree->weights[i];
+        tree->next_branches[i] = tree->first_branches[base->first + own];
+        tree->first_branches[base->first + own] = i;
     }
     return NULL;
 }
 
-/* A stack leads to its base, that to a place and that to a node, each far from the last in memory.
- */
-static void prefetch_ahead(const struct name_tree *tree, const struct stack_list *list,
-                           size_t index)
+static struct error *name_cursors(struct name_tree *tree, struct session *session,
+                                  struct arena *arena)
 {
-    const struct listed_stack *stacks = list->stacks.items;
-    prefetch(&stacks[stacks[index + STACKS_AHEAD].base]);
-    prefetch(&tree->places[stacks[stacks[index + STACKS_AHEAD / 2].base].first]);
-    const struct listed_stack *soon = &stacks[index + STACKS_AHEAD / 4],
-                              *base = &stacks[soon->base];
-    if (soon->base < index && soon->kept - base->kept - 1 < base->count)
-        prefetch(&tree->nodes.items[node_at(tree, base, soon->kept)]);
+    struct location_table *table = &tree->order->locations;
+    const uint64_t *ids = tree->order->stacks->locations.items;
+    vector_each (cursor, &tree->cursors) {
+        if (cursor + CURSORS_AHEAD < vector_last(&tree->cursors))
+            prefetch(&ids[cursor[CURSORS_AHEAD].at]);
+        if ((cursor->location = numbering_add(arena, &table->ids, ids[cursor->at])) == ID_ABSENT)
+            return arena_error(arena);
+    }
+    return frames_load(session->cache, session->source, (struct thread_share){.count = 1}, arena,
+                       table);
+}
+
+/* Takes each cursor to the node of its next frame. */
+static struct error *add_level(struct name_tree *tree)
+{
+    SCOPED(arena_deinit) struct arena scratch = {.budget = tree->arena.budget};
+    const struct location_table *table = &tree->order->locations;
+    struct numbering children = {0}; /* a parent above a name */
+    size_t first = tree->nodes.count;
+    if (!numbering_reserve(&scratch, &children, tree->cursors.count))
+        return arena_error(&scratch);
+    vector_each (cursor, &tree->cursors) {
+        uint32_t frame =
+            location_frames(table, &table->entries.items[cursor->location])[cursor->frame];
+        uint64_t name = tree->order->cache->frames.items[frame].stable_name;
+        uint32_t child = numbering_add(&scratch, &children, (uint64_t)cursor->node << 32 | name);
+        if (child == ID_ABSENT)
+            return arena_error(&scratch);
+        if (first + child == tree->nodes.count &&
+            !vector_push(&tree->arena, &tree->nodes, (struct name_node){.parent = cursor->node}))
+            return arena_error(&tree->arena);
+        cursor->node = (uint32_t)first + child;
+        tree->nodes.items[cursor->node].weight += cursor->weight;
+    }
+    return NULL;
 }
 
 /* False on failure. */
-static bool name_locations(struct name_tree *tree, const struct cache *cache)
+static bool advance(struct name_tree *tree, struct cursor cursor)
 {
-    vector_each (location, &tree->locations.entries) {
-        const uint32_t *frames = location_frames(&tree->locations, location);
-        struct location_entry named = {(uint32_t)tree->names.count, location->count};
-        if (!vector_push(&tree->arena, &tree->named_locations, named))
-            return false;
-        for (uint32_t i = 0; i < location->count; i++)
-            if (!vector_push(&tree->arena, &tree->names,
-                             cache->frames.items[frames[i]].stable_name))
+    tree->last_nodes[cursor.stack] = cursor.node;
+    if (tree->nodes.items[cursor.node].weight < WEIGHT_OF_A_PICK)
+        return true;
+    if (++cursor.frame == tree->order->locations.entries.items[cursor.location].count) {
+        for (uint32_t branch = tree->first_branches[cursor.at]; branch;
+             branch = tree->next_branches[branch]) {
+            cursor.weight -= tree->weights[branch];
+            if (!start_cursor(tree, branch, cursor.node))
                 return false;
+        }
+        cursor.frame = 0;
+        cursor.at++;
     }
-    return true;
+    return cursor.at == cursor.end || !cursor.weight ||
+           vector_push(&tree->arena, &tree->next_cursors, cursor);
+}
+
+static struct error *grow(struct name_tree *tree, struct session *session, struct arena *arena)
+{
+    struct error *err = link_branches(tree);
+    while (!err && tree->next_cursors.count) {
+        cursor_vector spare = tree->cursors;
+        tree->cursors = tree->next_cursors;
+        tree->next_cursors = spare;
+        tree->next_cursors.count = 0;
+        if ((err = query_progress(session->query, "stacks", tree->nodes.count)) ||
+            (err = name_cursors(tree, session, arena)) || (err = add_level(tree)))
+            return err;
+        vector_each (cursor, &tree->cursors) {
+            if (cursor + CURSORS_AHEAD < vector_last(&tree->cursors))
+                prefetch(&tree->first_branches[cursor[CURSORS_AHEAD].at]);
+            if (!advance(tree, *cursor))
+                return arena_error(&tree->arena);
+        }
+    }
+    return err;
 }
 
 /* First the sizes of subtrees. Then each child takes the end of what is left of its parent's run,
@@ -124,38 +164,30 @@ static void rank_nodes(struct name_tree *tree)
     }
 }
 
-struct error *stacks_rank_by_names(struct session *session, struct arena *arena,
-                                   const struct stack_list *stacks, u32_vector *ranks)
+struct error *name_order_init(struct name_order *order, struct session *session,
+                              struct arena *arena, const struct stack_list *stacks,
+                              uint64_t *weights)
 {
-    struct cache *cache = session->cache;
-    const u64_vector *locations = &stacks->locations;
-    SCOPED(name_tree_deinit) struct name_tree tree = {.arena = session_arena(session)};
-    if (!(tree.places = arena_array(&tree.arena, locations->count + 1, sizeof(*tree.places))) ||
+    size_t count = stacks->stacks.count;
+    *order = (struct name_order){stacks, arena_array(arena, count, sizeof(*order->ranks)),
+                                 .cache = session->cache};
+    if (!order->ranks)
+        return arena_error(arena);
+    SCOPED(name_tree_deinit)
+    struct name_tree tree = {order, session_arena(session), .weights = weights};
+    if (!(tree.last_nodes = arena_array(&tree.arena, count, sizeof(uint32_t))) ||
+        !(tree.next_branches = arena_array(&tree.arena, count, sizeof(uint32_t))) ||
+        !(tree.first_branches =
+              arena_array(&tree.arena, stacks->locations.count + 1, sizeof(uint32_t))) ||
         !vector_extend(&tree.arena, &tree.nodes, 1))
         return arena_error(&tree.arena);
-    if (!numbering_add_many(&tree.arena, &tree.locations.ids, locations->items, locations->count,
-                            tree.places))
-        return arena_error(&tree.arena);
-    struct error *err = frames_load(cache, session->source, (struct thread_share){.count = 1},
-                                    &tree.arena, &tree.locations);
-    if (!err && !name_locations(&tree, cache))
-        return arena_error(&tree.arena);
-    for (size_t i = 1; !err && i < stacks->stacks.count; i++) {
-        if (i + STACKS_AHEAD < stacks->stacks.count)
-            prefetch_ahead(&tree, stacks, i);
-        if (i % STACKS_BETWEEN_PROGRESS == 0)
-            err = query_progress(session->query, "stacks", i);
-        err = err ? err : add_stack(&tree, stacks, &stacks->stacks.items[i]);
-    }
+    struct error *err = grow(&tree, session, arena);
     if (err)
         return err;
-
     rank_nodes(&tree);
-    *ranks = (u32_vector){0};
-    if (!vector_reserve(arena, ranks, stacks->stacks.count))
-        return arena_error(arena);
-    vector_each (stack, &stacks->stacks)
-        ranks->items[ranks->count++] =
-            tree.nodes.items[node_at(&tree, stack, stack->kept + stack->count)].rank;
+    /* A stack that was never reached hangs from a light part of its base. */
+    for (size_t i = 1; i < count; i++)
+        order->ranks[i] = tree.last_nodes[i] ? tree.nodes.items[tree.last_nodes[i]].rank
+                                             : order->ranks[stacks->stacks.items[i].base];
     return NULL;
 }

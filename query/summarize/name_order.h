@@ -6,6 +6,20 @@
 #include "query/engine/session.h"
 #include "storage/summary/encoding/layer.h"
 
-/* Gives each stack a rank. Stacks with the same names have the same one. */
-MUST_CHECK struct error *stacks_rank_by_names(struct session *session, struct arena *arena,
-                                              const struct stack_list *stacks, u32_vector *ranks);
+/* The weight of a stack that is picked once on average. */
+#define WEIGHT_OF_A_PICK 1024
+
+struct name_order {
+    const struct stack_list *stacks;
+    /* For each stack. Below a frame that weighs less than a pick, all have the same rank: their
+     * order could not make a frame more exact, and most stacks end in such frames. */
+    uint32_t *ranks;
+    /* The locations that it had to name, with the frames of `cache`. */
+    struct location_table locations;
+    const struct cache *cache;
+};
+
+/* `weights` has one for each stack, and is used up. */
+MUST_CHECK struct error *name_order_init(struct name_order *order, struct session *session,
+                                         struct arena *arena, const struct stack_list *stacks,
+                                         uint64_t *weights);

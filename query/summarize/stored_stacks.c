@@ -1,35 +1,36 @@
-/* A base has a lower id than its stack, so it can wait in a heap until the pass comes by. */
+/* A base has a lower id than its stack, so its block of ids can wait in a heap until the pass comes
+ * by. A key is the number of such a block, above the id's place in it. */
 #include "query/summarize/stored_stacks.h"
 
-#include "base/containers/sort.h"
+#define BLOCKS_BETWEEN_PROGRESS 1024
+#define MOST_BLOCKS (UINT32_MAX / 64)
 
-#define STACKS_BETWEEN_PROGRESS 16384
-
-struct pending {
-    uint64_t id, number;
-};
-
-typedef VECTOR(struct pending) pending_vector;
-
-/* False on failure. */
-static bool heap_push(struct arena *arena, pending_vector *heap, struct pending item)
+uint32_t stored_stacks_add(struct stored_stacks *stacks, uint64_t id)
 {
-    if (!vector_push(arena, heap, item))
+    if (!id_set_add(stacks->arena, &stacks->ids, id))
+        return ID_ABSENT;
+    return numbering_find(&stacks->ids.blocks, id / 64) * 64 + id % 64;
+}
+
+/* The highest is on top. False on failure. */
+static bool heap_push(struct arena *arena, u64_vector *heap, uint64_t block)
+{
+    if (!vector_push(arena, heap, block))
         return false;
     size_t at = heap->count - 1;
-    for (; at && heap->items[(at - 1) / 2].id < item.id; at = (at - 1) / 2)
+    for (; at && heap->items[(at - 1) / 2] < block; at = (at - 1) / 2)
         heap->items[at] = heap->items[(at - 1) / 2];
-    heap->items[at] = item;
+    heap->items[at] = block;
     return true;
 }
 
-static struct pending heap_pop(pending_vector *heap)
+static uint64_t heap_pop(u64_vector *heap)
 {
-    struct pending top = heap->items[0], last = heap->items[--heap->count];
+    uint64_t top = heap->items[0], last = heap->items[--heap->count];
     size_t at = 0;
     for (size_t child; (child = 2 * at + 1) < heap->count; at = child) {
-        child += child + 1 < heap->count && heap->items[child + 1].id > heap->items[child].id;
-        if (heap->items[child].id <= last.id)
+        child += child + 1 < heap->count && heap->items[child + 1] > heap->items[child];
+        if (heap->items[child] <= last)
             break;
         heap->items[at] = heap->items[child];
     }
@@ -37,92 +38,77 @@ static struct pending heap_pop(pending_vector *heap)
     return top;
 }
 
-struct pass {
-    struct arena scratch;
-    pending_vector wanted; /* by id */
-    pending_vector bases;  /* a heap, with the highest id on top */
-};
-
-static void pass_deinit(struct pass *pass)
+/* For now, its base is a key. */
+static struct error *read_stack(struct stored_stacks *stacks, struct reader *reader, uint64_t id)
 {
-    arena_deinit(&pass->scratch);
-}
-
-static struct pending take_highest(struct pass *pass)
-{
-    if (pass->bases.count &&
-        (!pass->wanted.count || pass->bases.items[0].id > vector_last(&pass->wanted)->id))
-        return heap_pop(&pass->bases);
-    return pass->wanted.items[--pass->wanted.count];
-}
-
-/* For now, its base is a number among `ids`. */
-static struct error *add_row(struct pass *pass, struct arena *arena, const struct stack_row *row,
-                             struct numbering *ids, struct stack_list *list)
-{
-    size_t known = ids->ids.count;
-    struct listed_stack stack = {numbering_add(arena, ids, row->base), (uint32_t)row->kept,
-                                 (uint32_t)list->locations.count, (uint32_t)row->own_count};
-    if (list->locations.count + row->own_count > INT32_MAX)
+    struct stack_list *list = &stacks->list;
+    struct stack_row row;
+    struct error *err = reader_stack(reader, id, &row);
+    if (err)
+        return err;
+    if (list->locations.count + row.own_count > INT32_MAX || stacks->ids.bits.count >= MOST_BLOCKS)
         return error_new(ERROR_TOO_LARGE, "the samples have too many frames");
-    if (stack.base == ID_ABSENT || !vector_push(arena, &list->stacks, stack) ||
-        !vector_reserve(arena, &list->locations, row->own_count))
-        return arena_error(arena);
-    for (size_t i = 0; i < row->own_count; i++)
-        list->locations.items[list->locations.count++] = row->own[i];
-    if (stack.base == known &&
-        !heap_push(&pass->scratch, &pass->bases, (struct pending){row->base, stack.base}))
-        return arena_error(&pass->scratch);
+    struct listed_stack stack = {stored_stacks_add(stacks, row.base), (uint32_t)row.kept,
+                                 (uint32_t)list->locations.count, (uint32_t)row.own_count};
+    if (stack.base == ID_ABSENT || !vector_push(stacks->arena, &list->stacks, stack) ||
+        !vector_reserve(stacks->arena, &list->locations, row.own_count))
+        return arena_error(stacks->arena);
+    for (size_t i = 0; i < row.own_count; i++)
+        list->locations.items[list->locations.count++] = row.own[i];
+    return NULL;
+}
+
+/* For now, its first index is how many stacks have been read after it. */
+static struct error *read_block(struct stored_stacks *stacks, struct reader *reader, uint64_t block)
+{
+    uint32_t number = numbering_find(&stacks->ids.blocks, block);
+    for (uint64_t unread = UINT64_MAX, bits; (bits = stacks->ids.bits.items[number] & unread);) {
+        unsigned highest = 63 - (unsigned)__builtin_clzll(bits);
+        struct error *err = read_stack(stacks, reader, block * 64 + highest);
+        if (err)
+            return err;
+        unread = ((uint64_t)1 << highest) - 1;
+    }
+    if (!vector_extend(stacks->arena, &stacks->first_indices, stacks->ids.bits.count))
+        return arena_error(stacks->arena);
+    stacks->first_indices.items[number] = (uint32_t)stacks->list.stacks.count;
     return NULL;
 }
 
 /* Turns the list round, so that bases come first. */
-static void reverse(struct stack_list *list, u32_vector *places)
+static void reverse(struct stored_stacks *stacks)
 {
-    struct listed_stack *stacks = list->stacks.items;
-    size_t last = list->stacks.count - 1;
-    vector_each (place, places)
-        *place = (uint32_t)last - *place;
-    for (size_t i = 0; i < last - i; i++) {
-        struct listed_stack swapped = stacks[i];
-        stacks[i] = stacks[last - i];
-        stacks[last - i] = swapped;
+    struct listed_stack *items = stacks->list.stacks.items;
+    size_t count = stacks->list.stacks.count;
+    vector_each (first, &stacks->first_indices)
+        *first = (uint32_t)count - *first;
+    for (size_t i = 0; i < count / 2; i++) {
+        struct listed_stack swapped = items[i];
+        items[i] = items[count - 1 - i];
+        items[count - 1 - i] = swapped;
     }
-    vector_each (stack, &list->stacks)
-        stack->base = places->items[stack->base];
+    vector_each (stack, &stacks->list.stacks)
+        stack->base = stored_stacks_index(stacks, stack->base);
 }
 
-struct error *stacks_read_with_bases(struct reader *reader, const struct query *query,
-                                     struct arena *arena, struct numbering *ids,
-                                     struct stack_list *list, u32_vector *places)
+struct error *stored_stacks_read(struct stored_stacks *stacks, struct reader *reader,
+                                 const struct query *query)
 {
-    SCOPED(pass_deinit) struct pass pass = {.scratch.budget = arena->budget};
-    *list = (struct stack_list){0};
-    *places = (u32_vector){0};
-    if (numbering_add(arena, ids, 0) == ID_ABSENT) /* it is read last, and so ends up first */
-        return arena_error(arena);
-    if (!vector_reserve(&pass.scratch, &pass.wanted, ids->ids.count))
-        return arena_error(&pass.scratch);
-    for (size_t i = 0; i < ids->ids.count; i++)
-        pass.wanted.items[pass.wanted.count++] = (struct pending){ids->ids.items[i], i};
-    if (!sort_by_leading_u64(&pass.scratch, pass.wanted.items, pass.wanted.count,
-                             sizeof(struct pending)))
-        return arena_error(&pass.scratch);
-
-    while (pass.wanted.count || pass.bases.count) {
-        struct pending next = take_highest(&pass);
-        size_t done = list->stacks.count;
-        struct stack_row row;
+    SCOPED(arena_deinit) struct arena scratch = {.budget = stacks->arena->budget};
+    const u64_vector *blocks = &stacks->ids.blocks.ids;
+    u64_vector heap = {0};
+    if (stored_stacks_add(stacks, 0) == ID_ABSENT) /* it is read last, and so ends up first */
+        return arena_error(stacks->arena);
+    for (size_t queued = 0, done = 0; done < blocks->count; done++) {
+        for (; queued < blocks->count; queued++)
+            if (!heap_push(&scratch, &heap, blocks->items[queued]))
+                return arena_error(&scratch);
         struct error *err;
-        if ((done % STACKS_BETWEEN_PROGRESS == 0 &&
-             (err = query_progress(query, "stacks", done))) ||
-            (err = reader_stack(reader, next.id, &row)) ||
-            (err = add_row(&pass, arena, &row, ids, list)))
+        if ((done % BLOCKS_BETWEEN_PROGRESS == 0 &&
+             (err = query_progress(query, "stacks", stacks->list.stacks.count))) ||
+            (err = read_block(stacks, reader, heap_pop(&heap))))
             return err;
-        if (!vector_extend(arena, places, ids->ids.count))
-            return arena_error(arena);
-        places->items[next.number] = (uint32_t)done;
     }
-    reverse(list, places);
+    reverse(stacks);
     return NULL;
 }

@@ -1,4 +1,5 @@
 #include "base/containers/map.h"
+#include "base/containers/sort.h"
 #include "storage/summary/encoding/columns.h"
 #include "storage/summary/encoding/layer.h"
 #include "storage/summary/encoding/layer_columns.h"
@@ -23,18 +24,23 @@ struct pair_set {
     VECTOR(struct pair) list;
 };
 
+/* The frames that stacks add to the one before are *new* frames. This is one, to be sorted. */
+struct keyed_frame {
+    uint64_t key, index;
+};
+
 struct encoder {
     struct arena arena;
     VECTOR(struct entry) entries;
-    struct pair_set locations; /* each with 0 */
-    struct pair_set calls;     /* a caller, or ROOT, and a callee */
-    struct pair_set pairs;     /* a series' first cell, and an attribute set */
-    u32_vector first_calls;    /* for the root, each location and one more: its place in `calls` */
+    struct pair_set pairs; /* a series' first cell, and an attribute set */
+    VECTOR(struct keyed_frame) sorted;
+    /* For each new frame: the number of its location, and later its rank, or ONLY_CALLEE. */
+    uint32_t *codes;
+    uint32_t locations, most_depth;
     struct buffer columns[LAYER_COLUMNS];
 };
 
-/* Callers are their ids plus 1. */
-#define ROOT 0
+#define ONLY_CALLEE UINT32_MAX
 
 static void encoder_deinit(struct encoder *encoder)
 {
@@ -134,82 +140,102 @@ static int compare_entries(const void *a, const void *b)
                          &(struct pair){y->pick.cell, y->pick.set});
 }
 
-static uint64_t caller_at(const struct entry *entry, uint32_t depth)
+/* Works out what each stack shares with the one before, and lists the rest by location. */
+static bool write_shapes(struct encoder *encoder)
 {
-    return depth ? entry->frames[depth - 1] + 1 : ROOT;
-}
-
-/* Works out what each stack shares with the one before, and notes the calls in the rest. */
-static bool find_calls(struct encoder *encoder)
-{
-    struct arena *arena = &encoder->arena;
+    struct buffer *columns = encoder->columns;
     const struct entry *previous = &(struct entry){0};
     vector_each (entry, &encoder->entries) {
-        if (!entry->depth)
-            continue;
         entry->kept = shared_depth(entry, previous);
         /* Only a stack that repeats may have no frame of its own. */
-        if (entry->kept == entry->depth && entry->depth < previous->depth)
+        if (entry->depth && entry->kept == entry->depth && entry->depth < previous->depth)
             entry->kept--;
-        for (uint32_t i = entry->kept; i < entry->depth; i++)
-            if (!add_pair(arena, &encoder->calls, caller_at(entry, i), entry->frames[i]))
-                return false;
-        previous = entry;
-    }
-    vector_each (call, &encoder->calls.list)
-        if (!add_pair(arena, &encoder->locations, call->second, 0))
-            return false;
-    return true;
-}
-
-static uint32_t number_of_caller(const struct encoder *encoder, uint64_t caller)
-{
-    return caller == ROOT ? 0 : place_of(&encoder->locations, caller - 1, 0) + 1;
-}
-
-static void write_calls(struct encoder *encoder)
-{
-    struct buffer *columns = encoder->columns;
-    uint64_t previous = 0;
-    vector_each (location, &encoder->locations.list) {
-        column_add(&columns[COLUMN_LOCATIONS], location->first - previous);
-        previous = location->first;
-    }
-    const struct pair *calls = encoder->calls.list.items;
-    uint32_t *first_calls = encoder->first_calls.items, at = 0;
-    for (uint32_t number = 0; number <= encoder->locations.list.count; number++) {
-        uint64_t caller = number ? encoder->locations.list.items[number - 1].first + 1 : ROOT;
-        for (previous = number; at < encoder->calls.list.count && calls[at].first == caller; at++) {
-            uint32_t callee = number_of_caller(encoder, calls[at].second + 1);
-            column_add_difference(&columns[COLUMN_CALLEES], callee, previous);
-            previous = callee;
-        }
-        first_calls[number + 1] = at;
-        column_add(&columns[COLUMN_CALLEE_COUNTS], at - first_calls[number]);
-    }
-}
-
-static void write_stacks(struct encoder *encoder)
-{
-    struct buffer *columns = encoder->columns;
-    uint32_t depth = 0;
-    vector_each (entry, &encoder->entries) {
         uint32_t added = entry->depth - entry->kept;
         column_add(&columns[COLUMN_ADDED], added          ? added + 1
                                            : entry->depth ? ADDED_SAME_STACK
                                                           : ADDED_NO_STACK);
         if (!added)
             continue;
-        column_add(&columns[COLUMN_DROPPED], depth - entry->kept);
-        depth = entry->depth;
-        for (uint32_t i = entry->kept; i < depth; i++) {
-            uint64_t caller = caller_at(entry, i);
-            const uint32_t *first = &encoder->first_calls.items[number_of_caller(encoder, caller)];
-            if (first[1] - first[0] > 1)
-                column_add(&columns[COLUMN_RANKS],
-                           place_of(&encoder->calls, caller, entry->frames[i]) - first[0]);
+        column_add(&columns[COLUMN_DROPPED], previous->depth - entry->kept);
+        if (!vector_reserve(&encoder->arena, &encoder->sorted, added))
+            return false;
+        for (uint32_t i = entry->kept; i < entry->depth; i++, encoder->sorted.count++)
+            encoder->sorted.items[encoder->sorted.count] =
+                (struct keyed_frame){entry->frames[i], encoder->sorted.count};
+        encoder->most_depth = MAX(encoder->most_depth, entry->depth);
+        previous = entry;
+    }
+    return true;
+}
+
+static bool sort_frames(struct encoder *encoder)
+{
+    return sort_by_leading_u64(&encoder->arena, encoder->sorted.items, encoder->sorted.count,
+                               sizeof(struct keyed_frame));
+}
+
+static bool write_locations(struct encoder *encoder)
+{
+    size_t count = encoder->sorted.count;
+    if (!sort_frames(encoder) ||
+        !(encoder->codes = arena_alloc(&encoder->arena, (count + 1) * sizeof(*encoder->codes))))
+        return false;
+    uint64_t previous = 0;
+    vector_each (frame, &encoder->sorted) {
+        if (!encoder->locations || frame->key != previous) {
+            column_add(&encoder->columns[COLUMN_LOCATIONS], frame->key - previous);
+            previous = frame->key;
+            encoder->locations++;
+        }
+        encoder->codes[frame->index] = encoder->locations;
+    }
+    return true;
+}
+
+/* Lists the new frames again, by caller and then by callee. */
+static bool sort_by_call(struct encoder *encoder, uint64_t per_caller)
+{
+    uint32_t *callers = arena_array(&encoder->arena, encoder->most_depth + 1, sizeof(*callers));
+    if (!callers)
+        return false;
+    uint64_t index = 0;
+    vector_each (entry, &encoder->entries) {
+        for (uint32_t i = entry->kept; i < entry->depth; i++, index++) {
+            callers[i + 1] = encoder->codes[index];
+            encoder->sorted.items[index] =
+                (struct keyed_frame){callers[i] * per_caller + callers[i + 1], index};
         }
     }
+    return sort_frames(encoder);
+}
+
+static bool write_calls(struct encoder *encoder)
+{
+    struct buffer *columns = encoder->columns;
+    uint64_t per_caller = (uint64_t)encoder->locations + 1;
+    if (!sort_by_call(encoder, per_caller))
+        return false;
+    const struct keyed_frame *calls = encoder->sorted.items;
+    for (size_t caller = 0, at = 0; caller <= encoder->locations; caller++) {
+        uint64_t base = caller * per_caller, previous = caller;
+        size_t first = at;
+        uint32_t callees = 0;
+        for (; at < encoder->sorted.count && calls[at].key < base + per_caller; at++) {
+            if (at == first || calls[at].key != calls[at - 1].key) {
+                column_add_difference(&columns[COLUMN_CALLEES], calls[at].key - base, previous);
+                previous = calls[at].key - base;
+                callees++;
+            }
+            encoder->codes[calls[at].index] = callees - 1;
+        }
+        column_add(&columns[COLUMN_CALLEE_COUNTS], callees);
+        for (; callees == 1 && first < at; first++)
+            encoder->codes[calls[first].index] = ONLY_CALLEE;
+    }
+    for (size_t i = 0; i < encoder->sorted.count; i++)
+        if (encoder->codes[i] != ONLY_CALLEE)
+            column_add(&columns[COLUMN_RANKS], encoder->codes[i]);
+    return true;
 }
 
 static void write_picks(struct encoder *encoder, bool has_weights)
@@ -242,14 +268,9 @@ struct error *layer_encode(struct arena *arena, const cell_vector *cells,
         return arena_error(&encoder.arena);
     if (!has_weights)
         vector_sort(&encoder.entries, compare_entries);
-    if (!find_calls(&encoder) ||
-        !vector_extend(&encoder.arena, &encoder.first_calls, encoder.locations.list.count + 2))
+    if (!write_shapes(&encoder) || !write_locations(&encoder) || !write_calls(&encoder))
         return arena_error(&encoder.arena);
-    number_pairs(&encoder.locations);
-    number_pairs(&encoder.calls);
     number_pairs(&encoder.pairs);
-    write_calls(&encoder);
-    write_stacks(&encoder);
     write_picks(&encoder, has_weights);
 
     struct error *err = columns_pack(encoder.columns, LAYER_COLUMNS, layer);

@@ -28,18 +28,3 @@ bool picks_sample(struct arena *arena, const pick_vector *picks, size_t count, u
     sample->count = count;
     return true;
 }
-
-bool picks_halve(struct arena *arena, pick_vector *picks, uint64_t *random, pick_vector *rest)
-{
-    assert(picks->count % 2 == 0);
-    picks->count /= 2;
-    rest->count = 0;
-    if (!vector_reserve(arena, rest, picks->count))
-        return false;
-    for (size_t i = 0; i < picks->count; i++) {
-        size_t kept = 2 * i + (random_next(random) & 1);
-        rest->items[rest->count++] = picks->items[kept ^ 1];
-        picks->items[i] = picks->items[kept];
-    }
-    return true;
-}

@@ -13,7 +13,3 @@ double picks_mass(const pick_vector *picks);
  * False on failure. */
 MUST_CHECK bool picks_sample(struct arena *arena, const pick_vector *picks, size_t count,
                              uint64_t *random, pick_vector *sample);
-
-/* Keeps one of each two neighbours, at random, and moves the other to `rest`. False on failure. */
-MUST_CHECK bool picks_halve(struct arena *arena, pick_vector *picks, uint64_t *random,
-                            pick_vector *rest);
