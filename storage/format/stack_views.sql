@@ -1,12 +1,13 @@
 -- The public views of stacks (docs/sql.md). They build on the dictionary's, in views.sql.
 --
 -- A query spends its time here, once for each frame of each stack. So the recursion takes a whole
--- row of _stacks at a step, and a location with one named line goes through plain joins only. The
+-- row of _stacks at a step, and a frame goes through plain joins, which keep their cursors open. The
 -- recursion is a correlated subquery because SQLite pushes no filter into a recursive view, and for
 -- the same reason both views must spell it out.
 --
--- A `stretch` is the frames from position `low` up to `high`, counted from the root, that one row
--- holds: at most as many as _slots has. `digits` is that row's `middle` in hex.
+-- A `stretch` is the `size` frames from position `low` on, counted from the root, that one row
+-- holds: at most as many as _slots has. `digits` is that row's `middle` in hex, as a blob because
+-- substr counts through a text. Slot 0 is at `start` in it, and `leaf_slot` is the row's leaf.
 
 -- Each frame of a location, the innermost first.
 CREATE VIEW _location_frames AS
@@ -17,36 +18,35 @@ SELECT place.id, coalesce(entry.key, 0) AS position,
        place.nameless
 FROM _places place CROSS JOIN json_each(coalesce(place.lines, '0')) entry;
 
--- `frames` is a JSON array from the leaf to the root, of 'FUNCTION LOCATION:POSITION'. A CAST reads
--- the leading number of a text, which is much cheaper than parsing JSON. The function's id is -1 if
--- there is none, and the position is left out for a location that was sent with one line.
+-- `frames` is a JSON object from the leaf to the root, of "LOCATION:POSITION": FUNCTION. The position
+-- is left out for a location with one line or none. A CAST reads the leading number of a text.
 CREATE VIEW _unpacked_stacks AS
 SELECT stack.id,
-       (WITH RECURSIVE stretch (next, low, high, kept, width, digits, leaf) AS (
-            SELECT stack.id, stack.kept + length(stack.middle) / stack.width + 1, 0, 0, 0, '', 0
+       (WITH RECURSIVE stretch (next, low, size, start, width, digits, leaf_slot, leaf) AS (
+            SELECT stack.id, stack.kept + length(stack.middle) / stack.width + 1, 0, 0, 0, '', 0, 0
             WHERE stack.id
             UNION ALL
-            SELECT iif(low - 512 > own.kept, own.id, own.base), max(own.kept, low - 512), low,
-                   own.kept, 2 * own.width, hex(own.middle), own.leaf
+            SELECT iif(low - 512 > own.kept, own.id, own.base), max(own.kept, low - 512),
+                   min(low - own.kept, 512), (low - own.kept - 1) * 2 * own.width + 1, 2 * own.width,
+                   CAST(hex(own.middle) AS BLOB), low - own.kept - 1 - length(own.middle) / own.width,
+                   own.leaf
             FROM stretch CROSS JOIN _stacks own ON own.id = next
             WHERE low > 0)
-        SELECT '["' || group_concat(
-                   iif(location.lines IS NULL AND location.function_id NOT NULL,
-                       location.function_id || ' ' || location.id,
-                       (SELECT group_concat(coalesce(function_id, -1) || ' ' || id || ':' || position, '","')
-                        FROM _location_frames WHERE id = location.id)), '","') || '"]'
+        SELECT json_group_object(
+                   iif(entry.key IS NULL, location.id, location.id || ':' || entry.key),
+                   coalesce(entry.value ->> 0, location.function_id, later.function_id))
         FROM stretch
-        CROSS JOIN _slots ON n < high - low
+        CROSS JOIN _slots ON n < size
         CROSS JOIN _locations location
-                ON location.id = coalesce(CAST(nullif(substr(digits, (high - kept - n - 1) * width + 1, width), '')
-                                               AS INTEGER), leaf)) AS frames
+                ON location.id = iif(n = leaf_slot, leaf, CAST(substr(digits, start - n * width, width) AS INTEGER))
+        LEFT JOIN _location_symbols later ON later.id = iif(location.function_id IS NULL, location.id, NULL)
+        LEFT JOIN json_each(coalesce(location.lines, later.lines)) entry) AS frames
 FROM _stacks stack;
 
 CREATE VIEW _frame_ids AS
-SELECT stack.id AS stack_id, frame.key AS depth,
-       CAST(frame.atom AS INTEGER) AS function_id,
-       CAST(substr(frame.atom, instr(frame.atom, ' ')) AS INTEGER) AS location_id,
-       iif(instr(frame.atom, ':'), CAST(substr(frame.atom, instr(frame.atom, ':') + 1) AS INTEGER), NULL)
+SELECT stack.id AS stack_id, frame.rowid AS depth, frame.atom AS function_id,
+       CAST(frame.key AS INTEGER) AS location_id,
+       iif(instr(frame.key, ':'), CAST(substr(frame.key, instr(frame.key, ':') + 1) AS INTEGER), NULL)
            AS position
 FROM _unpacked_stacks stack JOIN json_each(stack.frames) frame;
 
@@ -64,7 +64,7 @@ SELECT stack_id, depth,
            (SELECT inlined FROM _location_frames WHERE id = location_id AND position = frame.position))
            AS inlined,
        location_id,
-       nullif(function_id, -1) AS function_id
+       function_id
 FROM _frame_ids frame
 LEFT JOIN _functions own ON own.id = function_id
 LEFT JOIN _strings name ON name.id = iif(own.name_id, own.name_id, nullif(own.system_name_id, 0));
@@ -76,25 +76,26 @@ SELECT stack.id AS stack_id,
                         ELSE coalesce((SELECT name FROM _function_names WHERE id = place.function_id),
                                       nameless) END
             FROM _places place WHERE id = stack.leaf)) AS leaf,
-       (WITH RECURSIVE stretch (next, low, names) AS (
-            SELECT stack.id, iif(stack.id, stack.kept + length(stack.middle) / stack.width + 1, 0), NULL
+       (WITH RECURSIVE stretch (next, low, size, start, width, digits, leaf_slot, leaf) AS (
+            SELECT stack.id, stack.kept + length(stack.middle) / stack.width + 1, 0, 0, 0, '', 0, 0
+            WHERE stack.id
             UNION ALL
             SELECT iif(low - 512 > own.kept, own.id, own.base), max(own.kept, low - 512),
-                   (SELECT group_concat(coalesce(
-                               name.text,
-                               (SELECT group_concat(function, ';') FROM (
-                                    SELECT coalesce((SELECT name FROM _function_names WHERE id = function_id),
-                                                    nameless) AS function
-                                    FROM _location_frames WHERE id = location.id ORDER BY position DESC))), ';')
-                    FROM _slots
-                    CROSS JOIN _locations location
-                            ON location.id = coalesce(CAST(nullif(hex(substr(
-                                   own.middle, (max(0, low - 512 - own.kept) + n) * own.width + 1, own.width)), '')
-                                   AS INTEGER), own.leaf)
-                    LEFT JOIN _functions f ON f.id = iif(location.lines IS NULL, location.function_id, NULL)
-                    LEFT JOIN _strings name ON name.id = nullif(f.name_id, 0)
-                    WHERE n < low - own.kept) || coalesce(';' || names, '')
+                   min(low - own.kept, 512), max(low - 512 - own.kept, 0) * 2 * own.width + 1, 2 * own.width,
+                   CAST(hex(own.middle) AS BLOB), length(own.middle) / own.width - max(low - 512 - own.kept, 0),
+                   own.leaf
             FROM stretch CROSS JOIN _stacks own ON own.id = next
             WHERE low > 0)
-        SELECT coalesce(names, '') FROM stretch WHERE low = 0) AS folded
+        SELECT coalesce(group_concat(coalesce(
+                   name.text,
+                   (SELECT group_concat(function, ';') FROM (
+                        SELECT coalesce((SELECT name FROM _function_names WHERE id = function_id),
+                                        nameless) AS function
+                        FROM _location_frames WHERE id = location.id ORDER BY position DESC))), ';'), '')
+        FROM (SELECT * FROM stretch WHERE size > 0 ORDER BY low LIMIT -1)
+        CROSS JOIN _slots ON n < size
+        CROSS JOIN _locations location
+                ON location.id = iif(n = leaf_slot, leaf, CAST(substr(digits, start + n * width, width) AS INTEGER))
+        LEFT JOIN _functions f ON f.id = iif(location.lines IS NULL, location.function_id, NULL)
+        LEFT JOIN _strings name ON name.id = nullif(f.name_id, 0)) AS folded
 FROM _stacks stack;

@@ -160,33 +160,39 @@ SELECT profile_id, resource_id, service_name, host_name, scope_name, kind, sampl
 FROM _described_parts part
 WHERE profile_offset = 0;
 
--- A row for each observation. The first `samples` of a part are also its samples. `digits` is the
--- sample's record in hex, followed by the observation's own if it is a further one.
+-- A row for each observation. `digits` is its sample's record in hex, followed by its own if it is a
+-- further one. In packed decimal, a first digit of F is a minus sign. The records of section 1 are
+-- the part's samples, and those of section 2 its further observations. Section 0 is the first record
+-- where that only continues a sample.
 --
--- The json_each yields just that one value. It makes it a column rather than an expression, since a
--- GROUP BY would otherwise copy the part's whole data into its sorter for every row.
+-- Each json_each turns expressions into columns. A GROUP BY copies every column that an expression
+-- names into its sorter, for each row, and one of those would be the part's whole data.
 CREATE VIEW _records AS
-SELECT part.*, layout.*, slot.n, record.atom AS digits
+SELECT part.*, layout.*, section.n AS section, unit.atom AS unit_nanoseconds,
+       record.key AS digits, record.atom AS sum
 FROM _described_parts part
 JOIN _layouts layout ON layout.id = part.layout_id
-JOIN _slots slot ON slot.n < samples + extras + zero * layout.id
-JOIN json_each(json_quote(iif(
-    slot.n < samples,
-    hex(substr(data, slot.n * sample_size + 1, sample_size)),
-    hex(substr(data, CAST(hex(substr(data, samples * sample_size + (slot.n - samples) * extra_size + 1, 2))
-                          AS INTEGER) * sample_size + 1, sample_size)) ||
-    hex(substr(data, samples * sample_size + (slot.n - samples) * extra_size + 1, extra_size))))) record;
+JOIN _slots section ON section.n <= 1 + (extras > 0) AND (+section.n OR flags & 1)
+JOIN json_each(json_quote(nanoseconds + zero * layout.id * section.n)) unit
+JOIN json_each((
+    SELECT json_group_object(
+               iif(section.n < 2, hex(substr(data, at + 1, sample_size)),
+                   hex(substr(data, at + 1, sample_size)) || hex(substr(data, extra_at + 1, extra_size))),
+               CASE WHEN NOT sum_digits THEN scale
+                    WHEN has_negatives
+                    THEN scale * CAST(replace(hex(substr(data, at + sum_at / 2 + 1, sum_digits / 2)), 'F', '-')
+                                      AS INTEGER)
+                    ELSE scale * CAST(hex(substr(data, at + sum_at / 2 + 1, sum_digits / 2)) AS INTEGER) END)
+    FROM (SELECT *, sample_size * CASE section.n WHEN 1 THEN n + (flags & 1) WHEN 0 THEN 0
+                                  ELSE CAST(hex(substr(data, extra_at + 1, 2)) AS INTEGER) END AS at
+          FROM (SELECT n, samples * sample_size + n * extra_size AS extra_at FROM _slots))
+    WHERE n < CASE section.n + unit.rowid WHEN 1 THEN samples - (flags & 1) WHEN 0 THEN 1 ELSE extras END)) record;
 
--- In packed decimal, a first digit of F is a minus sign. A sample with no link has link 0, since
--- SQLite would not start a LEFT JOIN from a list of trace ids.
+-- A sample with no link has link 0, since SQLite would not start a LEFT JOIN from a list of trace ids.
 CREATE VIEW _fields AS
 SELECT record.*, link.trace_id, link.span_id,
        CAST(substr(digits, 1, stack_digits) AS INTEGER) AS stack_id,
-       CAST(substr(digits, set_at, set_digits) AS INTEGER) AS sample_set,
-       scale * CASE WHEN sum_digits = 0 THEN 1
-                    WHEN has_negatives
-                    THEN CAST(replace(substr(digits, sum_at, sum_digits), 'F', '-') AS INTEGER)
-                    ELSE CAST(substr(digits, sum_at, sum_digits) AS INTEGER) END AS sum
+       CAST(substr(digits, set_at, set_digits) AS INTEGER) AS sample_set
 FROM _records record
 JOIN _links link
   ON link.id = CASE WHEN link_digits AND CAST(substr(digits, link_at, link_digits) AS INTEGER)
@@ -236,16 +242,16 @@ CREATE VIEW samples AS
 SELECT profile_id, resource_id, service_name, host_name, scope_name, kind, sample_type, sample_unit,
        time_unix_nano, stack_id,
        sum AS value,
-       sum * nanoseconds AS value_ns,
+       sum * unit_nanoseconds AS value_ns,
        coalesce(executable_name, thread_name) AS process_name,
        thread_name, trace_id, span_id, attributes, labels, temporality
 FROM _observations
-WHERE n < samples AND n >= flags & 1;
+WHERE section = 1;
 
 CREATE VIEW events AS
 SELECT profile_id, resource_id, service_name, host_name, scope_name, kind, sample_type, sample_unit,
        time_unix_nano, stack_id, event_time_unix_nano, value,
-       value * nanoseconds AS value_ns,
+       value * unit_nanoseconds AS value_ns,
        coalesce(executable_name, thread_name) AS process_name,
        thread_name, trace_id, span_id, attributes, labels, temporality
 FROM _observations;
