@@ -1,6 +1,7 @@
 #include "query/estimate/pick_sums.h"
 
 #include "query/estimate/cell_filter.h"
+#include "query/estimate/thinning.h"
 
 #include <math.h>
 
@@ -24,6 +25,7 @@ struct summing {
     struct sum_writer writer;
     bool by_series; /* there are strata for each */
     struct stratum *strata;
+    struct thinning thinning;
 
     /* Of the summary at hand. */
     const struct read_summary *summary;
@@ -80,6 +82,9 @@ static bool measure_strata(struct summing *summing, const struct reading *readin
         vector_each (cell, &summing->cells) {
             if (cell->series && (stratum = stratum_of(summing, cell)))
                 stratum->exact += cell->value;
+            summing->thinning.whole += (double)cell->value;
+            summing->thinning.most_noise =
+                fmax(summing->thinning.most_noise, summary->noise * (double)cell->factor);
             if (!summary->is_history)
                 derived += is_negative(summing) ? -cell->value : cell->value;
         }
@@ -214,6 +219,9 @@ struct error *reading_sum(const struct reading *reading, struct arena *arena,
         .writer = {.arena = arena, .grouping = options.grouping, .sums = sums},
         .by_series = !options.grouping->by_stack && !options.filter->stacks};
     bool ok = prepare(&summing) && measure_strata(&summing, reading);
+    if (ok && reading->stands_for_samples && options.grouping->by_stack &&
+        options.grouping->quantity == SOURCE_VALUES)
+        ok = sums_thin(&summing.arena, sums, summing.thinning, &summing.error);
     for (size_t i = 0; ok && i < reading->summaries.count; i++)
         ok = add_summary(&summing, &reading->summaries.items[i]);
     if (!ok)

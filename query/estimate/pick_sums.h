@@ -12,7 +12,7 @@ struct pick_sums_options {
 };
 
 /* Appends to `sums`, which has those of the samples, and tells the filter's estimation the margin.
- */
+ * Those may be thinned (thinning.h). */
 MUST_CHECK struct error *reading_sum(const struct reading *reading, struct arena *arena,
                                      struct pick_sums_options options, sum_vector *sums);
 

@@ -1,15 +1,23 @@
 #include "query/estimate/reading.h"
 
 #include "query/estimate/cell_filter.h"
+#include "storage/summary/backlog.h"
 #include "storage/summary/encoding/sampling.h"
 
 #include <math.h>
 
-/* Reading this many samples takes about half a second. The summaries of fewer would not have enough
- * picks for a function to be within 0.1 points. */
-#define SLOW_EVENTS 2400000
+/* Reading this many samples takes about a third of a second. The summaries of fewer would not have
+ * enough picks for a frame to be within 0.02 points. */
+#define SLOW_EVENTS 1500000
+/* Each chunk's summary adds to a frame's error. A service that has little of each needs this many
+ * events for the root of their number, up to where its picks make up for that (draft.c). */
+#define EVENTS_PER_ROOT_OF_CHUNKS 350000
+#define ENOUGH_EVENTS 5000000
+/* The picks of part of a block are less exact than those of a whole one. */
+#define SLOW_EVENTS_AT_END 70000
 /* A filter that takes little of each summary has more picks read, up to this many times. */
-#define MOST_READ_PER_PICK 8
+#define MOST_READ_PER_PICK 5
+#define LEAST_READ 64
 #define MEMORY_PER_PICK 256
 /* A block that has less than this share of the picks it deserves gives way to its children, as long
  * as there are not too many summaries to read. */
@@ -24,6 +32,7 @@ struct option {
     size_t block;   /* in the cover */
     double mass;    /* of what is selected, weighted */
     double events;  /* the same */
+    double to_read; /* of its picks */
     double in_view; /* the share of its picks that are in those cells */
     uint32_t type;  /* the number of what its values mean */
 };
@@ -60,6 +69,8 @@ static struct error *add_option(struct chooser *chooser, size_t block, struct st
     double all = 0;
     bool is_taken = false;
     vector_each (cell, &option.stored.cells) {
+        if (!block_has_cell(&chooser->cover.blocks.items[block], cell))
+            cell->series = 0; /* which no filter has */
         struct taken_cell taken = cell_filter_apply(&chooser->cell_filter, cell);
         all += (double)cell->value;
         is_taken |= taken.series != NULL;
@@ -106,22 +117,34 @@ static double events_of(const struct cover *cover)
     double events = 0;
     vector_each (block, &cover->blocks)
         events += (double)block->events;
+    vector_each (block, &cover->ends)
+        events += (double)block->events;
     return events;
+}
+
+static bool are_options_enough(const struct chooser *chooser)
+{
+    double selected = 0, all = 0, chunks = 0;
+    vector_each (option, &chooser->options) {
+        selected += option->events;
+        all += option->events / option->in_view;
+        if (option == chooser->options.items || option->block != option[-1].block)
+            chunks += (double)chooser->cover.blocks.items[option->block].events / CHUNK_SAMPLES;
+    }
+    return selected >= SLOW_EVENTS &&
+           all >= fmin(EVENTS_PER_ROOT_OF_CHUNKS * sqrt(chunks), ENOUGH_EVENTS);
 }
 
 /* Leaves the cover empty unless summaries are to stand for samples. */
 static struct error *choose_for_samples(struct chooser *chooser, enum estimate mode)
 {
     struct cover *cover = &chooser->cover;
+    bool is_forced = mode == ESTIMATE_ALWAYS;
     struct error *err = mode == ESTIMATE_NEVER ? NULL : cover_add_samples(cover);
-    double least = mode == ESTIMATE_ALWAYS ? 1 : SLOW_EVENTS, events = events_of(cover);
-    if (!err && events >= least) {
+    if (!err && (is_forced || events_of(cover) >= SLOW_EVENTS) &&
+        !(err = cover_add_ends(cover, &chooser->cell_filter, is_forced ? 1 : SLOW_EVENTS_AT_END)))
         err = add_options(chooser);
-        events = 0;
-        vector_each (option, &chooser->options)
-            events += option->events;
-    }
-    if (events < least)
+    if (is_forced ? !chooser->options.count : !are_options_enough(chooser))
         cover->blocks.count = cover->stretches.count = chooser->blocks_seen =
             chooser->options.count = 0;
     return err;
@@ -198,9 +221,18 @@ static int64_t longest_slot_for(const struct chooser *chooser)
     return MAX(saturate((to - from) / SLOTS_IN_RANGE), MINUTE);
 }
 
-static double picks_to_read(const struct chooser *chooser, const struct option *option)
+/* Each summary adds the square of its step to a frame's variance, however small it is itself. That
+ * sum is least if the picks go by the shares to the power of 2/3. */
+static void allot_picks(struct chooser *chooser)
 {
-    return fmax(wanted_of(chooser, option), 64);
+    double wanted = 0, allotted = 0;
+    vector_each (option, &chooser->options) {
+        double own = wanted_of(chooser, option);
+        wanted += own;
+        allotted += option->to_read = pow(own * option->in_view, 2.0 / 3) / option->in_view;
+    }
+    vector_each (option, &chooser->options)
+        option->to_read = fmax(wanted > 0 ? option->to_read * wanted / allotted : 0, LEAST_READ);
 }
 
 static struct error *expect_layers(struct chooser *chooser)
@@ -210,7 +242,7 @@ static struct error *expect_layers(struct chooser *chooser)
         return NULL;
     u64_vector ids = {0};
     vector_each (option, &chooser->options)
-        for (uint32_t i = layers_for(&option->stored, picks_to_read(chooser, option)); i--;)
+        for (uint32_t i = layers_for(&option->stored, option->to_read); i--;)
             if (!vector_push(&chooser->arena, &ids, layer_id(option->stored.id, i)))
                 return arena_error(&chooser->arena);
     return reader.methods->expect_layers(reader.store, &ids);
@@ -223,7 +255,7 @@ static struct error *read_picks(struct chooser *chooser, const struct option *op
     struct arena *arena = chooser->connection->arena;
     const struct stored_summary *stored = &option->stored;
     struct summary_reader reader = chooser->cover.reader;
-    double wanted = picks_to_read(chooser, option);
+    double wanted = option->to_read;
     uint32_t layers = layers_for(stored, wanted);
     double step = layers_step(stored, layers);
     pick_vector picks = {0};
@@ -238,7 +270,7 @@ static struct error *read_picks(struct chooser *chooser, const struct option *op
     }
     if (stored->flags & SUMMARY_WEIGHTED && (double)picks.count > 2 * wanted) {
         pick_vector all = picks;
-        if (!picks_sample(&scratch, &all, (size_t)wanted, &(uint64_t){stored->id}, &picks))
+        if (!picks_sample(&scratch, &all, (size_t)wanted, NULL, stored->id, &picks))
             return arena_error(&scratch);
         step = picks.items[0].weight;
     }
@@ -284,7 +316,10 @@ static struct error *make(struct source_connection *connection, const struct sou
                 ((err = cover_add_history(&chooser.cover)) || (err = add_options(&chooser)))))
         return err;
     share_picks(&chooser, estimation->picks);
-    if ((err = refine(&chooser, longest_slot_for(&chooser))) || (err = expect_layers(&chooser)))
+    if ((err = refine(&chooser, longest_slot_for(&chooser))))
+        return err;
+    allot_picks(&chooser);
+    if ((err = expect_layers(&chooser)))
         return err;
     vector_each (option, &chooser.options)
         if ((err = add_summary(&chooser, option, reading)))

@@ -3,10 +3,10 @@
 
 #include <math.h>
 
-/* Enough to hold every function of a service within 0.1 percentage points. */
-#define USUAL_PICKS 150000
+/* Enough to hold every frame within 0.02 percentage points. */
+#define USUAL_PICKS 80000
 /* A filter or a zoom shows a small part of them, enlarged. */
-#define PICKS_OF_CLOSER_LOOK 330000
+#define PICKS_OF_CLOSER_LOOK 160000
 /* A diff takes many slices, only to see how they differ. */
 #define PICKS_OF_SLICE 2000
 /* If the attributes of samples leave so few picks that the margin passes this, samples are read. */

@@ -12,6 +12,7 @@ struct build {
     struct summary_reader summaries; /* for build_from_blocks */
     struct session *session;
     struct sizing sizing;
+    int64_t slot; /* for build_from_samples: the most time that a cell has; it divides a minute */
     struct arena *arena;
 };
 

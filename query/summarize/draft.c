@@ -5,6 +5,8 @@
 #include "storage/index/id_list.h"
 #include "storage/summary/encoding/sampling.h"
 
+#include <math.h>
+
 /* A first layer has at least this many picks, and fewer than twice as many. */
 #define LEAST_PICKS 64
 /* With no more distinct entries than this, or than its picks, a summary keeps them all. */
@@ -16,6 +18,11 @@
 /* Up to this many are drawn for each pick, and halved (halving.h). The draw alone decides how far
  * functions are off. */
 #define MOST_DRAWN_PER_PICK 8
+
+/* Each chunk adds the square of its step to a frame's variance, and a small service needs many
+ * chunks for a large answer. So its picks go by the root of its events. */
+#define PICKS_PER_ROOT 6
+#define LEAST_EVENTS_PER_PICK 8
 
 /* Derived summaries of few samples can be coarse, since a query then reads the samples. History has
  * nothing to fall back on, so each of its blocks gets this many picks, unless space is short. */
@@ -29,6 +36,9 @@ size_t sizing_picks(const struct sizing *sizing, const struct summary_block *blo
     const struct level_shape *shape = &level_shapes[block->level];
     uint64_t per_pick = MAX(shape->events_per_pick, block->events / MOST_PICKS_IN_BLOCK);
     uint64_t picks = MIN(events / per_pick, shape->most_picks), least = 0;
+    if (block->level == LEVEL_CHUNK)
+        picks = MAX(picks, MIN(events / LEAST_EVENTS_PER_PICK,
+                               (uint64_t)(PICKS_PER_ROOT * sqrt((double)events))));
     if (block->is_history) {
         least = sizing->max_size ? sizing->max_size / STORE_BYTES_PER_PICK : UINT64_MAX;
         least = MIN(least, LEAST_PICKS_IN_HISTORY) / summaries;
@@ -119,6 +129,34 @@ static bool join_equal(struct arena *arena, const pick_vector *picks, size_t mos
     return true;
 }
 
+/* Draws so many picks, and returns what is to halve them. NULL on failure. */
+static struct halver *draw(struct arena *arena, const struct draft *draft,
+                           const struct name_order *order, size_t count, pick_vector *picks)
+{
+    const cell_vector *cells = &draft->cells;
+    uint32_t *slots = arena_array(arena, cells->count, sizeof(*slots));
+    uint8_t *strata = arena_array(arena, cells->count, sizeof(*strata));
+    if (!slots || !strata)
+        return NULL;
+    /* Seeded by the content, so that the same samples give the same summary. */
+    struct hash seeds =
+        hash_bytes(cells->items, cells->count * sizeof(*cells->items), draft->subject);
+    struct halver_options options = {order, slots, 1, seeds.high};
+    if (draft->slot) {
+        int64_t first = INT64_MAX;
+        vector_each (cell, cells)
+            first = MIN(first, slot_of(cell->earliest, draft->slot));
+        for (size_t i = 0; i < cells->count; i++) {
+            slots[i] = (uint32_t)(slot_of(cells->items[i].earliest, draft->slot) - first);
+            options.slot_count = MAX(options.slot_count, slots[i] + 1);
+        }
+        for (size_t i = 0; i < cells->count; i++)
+            strata[i] = (uint8_t)(slots[i] * MOST_STRATA / options.slot_count);
+    }
+    bool ok = picks_sample(arena, &draft->picks, count, strata, seeds.low, picks);
+    return ok ? halver_create(arena, options) : NULL;
+}
+
 static struct error *pack_layers(struct arena *scratch, const struct draft *draft,
                                  const struct name_order *order, struct arena *arena,
                                  struct packed_summary *summary)
@@ -130,17 +168,12 @@ static struct error *pack_layers(struct arena *scratch, const struct draft *draf
         outline->layers++;
     outline->picks = (uint32_t)(count >> (outline->layers - 1) << (outline->layers - 1));
 
-    /* Seeded by the content, so that the same samples give the same summary. */
-    uint64_t random = hash_bytes(draft->cells.items,
-                                 draft->cells.count * sizeof(*draft->cells.items), draft->subject)
-                          .low;
     size_t drawn = outline->picks;
     while (drawn < MIN(useful, MOST_DRAWN_PER_PICK * (size_t)outline->picks))
         drawn *= 2;
     pick_vector picks, layer = {0};
-    struct halver *halver;
-    if (!picks_sample(scratch, &draft->picks, drawn, &random, &picks) ||
-        !(halver = halver_create(scratch, order, random)))
+    struct halver *halver = draw(scratch, draft, order, drawn, &picks);
+    if (!halver)
         return arena_error(scratch);
     while (picks.count > outline->picks)
         if (!halver_halve(halver, &picks, NULL))

@@ -12,6 +12,8 @@ struct draft {
     pick_vector picks;      /* each with some weight */
     double noise;           /* that these have already; with 0 they are exact, and whole numbers */
     size_t most_picks;      /* that it gets */
+    /* If not 0, a range may end at any multiple of this time. Its cells then lie within an hour. */
+    int64_t slot;
 };
 
 /* What decides the size of a block's summaries. */

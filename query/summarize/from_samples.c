@@ -83,7 +83,8 @@ static struct error *find_draft(struct gathering *gathering, const struct part *
     if (*slot == MAP_ABSENT) {
         *slot = (uint32_t)gathering->drafts.count;
         if (!vector_push(arena, &gathering->drafts,
-                         (struct draft){.subject = subject, .flags = flags}) ||
+                         (struct draft){
+                             .subject = subject, .flags = flags, .slot = gathering->build->slot}) ||
             !vector_push(arena, &of_hour->drafts, *slot))
             return arena_error(arena);
     }
@@ -97,7 +98,7 @@ static struct error *find_place(struct gathering *gathering, const struct part *
     struct arena *arena = &gathering->arena;
     unsigned flags =
         (is_negative ? SUMMARY_NEGATIVE : 0) | (part->redundant ? SUMMARY_REDUNDANT : 0);
-    uint64_t slot_number = (uint64_t)slot_of(time, level_shapes[LEVEL_CHUNK].slot);
+    uint64_t slot_number = (uint64_t)slot_of(time, gathering->build->slot);
     uint32_t *slot =
         map_slot(arena, &gathering->place_numbers, map_key(part->series, slot_number << 8 | flags));
     if (!slot)
@@ -190,7 +191,7 @@ static struct error *add_part(void *context, const struct part *part, bool *stop
             ID_ABSENT)
             return arena_error(&gathering->arena);
 
-    const int64_t width = level_shapes[LEVEL_CHUNK].slot;
+    const int64_t width = gathering->build->slot;
     int64_t time = part->observations ? events.times[0] : part->window->time;
     bool is_negative = part->observations && events.values[0] < 0;
     struct place place = {0};

@@ -5,6 +5,8 @@
 /* A location that the order did not name is rare near the root, and counts as a function itself. */
 #define UNNAMED ((uint64_t)1 << 63)
 #define PICKS_AHEAD 8
+/* The errors up to all the slots of time together count as much as those of so many functions. */
+#define WEIGHT_OF_TIME 48
 
 struct function_state {
     int32_t total_error, self_error; /* in picks */
@@ -23,21 +25,31 @@ struct halver {
     const struct name_order *order;
     uint64_t random;
 
+    const uint32_t *slots;
+    uint32_t slot_count;
+    int32_t *time_errors; /* for each slot: of the picks up to its end */
+
     struct location_table locations; /* with numbers of functions for frames */
     struct numbering function_keys;
     VECTOR(struct function_state) functions;
 
     VECTOR(struct path_step) path;
     u32_vector owners; /* of the part of the next stack that may differ, from its leaf */
-    /* The functions that the last move has left and entered. One may be in both. */
+    /* The functions that were lately left and entered. One may be in both. */
     u32_vector left, entered;
 };
 
-struct halver *halver_create(struct arena *arena, const struct name_order *order, uint64_t seed)
+struct halver *halver_create(struct arena *arena, struct halver_options options)
 {
-    struct halver halver = {arena, order, .random = seed};
+    struct halver halver = {arena,
+                            options.order,
+                            options.seed,
+                            options.slots,
+                            options.slot_count,
+                            .time_errors = arena_array(arena, options.slot_count, sizeof(int32_t))};
     /* Function 0 is the leaf of the empty stack. */
-    bool ok = numbering_add(arena, &halver.function_keys, UINT64_MAX) != ID_ABSENT &&
+    bool ok = halver.time_errors &&
+              numbering_add(arena, &halver.function_keys, UINT64_MAX) != ID_ABSENT &&
               vector_extend(arena, &halver.functions, 1);
     return ok ? arena_copy(arena, &halver, sizeof(halver)) : NULL;
 }
@@ -125,7 +137,6 @@ static bool move_to(struct halver *halver, uint32_t number)
     const struct listed_stack *stacks = list->stacks.items;
     u32_vector *owners = &halver->owners;
     uint32_t end = stacks[number].kept + stacks[number].count, depth = end;
-    halver->left.count = halver->entered.count = 0;
     while (depth && (depth > halver->path.count || halver->path.items[depth - 1].owner != number)) {
         if (!vector_push(halver->arena, owners, number))
             return false;
@@ -151,36 +162,61 @@ static uint32_t leaf_function(const struct halver *halver)
     return location_frames(&halver->locations, leaf)[leaf->count - 1];
 }
 
+/* What tells two picks apart. The functions are the halver's `left` and `entered`. */
+struct contrast {
+    uint32_t first_leaf, second_leaf;
+    uint32_t earlier_slot, later_slot;
+    int32_t order; /* 1 if the second is the earlier, else -1 */
+};
+
 /* False on failure. */
-static bool choose(struct halver *halver, uint32_t first, uint32_t second, bool *keeps_second)
+static bool find_contrast(struct halver *halver, const struct summary_pick pair[2],
+                          struct contrast *contrast)
 {
-    *keeps_second = random_next(&halver->random) & 1;
-    if (first == second)
+    uint32_t first = halver->slots[pair[0].cell], second = halver->slots[pair[1].cell];
+    *contrast =
+        (struct contrast){0, 0, MIN(first, second), MAX(first, second), second < first ? 1 : -1};
+    halver->left.count = halver->entered.count = 0;
+    if (pair[0].stack == pair[1].stack)
         return true;
-    if (!move_to(halver, first))
+    if (!move_to(halver, pair[0].stack))
         return false;
-    uint32_t first_leaf = leaf_function(halver);
-    if (!move_to(halver, second))
+    contrast->first_leaf = leaf_function(halver);
+    halver->left.count = halver->entered.count = 0;
+    if (!move_to(halver, pair[1].stack))
         return false;
+    contrast->second_leaf = leaf_function(halver);
+    return true;
+}
 
-    struct function_state *functions = halver->functions.items;
-    int32_t *of_first = &functions[first_leaf].self_error;
-    int32_t *of_second = &functions[leaf_function(halver)].self_error;
-    int64_t lead = *of_second - *of_first; /* of the second's errors over the first's */
+/* By how much the errors of what only the second has exceed those of the first. */
+static int64_t lead_of_second(const struct halver *halver, struct contrast contrast)
+{
+    const struct function_state *functions = halver->functions.items;
+    int64_t of_functions =
+        functions[contrast.second_leaf].self_error - functions[contrast.first_leaf].self_error;
     vector_each (function, &halver->entered)
-        lead += functions[*function].total_error;
+        of_functions += functions[*function].total_error;
     vector_each (function, &halver->left)
-        lead -= functions[*function].total_error;
-    *keeps_second = lead ? lead < 0 : *keeps_second;
+        of_functions -= functions[*function].total_error;
+    int64_t of_time = 0;
+    for (uint32_t slot = contrast.earlier_slot; slot < contrast.later_slot; slot++)
+        of_time += halver->time_errors[slot];
+    return of_functions * halver->slot_count + of_time * contrast.order * WEIGHT_OF_TIME;
+}
 
-    int32_t change = *keeps_second ? 1 : -1;
-    *of_second += change;
-    *of_first -= change;
+/* `change` is 1 if the second is kept, and -1 if the first is. */
+static void add_errors(struct halver *halver, struct contrast contrast, int32_t change)
+{
+    struct function_state *functions = halver->functions.items;
+    functions[contrast.second_leaf].self_error += change;
+    functions[contrast.first_leaf].self_error -= change;
     vector_each (function, &halver->entered)
         functions[*function].total_error += change;
     vector_each (function, &halver->left)
         functions[*function].total_error -= change;
-    return true;
+    for (uint32_t slot = contrast.earlier_slot; slot < contrast.later_slot; slot++)
+        halver->time_errors[slot] += change * contrast.order;
 }
 
 /* A pick leads to its stack, and that to its locations, each far from the last in memory. */
@@ -205,13 +241,17 @@ bool halver_halve(struct halver *halver, pick_vector *picks, pick_vector *rest)
     }
     vector_each (function, &halver->functions)
         function->total_error = function->self_error = 0;
+    memset(halver->time_errors, 0, halver->slot_count * sizeof(*halver->time_errors));
     for (size_t i = 0; i < half; i++) {
         const struct summary_pick *pair = &picks->items[2 * i];
-        bool keeps_second;
+        struct contrast contrast;
         if (i + PICKS_AHEAD < half)
             prefetch_ahead(halver->order->stacks, pair);
-        if (!choose(halver, pair[0].stack, pair[1].stack, &keeps_second))
+        if (!find_contrast(halver, pair, &contrast))
             return false;
+        int64_t lead = lead_of_second(halver, contrast);
+        bool keeps_second = lead ? lead < 0 : random_next(&halver->random) & 1;
+        add_errors(halver, contrast, keeps_second ? 1 : -1);
         if (rest)
             rest->items[i] = pair[!keeps_second];
         picks->items[i] = pair[keeps_second];

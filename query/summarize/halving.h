@@ -12,9 +12,17 @@
 
 struct halver;
 
+struct halver_options {
+    const struct name_order *order;
+    /* For each cell, the number of its slot of time. If there are several, the picks before and
+     * after any time are kept in balance too, all along the order: so are those of any frame. */
+    const uint32_t *slots;
+    uint32_t slot_count;
+    uint64_t seed;
+};
+
 /* NULL on failure. */
-MUST_CHECK struct halver *halver_create(struct arena *arena, const struct name_order *order,
-                                        uint64_t seed);
+MUST_CHECK struct halver *halver_create(struct arena *arena, struct halver_options options);
 
 /* Takes an even number. Those that are not kept replace what `rest` had, unless that is NULL. Their
  * weights stay as they are. False on failure. */

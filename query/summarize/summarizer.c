@@ -12,6 +12,10 @@
 #define LEFT_TO_QUERIES (48 * MIB)
 #define MOST_PARTS 100000
 #define MOST_HOURS 256
+/* The end of a range is read from the samples of the slot of time that it cuts. Where a minute has
+ * this many, slots are shorter. */
+#define SAMPLES_OF_BUSY_MINUTE 20000
+#define BUSY_SLOT (10 * SECOND)
 
 /* Late data is summarized once no more has come for a moment, so that an import is not cut up. A
  * sender whose clock is behind never pauses for long, so there is an allowance of small chunks. */
@@ -53,7 +57,7 @@ struct job {
 
     job_store_fn *store; /* NULL while there is nothing to store */
     struct summary_chunk chunk;
-    uint64_t end_part, samples;
+    uint64_t end_part, samples, minutes;
     bool has_blocks;
     packed_block_vector blocks;
     struct merge_choice merge;
@@ -107,7 +111,7 @@ static struct error *measure(struct job *job, uint64_t first_part, uint64_t end_
                    "WHERE part.id >= ? AND part.id < ? AND profile_offset = 0 "
                    "ORDER BY part.id",
                    "ii", first_part, end_part);
-    struct numbering hours = {0};
+    struct numbering hours = {0}, minutes = {0};
     job->end_part = end_part;
     job->samples = 0;
     for (size_t profiles = 0; rows_next(&rows); profiles++) {
@@ -117,10 +121,12 @@ static struct error *measure(struct job *job, uint64_t first_part, uint64_t end_
             break;
         }
         job->samples += (uint64_t)rows_integer(&rows, 1);
-        uint64_t hour = (uint64_t)slot_of(rows_integer(&rows, 2), HOUR);
-        if (numbering_add(&job->arena, &hours, hour) == ID_ABSENT)
+        int64_t time = rows_integer(&rows, 2);
+        if (numbering_add(&job->arena, &hours, (uint64_t)slot_of(time, HOUR)) == ID_ABSENT ||
+            numbering_add(&job->arena, &minutes, (uint64_t)slot_of(time, MINUTE)) == ID_ABSENT)
             return arena_error(&job->arena);
     }
+    job->minutes = minutes.ids.count;
     return rows_finish(&rows);
 }
 
@@ -131,12 +137,14 @@ static struct error *build_blocks(struct job *job, uint64_t chunk)
                           .arena = &job->arena,
                           .proceed = summarizer->options.proceed,
                           .context = summarizer->options.context};
+    bool is_busy = job->samples >= job->minutes * SAMPLES_OF_BUSY_MINUTE;
     SCOPED(session_end) struct session session;
     struct build build = {
         .reader = summarizer->reader,
         .summaries = summary_reader_of(job->db),
         .session = &session,
         .sizing = {budget_capacity(job->arena.budget), summarizer->options.max_size},
+        .slot = is_busy ? BUSY_SLOT : level_shapes[LEVEL_CHUNK].slot,
         .arena = &job->arena};
     struct error *err = session_begin(&session, &query);
     if (err)

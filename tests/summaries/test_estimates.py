@@ -1,5 +1,6 @@
 """Estimates against the exact answers of the same store, whose samples are all still there."""
 
+import math
 import random
 from collections import Counter
 
@@ -54,6 +55,43 @@ def test_frames_are_far_closer_than_chance_would_have_them(fleet):
 
     assert estimate["total"] == exact["total"] and ours.keys() <= theirs.keys()
     assert 0 < 100 * worst / exact["total"] < 0.25 < estimate["margin"]
+
+
+def test_functions_are_far_closer_than_chance_would_have_them(serve, db):
+    """By chance, 840 picks would have a function with 5% off by 0.75 points."""
+    rng = random.Random(4)
+    leaves = [f"leaf{rng.randrange(20)}" for _ in range(20000)]
+    db.load([cpu_profile({f"f{i // 100};g{i % 100};{leaf}": 1 for i, leaf in enumerate(leaves)})])
+    rows = summarized(serve()).ask("top", limit=20, **ALWAYS)["rows"]
+    errors = [row["self_percent"] - leaves.count(row["function"]) / 200 for row in rows]
+
+    assert 0 < math.hypot(*errors) / math.sqrt(20) < 0.4
+
+
+def test_a_range_that_cuts_a_busy_minute(serve, db):
+    """Summaries stand for its whole ten seconds, and the samples of the rest are read."""
+    db.run("import", "-", stdin=generate(NOON + 55 * SECOND, seconds=50, events=150))
+    store = summarized(serve())
+    for start, end, is_estimate in [(13, 47, True), (20, 30, True), (21, 38, False)]:
+        times = {"start": NOON + start * SECOND, "to": NOON + end * SECOND, "nodes": 0}
+        exact, estimate = (store.ask("tree", **times, **more) for more in ({}, ALWAYS))
+        ours, theirs = paths(estimate), paths(exact)
+        worst = max(abs(ours.get(path, (0, 0))[1] - total) for path, (_, total) in theirs.items())
+
+        assert estimate["total"] == exact["total"] and ours.keys() <= theirs.keys()
+        assert (estimate["margin"] > 0) == (worst > 0) == is_estimate
+        assert 100 * worst / exact["total"] <= estimate["margin"] / 2
+
+
+def test_rare_stacks_beside_large_summaries_are_thinned(serve, db):
+    db.load([cpu_profile({f"old;f{i}": 1000 + i for i in range(2000)})])
+    store = summarized(serve())
+    counts = {f"new;g{i % 2};h{i}": 1 + i % 2 for i in range(2000)}
+    db.load([cpu_profile(counts, time=NOON + 40000 * DAY)])
+    exact, estimate = (store.top(focus="^new$", **more) for more in ({}, ALWAYS))
+
+    assert estimate["new"] == exact["new"] and len(estimate) < len(exact) / 4
+    assert estimate["g1"][1] == pytest.approx(exact["g1"][1], rel=0.2)
 
 
 def test_what_is_cheap_or_needs_no_stacks_stays_exact(fleet):
@@ -161,5 +199,5 @@ def test_each_sign_is_sampled_apart(serve, db):
             sums[value > 0] += value
         return sums
 
-    assert len(folded) < 200 and by_sign(folded) == by_sign(values)
+    assert len(folded) < 400 and by_sign(folded) == by_sign(values)
     assert all(value * values[stack] > 0 for stack, value in folded.items())

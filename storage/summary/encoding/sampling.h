@@ -9,7 +9,10 @@
 
 double picks_mass(const pick_vector *picks);
 
+#define MOST_STRATA 8
+
 /* Draws `count` from picks that have some weight. They keep their order, and share that weight.
- * False on failure. */
+ * `strata` is NULL, or has one for each cell: the picks of each are then laid end to end in turn,
+ * so that its own runs are as exact. False on failure. */
 MUST_CHECK bool picks_sample(struct arena *arena, const pick_vector *picks, size_t count,
-                             uint64_t *random, pick_vector *sample);
+                             const uint8_t *strata, uint64_t seed, pick_vector *sample);
