@@ -51,12 +51,17 @@ static bool reserve(struct arena *arena, struct sum_table *table, size_t more)
     return true;
 }
 
+/* In two rounds, since a block's address is in its slot. */
 static void fetch_blocks(const struct sum_table *table, const uint64_t *keys,
                          const uint32_t *groups, size_t count)
 {
+    const uint32_t *slots[PART_MAX_OBSERVATIONS];
     for (size_t i = 0; i < count; i++) {
-        uint32_t slot = table->slots[home_of(table, keys[i] / BLOCK_KEYS, groups[i])];
-        const struct sum_block *block = &table->blocks.items[slot - (slot != 0)];
+        slots[i] = &table->slots[home_of(table, keys[i] / BLOCK_KEYS, groups[i])];
+        prefetch(slots[i]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        const struct sum_block *block = &table->blocks.items[*slots[i] - (*slots[i] != 0)];
         prefetch(block);
         prefetch(&block->values[keys[i] % BLOCK_KEYS]);
     }
@@ -162,7 +167,12 @@ struct error *sum_table_drain(struct arena *arena, struct sum_table *table,
     for (size_t first = 0; !err && first < count; first += BLOCKS_DRAINED_AT_ONCE) {
         struct source_sum items[BLOCKS_DRAINED_AT_ONCE * BLOCK_KEYS + 1];
         sum_vector sums = {items, 0, ARRAY_SIZE(items)};
-        for (size_t i = first; i < MIN(first + BLOCKS_DRAINED_AT_ONCE, count); i++)
+        size_t end = MIN(first + BLOCKS_DRAINED_AT_ONCE, count);
+        for (size_t i = first; i < end; i++) {
+            prefetch(&table->blocks.items[order[i].index]);
+            prefetch(&table->blocks.items[order[i].index].values[BLOCK_KEYS - 1]);
+        }
+        for (size_t i = first; i < end; i++)
             list_block(&table->blocks.items[order[i].index], &sums);
         err = drain->take(drain->context, &sums);
     }

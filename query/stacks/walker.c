@@ -172,7 +172,39 @@ static uint32_t apply_drop(const uint8_t *flags, const uint32_t *frames, uint32_
     return kept;
 }
 
-static inline struct error *enter_location(struct walker *walker, uint32_t location,
+static inline void note_if_plain(struct walker *walker, uint32_t location)
+{
+    const struct stack_walk *walk = walker->walk;
+    struct location_entry entry = walker->stacks->locations.entries.items[location];
+    if (entry.count == 1 && walker->flags.items[entry.first] == FRAME_KNOWN && !walk->filter.drop &&
+        !walk->plan->selection->prefix.count)
+        walker->plain_frames.items[location] = entry.first + 1;
+}
+
+/* If most locations will be met, it is faster to look at all of them in order. False on failure. */
+static bool find_plain_locations(struct walker *walker, size_t to_be_walked)
+{
+    size_t count = walker->stacks->locations.entries.count;
+    walker->plain_frames.count = 0;
+    if (!vector_extend(&walker->arena, &walker->plain_frames, count))
+        return false;
+    for (uint32_t location = 0; to_be_walked > count && location < count; location++)
+        note_if_plain(walker, location);
+    return true;
+}
+
+/* There must be room for it. */
+static inline uint32_t add_node(struct stack_tree *tree, uint32_t frame, uint32_t parent)
+{
+    size_t node = tree->nodes.count;
+    tree->nodes.items[node] = (struct stack_tree_node){frame, parent, 0};
+    tree->before.items[node] = 0;
+    tree->nodes.count = tree->before.count = node + 1;
+    return (uint32_t)node;
+}
+
+/* Leaves room for `spare` further nodes. */
+static struct error *enter_location(struct walker *walker, uint32_t location, uint32_t spare,
                                            struct level *level)
 {
     const struct stack_walk *walk = walker->walk;
@@ -180,13 +212,13 @@ static inline struct error *enter_location(struct walker *walker, uint32_t locat
     const uint32_t *frames = location_frames(locations, &locations->entries.items[location]);
     uint32_t count = locations->entries.items[location].count;
     const uint8_t *flags = walker->flags.items;
-    struct stack_tree *tree = &walker->tree;
     struct error *err;
     for (uint32_t i = 0; i < count; i++)
         if (!flags[frames[i]] && (err = meet(walker, frames[i])))
             return err;
-    if (!reserve_nodes(walker, count))
+    if (!reserve_nodes(walker, (size_t)count + spare))
         return arena_error(&walker->arena);
+    note_if_plain(walker, location);
 
     if (walk->filter.drop)
         count = apply_drop(flags, frames, count, level);
@@ -199,11 +231,7 @@ static inline struct error *enter_location(struct walker *walker, uint32_t locat
             continue;
         if (level->prefix < walk->plan->selection->prefix.count)
             level->prefix = match_prefix(walker, level->prefix, frames[i]);
-        size_t node = tree->nodes.count;
-        tree->nodes.items[node] = (struct stack_tree_node){frames[i], level->node, 0};
-        tree->before.items[node] = 0;
-        tree->nodes.count = tree->before.count = node + 1;
-        level->node = (uint32_t)node;
+        level->node = add_node(&walker->tree, frames[i], level->node);
         if (!(own & FRAME_SCHEDULER) || !level->owner)
             level->owner = level->node;
     }
@@ -232,11 +260,21 @@ static struct error *enter_stack(struct walker *walker, const struct walk_step *
         (err = flush(walker)))
         return err;
 
+    if (!reserve_nodes(walker, stack->count))
+        return arena_error(&walker->arena);
     struct level level = *vector_last(&walker->levels), *next = vector_last(&walker->levels) + 1;
+    const uint32_t *path = &walker->stacks->path.items[stack->first];
     for (uint32_t i = 0; i < stack->count; i++) {
-        if ((err = enter_location(walker, walker->stacks->path.items[stack->first + i], &level)))
-            return err;
+        uint32_t plain = walker->plain_frames.items[path[i]];
+        if (plain) {
+            level.node = level.owner = add_node(&walker->tree, plain - 1, level.node);
+            next[i] = level;
+            continue;
+        }
         next[i] = level;
+        if ((err = enter_location(walker, path[i], stack->count, &next[i])))
+            return err;
+        level = next[i];
     }
     walker->levels.count += stack->count;
     walker->open = level.node;
@@ -274,13 +312,16 @@ struct error *walker_follow(struct walker *walker, const struct walk_order *orde
         !vector_extend(arena, &walker->tree.before, 1) || !vector_extend(arena, &walker->levels, 1))
         return arena_error(arena);
     struct error *err = copy_frames(walker, order->locations);
+    if (!err && !find_plain_locations(walker, order->locations))
+        return arena_error(arena);
     for (size_t i = 0; !err && i < order->count; i++) {
         /* The order is random as far as memory goes. */
         if (i + 16 < order->count) {
-            const struct walk_step *soon = &order->items[i + 8];
-            prefetch(&stacks->path.items[order->items[i + 16].first]);
+            const struct walk_step *soon = &order->items[i + 8], *later = soon + 8;
+            prefetch(&stacks->path.items[later->first]);
+            prefetch(&stacks->path.items[later->first + later->count]);
             for (uint32_t j = 0; j < MIN(soon->count, 8); j++)
-                prefetch(&stacks->locations.entries.items[stacks->path.items[soon->first + j]]);
+                prefetch(&walker->plain_frames.items[stacks->path.items[soon->first + j]]);
         }
         if (i % 65536 == 0)
             err = query_progress(walker->query, "stacks", i);

@@ -17,6 +17,8 @@ struct walker {
     struct naming naming;
     VECTOR(uint8_t) flags;
     u32_vector met;
+    /* By location: its frame plus 1, once it is known to have just one, which no filter minds. */
+    u32_vector plain_frames;
 
     const struct stack_cache *stacks;
     struct stack_tree tree; /* `before` holds self values until it is complete */
