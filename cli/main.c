@@ -4,6 +4,7 @@
 #include "cli/output.h"
 
 #include <signal.h>
+#include <sqlite3.h>
 #include <stdlib.h>
 
 #define EXIT_USAGE 2
@@ -138,6 +139,8 @@ static struct error *run(const struct command *command, char *const *arguments, 
     struct output output;
     if ((err = read_options(command, arguments, &options)))
         return err;
+    /* Its statistics would have all threads take one lock for each allocation. */
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     file_reserve_store(options_text(&options, OPTION_DB));
     if (command->stops_itself)
         catch_interrupts();

@@ -18,10 +18,10 @@ static inline struct hash numbers(uint64_t first, uint64_t second)
 static inline struct hash hash_unless_empty(const struct hash *fields, size_t size,
                                             enum entry_kind kind)
 {
-    uint64_t bits = 0;
     for (size_t i = 0; i < size / sizeof(*fields); i++)
-        bits |= fields[i].low | fields[i].high;
-    return bits ? hash_bytes(fields, size, kind) : (struct hash){0};
+        if (fields[i].low || fields[i].high)
+            return hash_bytes(fields, size, kind);
+    return (struct hash){0};
 }
 
 static inline struct hash hash_of(const struct digest *digest, enum entry_kind kind, uint32_t index)

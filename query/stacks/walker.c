@@ -205,7 +205,7 @@ static inline uint32_t add_node(struct stack_tree *tree, uint32_t frame, uint32_
 
 /* Leaves room for `spare` further nodes. */
 static struct error *enter_location(struct walker *walker, uint32_t location, uint32_t spare,
-                                           struct level *level)
+                                    struct level *level)
 {
     const struct stack_walk *walk = walker->walk;
     const struct location_table *locations = &walker->stacks->locations;

@@ -2,6 +2,7 @@
 #include "storage/format/checksums.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #define BLOCK_BITS 10
 
@@ -11,14 +12,9 @@ static const struct {
     const char *table;
     int bits;
 } block_sizes[] = {
-    {"_baselines", 4},         {"_links", 14},
-    {"_payloads", 6},          {"_postings", 0},
-    {"_sample_key_series", 0}, {"_segment_hours", 5},
-    {"_segments", 16},         {"_set_columns", 4},
-    {"_postings", 0},          {"_sample_key_series", 0},
-    {"_segment_hours", 2},     {"_segments", 18},
-    {"_set_columns", 5},       {"_summaries", 0},
-    {"_summary_blocks", 4},    {"_summary_layers", 4},
+    {"_baselines", 4},         {"_links", 14},         {"_payloads", 6},       {"_postings", 0},
+    {"_sample_key_series", 0}, {"_segment_hours", 2},  {"_segments", 18},      {"_set_columns", 5},
+    {"_summaries", 0},         {"_summary_blocks", 4}, {"_summary_layers", 4},
 };
 
 static struct error *add_table(struct checksums *checksums, struct rows *row)
@@ -82,20 +78,15 @@ void checksums_deinit(struct checksums *checksums)
     forget_changes(checksums);
 }
 
+static int compare_with_table(const void *name, const void *table)
+{
+    return strcmp(name, ((const struct checksummed_table *)table)->name);
+}
+
 struct checksummed_table *checksums_table(const struct checksums *checksums, const char *name)
 {
-    size_t low = 0, high = checksums->tables.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        int order = strcmp(name, checksums->tables.items[middle].name);
-        if (!order)
-            return &checksums->tables.items[middle];
-        if (order < 0)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return NULL;
+    return bsearch(name, checksums->tables.items, checksums->tables.count,
+                   sizeof(*checksums->tables.items), compare_with_table);
 }
 
 /* A NULL adds nothing, so that a column can be added to a table. */

@@ -4,6 +4,7 @@
 #include "storage/format/layout.h"
 #include "storage/index/indexer.h"
 #include "storage/write/dictionary.h"
+#include "storage/write/page_fill.h"
 #include "storage/write/siblings.h"
 
 /* What the writer remembers having written, to save asking again. Zeroed is empty. It must be
@@ -11,6 +12,7 @@
 struct ingest_memory {
     struct arena arena;
     struct map layouts;
+    struct page_fill parts_page;
     struct indexer indexer;
     bool has_link_epoch;
     int64_t link_epoch, links_in_epoch;

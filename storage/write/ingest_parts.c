@@ -5,6 +5,9 @@
 #include "storage/format/schema.h"
 
 #define LINKS_PER_EPOCH 2048
+#define PART_COLUMNS 13
+/* Fewer bytes of samples than this are not worth a further row. */
+#define MIN_ROOM_TO_FILL 128
 
 struct cutter {
     struct ingest *ingest;
@@ -16,6 +19,8 @@ struct cutter {
     struct unpacked_part unpacked;
     uint32_t links[LINKS_PER_PART]; /* by number in the part, their index in the batch */
     size_t link_count;
+    char packed[PART_MAX_SIZE];
+    struct column_value row[PART_COLUMNS];
 };
 
 static int64_t number_link(struct cutter *cutter, uint32_t index)
@@ -67,7 +72,7 @@ static struct error *take(struct cutter *cutter, const struct sample *sample, si
 }
 
 /* Fills a part with samples of one shape. A sample is split only if no part could hold it. */
-static struct error *cut(struct cutter *cutter)
+static struct error *cut(struct cutter *cutter, size_t most)
 {
     struct unpacked_part *part = &cutter->unpacked;
     const struct sample *samples = cutter->profile->samples.items;
@@ -77,7 +82,7 @@ static struct error *cut(struct cutter *cutter)
     part->has_times = count && samples[cutter->sample].timestamps;
 
     struct error *err = NULL;
-    while (!err && cutter->sample < count && part->samples < PART_MAX_SAMPLES) {
+    while (!err && cutter->sample < count && part->samples < most) {
         const struct sample *sample = &samples[cutter->sample];
         size_t room = PART_MAX_OBSERVATIONS - part->samples - part->extras;
         size_t left = sample->observations - cutter->observation;
@@ -133,29 +138,24 @@ static struct error *write_links(struct cutter *cutter, uint64_t part)
     return err;
 }
 
-static struct error *write_part(struct cutter *cutter, struct text identity, struct part *part)
+/* Cuts a part of at most `most` samples, and makes its row. */
+static struct error *make_row(struct cutter *cutter, size_t most, struct text identity,
+                              struct part *part)
 {
-    struct ingest *ingest = cutter->ingest;
-    part->id = ingest->hash_index->next_id[ENTRY_PROFILE]++;
-    part->continued = cutter->observation;
-    struct error *err = cut(cutter);
+    struct error *err = cut(cutter, most);
     if (err)
         return err;
-
-    char room[PART_MAX_SIZE];
     struct unpacked_part *unpacked = &cutter->unpacked;
-    part_pack(unpacked, room, part);
-    bool is_first = part->id == part->profile;
-    int64_t flags = part->continued * PART_CONTINUED | part->redundant * PART_REDUNDANT |
-                    part->id_was_sent * PART_ID_WAS_SENT | part->has_payload * PART_HAS_PAYLOAD;
-    if ((err = write_layout(ingest, part->layout)) || (err = write_links(cutter, part->id)))
-        return err;
+    part_pack(unpacked, cutter->packed, part);
     struct text data = text_copy(&cutter->dictionary->arena, part->data);
     if (!data.data)
         return error_no_memory();
-    const struct column_value row[] = {
+    bool is_first = part->id == part->profile;
+    int64_t flags = part->continued * PART_CONTINUED | part->redundant * PART_REDUNDANT |
+                    part->id_was_sent * PART_ID_WAS_SENT | part->has_payload * PART_HAS_PAYLOAD;
+    const struct column_value row[PART_COLUMNS] = {
         INTEGER_COLUMN(part->id),
-        INTEGER_COLUMN(part->id - ingest->window.first_part),
+        INTEGER_COLUMN(part->id - cutter->ingest->window.first_part),
         INTEGER_COLUMN(part->series),
         INTEGER_COLUMN(part->id - part->profile),
         INTEGER_COLUMN(flags),
@@ -167,7 +167,46 @@ static struct error *write_part(struct cutter *cutter, struct text identity, str
         INTEGER_COLUMN(is_first ? part->profile_samples - unpacked->samples : 0),
         BLOB_COLUMN(identity),
         BLOB_COLUMN(data)};
-    return appender_add(cutter->dictionary->appender, APPEND_PARTS, row);
+    memcpy(cutter->row, row, sizeof(row));
+    return NULL;
+}
+
+/* SQLite does not split a row between pages, which would leave a tenth of them empty. So a part
+ * that does not fit the rest of its page is cut shorter. */
+static struct error *make_fitting_row(struct cutter *cutter, struct text identity,
+                                      struct part *part)
+{
+    struct page_fill *page = &cutter->ingest->memory->parts_page;
+    size_t sample = cutter->sample, observation = cutter->observation;
+    size_t room = page_fill_room(*page), most = PART_MAX_SAMPLES;
+    for (;;) {
+        struct error *err = make_row(cutter, most, identity, part);
+        if (err)
+            return err;
+        size_t size = page_fill_row_size(cutter->row, PART_COLUMNS);
+        size_t header = size - part->data.size;
+        most = size > room && room >= MIN_ROOM_TO_FILL + header
+                   ? cutter->unpacked.samples * (room - header) / part->data.size
+                   : 0;
+        if (!most) {
+            page_fill_add(page, size);
+            return NULL;
+        }
+        cutter->sample = sample;
+        cutter->observation = observation;
+    }
+}
+
+static struct error *write_part(struct cutter *cutter, struct text identity, struct part *part)
+{
+    struct ingest *ingest = cutter->ingest;
+    part->id = ingest->hash_index->next_id[ENTRY_PROFILE]++;
+    part->continued = cutter->observation;
+    struct error *err;
+    if ((err = make_fitting_row(cutter, identity, part)) ||
+        (err = write_layout(ingest, part->layout)) || (err = write_links(cutter, part->id)))
+        return err;
+    return appender_add(cutter->dictionary->appender, APPEND_PARTS, cutter->row);
 }
 
 struct error *ingest_parts(struct ingest *ingest, struct dictionary *dictionary, size_t profile,

@@ -139,3 +139,24 @@ def test_stacks_that_grow_from_one_another(db):
     assert sorted(db.column("SELECT folded FROM samples JOIN stacks USING (stack_id)")) == sorted(
         stacks
     )
+
+
+def test_parts_that_are_cut_to_fill_their_pages(serve, db):
+    rng = random.Random(1)
+    stacks = [[Location([Line(f"f{number}")])] for number in range(300)]
+
+    def sample():
+        count = rng.choice([1, 1, 1, 2, 9])
+        values = [rng.randrange(10**9) for _ in range(count)]
+        return Sample(rng.choice(stacks), values, [NOON + value for value in values])
+
+    sent = [Profile([sample() for _ in range(rng.randint(40, 90))], time=NOON) for _ in range(300)]
+    # After a restart, the writer does not know how full the last page is.
+    for half in (sent[:150], sent[150:]):
+        server = serve()
+        server.store(half)
+        server.stop()
+
+    assert_same(db.export(), sent)
+    query = "SELECT total(unused) / total(pgsize) FROM dbstat WHERE name = '_parts'"
+    assert db.value(query) < 0.05
