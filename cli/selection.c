@@ -26,7 +26,7 @@ struct error *command_query(const struct options *options, struct engine **engin
     struct error *err =
         engine_open_as_set(options, options_text(options, OPTION_DB), &budget, engine);
     *query = (struct query){err ? NULL : *engine, options->arena, proceed, NULL,
-                            source_finder_for(options, &interrupted)};
+                            .source_finder = source_finder_for(options, &interrupted)};
     return err;
 }
 

@@ -299,6 +299,30 @@ static struct error *add_summary(struct chooser *chooser, const struct option *o
     return ok ? NULL : arena_error(arena);
 }
 
+static struct error *choose_freely(struct chooser *chooser, const struct estimation *estimation,
+                                   struct reading *reading)
+{
+    struct error *err = choose_for_samples(chooser, estimation->mode);
+    reading->stands_for_samples = chooser->options.count;
+    if (err || (chooser->connection->summarized->state.has_history &&
+                ((err = cover_add_history(&chooser->cover)) || (err = add_options(chooser)))))
+        return err;
+    share_picks(chooser, estimation->picks);
+    return refine(chooser, longest_slot_for(chooser));
+}
+
+static struct error *choose_given(struct chooser *chooser, const struct estimation *estimation,
+                                  struct reading *reading)
+{
+    reading->stands_for_samples = true;
+    for (size_t i = 0; i < estimation->block_count; i++)
+        if (!vector_push(&chooser->arena, &chooser->cover.blocks, estimation->blocks[i]))
+            return arena_error(&chooser->arena);
+    struct error *err = add_options(chooser);
+    share_picks(chooser, estimation->picks);
+    return err;
+}
+
 static struct error *make(struct source_connection *connection, const struct source_filter *filter,
                           struct reading *reading)
 {
@@ -310,13 +334,9 @@ static struct error *make(struct source_connection *connection, const struct sou
     if (!cell_filter_init(&chooser.cell_filter, arena, filter))
         return arena_error(arena);
     reading->series = chooser.cell_filter.series;
-    struct error *err = choose_for_samples(&chooser, estimation->mode);
-    reading->stands_for_samples = chooser.options.count;
-    if (err || (connection->summarized->state.has_history &&
-                ((err = cover_add_history(&chooser.cover)) || (err = add_options(&chooser)))))
-        return err;
-    share_picks(&chooser, estimation->picks);
-    if ((err = refine(&chooser, longest_slot_for(&chooser))))
+    struct error *err = estimation->block_count ? choose_given(&chooser, estimation, reading)
+                                                : choose_freely(&chooser, estimation, reading);
+    if (err)
         return err;
     allot_picks(&chooser);
     if ((err = expect_layers(&chooser)))

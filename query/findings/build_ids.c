@@ -172,6 +172,12 @@ static struct error *list_ends(struct plan *plan, const tenure_vector *tenures,
     return NULL;
 }
 
+/* A profile need not have a frame in the program. */
+static bool differ(struct text a, struct text b)
+{
+    return a.size && b.size && !text_equal(a, b);
+}
+
 struct error *build_ids_divide(struct plan *plan, tenure_vector *tenures, bool *has_builds)
 {
     struct arena *arena = &plan->session->arena;
@@ -191,8 +197,8 @@ struct error *build_ids_divide(struct plan *plan, tenure_vector *tenures, bool *
         return err;
 
     /* If the oldest and the newest series keep their builds, each is taken to be one process. */
-    bool are_processes = text_equal(firsts.items[0].build, lasts.items[0].build) &&
-                         text_equal(vector_last(&firsts)->build, vector_last(&lasts)->build);
+    bool are_processes = !differ(firsts.items[0].build, lasts.items[0].build) &&
+                         !differ(vector_last(&firsts)->build, vector_last(&lasts)->build);
     tenure_vector divided = {0};
     vector_each (first, &firsts) {
         builds[first->candidate] = first->build;

@@ -1,6 +1,7 @@
 #include "query/findings/changes.h"
 
 #include "base/statistics.h"
+#include "query/findings/noise.h"
 #include "query/reports/significance.h"
 
 /* How often two sides that do not differ may give a finding. */
@@ -11,6 +12,9 @@
 #define CHANGE_TO_RULE_OUT 0.005
 #define RULED_OUT_SCORE 2.3
 #define SETTLED_SCORE 7
+#define SUSPECT_SCORE 2.5
+/* With less than this part of its variance due to chance, a spread is mostly real. */
+#define MOSTLY_REAL 0.25
 /* A slope that is this clear may be clear in a further look. */
 #define HINTED_SCORE 1.5
 #define CLARITY_PER_SCORE 0.42
@@ -29,7 +33,8 @@ struct share {
 
 struct sides {
     const struct costs *costs;
-    double quantum;
+    struct noise noises[SIDE_COUNT];
+    double per_profile[SIDE_COUNT];               /* the mean total */
     double totals[SIDE_COUNT], loads[SIDE_COUNT]; /* the second for each unit of exposure */
     struct share (*shares)[COST_COLUMNS][SIDE_COUNT];
     double ratio; /* of most functions' shares on the main side to those in the base */
@@ -51,7 +56,7 @@ static struct share share_of(const struct cost_cell *cells, size_t count, size_t
 }
 
 /* A share that drifts varies more between long runs of cells than single cells let one expect. */
-static struct share share_in_side(const cell_vector *cells, uint32_t function,
+static struct share share_in_side(const cost_cell_vector *cells, uint32_t function,
                                   enum cost_column column)
 {
     struct share share = share_of(cells->items, cells->count, 1, function, column);
@@ -63,9 +68,7 @@ static struct share share_in_side(const cell_vector *cells, uint32_t function,
 
 static double sampling_variance(const struct sides *sides, const struct share own[SIDE_COUNT])
 {
-    const double *totals = sides->totals;
-    double pooled = (own[0].value * totals[0] + own[1].value * totals[1]) / (totals[0] + totals[1]);
-    return sides->quantum * pooled * fmax(1 - pooled, 0) * (1 / totals[0] + 1 / totals[1]);
+    return noise_of_difference(sides->noises, (double[]){own[0].value, own[1].value}, false);
 }
 
 static double error_of(const struct sides *sides, const struct share own[SIDE_COUNT], double ratio)
@@ -160,7 +163,7 @@ static bool is_lasting(const struct sides *sides, uint32_t function, enum cost_c
     const struct share *own = sides->shares[function][column];
     const double scales[SIDE_COUNT] = {[SIDE_MAIN] = 1, [SIDE_BASE] = -sides->ratio};
     for (enum side side = 0; side < SIDE_COUNT; side++) {
-        const cell_vector *cells = &sides->costs->cells[side];
+        const cost_cell_vector *cells = &sides->costs->cells[side];
         double noise = sqrt(3 * own[!side].variance * sides->totals[!side] / sides->totals[side]);
         for (size_t third = 0; third < 3; third++) {
             size_t first = cells->count * third / 3, end = cells->count * (third + 1) / 3;
@@ -224,6 +227,25 @@ static bool slope_explains(struct slope slope, double clarity, const struct chan
            fabs(amount) - fabs(expected) < fmax(ALIKE_SCORE * error, fabs(amount) / 2);
 }
 
+/* Whether it costs what it did for each of something, of which the service costs `amounts`. */
+static bool is_constant_for(const struct sides *sides, const double amounts[SIDE_COUNT],
+                            const struct change *change)
+{
+    double expected = change->before * amounts[SIDE_BASE] / amounts[SIDE_MAIN] / sides->ratio;
+    return fabs(change->after - expected) <
+           fmax(ALIKE_SCORE * change->error, fabs(change_amount(change)) / 3);
+}
+
+/* What a profiler costs for each profile weighs more once the profiles are shorter. */
+static bool is_cost_of_profiling(const struct sides *sides, const struct change *change)
+{
+    double lengths[SIDE_COUNT];
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        lengths[side] = sides->per_profile[side] / sides->loads[side];
+    return fabs(log(lengths[SIDE_MAIN] / lengths[SIDE_BASE])) > LARGE_CHANGE_OF_LOAD &&
+           is_constant_for(sides, sides->per_profile, change);
+}
+
 /* Background work costs the same at any load, so its share changes when the load does. */
 static bool is_explained_otherwise(const struct sides *sides, uint32_t function,
                                    enum cost_column column, double clarity,
@@ -232,16 +254,14 @@ static bool is_explained_otherwise(const struct sides *sides, uint32_t function,
     if (!change->before || !change->after)
         return false;
     struct slope by_load = find_slope(sides, function, column, log_load_of);
-    if (slope_explains(by_load, clarity, change) ||
+    if (is_cost_of_profiling(sides, change) || slope_explains(by_load, clarity, change) ||
         slope_explains(find_slope(sides, function, column, hour_of), clarity, change))
         return true;
     /* The load may also have jumped, and be steady within the sides. */
     double fall = log(sides->loads[SIDE_BASE] / sides->loads[SIDE_MAIN] / sides->ratio);
     bool may_be_constant = (by_load.value < -0.5 || fabs(fall) > LARGE_CHANGE_OF_LOAD) &&
                            by_load.value - ALIKE_SCORE * by_load.error < -1;
-    return may_be_constant &&
-           fabs(change->after - change->before * exp(fall)) <
-               fmax(ALIKE_SCORE * change->error, fabs(change_amount(change)) / 3);
+    return may_be_constant && is_constant_for(sides, sides->loads, change);
 }
 
 static double smallest_for(const struct change *change)
@@ -278,32 +298,54 @@ static bool is_settled(const struct sides *sides, uint32_t function, const struc
 {
     if (fabs(self->score) > SETTLED_SCORE)
         return !is_explained_otherwise(sides, function, COST_SELF, HINTED_SCORE, self);
-    return fabs(change_amount(self)) + RULED_OUT_SCORE * self->error <
-           fmax(CHANGE_TO_RULE_OUT, smallest_for(self));
+    if (fabs(change_amount(self)) + RULED_OUT_SCORE * self->error <
+        fmax(CHANGE_TO_RULE_OUT, smallest_for(self)))
+        return true;
+    /* More samples do not help where it is the function itself that varies. */
+    double by_chance =
+        noise_of_difference(sides->noises, (double[]){self->after, self->before}, true);
+    return by_chance < MOSTLY_REAL * self->error * self->error && fabs(self->score) < SUSPECT_SCORE;
 }
 
-struct error *changes_find(struct costs *costs, double quantum, struct changes *changes)
+static bool is_suspect(const struct change *change)
+{
+    return fabs(change->score) > SUSPECT_SCORE &&
+           fabs(change_amount(change)) >= smallest_for(change);
+}
+
+static struct error *measure_side(struct costs *costs, enum side side, struct sides *sides)
+{
+    const cost_cell_vector *cells = &costs->cells[side];
+    double exposure = 0, profiles = 0, quantum;
+    struct error *err = noise_guess_quantum(costs, side, &quantum);
+    if (err)
+        return err;
+    vector_each (cell, cells)
+        sides->totals[side] += cell->total, exposure += cell->exposure, profiles += cell->profiles;
+    sides->loads[side] = sides->totals[side] / fmax(exposure, 1e-9);
+    sides->per_profile[side] = sides->totals[side] / fmax(profiles, 1);
+    sides->noises[side] = noise_of_cells(cells->items, cells->count, quantum);
+    for (uint32_t function = 0; function < costs->functions.count; function++)
+        for (enum cost_column column = 0; column < COST_COLUMNS; column++)
+            sides->shares[function][column][side] = share_in_side(cells, function, column);
+    return NULL;
+}
+
+struct error *changes_find(struct costs *costs, struct changes *changes)
 {
     struct arena *arena = &costs->arena;
     size_t count = costs->functions.count;
     struct sides sides = {.costs = costs,
-                          .quantum = quantum,
                           .shares = arena_array(arena, count, sizeof(*sides.shares))};
     *changes =
         (struct changes){.of_function = arena_array(arena, count, sizeof(*changes->of_function)),
                          .is_settled = true};
     if (!sides.shares || !changes->of_function)
         return arena_error(arena);
-    for (enum side side = 0; side < SIDE_COUNT; side++) {
-        double exposure = 0;
-        vector_each (cell, &costs->cells[side])
-            sides.totals[side] += cell->total, exposure += cell->exposure;
-        sides.loads[side] = sides.totals[side] / fmax(exposure, 1e-9);
-        for (uint32_t function = 0; function < count; function++)
-            for (enum cost_column column = 0; column < COST_COLUMNS; column++)
-                sides.shares[function][column][side] =
-                    share_in_side(&costs->cells[side], function, column);
-    }
+    struct error *err;
+    if ((err = measure_side(costs, SIDE_MAIN, &sides)) ||
+        (err = measure_side(costs, SIDE_BASE, &sides)))
+        return err;
     sides.ratio = find_ratio(&sides);
     changes->scales[SIDE_MAIN] = 1 / sides.totals[SIDE_MAIN];
     changes->scales[SIDE_BASE] = sides.ratio / sides.totals[SIDE_BASE];
@@ -313,6 +355,7 @@ struct error *changes_find(struct costs *costs, double quantum, struct changes *
         for (enum cost_column column = 0; column < COST_COLUMNS; column++) {
             struct change *change = &changes->of_function[function][column];
             *change = measure(&sides, function, column);
+            changes->has_suspect |= is_suspect(change);
             if (!risks_add(&risks, smallest_for(change) / change->error, change->after))
                 return arena_error(arena);
         }

@@ -28,11 +28,11 @@ struct changes {
     double scales[SIDE_COUNT]; /* turn a side's summed values into such shares */
     double bound;              /* the score beyond which a change counts */
     bool is_settled;           /* more samples would show nothing further of much size */
+    bool has_suspect;          /* a change is large enough, and may prove certain enough */
 };
 
-/* Both sides need FEWEST_CELLS, in order of time. `quantum` is a sample's value, or 0 if that is
- * unknown. The result is in the costs' arena. */
-MUST_CHECK struct error *changes_find(struct costs *costs, double quantum, struct changes *changes);
+/* Both sides need FEWEST_CELLS, in order of time. The result is in the costs' arena. */
+MUST_CHECK struct error *changes_find(struct costs *costs, struct changes *changes);
 
 /* Whether it is large and certain enough to be a finding. */
 bool change_counts(const struct changes *changes, const struct change *change);

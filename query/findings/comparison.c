@@ -1,5 +1,6 @@
 /* Compares the two sides of a deploy or a step, with no more samples than it takes. */
 #include "query/findings/search.h"
+#include "query/findings/summary_cells.h"
 #include "query/reports/exposure.h"
 
 #include <math.h>
@@ -15,6 +16,9 @@ static const struct look {
     {6 * COMPARED_TIME, 200000, 48},
 };
 
+/* Summaries are asked first. They can only show that there is no need to look. */
+static const struct look screen = {COMPARED_TIME, 12000, 12};
+
 /* For ranking: what costs about as much as a busy core. */
 #define ALLOCATED_BYTES_PER_CORE 1e9
 #define ALLOCATIONS_PER_CORE 1e7
@@ -28,7 +32,8 @@ static void choose_times(const struct turning_point *point, int64_t length,
     const struct release *ours = point->releases[SIDE_MAIN], *base = point->releases[SIDE_BASE];
     int64_t from = MAX(point->time, ours->bounds.from);
     int64_t to = MIN(MIN(ours->time.to, ours->bounds.to), saturating_add(from, length));
-    times[SIDE_MAIN] = (struct interval){from, to};
+    times[SIDE_MAIN] = search_round_time((struct interval){from, to});
+    to = times[SIDE_MAIN].to;
     /* An old version that still runs, as beside a canary, is part of the base. */
     to = MIN(MIN(base->time.to, base->bounds.to), base == ours ? point->time : to);
     from = MAX(base->time.from, base->bounds.from);
@@ -108,32 +113,77 @@ static struct error *report_causes(struct search *search, const struct turning_p
     return NULL;
 }
 
-/* The next look that would read more, or NULL. `samples` is what the smaller side had. */
+/* Those whose worth is not stated count as none. */
+static double samples_in(const cost_cell_vector *cells)
+{
+    double samples = 0;
+    vector_each (cell, cells)
+        samples += cell->quantum ? cell->total / cell->quantum : 0;
+    return samples;
+}
+
+/* The next look that would tell more, or NULL. It is the smaller side that limits that. */
 static const struct look *next_look(const struct look *look, const struct turning_point *point,
-                                    bool was_whole, double samples)
+                                    const struct costs *costs, const bool is_whole[SIDE_COUNT])
 {
     const struct look *last = &looks[ARRAY_SIZE(looks) - 1];
-    if (look == last || (!was_whole && look + 1 == last))
+    double profiles[SIDE_COUNT] = {0};
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        vector_each (cell, &costs->cells[side])
+            profiles[side] += cell->profiles;
+    enum side smaller = profiles[SIDE_BASE] < profiles[SIDE_MAIN] ? SIDE_BASE : SIDE_MAIN;
+    bool are_alike = profiles[!smaller] <= 2 * profiles[smaller];
+    if (look == last)
         return NULL;
-    if (!was_whole)
-        return look + 1;
+    if (!is_whole[smaller] || (are_alike && !is_whole[!smaller]))
+        return look + 1 == last ? NULL : look + 1;
+
     struct interval near[SIDE_COUNT], far[SIDE_COUNT];
     choose_times(point, look->time, near);
     choose_times(point, last->time, far);
-    return samples < last->samples / 2 && memcmp(near, far, sizeof(far)) != 0 ? last : NULL;
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        if ((side == smaller || are_alike) && samples_in(&costs->cells[side]) < last->samples / 2 &&
+            memcmp(&near[side], &far[side], sizeof(*far)) != 0)
+            return last;
+    return NULL;
 }
 
-static double samples_in(const cell_vector *cells, double quantum)
+static struct cell_request request_for(const struct turning_point *point, const struct look *look,
+                                       const struct interval times[SIDE_COUNT], enum side side)
 {
-    double total = 0;
-    vector_each (cell, cells)
-        total += cell->total;
-    return quantum ? total / quantum : 0;
+    return (struct cell_request){times[side], point->releases[side]->takes, side, look->cells,
+                                 look->samples};
+}
+
+static bool is_refuted(const struct turning_point *point, const struct costs *costs,
+                       const struct changes *changes)
+{
+    return point->is_refuted && point->is_refuted(point->context, costs, changes);
+}
+
+struct error *search_rule_out(struct search *search, const struct turning_point *point,
+                              bool *is_ruled_out)
+{
+    SCOPED(costs_deinit) struct costs costs;
+    costs_init(&costs, search->plan.session, COSTS_WITHOUT_CALLS);
+    struct interval times[SIDE_COUNT], covered;
+    choose_times(point, screen.time, times);
+    struct error *err = NULL;
+    *is_ruled_out = false;
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        if ((err = costs_add_summaries(&costs, &search->plan,
+                                       request_for(point, &screen, times, side), &covered)) ||
+            costs.cells[side].count < FEWEST_CELLS)
+            return err;
+    struct changes changes;
+    if (!(err = changes_find(&costs, &changes)))
+        *is_ruled_out =
+            (changes.is_settled && !changes.has_suspect) || is_refuted(point, &costs, &changes);
+    return err;
 }
 
 struct error *search_compare(struct search *search, const struct turning_point *point)
 {
-    double quantum = plan_quantum(&search->plan);
     for (const struct look *look = looks; look;) {
         SCOPED(costs_deinit) struct costs costs;
         costs_init(&costs, search->plan.session, 0);
@@ -143,22 +193,41 @@ struct error *search_compare(struct search *search, const struct turning_point *
         struct error *err;
         for (enum side side = 0; side < SIDE_COUNT; side++)
             if (times[side].from < times[side].to &&
-                (err = costs_add_side(&costs, &search->plan, times[side],
-                                      point->releases[side]->takes, side, look->cells,
-                                      look->samples, &is_whole[side])))
+                (err = costs_add_samples(&costs, &search->plan,
+                                         request_for(point, look, times, side), &is_whole[side])))
                 return err;
-        look = next_look(look, point, is_whole[SIDE_MAIN] && is_whole[SIDE_BASE],
-                         fmin(samples_in(&costs.cells[SIDE_MAIN], quantum),
-                              samples_in(&costs.cells[SIDE_BASE], quantum)));
+        look = next_look(look, point, &costs, is_whole);
         if (MIN(costs.cells[SIDE_MAIN].count, costs.cells[SIDE_BASE].count) < FEWEST_CELLS)
             continue;
 
         struct changes changes;
-        if ((err = changes_find(&costs, quantum, &changes)))
+        if ((err = changes_find(&costs, &changes)) || is_refuted(point, &costs, &changes))
             return err;
         changes.bound += point->stricter;
         if (changes.is_settled || !look)
             return report_causes(search, point, times, &costs, &changes);
     }
     return NULL;
+}
+
+static struct turning_point deploy_of(const struct release *release)
+{
+    return (struct turning_point){.time = release->time.from,
+                                  .releases = {release, release->replaces}};
+}
+
+static struct error *compare_with_replaced(struct search *search, const struct release *release)
+{
+    struct turning_point point = deploy_of(release);
+    bool is_ruled_out;
+    struct error *err = search_rule_out(search, &point, &is_ruled_out);
+    return err || is_ruled_out ? err : search_compare(search, &point);
+}
+
+struct error *search_deploy(struct search *search, const struct release *release)
+{
+    struct turning_point point = deploy_of(release);
+    struct search_task task = {compare_with_replaced, {release, release->replaces}, .times = {{0}}};
+    choose_times(&point, looks[ARRAY_SIZE(looks) - 1].time, task.times);
+    return search_run(search, &task);
 }

@@ -28,6 +28,54 @@ uint32_t costs_find(const struct costs *costs, struct text name)
     return map_get(&costs->function_numbers, hash_text(name));
 }
 
+/* False on failure. */
+static bool add_root(struct costs *costs)
+{
+    return costs->functions.count ||
+           vector_push(&costs->arena, &costs->functions, frame_named(TEXT("")));
+}
+
+uint32_t costs_number(struct costs *costs, struct text name)
+{
+    uint32_t *slot = map_slot(&costs->arena, &costs->function_numbers, hash_text(name));
+    if (!slot || *slot != MAP_ABSENT)
+        return slot ? *slot : 0;
+    struct text kept = text_copy(&costs->arena, name);
+    bool ok = kept.data && add_root(costs) &&
+              vector_push(&costs->arena, &costs->functions, frame_named(kept));
+    return ok ? *slot = (uint32_t)costs->functions.count - 1 : 0;
+}
+
+struct error *cost_cell_init(struct cost_cell *cell, struct plan *plan, int64_t total)
+{
+    const struct estimation *estimation = plan->filter.estimation;
+    struct error *err = plan_finish(plan, total);
+    *cell = (struct cost_cell){.time = {plan->summary->from, plan->summary->to},
+                               .total = (double)total,
+                               .profiles = (double)plan->summary->profiles,
+                               .quantum = plan_quantum(plan),
+                               .pick = estimation->last_error.noise,
+                               .blocks = MAX(estimation->block_count, 1)};
+    if (err || (err = plan_exposure(plan, PER_SECOND, &cell->exposure)) || cell->exposure)
+        return err;
+    return plan_exposure(plan, PER_PROFILE, &cell->exposure);
+}
+
+bool costs_widen(struct costs *costs, struct cost_cell *cell)
+{
+    if (!add_root(costs))
+        return false;
+    size_t count = costs->functions.count;
+    float(*values)[COST_COLUMNS] = arena_array(&costs->arena, count, sizeof(*values));
+    if (!values)
+        return false;
+    if (cell->count)
+        memcpy(values, cell->values, cell->count * sizeof(*values));
+    cell->values = values;
+    cell->count = count;
+    return true;
+}
+
 /* What one cell's walk knows of a symbol. */
 struct symbol {
     uint32_t function; /* 0 until it is met */
@@ -60,17 +108,11 @@ static bool meet(struct reading *reading, const struct naming *naming, uint32_t 
     struct costs *costs = reading->costs;
     uint32_t number = symbol_of(naming, frame);
     struct text name = naming->names.items[number];
-    uint32_t *slot = map_slot(&costs->arena, &costs->function_numbers, hash_text(name));
-    if (!slot || !vector_push(&reading->arena, &reading->met, number))
+    uint32_t function = costs_number(costs, name);
+    if (!function || !vector_push(&reading->arena, &reading->met, number))
         return false;
-    if (*slot == MAP_ABSENT) {
-        struct text kept = text_copy(&costs->arena, name);
-        if (!kept.data || !vector_push(&costs->arena, &costs->functions, frame_named(kept)))
-            return false;
-        *slot = (uint32_t)costs->functions.count - 1;
-    }
     reading->symbols.items[number] = (struct symbol){
-        .function = *slot,
+        .function = function,
         .frame = frame,
         .is_library = costs->flags & COSTS_BLAME_CALLERS && name_is_library(name),
     };
@@ -171,22 +213,12 @@ struct error *costs_add_cell(struct costs *costs, struct plan *plan, enum side s
                               .lock = PTHREAD_MUTEX_INITIALIZER,
                               .arena = {.budget = costs->arena.budget}};
     struct naming naming = {.session = plan->session, .granularity = GRANULARITY_FUNCTION};
-    struct cost_cell cell = {0};
+    struct cost_cell cell;
     struct error *err;
-    if (!costs->functions.count &&
-        !vector_push(&costs->arena, &costs->functions, frame_named(TEXT(""))))
-        return arena_error(&costs->arena);
     if ((err = plan_walk_stacks(plan, &naming, (struct piece_visitor){visit_piece, &reading})) ||
-        (err = plan_finish(plan, reading.total)) || reading.total <= 0 ||
-        (err = plan_exposure(plan, PER_SECOND, &cell.exposure)) ||
-        (!cell.exposure && (err = plan_exposure(plan, PER_PROFILE, &cell.exposure))))
+        reading.total <= 0 || (err = cost_cell_init(&cell, plan, reading.total)))
         return err;
-
-    cell.time = (struct interval){plan->summary->from, plan->summary->to};
-    cell.total = (double)reading.total;
-    cell.count = costs->functions.count;
-    if (!(cell.values = arena_array(&costs->arena, cell.count, sizeof(*cell.values))) ||
-        !vector_push(&costs->arena, &costs->cells[side], cell))
+    if (!costs_widen(costs, &cell) || !vector_push(&costs->arena, &costs->cells[side], cell))
         return arena_error(&costs->arena);
     vector_each (number, &reading.met) {
         const struct symbol *symbol = &reading.symbols.items[*number];
@@ -217,24 +249,24 @@ static int compare_cells(const void *a, const void *b)
     return (x->time.from > y->time.from) - (x->time.from < y->time.from);
 }
 
-struct error *costs_add_side(struct costs *costs, struct plan *plan, struct interval time,
-                             const bool *takes, enum side side, size_t most_cells, double samples,
-                             bool *is_whole)
+struct error *costs_add_samples(struct costs *costs, struct plan *plan, struct cell_request request,
+                                bool *is_whole)
 {
     SCOPED(slice_deinit) struct slice slice;
     int64_t total;
     struct error *err;
-    if ((err = slice_init(&slice, plan, time, takes)) || (err = plan_total(&slice.plan, &total)) ||
-        (err = plan_finish(&slice.plan, total)))
+    if ((err = slice_init(&slice, plan, request.time, request.takes)) ||
+        (err = plan_total(&slice.plan, &total)) || (err = plan_finish(&slice.plan, total)))
         return err;
     double quantum = plan_quantum(&slice.plan), profiles = (double)slice.summary.profiles;
     double all = quantum ? fmin((double)total / quantum, profiles * MOST_SAMPLES_PER_PROFILE)
                          : profiles * USUAL_SAMPLES_PER_PROFILE;
-    struct replicate_limits limits = {most_cells, fmin(samples / fmax(all, 1), 1)};
+    struct replicate_limits limits = {request.cells, fmin(request.samples / fmax(all, 1), 1)};
     *is_whole = limits.fraction == 1;
-    err = plan_visit_replicates(&slice.plan, limits, add_replicate,
-                                &(struct side_reading){costs, side, (size_t)samples / most_cells});
-    vector_sort(&costs->cells[side], compare_cells);
+    err = plan_visit_replicates(
+        &slice.plan, limits, add_replicate,
+        &(struct side_reading){costs, request.side, (size_t)request.samples / request.cells});
+    vector_sort(&costs->cells[request.side], compare_cells);
     return err;
 }
 

@@ -17,11 +17,15 @@ struct cost_cell {
     struct interval time;
     double total;
     double exposure; /* seconds of process time, or else profiles */
-    size_t count;    /* of the functions that were known when it was read */
+    double profiles;
+    double quantum; /* what a sample is worth, or 0 if that is not stated */
+    double pick;    /* and a pick, where summaries stand for samples */
+    size_t blocks;  /* of those summaries */
+    size_t count;   /* of the functions that were known when it was read */
     float (*values)[COST_COLUMNS];
 };
 
-typedef VECTOR(struct cost_cell) cell_vector;
+typedef VECTOR(struct cost_cell) cost_cell_vector;
 
 /* A recursive function counts once in a stack, in the call to its outermost frame. */
 struct call {
@@ -39,7 +43,7 @@ struct costs {
     struct arena arena;
     unsigned flags;
     VECTOR(struct frame) functions;
-    cell_vector cells[SIDE_COUNT];
+    cost_cell_vector cells[SIDE_COUNT];
     VECTOR(struct call) calls;
     struct map function_numbers, call_numbers;
 };
@@ -47,18 +51,40 @@ struct costs {
 void costs_init(struct costs *costs, const struct session *session, unsigned flags);
 void costs_deinit(struct costs *costs);
 
+/* Finishes a slice's plan, whose values add up to `total`, and describes it. It has no values yet.
+ */
+MUST_CHECK struct error *cost_cell_init(struct cost_cell *cell, struct plan *plan, int64_t total);
+/* Gives a cell values for all the functions that are known. False on failure. */
+MUST_CHECK bool costs_widen(struct costs *costs, struct cost_cell *cell);
+/* The number of the function with this name, which is added if it is new. 0 on failure. */
+MUST_CHECK uint32_t costs_number(struct costs *costs, struct text name);
+
 /* Reads a slice's plan as a further cell, unless it is empty. */
 MUST_CHECK struct error *costs_add_cell(struct costs *costs, struct plan *plan, enum side side);
-/* Reads a part of a plan as at most `most_cells` cells in order of time, which together have about
- * `samples` at most. `*is_whole` says whether that was all of it. */
-MUST_CHECK struct error *costs_add_side(struct costs *costs, struct plan *plan,
-                                        struct interval time, const bool *takes, enum side side,
-                                        size_t most_cells, double samples, bool *is_whole);
+
+/* A part of a plan, to be read as cells in order of time. */
+struct cell_request {
+    struct interval time;
+    const bool *takes; /* as for a slice */
+    enum side side;
+    size_t cells;   /* at most */
+    double samples; /* about the most that they have together */
+};
+
+/* `*is_whole` says whether that was all of it. */
+MUST_CHECK struct error *costs_add_samples(struct costs *costs, struct plan *plan,
+                                           struct cell_request request, bool *is_whole);
 
 static inline double cell_value(const struct cost_cell *cell, uint32_t function,
                                 enum cost_column column)
 {
     return function < cell->count ? cell->values[function][column] : 0;
+}
+
+static inline double share_in_cell(const struct cost_cell *cell, uint32_t function,
+                                   enum cost_column column)
+{
+    return cell_value(cell, function, column) / cell->total;
 }
 
 /* The number of the function with this name, or MAP_ABSENT. */

@@ -1,18 +1,45 @@
 #include "query/findings/search.h"
 
+#include <math.h>
+#include <pthread.h>
+
+/* A process that has sent nothing for this long has ended. */
+#define SETTLED_AFTER (5 * MINUTE)
+
 const char *finding_kind_name(enum finding_kind kind)
 {
     static const char *const names[] = {"regression", "improvement", "leak"};
     return names[kind];
 }
 
+bool findings_append(struct arena *arena, finding_vector *to, const finding_vector *from)
+{
+    vector_each (original, from) {
+        if (!vector_push(arena, to, *original))
+            return false;
+        struct finding *copy = vector_last(to);
+        struct text *texts[] = {&copy->at.service_name,
+                                &copy->at.environment,
+                                &copy->at.versions[SIDE_MAIN],
+                                &copy->at.versions[SIDE_BASE],
+                                &copy->type,
+                                &copy->frame.name,
+                                &copy->frame.file,
+                                &copy->stack,
+                                &copy->link};
+        for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+            if (!(*texts[i] = text_copy(arena, *texts[i])).data)
+                return false;
+    }
+    return true;
+}
+
 /* `search` must stay in place. */
 static struct error *search_init(struct search *search, struct session *session,
-                                 const struct subject *subject, struct findings *findings)
+                                 const struct subject *subject)
 {
     text_vector keys = releases_keys();
-    *search =
-        (struct search){.subject = subject, .selection = subject->selection, .findings = findings};
+    *search = (struct search){.subject = subject, .selection = subject->selection};
     if (!subject->of_snapshots)
         search->selection.from = saturating_add(search->selection.from, -COMPARED_TIME);
     struct error *err;
@@ -20,6 +47,9 @@ static struct error *search_init(struct search *search, struct session *session,
                          &search->summary)) ||
         (err = plan_survey(&search->plan)))
         return err;
+    plan_extent(&search->plan, &search->settled.from, &search->settled.to);
+    search->settled = (struct interval){saturating_add(search->selection.from, SETTLED_AFTER),
+                                        saturating_add(search->settled.to, -SETTLED_AFTER)};
     return releases_find(&search->plan, &search->releases);
 }
 
@@ -28,25 +58,42 @@ static bool is_deployed_in_range(const struct search *search, const struct relea
     return release->replaces && release->time.from >= search->subject->selection.from;
 }
 
+static struct error *search_changes(struct search *search)
+{
+    vector_each (release, &search->releases.list) {
+        struct error *err;
+        if ((is_deployed_in_range(search, release) && (err = search_deploy(search, release))) ||
+            (err = search_steps(search, release)))
+            return err;
+    }
+    return NULL;
+}
+
+/* Whether it is in the range, and repeats none that was found before it. */
+static bool is_news(const struct search *search, const struct finding *finding)
+{
+    for (const struct finding *known = search->found.items; known < finding; known++)
+        if (known->id == finding->id &&
+            (finding->kind == FINDING_LEAK ||
+             fabs((double)known->at.time - (double)finding->at.time) < COMPARED_TIME))
+            return false;
+    return finding->kind == FINDING_LEAK || finding->at.time >= search->subject->selection.from;
+}
+
 /* Each subject has a session of its own, so that its memory and its snapshot are soon let go. */
 static struct error *search_subject(const struct query *query, const struct subject *subject,
-                                    struct findings *findings)
+                                    finding_vector *rows)
 {
     SCOPED(session_end) struct session session;
     struct search search;
     struct error *err;
-    if ((err = session_begin(&session, query)) ||
-        (err = search_init(&search, &session, subject, findings)))
+    if ((err = session_begin(&session, query)) || (err = search_init(&search, &session, subject)))
         return err;
-    if (search.summary.averaged)
-        return search_leaks(&search);
-    vector_each (release, &search.releases.list) {
-        struct turning_point deploy = {.time = release->time.from,
-                                       .releases = {release, release->replaces}};
-        if ((is_deployed_in_range(&search, release) && (err = search_compare(&search, &deploy))) ||
-            (err = search_steps(&search, release)))
-            return err;
-    }
+    if ((err = search.summary.averaged ? search_leaks(&search) : search_changes(&search)))
+        return err;
+    vector_each (finding, &search.found)
+        if (is_news(&search, finding) && !vector_push(query->arena, rows, *finding))
+            return arena_error(query->arena);
     return NULL;
 }
 
@@ -60,6 +107,76 @@ static struct error *excuse(struct error *err, struct arena *arena, const struct
                                     subject->service_name.data, err->message);
     error_destroy(err);
     return note && vector_push(arena, &summary->notes, note) ? NULL : arena_error(arena);
+}
+
+/* The subjects, which several threads take in turn. */
+struct survey {
+    const struct query *query;
+    const subject_vector *subjects;
+    bool is_shared;
+    pthread_t caller;
+    _Atomic size_t next;
+    _Atomic bool has_failed;
+    pthread_mutex_t lock; /* for the rest, and the query's arena */
+    struct findings *findings;
+    struct error *failure;
+};
+
+static bool proceed(void *context, const char *what, uint64_t count)
+{
+    const struct survey *survey = context;
+    const struct query *query = survey->query;
+    return !survey->has_failed &&
+           (!query->proceed || !pthread_equal(pthread_self(), survey->caller) ||
+            query->proceed(query->context, what, count));
+}
+
+static void *take_subjects(void *context)
+{
+    struct survey *survey = context;
+    struct arena *results = survey->query->arena;
+    for (size_t i; !survey->has_failed && (i = survey->next++) < survey->subjects->count;) {
+        SCOPED(arena_deinit) struct arena arena = {.budget = results->budget};
+        struct query query = *survey->query;
+        query.arena = &arena;
+        query.proceed = proceed;
+        query.context = survey;
+        query.is_serial |= survey->is_shared;
+        finding_vector rows = {0};
+        struct error *err = search_subject(&query, &survey->subjects->items[i], &rows);
+
+        pthread_mutex_lock(&survey->lock);
+        err = excuse(err, results, &survey->subjects->items[i], &survey->findings->summary);
+        if (!err && !findings_append(results, &survey->findings->rows, &rows))
+            err = arena_error(results);
+        if (survey->failure)
+            error_destroy(err);
+        else
+            survey->has_failed = (survey->failure = err);
+        pthread_mutex_unlock(&survey->lock);
+    }
+    return NULL;
+}
+
+static struct error *search_subjects(const struct query *query, const struct subjects *subjects,
+                                     struct findings *findings)
+{
+    struct survey survey = {query,
+                            &subjects->list,
+                            subjects->threads > 1,
+                            pthread_self(),
+                            .lock = PTHREAD_MUTEX_INITIALIZER,
+                            .findings = findings};
+    pthread_t threads[SOURCE_MAX_THREADS];
+    size_t started = 0;
+    while (started + 1 < subjects->threads &&
+           !pthread_create(&threads[started], NULL, take_subjects, &survey))
+        started++;
+    take_subjects(&survey);
+    while (started)
+        pthread_join(threads[--started], NULL);
+    pthread_mutex_destroy(&survey.lock);
+    return survey.failure;
 }
 
 /* A later change of the same function is new. A leak stays the same one. */
@@ -102,12 +219,11 @@ struct error *query_findings(const struct query *query, const struct query_optio
     struct selection selection = options->selection;
     if (selection.from == INT64_MIN)
         selection.from = saturating_add(MIN(selection.to, options->now), -FINDINGS_USUAL_RANGE);
-    subject_vector subjects;
-    struct error *err = subjects_list(query, &selection, &subjects, &findings->summary);
-    for (size_t i = 0; !err && i < subjects.count; i++)
-        err = excuse(search_subject(query, &subjects.items[i], findings), query->arena,
-                     &subjects.items[i], &findings->summary);
-    if (err || (err = mark_dismissed(query, findings)) ||
+    struct subjects subjects;
+    struct error *err;
+    if ((err = subjects_list(query, &selection, &subjects, &findings->summary)) ||
+        (err = search_subjects(query, &subjects, findings)) ||
+        (err = mark_dismissed(query, findings)) ||
         (!options->dismissed && (err = hide_dismissed(query->arena, findings))))
         return err;
     struct summary *summary = &findings->summary;
@@ -127,8 +243,7 @@ static struct error *list_deploys(const struct query *query, const struct subjec
     SCOPED(session_end) struct session session;
     struct search search;
     struct error *err;
-    if ((err = session_begin(&session, query)) ||
-        (err = search_init(&search, &session, subject, NULL)))
+    if ((err = session_begin(&session, query)) || (err = search_init(&search, &session, subject)))
         return err;
     vector_each (release, &search.releases.list) {
         struct deploy deploy = {
@@ -153,11 +268,11 @@ struct error *query_deploys(const struct query *query, const struct query_option
                             struct deploys *deploys)
 {
     *deploys = (struct deploys){0};
-    subject_vector subjects;
+    struct subjects subjects;
     struct error *err = subjects_list(query, &options->selection, &subjects, &deploys->summary);
-    for (size_t i = 0; !err && i < subjects.count; i++) {
+    for (size_t i = 0; !err && i < subjects.list.count; i++) {
         /* A service's first type tells its deploys. */
-        const struct subject *subject = &subjects.items[i];
+        const struct subject *subject = &subjects.list.items[i];
         if (!i || !text_equal(subject[-1].service_name, subject->service_name) ||
             !text_equal(subject[-1].environment, subject->environment))
             err = excuse(list_deploys(query, subject, deploys), query->arena, subject,

@@ -40,10 +40,16 @@ struct finding {
     bool dismissed;
 };
 
+typedef VECTOR(struct finding) finding_vector;
+
+/* Appends copies, with their texts in the arena. False on failure. */
+MUST_CHECK bool findings_append(struct arena *arena, finding_vector *to,
+                                const finding_vector *from);
+
 struct findings {
     struct summary summary;
-    VECTOR(struct finding) rows; /* the costliest first */
-    size_t row_count;            /* before the limit */
+    finding_vector rows; /* the costliest first */
+    size_t row_count;    /* before the limit */
 };
 
 /* Reads limit and dismissed. With no `from`, it covers FINDINGS_USUAL_RANGE. */

@@ -1,7 +1,8 @@
 /* Lasting changes with no deploy. A few samples from all through a release show where a function's
  * share may have stepped. The moment is narrowed down, and then judged like a deploy. */
+#include "query/findings/noise.h"
 #include "query/findings/search.h"
-#include "query/reports/exposure.h"
+#include "query/findings/summary_cells.h"
 
 #include <math.h>
 
@@ -11,15 +12,17 @@
 #define RECENT_CELLS 12
 #define OLDER_CELLS 36
 #define SAMPLES_PER_CELL 4000
+#define PICKS_PER_CELL 600
 /* Against the spread of the cells, and against sampling. Thousands of functions are tried. */
 #define LIKELY_SCORE 4
 #define LIKELY_BY_SAMPLES 4.7
+#define REFUTED_SCORE 1
 #define MOST_STEPS 3
 /* For having picked the best of many moments. */
 #define STRICTER_BY 0.7
 
 struct course {
-    const cell_vector *cells;
+    const cost_cell_vector *cells;
     uint32_t function;
     enum cost_column column;
 };
@@ -33,8 +36,7 @@ struct step {
 
 static double share_at(struct course course, size_t cell)
 {
-    const struct cost_cell *own = &course.cells->items[cell];
-    return cell_value(own, course.function, course.column) / own->total;
+    return share_in_cell(&course.cells->items[cell], course.function, course.column);
 }
 
 /* The best split into two levels, with the second beginning from cell `first` to `last`. */
@@ -70,7 +72,7 @@ static double noise_of(const struct step *step)
 /* Whether the new level is new, and stays until `end`. A daily job or a burst is neither. */
 static bool is_lasting(const struct step *step, int64_t end)
 {
-    const cell_vector *cells = step->course.cells;
+    const cost_cell_vector *cells = step->course.cells;
     double amount = step->after - step->before, middle = (step->before + step->after) / 2;
     double margin = fmin(2 * noise_of(step), fabs(amount) / 2);
     double lengths[2] = {0}, strayed[2] = {0};
@@ -91,9 +93,10 @@ static bool is_lasting(const struct step *step, int64_t end)
 
 struct screening {
     struct costs costs;
-    double quantum;
+    double quantum; /* where the cells state none */
     int64_t end;
-    size_t tried[MOST_STEPS], tries; /* the cells of the steps that were judged */
+    struct step tried[MOST_STEPS]; /* the last is being judged */
+    size_t tries;
 };
 
 static void screening_deinit(struct screening *screening)
@@ -104,27 +107,26 @@ static void screening_deinit(struct screening *screening)
 static bool was_tried(const struct screening *screening, size_t at)
 {
     for (size_t i = 0; i < screening->tries; i++)
-        if (at + 1 >= screening->tried[i] && at <= screening->tried[i] + 1)
+        if (at + 1 >= screening->tried[i].at && at <= screening->tried[i].at + 1)
             return true;
     return false;
 }
 
 static bool exceeds_sampling(const struct step *step, double quantum)
 {
-    const cell_vector *cells = step->course.cells;
-    double totals[2] = {0};
-    for (size_t i = 0; i < cells->count; i++)
-        totals[i >= step->at] += cells->items[i].total;
-    double share = (step->before * totals[0] + step->after * totals[1]) / (totals[0] + totals[1]);
-    double variance = quantum * share * (1 - share) * (1 / totals[0] + 1 / totals[1]);
-    return fabs(step->after - step->before) > LIKELY_BY_SAMPLES * sqrt(fmax(variance, 0));
+    const cost_cell_vector *cells = step->course.cells;
+    const struct noise noises[] = {
+        noise_of_cells(cells->items, step->at, quantum),
+        noise_of_cells(cells->items + step->at, cells->count - step->at, quantum)};
+    double variance = noise_of_difference(noises, (double[]){step->before, step->after}, false);
+    return fabs(step->after - step->before) > LIKELY_BY_SAMPLES * sqrt(variance);
 }
 
 /* It is zeroed if there is none. */
 static struct step likeliest_step(const struct screening *screening)
 {
     const struct costs *costs = &screening->costs;
-    const cell_vector *cells = &costs->cells[SIDE_MAIN];
+    const cost_cell_vector *cells = &costs->cells[SIDE_MAIN];
     struct step best = {0};
     for (uint32_t function = 1; function < costs->functions.count; function++) {
         for (enum cost_column column = 0; column < COST_COLUMNS; column++) {
@@ -146,13 +148,16 @@ static struct error *find_moment(struct search *search, const struct release *re
                                  int64_t *moment)
 {
     const struct cost_cell *at = &step->course.cells->items[step->at];
-    struct interval around = {at[-2].time.from, at[1].time.to};
+    struct cell_request request = {{at[-2].time.from, at[1].time.to},
+                                   release->takes,
+                                   SIDE_MAIN,
+                                   OLDER_CELLS,
+                                   OLDER_CELLS * SAMPLES_PER_CELL};
     SCOPED(costs_deinit) struct costs costs;
     costs_init(&costs, search->plan.session, COSTS_WITHOUT_CALLS);
     bool is_whole;
-    struct error *err = costs_add_side(&costs, &search->plan, around, release->takes, SIDE_MAIN,
-                                       OLDER_CELLS, OLDER_CELLS * SAMPLES_PER_CELL, &is_whole);
-    const cell_vector *cells = &costs.cells[SIDE_MAIN];
+    struct error *err = costs_add_samples(&costs, &search->plan, request, &is_whole);
+    const cost_cell_vector *cells = &costs.cells[SIDE_MAIN];
     uint32_t function =
         costs_find(&costs, screening->costs.functions.items[step->course.function].name);
     *moment = at->time.from;
@@ -163,6 +168,22 @@ static struct error *find_moment(struct search *search, const struct release *re
     return err;
 }
 
+/* Half of the step is enough, since its moment may be off by a cell. */
+static bool is_refuted(const void *context, const struct costs *costs,
+                       const struct changes *changes)
+{
+    const struct screening *screening = context;
+    const struct step *step = &screening->tried[screening->tries - 1];
+    uint32_t function =
+        costs_find(costs, screening->costs.functions.items[step->course.function].name);
+    if (function == MAP_ABSENT)
+        return true;
+    const struct change *change = &changes->of_function[function][step->course.column];
+    double expected = step->after - step->before;
+    return change_amount(change) * copysign(1, expected) + REFUTED_SCORE * change->error <
+           fmax(fabs(expected) / 2, SMALLEST_CHANGE);
+}
+
 /* The cause must itself have stepped there, and not just drifted. Where all that a function does
  * grew alike with no deploy, the mix of requests has changed. */
 static bool accepts_cause(const void *context, struct text name, const struct cause *cause)
@@ -171,7 +192,7 @@ static bool accepts_cause(const void *context, struct text name, const struct ca
     uint32_t function = costs_find(&screening->costs, name);
     if (cause->is_called_more || function == MAP_ABSENT)
         return false;
-    size_t at = screening->tried[screening->tries - 1];
+    size_t at = screening->tried[screening->tries - 1].at;
     struct course course = {&screening->costs.cells[SIDE_MAIN], function, cause->column};
     struct step step = best_step(course, 2, course.cells->count - 2);
     double part = (cause->after - cause->before) / (step.after - step.before);
@@ -179,31 +200,54 @@ static bool accepts_cause(const void *context, struct text name, const struct ca
            is_lasting(&step, screening->end);
 }
 
+/* Takes summaries where it can, and samples for the time after them. */
+static struct error *read_cells(struct search *search, struct cell_request request,
+                                struct costs *costs)
+{
+    struct interval covered;
+    bool is_whole;
+    request.samples = (double)request.cells * PICKS_PER_CELL;
+    struct error *err = costs_add_summaries(costs, &search->plan, request, &covered);
+    if (covered.from < covered.to) {
+        request.cells = (size_t)((__int128)request.cells * (request.time.to - covered.to) /
+                                 (request.time.to - request.time.from));
+        request.time.from = covered.to;
+    }
+    request.samples = (double)request.cells * SAMPLES_PER_CELL;
+    return err || request.cells < 2 ? err
+                                    : costs_add_samples(costs, &search->plan, request, &is_whole);
+}
+
 static struct error *read_course(struct search *search, const struct release *release,
                                  struct interval time, struct screening *screening)
 {
-    bool is_long = time.to - time.from > 3 * RECENT_TIME, is_whole;
-    struct interval older = {time.from, time.to - RECENT_TIME};
-    struct interval recent = {is_long ? older.to : time.from, time.to};
-    size_t cells = (size_t)MIN((older.to - older.from) / HOUR + 1, OLDER_CELLS);
+    struct cell_request recent = {time, release->takes, SIDE_MAIN, .cells = RECENT_CELLS};
+    struct cell_request older = recent;
     struct error *err = NULL;
-    if (is_long)
-        err = costs_add_side(&screening->costs, &search->plan, older, release->takes, SIDE_MAIN,
-                             cells, (double)cells * SAMPLES_PER_CELL, &is_whole);
-    return err ? err
-               : costs_add_side(&screening->costs, &search->plan, recent, release->takes, SIDE_MAIN,
-                                RECENT_CELLS, RECENT_CELLS * SAMPLES_PER_CELL, &is_whole);
+    if (time.to - time.from > 3 * RECENT_TIME) {
+        recent.time.from = older.time.to = time.to - RECENT_TIME;
+        older.cells = (size_t)MIN((older.time.to - older.time.from) / HOUR + 1, OLDER_CELLS);
+        err = read_cells(search, older, &screening->costs);
+    }
+    if (err || (err = read_cells(search, recent, &screening->costs)))
+        return err;
+    return noise_guess_quantum(&screening->costs, SIDE_MAIN, &screening->quantum);
 }
 
-struct error *search_steps(struct search *search, const struct release *release)
+static struct interval time_of(const struct search *search, const struct release *release)
 {
     struct interval time = {MAX(release->time.from, release->bounds.from),
                             MIN(release->time.to, release->bounds.to)};
-    int64_t from = search->subject->selection.from;
-    if (time.to <= from || time.from < 0 || time.to - time.from < 2 * SHORTEST_LEVEL)
-        return NULL;
-    SCOPED(screening_deinit)
-    struct screening screening = {.quantum = plan_quantum(&search->plan), .end = time.to};
+    /* The start of the range moves with the clock. */
+    if (time.from < search->settled.from)
+        time.from = saturating_add(time.from - time.from % TIME_GRAIN, TIME_GRAIN);
+    return search_round_time(time);
+}
+
+static struct error *find_steps(struct search *search, const struct release *release)
+{
+    struct interval time = time_of(search, release);
+    SCOPED(screening_deinit) struct screening screening = {.end = time.to};
     costs_init(&screening.costs, search->plan.session, COSTS_WITHOUT_CALLS);
     struct error *err = read_course(search, release, time, &screening);
     if (screening.costs.cells[SIDE_MAIN].count < (size_t)2 * FEWEST_CELLS)
@@ -213,14 +257,26 @@ struct error *search_steps(struct search *search, const struct release *release)
         struct step step = likeliest_step(&screening);
         if (!step.course.cells)
             break;
-        screening.tried[screening.tries++] = step.at;
-        struct turning_point point = {.releases = {release, release},
+        screening.tried[screening.tries++] = step;
+        struct turning_point point = {.time = step.course.cells->items[step.at].time.from,
+                                      .releases = {release, release},
                                       .stricter = STRICTER_BY,
+                                      .is_refuted = is_refuted,
                                       .accepts = accepts_cause,
                                       .context = &screening};
-        if (!(err = find_moment(search, release, &screening, &step, &point.time)) &&
-            point.time >= from)
+        bool is_ruled_out;
+        if (!(err = search_rule_out(search, &point, &is_ruled_out)) && !is_ruled_out &&
+            !(err = find_moment(search, release, &screening, &step, &point.time)))
             err = search_compare(search, &point);
     }
     return err;
+}
+
+struct error *search_steps(struct search *search, const struct release *release)
+{
+    struct interval time = time_of(search, release);
+    if (time.to <= search->subject->selection.from || time.from < 0 ||
+        time.to - time.from < 2 * SHORTEST_LEVEL)
+        return NULL;
+    return search_run(search, &(struct search_task){find_steps, {release}, {time}});
 }

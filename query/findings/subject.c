@@ -9,6 +9,7 @@ static const struct text environment_keys[] = {TEXT("deployment_environment_name
                                                TEXT("deployment_environment"),
                                                TEXT("k8s_namespace_name")};
 
+#define MEMORY_PER_THREAD (128 * MIB)
 #define ENVIRONMENT_KEYS ARRAY_SIZE(environment_keys)
 
 bool selection_add_equal(struct arena *arena, const struct selection *selection, struct text key,
@@ -85,14 +86,14 @@ static int compare_subjects(const void *a, const void *b)
 }
 
 struct error *subjects_list(const struct query *query, const struct selection *selection,
-                            subject_vector *subjects, struct summary *summary)
+                            struct subjects *subjects, struct summary *summary)
 {
     SCOPED(session_end) struct session session;
     struct listing listing = {.session = &session, .selection = selection};
     text_vector keys = {(struct text *)environment_keys, ENVIRONMENT_KEYS, ENVIRONMENT_KEYS};
     struct plan plan;
     struct error *err;
-    *subjects = (subject_vector){0};
+    *subjects = (struct subjects){0};
     if ((err = session_begin(&session, query)) ||
         (err = plan_init(&plan, &session, selection, &keys, 0, summary)) ||
         (err = plan_survey(&plan)))
@@ -107,9 +108,13 @@ struct error *subjects_list(const struct query *query, const struct selection *s
             *used |= (uint32_t)(member_value(member, environment_keys[i]).size != 0) << i;
     }
     vector_each (member, &plan.members)
-        if ((err = add_subject(&listing, member, subjects)))
+        if ((err = add_subject(&listing, member, &subjects->list)))
             return err;
-    vector_sort(subjects, compare_subjects);
+    vector_sort(&subjects->list, compare_subjects);
+    /* A borrowed connection serves one thread, and a fleet's database has threads of its own. */
+    size_t cores = engine_reads_file(query->engine) ? parallel_threads(session.source) : 1;
+    subjects->threads =
+        MIN(MIN(cores, subjects->list.count), session_capacity(&session) / MEMORY_PER_THREAD);
     plan.found_events = plan.spans.count && plan.members.count;
     return plan_finish(&plan, 0);
 }

@@ -12,9 +12,14 @@ struct subject {
 
 typedef VECTOR(struct subject) subject_vector;
 
-/* Lists them in the query's arena, by service, and with CPU first. Fills `summary`. */
+struct subjects {
+    subject_vector list; /* by service, and with CPU first */
+    size_t threads;      /* how many of them are best searched at once */
+};
+
+/* Lists them in the query's arena. Fills `summary`. */
 MUST_CHECK struct error *subjects_list(const struct query *query, const struct selection *selection,
-                                       subject_vector *subjects, struct summary *summary);
+                                       struct subjects *subjects, struct summary *summary);
 
 /* `with` is `selection` and one more matcher. False on failure. */
 MUST_CHECK bool selection_add_equal(struct arena *arena, const struct selection *selection,

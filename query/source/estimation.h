@@ -4,6 +4,8 @@
 
 #include "query/selection/options.h"
 
+struct summary_block;
+
 struct sum_error {
     double variance; /* of the sum of all that passed */
     double noise;    /* the most variance that a unit of value has; 0 if the sums are exact */
@@ -18,6 +20,9 @@ struct estimation {
     int64_t began;           /* by clock_monotonic */
     bool may_join_snapshots; /* find_profiles may give runs of them */
     size_t picks;            /* how many an estimate should rest on */
+    /* If there are any, these alone are read, and no samples. They lie within the filter's time. */
+    const struct summary_block *blocks;
+    size_t block_count;
 
     bool used_history;
     uint64_t history_profiles, history_events; /* that the last spans had from it */

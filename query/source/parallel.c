@@ -24,7 +24,8 @@ struct share {
 size_t parallel_threads(const struct source_connection *connection)
 {
     cpu_set_t cores;
-    if (!connection->methods->fork || sched_getaffinity(0, sizeof(cores), &cores))
+    if (!connection->methods->fork || connection->query->is_serial ||
+        sched_getaffinity(0, sizeof(cores), &cores))
         return 1;
     size_t affordable = MAX(budget_capacity(connection->arena->budget) / BUDGET_PER_THREAD, 2);
     return MIN(MIN((size_t)CPU_COUNT(&cores), affordable), SOURCE_MAX_THREADS);

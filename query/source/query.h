@@ -5,6 +5,7 @@
 #include "symbols/source/finder.h"
 
 struct engine;
+struct verdicts;
 
 /* It may serve several calls in turn. */
 struct query {
@@ -17,6 +18,8 @@ struct query {
     void *context;
 
     struct source_finder source_finder; /* of source text */
+    struct verdicts *verdicts;          /* may be NULL: what earlier searches for findings found */
+    bool is_serial;                     /* it starts no further threads */
 };
 
 /* Calls `proceed`. */

@@ -75,8 +75,12 @@ static bool proceed(void *context, const char *what, uint64_t count)
 struct query request_query(struct request *request)
 {
     progress_note(request, NULL, 0);
-    return (struct query){server_engine(request->server), request->arena, proceed, request,
-                          source_finder_for(request->server->options, &request->cancelled)};
+    return (struct query){server_engine(request->server),
+                          request->arena,
+                          proceed,
+                          request,
+                          source_finder_for(request->server->options, &request->cancelled),
+                          .verdicts = server_verdicts(request->server)};
 }
 
 struct sql_limits request_sql_limits(struct request *request)

@@ -5,3 +5,5 @@
 #include "server/services/context.h"
 
 struct engine *server_engine(const struct server *server);
+/* What the queries of the server share in their searches for findings. */
+struct verdicts *server_verdicts(const struct server *server);

@@ -1,5 +1,6 @@
 #include "server/services/findings.h"
 
+#include "clickhouse/source.h"
 #include "query/findings/finding_id.h"
 #include "server/runtime/prometheus.h"
 #include "server/services/engine.h"
@@ -27,6 +28,8 @@ struct outcome {
 };
 
 struct watch {
+    /* Its own, so that a refresh neither takes nor pushes out what users' queries have cached. */
+    struct engine *engine;
     size_t most_series;
     pthread_mutex_t lock;
     struct outcome outcome;
@@ -72,12 +75,14 @@ static int compare_costs(const void *a, const void *b)
     return (x->cores < y->cores) - (x->cores > y->cores);
 }
 
-static struct error *find(struct server *server, struct outcome *outcome)
+static struct error *find(struct server *server, struct engine *engine, struct outcome *outcome)
 {
-    struct query query = {.engine = server_engine(server),
+    struct query query = {.engine = engine,
                           .arena = &outcome->arena,
                           .proceed = proceed,
-                          .context = server};
+                          .context = server,
+                          .verdicts = server_verdicts(server),
+                          .is_serial = true /* so that this thread's time is all of it */};
     struct query_options options = query_options_default();
     options.dismissed = true;
     outcome->time = options.now;
@@ -102,7 +107,8 @@ static struct error *refresh(struct server *server, void *state, int64_t *delay)
     pthread_mutex_unlock(&watch->lock);
 
     int64_t began = clock_thread();
-    struct error *err = find(server, &outcome);
+    struct error *err = find(server, watch->engine, &outcome);
+    engine_trim(watch->engine, 0);
     int64_t work = clock_thread() - began;
 
     pthread_mutex_lock(&watch->lock);
@@ -278,18 +284,25 @@ static struct error *start(struct server *server, void **state)
 {
     if (!options_integer(server->options, OPTION_FINDINGS_INTERVAL))
         return NULL;
-    struct watch *watch = *state = malloc(sizeof(*watch));
+    struct watch *watch = malloc(sizeof(*watch));
     if (!watch)
         return error_no_memory();
     *watch = (struct watch){.most_series =
                                 (size_t)options_integer(server->options, OPTION_METRICS_MAX_SERIES),
                             .lock = PTHREAD_MUTEX_INITIALIZER};
-    return NULL;
+    struct error *err =
+        engine_open_as_set(server->options, server->path, server->query_budget, &watch->engine);
+    if (err)
+        free(watch);
+    else
+        *state = watch;
+    return err;
 }
 
 static void stop(void *state)
 {
     struct watch *watch = state;
+    engine_destroy(watch->engine);
     arena_deinit(&watch->outcome.arena);
     pthread_mutex_destroy(&watch->lock);
     free(watch);

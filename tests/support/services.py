@@ -7,7 +7,7 @@ import math
 import random
 
 from support.model import NOON, SECOND
-from support.synthetic import INUSE, poisson
+from support.synthetic import ALLOC, INUSE, poisson
 
 MINUTE, HOUR, DAY = 60 * SECOND, 3600 * SECOND, 86_400 * SECOND
 CPU_AT_20_HZ = ("cpu", "nanoseconds", SECOND // 20)
@@ -102,4 +102,36 @@ def record_heaps(recording, seed, rate):
             counts[f"main;{guilty}"] = counts.get(f"main;{guilty}", 0) + leaked
             labels = {"service.name": str(seed), "service.version": version, "pod": str(pod)}
             recording.add(labels, counts, NOON - DAY + time, 0, INUSE)
+    return guilty
+
+
+def record_sampling_change(recording, seed, share):
+    """Service SEED, whose profiler is set up differently from NOON on, with or without a deploy.
+
+    With a deploy, a function also adds `share`. Gives its name."""
+    rng = random.Random(f"sampling{seed}{share}")
+    old = program(rng)
+    guilty, new = add_function(rng, old, share)
+    name, unit, usual = rng.choice([ALLOC, ALLOC, CPU_AT_20_HZ, ("delay", "nanoseconds", 10**7)])
+    states_period, is_scaled, states_length = (rng.random() < 0.6 for _ in range(3))
+    is_deployed, phase = share or rng.random() < 0.5, rng.uniform(0, 2 * math.pi)
+    coarser, length, pace = rng.choice(
+        [(4, 1, 1), (30, 1, 1), (200, 1, 1), (1, 1 / 6, 1), (1, 5, 5), (1, 1, 8), (10, 1 / 4, 4)]
+    )
+    settings = [(1, MINUTE, MINUTE), (coarser, int(length * MINUTE), pace * MINUTE)]
+    rng.shuffle(settings)
+    for is_after, (coarser, length, pace) in enumerate(settings):
+        version = str(1 + (is_after and is_deployed))
+        value = usual * (coarser if is_scaled or states_period else 1)
+        for time in range((is_after - 1) * 2 * HOUR, is_after * 2 * HOUR, pace):
+            for pod in range(2):
+                shares = new if is_after else old
+                counts = sample(rng, shares, load_at(time, phase), 1 / coarser, length)
+                recording.add(
+                    {"service.name": str(seed), "service.version": version, "pod": str(pod)},
+                    counts if states_period else {s: n * value for s, n in counts.items()},
+                    NOON + time,
+                    length if states_length else 0,
+                    (name, unit, value if states_period else 1),
+                )
     return guilty
