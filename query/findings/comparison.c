@@ -1,6 +1,6 @@
 /* Compares the two sides of a deploy or a step, with no more samples than it takes. */
+#include "query/costs/summary_cells.h"
 #include "query/findings/search.h"
-#include "query/findings/summary_cells.h"
 #include "query/reports/exposure.h"
 
 #include <math.h>

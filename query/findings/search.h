@@ -1,7 +1,7 @@
 /* The search of one subject, which the files for deploys, steps and leaks share. */
 #pragma once
 
-#include "query/findings/causes.h"
+#include "query/costs/causes.h"
 #include "query/findings/releases.h"
 #include "query/findings/subject.h"
 

@@ -1,8 +1,8 @@
 /* Lasting changes with no deploy. A few samples from all through a release show where a function's
  * share may have stepped. The moment is narrowed down, and then judged like a deploy. */
-#include "query/findings/noise.h"
+#include "query/costs/noise.h"
+#include "query/costs/summary_cells.h"
 #include "query/findings/search.h"
-#include "query/findings/summary_cells.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "query/findings/noise.h"
+#include "query/costs/noise.h"
 
 #include "base/statistics.h"
 

@@ -2,7 +2,7 @@
  * samples do, at a twentieth of the cost. A part of one does not, so none is cut. */
 #pragma once
 
-#include "query/findings/costs.h"
+#include "query/costs/costs.h"
 
 /* Adds cells for the blocks that lie within the request's time, and gives the time from the first
  * to the last. It adds none, and that is empty, unless they make a third of the cells asked for and

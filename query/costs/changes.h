@@ -4,7 +4,7 @@
  * each cell, against the base's share times the ratio that most functions have. */
 #pragma once
 
-#include "query/findings/costs.h"
+#include "query/costs/costs.h"
 
 /* A smaller change is not reported, as a part of the service's total. */
 #define SMALLEST_CHANGE 0.003

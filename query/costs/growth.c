@@ -1,4 +1,4 @@
-#include "query/findings/growth.h"
+#include "query/costs/growth.h"
 
 #include "base/statistics.h"
 

@@ -1,7 +1,7 @@
 /* From the many functions whose costs change together to the one that is the cause. */
 #pragma once
 
-#include "query/findings/changes.h"
+#include "query/costs/changes.h"
 
 struct cause {
     uint32_t function;

@@ -1,7 +1,7 @@
 /* How far chance alone moves a function's share of some cells. */
 #pragma once
 
-#include "query/findings/costs.h"
+#include "query/costs/costs.h"
 
 /* Each of the first two is the variance of a share, for each unit of that share. */
 struct noise {

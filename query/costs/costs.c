@@ -1,4 +1,4 @@
-#include "query/findings/costs.h"
+#include "query/costs/costs.h"
 
 #include "query/engine/names.h"
 #include "query/reports/exposure.h"

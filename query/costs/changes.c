@@ -1,7 +1,7 @@
-#include "query/findings/changes.h"
+#include "query/costs/changes.h"
 
 #include "base/statistics.h"
-#include "query/findings/noise.h"
+#include "query/costs/noise.h"
 #include "query/reports/significance.h"
 
 /* How often two sides that do not differ may give a finding. */

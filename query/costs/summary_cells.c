@@ -1,7 +1,7 @@
 /* The stacks of all the cells are loaded and named together, since they have nearly the same
  * locations, and only their functions' sums are taken. That is four times as fast as a walk for
  * each cell. */
-#include "query/findings/summary_cells.h"
+#include "query/costs/summary_cells.h"
 
 #include "query/source/summarized.h"
 

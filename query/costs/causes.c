@@ -1,7 +1,7 @@
 /* A change shows in a function's callers, and if the function is called more, in its callees too.
  * Each change that counts is followed down the calls to the deepest function that explains it.
  * Those are then taken in order of size, unless the ones already taken explain them. */
-#include "query/findings/causes.h"
+#include "query/costs/causes.h"
 
 #include "query/engine/names.h"
 
