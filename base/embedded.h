@@ -5,7 +5,7 @@
 
 /* A list of these ends with a NULL name. */
 struct embedded_file {
-    const char *name; /* its path from the top of the source tree */
+    const char *name; /* its path from the top of the source or the build tree */
     const char *data; /* terminated */
     size_t size;
 };

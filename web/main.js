@@ -39,23 +39,22 @@ const FEW_SAMPLES = 1_000_000;
 
 applyTheme();
 
-const statusPage = statusView();
-/** @type {(Component & {key: string, title: string, hasSelection: boolean})[]} */
+/** A view is built when it is first shown, and then kept. */
 const VIEWS = [
-  { key: "", title: "Services", hasSelection: true, ...servicesView() },
-  { key: "profile", title: "Profile", hasSelection: true, ...profileView() },
-  { key: "compare", title: "Compare", hasSelection: true, ...compareView() },
-  { key: "heatmap", title: "Heat map", hasSelection: true, ...heatmapView() },
-  { key: "sql", title: "SQL", hasSelection: false, ...sqlView() },
-  { key: "status", title: "Status", hasSelection: false, ...statusPage },
+  { key: "", title: "Services", hasSelection: true, get: once(servicesView) },
+  { key: "profile", title: "Profile", hasSelection: true, get: once(profileView) },
+  { key: "compare", title: "Compare", hasSelection: true, get: once(compareView) },
+  { key: "heatmap", title: "Heat map", hasSelection: true, get: once(heatmapView) },
+  { key: "sql", title: "SQL", hasSelection: false, get: once(sqlView) },
+  { key: "status", title: "Status", hasSelection: false, get: once(statusView) },
 ];
 
 const nav = h("nav", { "aria-label": "Views" });
 const outage = h("div", { class: "outage" });
 const banner = h("div", { class: "banner" });
 const main = h("main");
-const pickers = toolbar(refresh, () => viewOf(current()).shown?.() ?? current());
-const welcome = welcomeView();
+const pickers = toolbar(refresh, () => onView?.shown?.() ?? current());
+const welcome = once(welcomeView);
 const signOut = iconButton("leave", "Sign out", () => {
   setToken("");
   location.reload();
@@ -63,10 +62,19 @@ const signOut = iconButton("leave", "Sign out", () => {
 
 /** Whether the store has anything to show, once that is known. */
 let hasData = /** @type {boolean | undefined} */ (undefined);
+/** @type {Component | undefined} */
+let onView;
 let isRefreshing = false;
 let hasServersClock = false;
 let shownRange = "";
 let shownBanners = "";
+
+/** @param {() => Component} build */
+function once(build) {
+  /** @type {Component | undefined} */
+  let built;
+  return () => (built ??= build());
+}
 
 /** @param {State} state */
 function viewOf(state) {
@@ -105,14 +113,11 @@ function render(state) {
   if (hasData === undefined) return;
   if (shownRange !== (shownRange = [state.view, state.from, state.to].join())) advanceNow();
 
-  if (view.hasSelection && !hasData) {
-    place([welcome.element]);
-    welcome.update();
-    return;
-  }
-  place([...(view.hasSelection ? pickers.elements : []), view.element]);
-  view.update(state);
-  if (view.hasSelection) pickers.update(state);
+  onView = view.hasSelection && !hasData ? welcome() : view.get();
+  const hasPickers = view.hasSelection && hasData;
+  place([...(hasPickers ? pickers.elements : []), onView.element]);
+  onView.update(state);
+  if (hasPickers) pickers.update(state);
 }
 
 /**
@@ -162,8 +167,7 @@ async function onNews() {
   hasServersClock = true;
   if (!isRefreshing && hasData === isFilled) {
     retryFailed(false);
-    if (statusPage.element.isConnected) statusPage.refresh();
-    if (welcome.element.isConnected) welcome.update();
+    onView?.onStatus?.();
     return;
   }
   isRefreshing = false;
@@ -206,7 +210,7 @@ onChange(render);
 keepFocus();
 listenForKeys();
 signInWhenAsked(refresh);
-watchConnection(onNews, () => !hasData || statusPage.element.isConnected || isAnyWaiting());
+watchConnection(onNews, () => !hasData || Boolean(onView?.onStatus) || isAnyWaiting());
 // A link to a fixed range needs nothing of the status, so its answers need not wait for that.
 const { from, to } = current();
 if (viewOf(current()).hasSelection && !isBare() && ![from, to].some(isRelative)) hasData = true;

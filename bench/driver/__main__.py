@@ -25,6 +25,7 @@ COMPARISONS = [
     summaries.summaries,
     summaries.billion,
     page.page,
+    page.page_day,
     ingest.transports,
     small.small,
     scale.scale,

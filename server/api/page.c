@@ -56,26 +56,6 @@ static void send_content(struct request *request, const char *name, struct text 
         sink_text(reply_begin(request, 200, content_type_of(name)), content);
 }
 
-/* It gets a list of all the modules, which a browser would otherwise find one level at a time. */
-static struct error *get_index(struct request *request)
-{
-    const struct embedded_file *index = find_file("web/index.html");
-    const char *start = (const char *)index->data;
-    const char *end_of_head = memmem(start, index->size, "</head>", strlen("</head>"));
-    assert(end_of_head);
-    struct buffer page = {.arena = request->arena};
-    buffer_append(&page, start, (size_t)(end_of_head - start));
-    for (const struct embedded_file *file = web_files; file->name; file++)
-        if (text_ends_with(text_of(file->name), ".js"))
-            buffer_printf(&page, "<link rel=modulepreload href=assets/%s>\n",
-                          file->name + strlen("web/"));
-    buffer_append(&page, end_of_head, index->size - (size_t)(end_of_head - start));
-    struct text content = buffer_text(&page);
-    if (content.data)
-        send_content(request, index->name, content);
-    return buffer_error(&page);
-}
-
 static struct error *send_file(struct request *request, const char *name)
 {
     const struct embedded_file *file = find_file(name);
@@ -98,7 +78,7 @@ static struct error *get_asset(struct request *request)
 
 /* They hold no data, and the page must load before it can ask for a token. */
 const struct route page_routes[] = {
-    {"GET", "/", ACCESS_OPEN, get_index, .quick = true},
+    {"GET", "/", ACCESS_OPEN, get_named_file, .data = "web/index.html", .quick = true},
     {"GET", ASSETS "*", ACCESS_OPEN, .handle = get_asset, .quick = true},
     {"GET", ASSETS "cookbook.md", ACCESS_OPEN, get_named_file, .data = "docs/cookbook.md",
      .quick = true},

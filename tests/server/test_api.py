@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import json
 import re
 from urllib.parse import urlencode
 
@@ -85,7 +86,7 @@ def test_a_wrong_request_is_told_the_cause(fleet, name, parameters, status, caus
 
 
 def test_replies_are_compressed_on_request(fleet):
-    for path in ("/api/v1/profiles", "/assets/main.js", "/api/v1/openapi.yaml"):
+    for path in ("/api/v1/profiles", "/assets/page.js", "/api/v1/openapi.yaml"):
         response = fleet.get(path, {"Accept-Encoding": "gzip"})
         assert response.headers["Content-Encoding"] == "gzip"
         assert gzip.decompress(response.body) == fleet.get(path).body
@@ -131,6 +132,15 @@ def test_an_upload_tells_what_it_stored_and_stores_it_once(server):
     again = upload(server, data)
     assert (again["stored"], again["duplicates"]) == (0, 2)
     assert_same(server.db.export(), profiles)
+
+
+def test_an_empty_export_can_be_imported_and_both_say_so(server):
+    for kind in ("otlp", "otlp-json", "pprof", "folded"):
+        exported = server.get(f"/api/v1/export?format={kind}")
+        assert exported.headers["Profstore-Note"].startswith("nothing matches")
+        outcome = upload(server, exported.body)
+        assert (outcome["stored"], outcome["notes"]) == (0, ["there are no profiles in it"])
+        assert "no profiles in it" in server.db.run("import", "-", stdin=exported.body).stderr
 
 
 def test_an_upload_takes_what_the_file_lacks(server):
@@ -187,9 +197,11 @@ def test_the_page_is_served_whole_under_a_strict_policy(fleet):
     assert set(policy.values()) == {"'none'", "'self'", "'script'"}
     assert page.headers["X-Content-Type-Options"] == "nosniff"
 
-    for path in (ROOT / "web").rglob("*.*"):
-        if re.search(r"\.(js|css|svg|html)$", path.name):
-            assert fleet.get(f"/assets/{path.relative_to(ROOT / 'web')}").body == path.read_bytes()
+    linked = re.findall(r'(?:src|href)="(.*?)"', page.body.decode())
+    types = [fleet.get(f"/{path}").headers["Content-Type"].split(";")[0] for path in linked]
+    assert types == ["text/javascript", "text/css", "image/svg+xml"]
+    sources = json.loads(fleet.get("/assets/page.js.map").body)["sourcesContent"]
+    assert (ROOT / "web/main.js").read_text() in sources
     assert fleet.get("/", {"If-None-Match": page.headers["ETag"]}).status == 304
-    assert fleet.get("/assets/main.js", {"If-None-Match": page.headers["ETag"]}).status == 200
+    assert fleet.get("/assets/page.js", {"If-None-Match": page.headers["ETag"]}).status == 200
     assert fleet.get("/assets/../CMakeLists.txt").status == 404

@@ -90,9 +90,17 @@ export function signed(value, size) {
 }
 
 /**
+ * With all its digits, in groups. Like dates, it does without Intl, which is slow to load.
+ * @param {number} count a whole number
+ */
+export function integer(count) {
+  return String(count).replace(/\B(?=(\d{3})+$)/g, ",");
+}
+
+/**
  * @param {number} count
  * @param {string} noun
  */
 export function plural(count, noun) {
-  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+  return `${integer(count)} ${noun}${count === 1 ? "" : "s"}`;
 }

@@ -50,6 +50,7 @@ export const HALF = "half";
  * @property {HTMLElement} element
  * @property {(state: State) => void} update
  * @property {() => State} [shown] the state with what the view chose itself, such as a window
+ * @property {() => void} [onStatus] for one that shows the server's status, whenever that comes
  */
 
 /** Servers and proxies refuse long URLs, so more than this goes in the fragment, which is not sent. */

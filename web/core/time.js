@@ -64,9 +64,10 @@ export function rangeOf({ from, to }) {
 
 /** @param {number} time */
 function day(time) {
-  const year =
-    new Date(time).getFullYear() === new Date(present).getFullYear() ? undefined : "numeric";
-  return new Date(time).toLocaleDateString("en", { year, month: "short", day: "numeric" });
+  // The first use of Intl loads its data, which takes longer than drawing a flame graph.
+  const [, month, date, year] = new Date(time).toDateString().split(" ");
+  const isThisYear = Number(year) === new Date(present).getFullYear();
+  return `${month} ${Number(date)}${isThisYear ? "" : `, ${year}`}`;
 }
 
 /**

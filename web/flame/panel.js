@@ -15,17 +15,19 @@ import { OTHER, Tree } from "./tree.js";
 /** @import { Parameters } from "../core/api.js" */
 /** @typedef {{parameters: Parameters, isDiff: boolean}} Source */
 
-const NODES = 15_000; // more would be under a pixel wide, and only delay the first drawing
+const FIRST_NODES = 4000; // the others are mostly under a pixel wide, and would only delay the graph
+const DETAIL_NODES = 15_000;
 const VISIBLE = 0.002; // of the width: less than this is not worth a request for detail
 const COARSE = 0.25; // of an estimate: a zoom into less than this is worth a finer one
 
 /**
  * @param {Source} source
  * @param {string[]} root
+ * @param {number} nodes
  * @param {AbortSignal} signal
  */
-function fetchTree({ parameters, isDiff }, root, signal) {
-  return report(isDiff ? "diff-tree" : "tree", { ...parameters, nodes: NODES, root }, signal);
+function fetchTree({ parameters, isDiff }, root, nodes, signal) {
+  return report(isDiff ? "diff-tree" : "tree", { ...parameters, nodes, root }, signal);
 }
 
 /**
@@ -34,6 +36,9 @@ function fetchTree({ parameters, isDiff }, root, signal) {
  */
 function lacksDetail(tree, address) {
   const { node, isThere } = tree.follow(address);
+  // Deep stacks can use up the first nodes while they are still wide, and a search marks thin ones.
+  if (!node && !tree.isDetail && tree.isPruned(0))
+    return Boolean(current().search) || tree.narrowest() * innerWidth > tree.width[0];
   if (tree.addressOf(node).length <= tree.anchor.length) return false;
   const { margin, base } = tree.report;
   const isSmall = !isThere || tree.width[node] < COARSE * tree.width[tree.follow(tree.anchor).node];
@@ -83,10 +88,11 @@ export class FlamePanel {
     async (/** @type {Source} */ source, signal) => {
       this.#detail.cancel();
       this.#closer = undefined;
-      const answer = await fetchTree(source, [], signal);
+      const answer = await fetchTree(source, [], FIRST_NODES, signal);
       return new Tree(answer, answer.scale ?? 1);
     },
     (tree) => this.#render(tree),
+    { leads: true },
   );
 
   #detail = new Loader(
@@ -95,7 +101,7 @@ export class FlamePanel {
       let tree = this.#nearest(address);
       while (lacksDetail(tree, address)) {
         const { node } = tree.follow(address);
-        const answer = await fetchTree(this.#source, tree.pathOf(node), signal);
+        const answer = await fetchTree(this.#source, tree.pathOf(node), DETAIL_NODES, signal);
         if (answer.nodes.depth.length <= tree.nodes.depth[node]) break; // deleted meanwhile
         tree = new Tree(answer, tree.baseScale, { tree, node });
       }

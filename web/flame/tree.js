@@ -32,6 +32,7 @@ export class Tree {
     this.report = report;
     this.nodes = report.nodes;
     this.baseScale = baseScale;
+    this.isDetail = Boolean(origin);
     /** The address of the node that this tree is complete below. */
     this.anchor = origin ? origin.tree.addressOf(origin.node) : "";
     for (const column of [base_total, base_self])
@@ -135,6 +136,13 @@ export class Tree {
   /** @param {number} node */
   deepest(node) {
     return this.nodes.depth.slice(node, this.end[node]).reduce((a, b) => Math.max(a, b));
+  }
+
+  /** The width of the narrowest named node. None that the server left out is wider. */
+  narrowest() {
+    return this.width.reduce((least, width, node) =>
+      this.isOther(node) ? least : Math.min(least, width),
+    );
   }
 
   /** @param {number} node */

@@ -2,7 +2,7 @@
 
 import { report } from "../core/api.js";
 import { h, show } from "../core/dom.js";
-import { growth, quantity, share } from "../core/format.js";
+import { growth, integer, quantity, share } from "../core/format.js";
 import { escapePattern } from "../core/matchers.js";
 import { placeOf, readable } from "../core/names.js";
 import { current, go, patternsOf } from "../core/state.js";
@@ -91,7 +91,7 @@ function content(sides, scale) {
   };
   const section = (/** @type {(Costs & Origin)[]} */ rows, /** @type {string} */ title) => {
     const element = h("div", {}, rows.length > 0 && list(rows.slice(0, FIRST_ROWS), title));
-    const label = `Show all ${rows.length.toLocaleString("en")} ${title.toLowerCase()}`;
+    const label = `Show all ${integer(rows.length)} ${title.toLowerCase()}`;
     const more = button(label, () => show(element, list(rows, title)), { class: "small" });
     if (rows.length > FIRST_ROWS)
       element.append(h("p", { class: "table-end" }, `These are the first ${FIRST_ROWS}. `, more));

@@ -8,11 +8,15 @@ import { messageOf } from "./overlays.js";
 
 /** A request that keeps failing while the server is up is then left to the user. */
 const MOST_RETRIES = 3;
+const LONGEST_HEAD_START = 300; // milliseconds
 
 /** @type {Set<Loader<any, any>>} */
 const running = new Set();
 /** @type {Map<Loader<any, any>, boolean>} with whether each is to be repeated unasked */
 const failed = new Map();
+
+/** @type {Promise<unknown> | undefined} ends when the leading part is drawn, or proves slow */
+let headStart;
 
 /** Drops the requests of parts that have left the page, which makes the server stop them. */
 export function cancelHidden() {
@@ -39,6 +43,7 @@ export class Loader {
   #key = "";
   #failures = { key: "", count: 0 };
   #abort = new AbortController();
+  #endHeadStart = () => {};
   /** @type {HTMLElement | undefined} */
   #problem;
   /** @type {T | undefined} The answer to the latest request, once it is there. */
@@ -48,8 +53,12 @@ export class Loader {
    * @param {HTMLElement} host is marked as busy, and shows errors
    * @param {(parameters: P, signal: AbortSignal) => Promise<T>} request
    * @param {(value: T) => void} render
+   * @param {object} [options]
+   * @param {boolean} [options.leads] The user waits for this part most. A report takes all the
+   *   server's cores, so the requests of other parts let it go first.
    */
-  constructor(host, request, render) {
+  constructor(host, request, render, { leads = false } = {}) {
+    this.leads = leads;
     this.host = host;
     this.request = request;
     this.render = render;
@@ -72,6 +81,8 @@ export class Loader {
     running.add(this);
     this.host.ariaBusy = "true";
     try {
+      if (this.leads) this.#beginHeadStart();
+      else await Promise.resolve().then(() => headStart); // it may begin later in this update
       const value = await this.request(parameters, signal);
       if (signal.aborted) return;
       this.#failures.count = 0;
@@ -91,6 +102,13 @@ export class Loader {
     this.#key = "";
     this.value = undefined;
     this.#settle();
+  }
+
+  #beginHeadStart() {
+    headStart = new Promise((resolve) => {
+      this.#endHeadStart = () => requestAnimationFrame(resolve);
+      setTimeout(resolve, LONGEST_HEAD_START);
+    });
   }
 
   /** @param {unknown} error */
@@ -114,7 +132,7 @@ export class Loader {
   }
 
   #settle() {
-    running.delete(this);
+    if (running.delete(this)) this.#endHeadStart();
     this.host.ariaBusy = String([...running].some((other) => other.host === this.host));
   }
 }

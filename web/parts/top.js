@@ -23,7 +23,7 @@ import { Loader } from "./loader.js";
  * @property {(row: Costs, report: TopReport) => HTMLElement} cell
  */
 
-const PAGE = 100;
+const PAGE = 50;
 const FIRST_ROWS = 500;
 
 /**

@@ -3,7 +3,7 @@
 import { report, selection, typeOf } from "../core/api.js";
 import { connection } from "../core/connection.js";
 import { h, show } from "../core/dom.js";
-import { plural, quantity, share } from "../core/format.js";
+import { integer, plural, quantity, share } from "../core/format.js";
 import { basename } from "../core/names.js";
 import { FRAME_FILTERS, ID_FILTERS, cleared, current } from "../core/state.js";
 import { NANOSECONDS, describeRange, moment } from "../core/time.js";
@@ -15,6 +15,7 @@ import { snippet } from "../parts/overlays.js";
 /** @import { Parameters } from "../core/api.js" */
 /** @import { Child } from "../core/dom.js" */
 /** @import { MissingRow, Status } from "../core/reports.js" */
+/** @import { Component } from "../core/state.js" */
 
 const MOST_TARGETS = 100; // those that fail come first
 
@@ -65,7 +66,7 @@ export function rejectionsCard({ rejections }) {
 
 /** @param {Status} status */
 function sendersCard({ senders }) {
-  const count = (/** @type {number} */ value) => numberCell(value.toLocaleString("en"));
+  const count = (/** @type {number} */ value) => numberCell(integer(value));
   const rows = senders.map((each) => [
     each.peer,
     prose([each.host, each.service].filter(Boolean).join(" · ")),
@@ -152,14 +153,14 @@ function symbolsCard(binaries, type) {
 /** @param {Status} store */
 function tiles(store) {
   const entries = [
-    ["Profiles", store.profiles.toLocaleString("en")],
-    ["Samples", store.samples.toLocaleString("en")],
+    ["Profiles", integer(store.profiles)],
+    ["Samples", integer(store.samples)],
     ["On disk", quantity(store.file_bytes + store.wal_bytes, "bytes")],
     ["Free on disk", quantity(store.disk_free_bytes, "bytes")],
     ["Newest sample", store.latest ? when(store.latest) : "none"],
     ...(store.history_earliest ? [["History since", when(store.history_earliest)]] : []),
     ...(store.unsummarized_samples
-      ? [["Samples to summarize", store.unsummarized_samples.toLocaleString("en")]]
+      ? [["Samples to summarize", integer(store.unsummarized_samples)]]
       : []),
   ];
   return h(
@@ -171,6 +172,7 @@ function tiles(store) {
   );
 }
 
+/** @returns {Component} */
 export function statusView() {
   const [server, symbols] = [h("div", { class: "view" }), h("div", { class: "view" })];
   const missing = new Loader(
@@ -181,7 +183,7 @@ export function statusView() {
   );
 
   /** Shows the latest status. Cards that are the same stay, with what is selected in them. */
-  function refresh() {
+  function onStatus() {
     const { status } = connection;
     if (!status) return;
     const cards = [tiles, targetsCard, sendersCard, rejectionsCard].map(
@@ -196,10 +198,9 @@ export function statusView() {
 
   return {
     element: h("div", { class: "view page status" }, server, symbols),
-    refresh,
-    /** @param {import("../core/state.js").State} state */
+    onStatus,
     update(state) {
-      refresh();
+      onStatus();
       missing.load({ ...selection(state), limit: 50 });
     },
   };

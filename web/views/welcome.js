@@ -11,6 +11,7 @@ import { rejectionsCard, targetsCard } from "./status.js";
 /** @import { Block } from "../core/docs.js" */
 /** @import { Child } from "../core/dom.js" */
 /** @import { Status } from "../core/reports.js" */
+/** @import { Component } from "../core/state.js" */
 
 /** @param {Status} status */
 function collectorSettings({ server: { grpc, tls, send_needs_token } }) {
@@ -62,6 +63,7 @@ function blockOf({ text, language }) {
   return language === undefined ? paragraph(addressed) : snippet(addressed, "command");
 }
 
+/** @returns {Component} */
 export function welcomeView() {
   const [rejections, collector, recipes] = [
     h("div", { class: "view" }),
@@ -98,19 +100,17 @@ export function welcomeView() {
       show(recipes, ...sections.map(({ title, blocks }) => recipe(title, blocks.map(blockOf))));
   });
   let shown = "";
-  return {
-    element,
-    update() {
-      const { status } = connection;
-      if (!status) return;
-      loader.load("get-profiles-in");
-      const settings = collectorSettings(status);
-      // Drawing it again would drop the text that the user is selecting.
-      if (shown === (shown = JSON.stringify([settings, status.rejections, status.scrape]))) return;
-      tokens.hidden = !status.server.send_needs_token;
-      rejections.hidden = !status.rejections.length && !status.scrape;
-      show(rejections, targetsCard(status), status.rejections.length > 0 && rejectionsCard(status));
-      show(collector, snippet(settings, "settings"));
-    },
-  };
+  function update() {
+    const { status } = connection;
+    if (!status) return;
+    loader.load("get-profiles-in");
+    const settings = collectorSettings(status);
+    // Drawing it again would drop the text that the user is selecting.
+    if (shown === (shown = JSON.stringify([settings, status.rejections, status.scrape]))) return;
+    tokens.hidden = !status.server.send_needs_token;
+    rejections.hidden = !status.rejections.length && !status.scrape;
+    show(rejections, targetsCard(status), status.rejections.length > 0 && rejectionsCard(status));
+    show(collector, snippet(settings, "settings"));
+  }
+  return { element, update, onStatus: update };
 }

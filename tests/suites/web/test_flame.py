@@ -69,6 +69,28 @@ def test_a_pruned_tree_gives_detail_on_zoom_and_exact_shares(visit, serve, db):
     assert app.open(**app.state).text(".place b").startswith("needle")
 
 
+def test_deep_stacks_get_every_frame_that_is_wide_enough_to_see(visit, serve, db):
+    """Its 6,000 nodes are more than the page asks for at first, and each is ten pixels wide."""
+    stacks = {";".join(f"f{n}_{depth}" for depth in range(75)): 1 for n in range(80)}
+    db.load([cpu_profile(stacks)])
+    app = visit(serve(), view="profile")
+    app.page.locator(".flame").evaluate("flame => flame.scrollTop = flame.scrollHeight")
+    leaves = {app.hover_frame(75, (n + 0.5) / 80).split()[0] for n in range(0, 80, 13)}
+    assert [leaf.split("_")[1] for leaf in leaves] == ["74"] * 7
+
+
+def test_the_graph_is_asked_for_first_but_holds_up_nothing_for_long(visit, fleet):
+    app = visit(fleet, view="profile", select=API)
+    asked = [request.url.split("?")[0].removeprefix(app.url) for request in app.requests]
+    assert next(path for path in asked if path.startswith("api/")) == "api/v1/tree"
+    assert [path for path in asked if path.endswith(".js")] == ["assets/page.js"]
+    with app.holding("tree"):
+        app.open(settles=False, view="profile", select=API)
+        expect(app.page.locator(".top")).to_contain_text("parse")
+        expect(app.page.locator(".summary b")).to_be_visible()
+    assert app.hover_frame(1, 0.5).startswith("main")
+
+
 def test_a_zoom_into_a_very_deep_stack(visit, serve, db):
     path = ";".join(f"a_function_with_a_long_name_{'x' * 100}_{n}" for n in range(400))
     db.load([cpu_profile({path: 1})])
@@ -162,7 +184,7 @@ def test_the_table_sorts_and_shows_callers_and_callees(visit, fleet):
 def test_the_table_grows_as_it_scrolls(visit, serve, db):
     db.load([cpu_profile({f"f{n}": n + 1 for n in range(620)})])
     app = visit(serve(), view="profile", layout="table")
-    for shown in range(100, 700, 100):
+    for shown in range(50, 620, 50):
         expect(app.page.locator(".top tbody tr")).to_have_count(shown)
         app.page.locator(".top").evaluate("top => top.scrollTop = top.scrollHeight")
     expect(app.page.locator(".top tbody tr")).to_have_count(620)

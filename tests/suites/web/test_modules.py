@@ -1,5 +1,7 @@
 """The page's rules for names, numbers and selectors, run in the browser."""
 
+from support.product import ROOT
+
 NAMES = [  # a name, its label and its package
     ("main", "main", ""),
     (
@@ -29,10 +31,15 @@ NAMES = [  # a name, its label and its package
 ]
 
 
+def serve_module(route):
+    """The server has only the bundle."""
+    route.fulfill(path=ROOT / "web/core" / route.request.url.rsplit("/", 1)[1])
+
+
 def call(app, module, function, calls):
     return app.page.evaluate(
         """async ([module, name, calls]) => {
-             const loaded = await import(`/assets/core/${module}.js`);
+             const loaded = await import(`/core/${module}.js`);
              return calls.map((each) => loaded[name](...each)); }""",
         [module, function, calls],
     )
@@ -40,6 +47,7 @@ def call(app, module, function, calls):
 
 def test_names_numbers_and_selectors(visit, fleet):
     app = visit(fleet, view="status")
+    app.page.route("**/core/*.js", serve_module)
     found = call(app, "names", "readable", [[name] for name, _, _ in NAMES])
     assert [(each["label"], each["package"]) for each in found] == [name[1:] for name in NAMES]
 
@@ -53,6 +61,10 @@ def test_names_numbers_and_selectors(visit, fleet):
         (12_345, "constructor"): "12.3k constructor",
     }
     assert call(app, "format", "quantity", list(map(list, quantities))) == [*quantities.values()]
+
+    counts = [0, 999, 1000, 1234567]
+    assert call(app, "format", "integer", [[n] for n in counts]) == [f"{n:,}" for n in counts]
+    assert call(app, "time", "moment", [[1_075_680_000_000]]) == ["Feb 2, 2004, 00:00:00"]
 
     narrowed = {
         ("", "a.b", 'x"\\'): r'{a.b="x\"\\"}',
