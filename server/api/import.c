@@ -187,6 +187,9 @@ static struct error *import_file(struct request *request)
         return !outcome.stored ? err
                                : error_wrap(err, "after storing %zu profile%s", outcome.stored,
                                             outcome.stored == 1 ? "" : "s");
+    if (!outcome.stored && !outcome.duplicates && !outcome.rejected &&
+        !list_once(request->arena, &outcome.notes, TEXT("there are no profiles in it")))
+        return arena_error(request->arena);
     struct text receipt;
     if ((err = import_remember(request, &outcome.keys, &receipt)))
         return err;

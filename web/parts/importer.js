@@ -65,8 +65,7 @@ async function upload(file, origin, signal) {
   /** @type {Outcome} */
   const outcome = await (await request("import", parameters, { body: file, signal })).json();
   const { stored, duplicates, rejected, notes } = outcome;
-  if (!stored && !duplicates)
-    throw new Error(rejected ? notes.join("; ") : "There are no profiles in it.");
+  if (!stored && !duplicates) throw new Error(notes.join("; "));
   const counts = [
     `${plural(stored, "profile")} imported`,
     duplicates && `${duplicates} already stored`,
