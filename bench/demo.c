@@ -2,7 +2,8 @@
  * version 1.5.0 of `checkout` starts to compile a regular expression for each order. Before that,
  * `search` has a peak of load, and it does all of its reindexing in a fifth of a second of
  * every 15. `storefront` leaks memory for the last day. Each sender is a Kubernetes node with one
- * pod of every service. Earlier hours have one report each, which makes weeks cheap to generate. */
+ * pod of every service. Earlier reports are longer and sample more slowly, which makes weeks cheap
+ * to generate. */
 #include "bench/workload/fleet.h"
 
 #include "base/random.h"
@@ -15,7 +16,7 @@
 #define INTERVAL 15
 #define PERIOD (SECOND / 100)
 #define DENSE_SECONDS 3600
-#define SPARSE_RATE 4 /* earlier reports sample this many times more slowly */
+#define EARLIER_THINNING 5 /* earlier reports have this many times fewer events */
 #define DAY_SECONDS 86400
 #define LEAK_SECONDS DAY_SECONDS
 #define LEAK_PER_SECOND (3 * KIB)
@@ -147,10 +148,11 @@ static void add_cpu_profile(struct request *request, struct pod pod, uint64_t *r
         walk_through(program, i < pod.events ? NULL : pod.service->culprit, random, &stack);
         struct event event = {.stack = request_stack(request, build, &stack), .value = pod.period};
         uint32_t handler = handler_of(program, &stack);
+        uint64_t offset = pod.service->batched ? random_below(random, pod.profile.duration) : 0;
         if (is_named(program, handler, pod.service->batched))
-            event.time = pod.profile.time + 4200 * MILLISECOND + random_below(random, SECOND / 5);
-        else if (pod.service->batched)
-            event.time = pod.profile.time + random_below(random, pod.profile.duration);
+            offset += 4200 * MILLISECOND + offset % (SECOND / 5) - offset % (INTERVAL * SECOND);
+        if (pod.service->batched)
+            event.time = pod.profile.time + offset;
         const char *thread = handler ? "request-worker" : "background";
         event.labels[0] =
             request_attribute(request, (struct attribute){"thread.name", .string = thread});
@@ -233,15 +235,23 @@ static double load_at(const struct service *service, double progress, uint64_t *
     return 0.9 + daily + (progress < 0 ? 0 : wave) + peak + 0.2 * random_unit(random);
 }
 
+/* How long a report of this age is. Each ends where the next begins. */
+static uint64_t seconds_at(uint64_t age)
+{
+    return age <= DENSE_SECONDS ? INTERVAL : age <= DAY_SECONDS ? 600 : 3600;
+}
+
 static bool is_due(const struct fleet *fleet, uint64_t start)
 {
-    return fleet->end - start <= DENSE_SECONDS || (fleet->end - start) % DENSE_SECONDS == 0;
+    uint64_t age = fleet->end - start;
+    return age % seconds_at(age) == 0;
 }
 
 static void report(const struct fleet *fleet, uint64_t sender, uint64_t start, uint64_t *random,
                    struct request *request)
 {
-    uint64_t age = fleet->end - start, slowdown = age > DENSE_SECONDS ? SPARSE_RATE : 1;
+    uint64_t age = fleet->end - start, seconds = seconds_at(age);
+    uint64_t thinning = age > DENSE_SECONDS ? EARLIER_THINNING : 1;
     double progress = 1 - (double)age / (double)MIN(fleet->end - fleet->start, DENSE_SECONDS);
     uint64_t traces = random_next(random);
     char host[32], pod_name[64];
@@ -270,9 +280,9 @@ static void report(const struct fleet *fleet, uint64_t sender, uint64_t start, u
             .patched = {.program = &fleet->programs[2 * i + 1]},
             .extra_events = regressed ? (uint64_t)(0.3 * load * (double)fleet->events) : 0,
             .profile = {resource, "example.profiler", .time = start * SECOND,
-                        .duration = INTERVAL * SECOND},
-            .events = (uint64_t)(load * (double)fleet->events) / slowdown,
-            .period = PERIOD * slowdown,
+                        .duration = seconds * SECOND},
+            .events = (uint64_t)(load * (double)fleet->events) / thinning,
+            .period = PERIOD * thinning * seconds / INTERVAL,
             .leaked =
                 service->leaker && age < LEAK_SECONDS ? (LEAK_SECONDS - age) * LEAK_PER_SECOND : 0,
             .traces = traces,
@@ -283,7 +293,8 @@ static void report(const struct fleet *fleet, uint64_t sender, uint64_t start, u
             if (service->reports_heap)
                 add_heap(request, pod, random);
         } else {
-            uint64_t events = pod.events * slowdown / 5; /* it samples at a fifth of the rate */
+            uint64_t events = pod.events * thinning / 5; /* it samples at a fifth of the rate */
+            pod.profile.period = 5 * pod.period / thinning;
             fleet_add_ebpf_profile(request, pod.build, pod.profile, pid, events, true, random);
             fleet_add_ebpf_profile(request, pod.build, pod.profile, pid, events / 2, false, random);
         }

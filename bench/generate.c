@@ -14,7 +14,7 @@ static const char usage[] =
     "  idle   the same on idle hosts: 80 profiles of 3 events\n"
     "  sdk    profilers inside processes: 2,000 events every 10 s, some in traces\n"
     "  demo   a small web shop with several sample types, traces, a regression and a leak;\n"
-    "         before its last hour it reports only once an hour";
+    "         before its last hour its reports are longer, and have fewer events";
 
 static const struct shape *find_shape(const char *name)
 {

@@ -50,6 +50,7 @@ void fleet_add_ebpf_profile(struct request *request, struct build build, struct 
                             uint64_t pid, uint64_t events, bool on_cpu, uint64_t *random)
 {
     static const char *const threads[] = {"worker-0", "worker-1", "worker-2", "worker-3"};
+    uint64_t period = profile.period ? profile.period : EBPF_PERIOD;
     while (events--) {
         struct stack stack;
         stack.depth = 0;
@@ -66,6 +67,7 @@ void fleet_add_ebpf_profile(struct request *request, struct build build, struct 
         struct event event = {.stack = request_stack(request, build, &stack)};
         event.time = profile.time + random_below(random, profile.duration);
         event.value = on_cpu ? 0 : MILLISECOND + random_below(random, 80 * MILLISECOND);
+        event.value *= period / EBPF_PERIOD;
         for (size_t i = 0; i < MAX_LABELS; i++)
             event.labels[i] = request_attribute(request, labels[i]);
         request_add_event(request, event);
@@ -73,7 +75,7 @@ void fleet_add_ebpf_profile(struct request *request, struct build build, struct 
     profile.scope = "go.opentelemetry.io/ebpf-profiler";
     profile.type = on_cpu ? "samples" : "off_cpu";
     profile.unit = on_cpu ? "count" : "nanoseconds";
-    profile.period = on_cpu ? EBPF_PERIOD : 0;
+    profile.period = on_cpu ? period : 0;
     request_add_profile(request, &profile);
 }
 

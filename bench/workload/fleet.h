@@ -30,6 +30,7 @@ struct fleet {
 extern const struct shape shape_hosts, shape_idle, shape_sdk, shape_demo;
 
 /* What the eBPF profiler reports of one process, in a profile of that time and duration: a
- * timestamp for each event, on CPU or else with the time spent off it. */
+ * timestamp for each event, on CPU or else with the time spent off it. Its period, if it has
+ * one, is a multiple of the usual 50 ms. */
 void fleet_add_ebpf_profile(struct request *request, struct build build, struct profile profile,
                             uint64_t pid, uint64_t events, bool on_cpu, uint64_t *random);

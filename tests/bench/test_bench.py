@@ -1,6 +1,7 @@
 """The benchmark's generator and load client."""
 
 import gzip
+import itertools
 import json
 import subprocess
 import threading
@@ -106,6 +107,13 @@ def test_the_demo_has_a_regression_to_find():
         services.update({sample.trace_id for sample in profile.samples if sample.trace_id})
     assert versions == {"1.5.0"}
     assert max(services.values()) > 1
+
+
+def test_the_demos_history_has_no_gaps():
+    found = profiles(generate("demo", "--senders", 1, "--events", 5, seconds=26 * 3600))
+    periods = sorted({(profile.time, profile.time + profile.duration) for profile in found})
+    assert periods[-1][1] - periods[0][0] == 26 * 3600 * 10**9
+    assert all(one[1] == later[0] for one, later in itertools.pairwise(periods))
 
 
 @pytest.mark.parametrize(
