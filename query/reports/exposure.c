@@ -169,11 +169,16 @@ static int64_t median_of(time_vector *times)
     return times->count ? times->items[times->count / 2] : 0;
 }
 
+static bool is_near(int64_t time, int64_t usual, double tolerance)
+{
+    return fabs((double)time - (double)usual) <= tolerance * (double)usual;
+}
+
 static bool are_mostly_near(const time_vector *times, int64_t usual, double tolerance)
 {
     size_t near = 0;
     vector_each (time, times)
-        near += fabs((double)*time - (double)usual) <= tolerance * (double)usual;
+        near += is_near(*time, usual, tolerance);
     return (double)near >= MOST_WINDOWS * (double)times->count;
 }
 
@@ -182,6 +187,26 @@ static bool is_round(int64_t length)
 {
     double seconds = seconds_of((double)length), grain = seconds < 5 ? 1 : 5;
     return fabs(seconds - round(seconds / grain) * grain) <= LENGTH_WITH_DELAY * seconds;
+}
+
+static int64_t gap_before(const struct window *window)
+{
+    return saturate((__int128)window->start - window[-1].start);
+}
+
+/* Profilers may differ in their settings, or be given others. Most windows then still have the
+ * length and the pace of the one before. */
+static bool mostly_repeat(const struct windows *windows)
+{
+    size_t repeats = 0;
+    for (size_t i = 2; i < windows->list.count; i++) {
+        const struct window *window = &windows->list.items[i];
+        repeats += window[-2].series == window->series && window->length &&
+                   is_round(window->length) && gap_before(window) >= window->length / 2 &&
+                   is_near(window->length, window[-1].length, LENGTH_WITH_DELAY) &&
+                   is_near(gap_before(window), gap_before(window - 1), PACE_TOLERANCE);
+    }
+    return repeats && (double)repeats >= MOST_WINDOWS * (double)windows->list.count;
 }
 
 enum pattern {
@@ -202,8 +227,7 @@ static struct error *judge_windows(struct windows *windows, struct habits *habit
     vector_each (window, &windows->list) {
         bool follows = window > windows->list.items && window[-1].series == window->series;
         if (!vector_push(windows->arena, &lengths, window->length) ||
-            (follows && !vector_push(windows->arena, &gaps,
-                                     saturate((__int128)window->start - window[-1].start))))
+            (follows && !vector_push(windows->arena, &gaps, gap_before(window))))
             return arena_error(windows->arena);
     }
     int64_t length = habits->length = median_of(&lengths), pace = median_of(&gaps);
@@ -212,10 +236,11 @@ static struct error *judge_windows(struct windows *windows, struct habits *habit
         are_mostly_near(&lengths, length, is_round(length) ? LENGTH_WITH_DELAY : LENGTH_OF_TIMER);
     /* The windows of one process cannot overlap. */
     bool is_steady = pace >= length / 2 && are_mostly_near(&gaps, pace, PACE_TOLERANCE);
-    habits->pattern = !has_one_length ? PATTERN_RUNS
-                      : !gaps.count   ? PATTERN_UNKNOWN
-                      : is_steady     ? PATTERN_WINDOWS
-                                      : PATTERN_RUNS;
+    habits->pattern = mostly_repeat(windows) ? PATTERN_WINDOWS
+                      : !has_one_length      ? PATTERN_RUNS
+                      : !gaps.count          ? PATTERN_UNKNOWN
+                      : is_steady            ? PATTERN_WINDOWS
+                                             : PATTERN_RUNS;
     return NULL;
 }
 

@@ -48,6 +48,17 @@ def test_ten_pods_for_an_hour_against_a_canary_with_other_windows(store):
     assert "one of them" in store.refusal("diff", per="total", normalize=True, **SIDES)
 
 
+def test_a_profiler_whose_interval_was_changed_is_still_compared_per_second(store):
+    recording = windows(Recording(), "new", 30, {"parse": 150})
+    labels = {"service.name": "api", "v": "old", "pod": "0"}
+    for n in range(30):
+        recording.add(labels, {"parse": 600}, NOON - (n + 1) * MINUTE, MINUTE)
+        recording.add(labels, {"parse": 100}, NOON + n * 10 * SECOND, 10 * SECOND)
+    store.load(*recording.requests())
+    diff = store.ask("diff", **SIDES)
+    assert (diff["per"], diff["total_points"]) == ("second", pytest.approx(50))
+
+
 def test_a_range_that_cuts_timestamped_profiles(store):
     def window(n):
         start = NOON + n * 10 * SECOND
