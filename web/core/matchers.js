@@ -74,6 +74,18 @@ export function without(selector, key) {
 }
 
 /**
+ * The matchers that another selector lacks.
+ * @param {string} selector
+ * @param {string} other
+ */
+export function distinction(selector, other) {
+  const shared = split(other);
+  return split(selector)
+    .filter((matcher) => !shared.includes(matcher))
+    .join(", ");
+}
+
+/**
  * What is being typed at the caret, and how to complete it.
  * @param {string} selector
  * @param {number} caret

@@ -3,6 +3,7 @@
 import { ALL_TIME, baseline, selection, windowed } from "../core/api.js";
 import { h, show } from "../core/dom.js";
 import { growth, quantity, signed } from "../core/format.js";
+import { distinction } from "../core/matchers.js";
 import { HALF, current, go } from "../core/state.js";
 import { describePeriod, parseWindow, spellWindow } from "../core/time.js";
 import { iconButton, link } from "../parts/controls.js";
@@ -55,6 +56,8 @@ function side(title, prefix, onLoad) {
   const timeline = new Timeline((period) => choose(spellWindow(period)));
   const loader = new Loader(timeline.element, fetchTimeline, onLoad);
   const caption = h("div", { class: "caption" });
+  // Long selectors that differ at their ends look alike in their boxes.
+  const difference = h("code", { class: "difference" });
   const total = h("div", { class: "summary" });
   return {
     loader,
@@ -63,6 +66,7 @@ function side(title, prefix, onLoad) {
       { class: `card history side-${prefix ? "base" : "main"}`, "aria-label": title },
       h("header", {}, total, caption),
       h("div", { class: "row" }, selector.element, range.element),
+      difference,
       timeline.element,
     ),
     /** @param {State} state */
@@ -70,6 +74,7 @@ function side(title, prefix, onLoad) {
       const mine = own(state);
       const { type, from, to, estimate } = selection(mine);
       selector.set(mine.select, { type, from, to, estimate });
+      difference.textContent = distinction(mine.select, (prefix ? state : baseline(state)).select);
       range.set(mine.from, mine.to);
       loader.load(selection(mine));
     },

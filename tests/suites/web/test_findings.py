@@ -25,6 +25,8 @@ def test_the_page_opens_with_findings_that_lead_to_their_cause_and_can_be_dismis
     regression.get_by_role("link").click()
     assert "(new)" in app.settle().text(".callers")
     expect(app.page.locator(".verdict .more")).to_be_visible()
+    differences = app.page.locator(".difference").all_inner_texts()
+    assert differences == ['service_version="1.4.2"', 'service_version="1.5.0"']
 
     app.back()
     regression.get_by_role("button", name="Dismiss").click()
