@@ -33,7 +33,7 @@ static bool charge(struct arena *arena, size_t size)
 {
     if (size > SIZE_MAX / 4 || size + job_size(arena) > budget_capacity(arena->budget))
         return fail(arena, ARENA_BUDGET_TOO_SMALL);
-    if (!budget_take(arena->budget, size))
+    if (!budget_claim(arena->budget, size))
         return fail(arena, ARENA_BUDGET_IN_USE);
     arena->size += size;
     return true;

@@ -306,6 +306,7 @@ struct error *server_run(const struct options *options)
                                   .endpoints = &serving.endpoints,
                                   .limits = &serving.limits,
                                   .query_budget = &serving.limits.queries,
+                                  .background_budget = &serving.limits.background,
                                   .http_url = serving.url,
                                   .started = clock_unix(),
                               }};

@@ -24,7 +24,7 @@
 #define SMALL_CHUNKS_AT_ONCE 60
 #define TIME_PER_SMALL_CHUNK MINUTE
 
-/* The names of frames stay cached only while there is work: queries cannot reclaim that memory. */
+/* The names of frames stay cached only while there is work, and no query needs the room. */
 #define KEEP_NAMES_FOR (3 * SECOND)
 #define LOOK_AGAIN_AFTER (10 * SECOND)
 #define REST_AFTER_FAILURE MINUTE
@@ -330,6 +330,7 @@ struct error *summarizer_step(struct summarizer *summarizer, struct store_handov
         summarizer->seen_at = INT64_MIN / 2;
     }
     *worked = !err && job.store;
-    engine_trim(summarizer->engine, KEEP_NAMES_FOR);
+    engine_trim(summarizer->engine,
+                budget_is_claimed(summarizer->options.budget) ? 0 : KEEP_NAMES_FOR);
     return err;
 }

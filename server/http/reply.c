@@ -167,7 +167,7 @@ static struct error *charge(struct exchange *exchange, size_t size)
     if (size <= MAX(FREE_SIZE, reply->charged / 2) || !route || route->access == ACCESS_OPEN)
         return NULL;
     size_t wanted = 2 * MIN(2 * size, CHUNK_SIZE);
-    if (!budget_take(&exchange->http->setup.limits->queries, wanted - reply->charged))
+    if (!budget_claim(&exchange->http->setup.limits->queries, wanted - reply->charged))
         return error_new(ERROR_UNAVAILABLE, "the memory budget (--memory) is in use; try again");
     reply->charged = wanted;
     return NULL;

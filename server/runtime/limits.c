@@ -12,7 +12,10 @@ void limits_init(struct limits *limits, const struct options *options)
     *limits = (struct limits){
         .memory = {.limit = memory},
         .ingest = {.limit = memory / 3 * 2, .parent = &limits->memory},
-        .queries = {.limit = memory / 4 * 3, .parent = &limits->memory},
+        .queries = {.limit = memory / 4 * 3,
+                    .parent = &limits->memory,
+                    .yielding = &limits->background},
+        .background = {.limit = memory / 4 * 3, .parent = &limits->queries},
         .max_request_size = max_request_size,
         .receive_limit = MIN(max_request_size + memory / 16, memory / 3),
         .backlog_limit = memory / 8,

@@ -11,7 +11,8 @@
 struct limits {
     struct budget memory; /* all of it; the next two are shares */
     struct budget ingest;
-    struct budget queries; /* also for their caches, and for background jobs */
+    struct budget queries;    /* also for their caches, and for background jobs */
+    struct budget background; /* a share of that, for jobs that give way and try again later */
     size_t max_request_size;
     size_t receive_limit; /* bytes that each port may hold of requests that are not yet stored */
     size_t backlog_limit; /* past this many, a port adds no request to those that wait already */

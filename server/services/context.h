@@ -11,7 +11,7 @@ struct server {
     const struct options *options;
     const char *path; /* of the store */
     struct limits *limits;
-    struct budget *query_budget; /* that of `limits` */
+    struct budget *query_budget, *background_budget; /* those of `limits` */
     const struct tokens *tokens;
     const struct endpoints *endpoints;
     struct certificates *certificates; /* NULL without TLS */

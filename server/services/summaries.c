@@ -39,7 +39,7 @@ static struct error *create(struct server *server, struct summarizer **summarize
     uint64_t max_size = (uint64_t)options_integer(server->options, OPTION_MAX_SIZE);
     struct summarizer_options options = {
         .path = server->path,
-        .budget = server->query_budget,
+        .budget = server->background_budget,
         .max_size = max_size,
         .expires = max_size || options_integer(server->options, OPTION_RETENTION),
         .run = run_on_writer,

@@ -43,7 +43,7 @@ static bool meter(int64_t change)
     size_t memory = (size_t)MAX((int64_t)sql->memory + change, 0);
     if (memory > sql->charged) {
         size_t more = memory - sql->charged + CHARGE_STEP;
-        if (!budget_take(sql->limits.budget, more)) {
+        if (!budget_claim(sql->limits.budget, more)) {
             sql->out_of_budget = true;
             return false;
         }

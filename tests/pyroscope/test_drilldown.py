@@ -23,7 +23,6 @@ from support.pyroscope import (
     stacks_in_pprof,
     stacks_of,
 )
-from support.summaries import at_rest
 from support.wire import field
 
 TICK = 10**7
@@ -319,7 +318,6 @@ def test_pruning_keeps_a_leaf_that_is_spread_over_many_callers(serve, db, count,
     db.run("import", "--service", "api", "--period", "10ms", "--time", NOON, "-", stdin=folded)
     db.load([cpu_profile({"main;x": 1}, "next")])
     server = serve("--memory", memory, "--findings-interval", "0")
-    at_rest(server)
 
     shown = ticks(
         stacks_of(call(server, "SelectMergeStacktraces", **query(maxNodes=300))["flamegraph"])

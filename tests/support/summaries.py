@@ -1,7 +1,6 @@
 """Waits for summaries and history, and compares estimates with exact answers."""
 
 import random
-import re
 import subprocess
 import time
 from dataclasses import dataclass
@@ -27,14 +26,6 @@ def summarized(server):
     """The server as a Store, once it has caught up."""
     wait_until(lambda: status(server)["unsummarized_samples"] == 0, "the summaries")
     return Store(server)
-
-
-def at_rest(server):
-    """The same, once summarizing has also given back its share of a small memory budget."""
-    store = summarized(server)
-    in_use = re.compile(rb'profstore_memory_bytes\{use="queries"\} (\d+)')
-    wait_until(lambda: int(in_use.search(server.get("/metrics").body)[1]) < 2**20, "its memory")
-    return store
 
 
 def expired(server):
