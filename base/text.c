@@ -66,6 +66,11 @@ struct text text_truncate(struct text text, size_t limit)
     return (struct text){text.data, limit};
 }
 
+int text_compare_items(const void *a, const void *b)
+{
+    return text_compare(*(const struct text *)a, *(const struct text *)b);
+}
+
 struct text text_cut(struct text *rest, char separator)
 {
     struct text first = *rest;

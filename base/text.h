@@ -40,6 +40,8 @@ static inline bool text_is_caseless(struct text text, const char *string)
 }
 
 int text_compare(struct text a, struct text b);
+/* The same for qsort. */
+int text_compare_items(const void *a, const void *b);
 
 /* How many bytes they begin with alike. */
 static inline size_t text_shared_size(struct text a, struct text b)

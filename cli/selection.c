@@ -114,7 +114,7 @@ struct error *run_report(const char *name, const struct options *options, struct
     SCOPED(engine_release) struct engine *engine = NULL;
     struct query query;
     struct query_options read;
-    struct result_table table;
+    SCOPED(result_table_deinit) struct result_table table = {0};
     if ((err = report_read(report, options, &read)) ||
         (err = command_query(options, &engine, &query)) ||
         (err = report_tabulate(&query, report, &read, &table)))

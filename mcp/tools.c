@@ -194,7 +194,7 @@ static struct error *run_report(const struct mcp_host *host, const struct report
                                 struct buffer *notes, const char **next)
 {
     struct query_options options;
-    struct result_table table;
+    SCOPED(result_table_deinit) struct result_table table = {0};
     struct error *err;
     if ((err = report_read(report, given, &options)))
         return err;

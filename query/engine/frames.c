@@ -145,6 +145,7 @@ static struct error *name_frame(struct load *load, const struct location *locati
         !intern(cache, build_id, &frame->build_id))
         return arena_error(&cache->arena);
     struct error *err = find_stable_name(load, frame);
+    frame->stable_name = frame->stable_name ?: frame->name; /* no frame is shown without a name */
     load->functions[index] = *frame;
     return err;
 }

@@ -1,6 +1,8 @@
 /* The engine's results, as plain data in the query's arena. All text is valid UTF-8 and terminated.
  * A selection that matches nothing is no error: the result is empty, and a note says what is there.
- */
+ *
+ * A function with a visitor hands the rows over one at a time, so that they need not fit in memory.
+ * By then the rest of the result is complete. A row lasts until its visit returns. */
 #pragma once
 
 #include "query/engine/engine.h"
@@ -62,6 +64,13 @@ struct top {
 MUST_CHECK struct error *query_top(const struct query *query, const struct query_options *options,
                                    struct top *top);
 
+typedef struct error *top_row_fn(void *context, const struct top_row *row);
+
+/* The same with a visitor. Only this takes a key with more values than fit in memory. */
+MUST_CHECK struct error *query_top_rows(const struct query *query,
+                                        const struct query_options *options, struct top *top,
+                                        top_row_fn *visit, void *context);
+
 struct callers {
     struct summary summary;
     struct top_row function;
@@ -117,6 +126,13 @@ MUST_CHECK struct error *query_tree(const struct query *query, const struct quer
 MUST_CHECK struct error *query_diff_tree(const struct query *query,
                                          const struct query_options *options, struct tree *tree);
 
+typedef struct error *tree_node_fn(void *context, const struct tree_node *node);
+
+/* One or the other, by `has_base`, with a visitor. The frames grow as nodes come to need them. */
+MUST_CHECK struct error *query_tree_nodes(const struct query *query,
+                                          const struct query_options *options, struct tree *tree,
+                                          tree_node_fn *visit, void *context);
+
 struct diff_row {
     struct frame frame;
     const struct text *values;
@@ -128,15 +144,17 @@ struct diff_row {
 struct diff {
     struct summary summary, base; /* with the real totals */
     struct scaling scaling;
-    struct diff_row whole;        /* it has only a total */
-    VECTOR(struct diff_row) rows; /* the largest change first */
-    size_t row_count;             /* before the limit */
-    const char *failure;          /* why the gate failed, or NULL */
+    struct diff_row whole; /* it has only a total */
+    size_t row_count;      /* before the limit */
+    const char *failure;   /* why the gate failed, or NULL; it is set only after the visits */
 };
 
-/* Reads what query_top does, and base, per, normalize and fail_over. */
+typedef struct error *diff_row_fn(void *context, const struct diff_row *row);
+
+/* Visits the largest change first. Reads what query_top does, and base, per, normalize and
+ * fail_over. */
 MUST_CHECK struct error *query_diff(const struct query *query, const struct query_options *options,
-                                    struct diff *diff);
+                                    struct diff *diff, diff_row_fn *visit, void *context);
 
 #define TIMELINE_MAX_BUCKETS 100000
 
@@ -161,6 +179,22 @@ struct timeline {
 MUST_CHECK struct error *query_timeline(const struct query *query,
                                         const struct query_options *options,
                                         struct timeline *timeline);
+
+/* It gets the points that are not 0, of series without `points`. */
+struct point_visitor {
+    /* They come series by series, and each starts with bucket 0 whatever its value. Otherwise they
+     * come bucket by bucket. */
+    bool by_series;
+    struct error *(*visit)(void *context, const struct timeline_series *series, size_t bucket,
+                           int64_t value);
+    void *context;
+};
+
+/* The same with a visitor. */
+MUST_CHECK struct error *query_timeline_points(const struct query *query,
+                                               const struct query_options *options,
+                                               struct timeline *timeline,
+                                               struct point_visitor visitor);
 
 #define HEATMAP_ROWS 50
 #define HEATMAP_MAX_COLUMNS 900
@@ -211,9 +245,11 @@ struct names {
 /* The keys of attributes at any level, and service_name. */
 MUST_CHECK struct error *query_attributes(const struct query *query,
                                           const struct query_options *options, struct names *keys);
-/* The values of `key`. */
+/* Visits the values of `key`. */
 MUST_CHECK struct error *query_values(const struct query *query,
-                                      const struct query_options *options, struct names *values);
+                                      const struct query_options *options, struct names *values,
+                                      struct error *(*visit)(void *context, struct text value),
+                                      void *context);
 
 struct label_set {
     struct profile_type type;
@@ -244,15 +280,14 @@ struct profile_row {
     struct text doc_url;
 };
 
-struct profiles {
-    struct summary summary;
-    VECTOR(struct profile_row) rows; /* the newest first; `summary.profiles` before the limit */
-};
+typedef struct error *profile_row_fn(void *context, const struct profile_row *row);
 
-/* The profiles that have a selected sample. */
+/* Visits the profiles that have a selected sample, the newest first. `summary->profiles` is their
+ * number before the limit. */
 MUST_CHECK struct error *query_profiles(const struct query *query,
                                         const struct query_options *options,
-                                        struct profiles *profiles);
+                                        struct summary *summary, profile_row_fn *visit,
+                                        void *context);
 
 struct binary_row {
     struct text name;     /* the mapping's file name */

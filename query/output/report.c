@@ -1,37 +1,41 @@
 #include "query/output/report.h"
 
-static void write_column(struct json *json, const char *name, const struct tree *tree,
-                         int64_t (*field)(const struct tree_node *, enum side), enum side side)
+static struct error *spool_node(void *context, const struct tree_node *node)
 {
-    json_key(json, name), json_begin_array(json);
-    vector_each (node, &tree->nodes)
-        json_integer(json, field(node, side));
+    struct spool *nodes = context;
+    buffer_append(&nodes->tail, node, sizeof(*node));
+    return spool_settle(nodes);
+}
+
+/* Of a node, in the order that they are written. The last two are only for a diff. */
+static const char *const node_fields[] = {"depth", "frame",     "self",
+                                          "total", "base_self", "base_total"};
+
+static int64_t field_of(const struct tree_node *node, size_t field)
+{
+    return (const int64_t[]){node->depth,           node->frame,
+                             node->self[SIDE_MAIN], node->total[SIDE_MAIN],
+                             node->self[SIDE_BASE], node->total[SIDE_BASE]}[field];
+}
+
+static struct error *write_field(const struct spool *nodes, size_t field, struct json *json)
+{
+    struct tree_node some[512];
+    struct error *err = NULL;
+    json_key(json, node_fields[field]), json_begin_array(json);
+    for (uint64_t at = 0; !err && !json->sink->error && at < spool_size(nodes);
+         at += sizeof(some)) {
+        size_t size = MIN(sizeof(some), spool_size(nodes) - at);
+        err = spool_read(nodes, at, (char *)some, size);
+        for (size_t i = 0; !err && i < size / sizeof(*some); i++)
+            json_integer(json, field_of(&some[i], field));
+    }
     json_end_array(json);
+    return err;
 }
 
-static int64_t depth_of(const struct tree_node *node, enum side side)
-{
-    (void)side;
-    return node->depth;
-}
-
-static int64_t frame_of(const struct tree_node *node, enum side side)
-{
-    (void)side;
-    return node->frame;
-}
-
-static int64_t self_of(const struct tree_node *node, enum side side)
-{
-    return node->self[side];
-}
-
-static int64_t total_of(const struct tree_node *node, enum side side)
-{
-    return node->total[side];
-}
-
-static void write_tree_object(const struct tree *tree, struct json *json)
+static struct error *write_tree_object(const struct tree *tree, const struct spool *nodes,
+                                       struct json *json)
 {
     json_begin_object(json);
     summary_write_members(&tree->summary, &tree->base, json);
@@ -51,26 +55,22 @@ static void write_tree_object(const struct tree *tree, struct json *json)
     json_end_array(json);
 
     json_key(json, "nodes"), json_begin_object(json);
-    write_column(json, "depth", tree, depth_of, SIDE_MAIN);
-    write_column(json, "frame", tree, frame_of, SIDE_MAIN);
-    write_column(json, "self", tree, self_of, SIDE_MAIN);
-    write_column(json, "total", tree, total_of, SIDE_MAIN);
-    if (tree->base.type.data) {
-        write_column(json, "base_self", tree, self_of, SIDE_BASE);
-        write_column(json, "base_total", tree, total_of, SIDE_BASE);
-    }
+    struct error *err = NULL;
+    for (size_t i = 0; !err && i < ARRAY_SIZE(node_fields) - (tree->base.type.data ? 0 : 2); i++)
+        err = write_field(nodes, i, json);
     json_end_object(json);
     json_end_object(json);
+    return err;
 }
 
 static struct error *write_tree(const struct query *query, const struct query_options *options,
                                 struct json *json)
 {
     struct tree tree;
-    struct error *err = (options->has_base ? query_diff_tree : query_tree)(query, options, &tree);
-    if (!err)
-        write_tree_object(&tree, json);
-    return err;
+    SCOPED(spool_deinit) struct spool nodes;
+    spool_init(&nodes, engine_spool_options(query->engine));
+    struct error *err = query_tree_nodes(query, options, &tree, spool_node, &nodes);
+    return err ? err : write_tree_object(&tree, &nodes, json);
 }
 
 static void write_integers(struct json *json, const int64_t *numbers, size_t count)
@@ -89,30 +89,71 @@ static void write_texts(struct json *json, const struct text *texts, size_t coun
     json_end_array(json);
 }
 
+struct timeline_writing {
+    const text_vector *by;
+    struct json *json;
+    struct timeline timeline;
+    bool has_series;
+    size_t next_bucket; /* of the last of them */
+};
+
+static void write_zeros_up_to(struct timeline_writing *writing, size_t bucket)
+{
+    for (; writing->next_bucket < bucket; writing->next_bucket++)
+        json_integer(writing->json, 0);
+}
+
+/* Ends the last series, or before the first, writes all else. */
+static void end_series(struct timeline_writing *writing)
+{
+    const struct timeline *timeline = &writing->timeline;
+    struct json *json = writing->json;
+    if (writing->has_series) {
+        write_zeros_up_to(writing, timeline->buckets);
+        json_end_array(json);
+        json_end_object(json);
+        return;
+    }
+    json_begin_object(json);
+    summary_write_members(&timeline->summary, NULL, json);
+    json_key(json, "start"), json_time(json, timeline->start);
+    json_key(json, "step"), json_integer(json, timeline->step);
+    json_key(json, "buckets"), json_integer(json, (int64_t)timeline->buckets);
+    json_key(json, "timestamps"), json_bool(json, timeline->timestamps);
+    json_key(json, "bucket_covered"), write_integers(json, timeline->covered, timeline->buckets);
+    json_key(json, "by"), write_texts(json, writing->by->items, writing->by->count);
+    json_key(json, "series"), json_begin_array(json);
+}
+
+static struct error *write_point(void *context, const struct timeline_series *series, size_t bucket,
+                                 int64_t value)
+{
+    struct timeline_writing *writing = context;
+    struct json *json = writing->json;
+    if (!bucket) {
+        end_series(writing);
+        json_begin_object(json);
+        json_key(json, "values"), write_texts(json, series->values, writing->by->count);
+        json_key(json, "other"), json_bool(json, series->other);
+        json_key(json, "total"), json_integer(json, series->total);
+        json_key(json, "points"), json_begin_array(json);
+        writing->has_series = true;
+    }
+    write_zeros_up_to(writing, bucket);
+    json_integer(json, value);
+    writing->next_bucket = bucket + 1;
+    return json->sink->error ? error_copy(json->sink->error) : NULL;
+}
+
 static struct error *write_timeline(const struct query *query, const struct query_options *options,
                                     struct json *json)
 {
-    struct timeline timeline;
-    struct error *err = query_timeline(query, options, &timeline);
+    struct timeline_writing writing = {&options->by, .json = json};
+    struct error *err = query_timeline_points(query, options, &writing.timeline,
+                                              (struct point_visitor){true, write_point, &writing});
     if (err)
         return err;
-    json_begin_object(json);
-    summary_write_members(&timeline.summary, NULL, json);
-    json_key(json, "start"), json_time(json, timeline.start);
-    json_key(json, "step"), json_integer(json, timeline.step);
-    json_key(json, "buckets"), json_integer(json, (int64_t)timeline.buckets);
-    json_key(json, "timestamps"), json_bool(json, timeline.timestamps);
-    json_key(json, "bucket_covered"), write_integers(json, timeline.covered, timeline.buckets);
-    json_key(json, "by"), write_texts(json, options->by.items, options->by.count);
-    json_key(json, "series"), json_begin_array(json);
-    vector_each (series, &timeline.series) {
-        json_begin_object(json);
-        json_key(json, "values"), write_texts(json, series->values, options->by.count);
-        json_key(json, "other"), json_bool(json, series->other);
-        json_key(json, "total"), json_integer(json, series->total);
-        json_key(json, "points"), write_integers(json, series->points, timeline.buckets);
-        json_end_object(json);
-    }
+    end_series(&writing);
     json_end_array(json);
     json_end_object(json);
     return NULL;
@@ -155,7 +196,7 @@ const struct report report_table[] = {
     {"diff-tree",
      {BOTH_SIDES, {TREE_OPTIONS, OPTION_PER, OPTION_NORMALIZE}},
      0,
-     tabulate_diff_tree,
+     tabulate_tree,
      write_tree},
     {"timeline",
      {GROUP_SELECTION, {FRAME_OPTIONS, OPTION_FUNCTION, OPTION_BY, OPTION_LIMIT, OPTION_STEP}},
@@ -206,7 +247,7 @@ struct error *report_json(const struct query *query, const struct report *report
     json_init(&json, sink);
     if (report->write)
         return report->write(query, options, &json);
-    struct result_table table;
+    SCOPED(result_table_deinit) struct result_table table = {0};
     struct error *err = report->tabulate(query, options, &table);
     if (err)
         return err;

@@ -38,7 +38,7 @@ const struct report *report_find(const char *name);
 MUST_CHECK struct error *report_read(const struct report *report, const struct options *given,
                                      struct query_options *options);
 
-/* The result as rows: see result_table_write. */
+/* The result as rows, in a zeroed table. result_table_deinit must follow, also on failure. */
 MUST_CHECK struct error *report_tabulate(const struct query *query, const struct report *report,
                                          const struct query_options *options,
                                          struct result_table *table);

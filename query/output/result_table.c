@@ -3,16 +3,34 @@
 #include "base/units.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
+
+void result_table_deinit(struct result_table *result)
+{
+    if (result->rows)
+        row_spool_deinit(result->rows);
+    error_destroy(result->error);
+    *result = (struct result_table){0};
+}
 
 void result_table_columns(struct result_table *result, const struct result_table_column *columns)
 {
-    for (; columns->name; columns++)
-        result->failed = result->failed || !vector_push(result->arena, &result->columns, *columns);
+    for (; columns->name && !result->error; columns++)
+        if (!vector_push(result->arena, &result->columns, *columns))
+            result->error = arena_error(result->arena);
 }
 
 static void add(struct result_table *result, struct cell cell)
 {
-    result->failed = result->failed || !vector_push(result->arena, &result->cells, cell);
+    if (!result->error && !result->rows)
+        result->error = (result->rows = arena_alloc(result->arena, sizeof(*result->rows)))
+                            ? row_spool_init(result->rows, result->spooling, result->columns.count)
+                            : arena_error(result->arena);
+    if (result->error)
+        return;
+    int *position = &result->columns.items[result->rows->column].position;
+    *position = cell.type == CELL_NULL ? *position : abs(*position);
+    result->error = row_spool_add(result->rows, cell);
 }
 
 void result_table_null(struct result_table *result)
@@ -22,27 +40,27 @@ void result_table_null(struct result_table *result)
 
 void result_table_text(struct result_table *result, struct text text)
 {
-    add(result, (struct cell){text.size, .text = text});
+    add(result, (struct cell){text.size ? CELL_TEXT : CELL_NULL, .text = text});
 }
 
 void result_table_text_or_empty(struct result_table *result, struct text text)
 {
-    add(result, (struct cell){text.data, .text = text});
+    add(result, (struct cell){text.data ? CELL_TEXT : CELL_NULL, .text = text});
 }
 
 void result_table_integer(struct result_table *result, int64_t number)
 {
-    add(result, (struct cell){true, .integer = number});
+    add(result, (struct cell){CELL_INTEGER, .integer = number});
 }
 
 void result_table_real(struct result_table *result, double number)
 {
-    add(result, (struct cell){true, .real = number});
+    add(result, (struct cell){CELL_REAL, .real = number});
 }
 
 struct error *result_table_error(const struct result_table *result)
 {
-    return result->failed ? arena_error(result->arena) : NULL;
+    return result->error ? error_copy(result->error) : NULL;
 }
 
 struct formatted format_value(struct text unit, int64_t value)
@@ -69,7 +87,7 @@ static void write_cell(const struct result_table *result, enum column_type type,
 {
     bool for_people = table->format == TABLE_ALIGNED;
     char shown[64] = "";
-    if (!cell.is_set) {
+    if (cell.type == CELL_NULL) {
         table_string(table, !for_people ? NULL : type == COLUMN_GROUP ? "(none)" : "");
         return;
     }
@@ -132,10 +150,13 @@ static void write_rows(const struct result_table *result, struct table *table)
                 sink_fail(table->sink, arena_error(&table->arena));
         }
     }
-    for (size_t row = 0; row < result_table_rows(result) && !table->sink->error; row++)
+    SCOPED(row_reader_deinit) struct row_reader reader;
+    sink_fail(table->sink, row_reader_init(&reader, result->rows));
+    while (!table->sink->error && reader.cells) {
         vector_each (i, &order)
-            write_cell(result, result->columns.items[*i].type,
-                       result->cells.items[row * result->columns.count + *i], table);
+            write_cell(result, result->columns.items[*i].type, reader.cells[*i], table);
+        sink_fail(table->sink, row_reader_next(&reader));
+    }
     table_finish(table);
 }
 

@@ -4,6 +4,7 @@
 #include "base/output/table.h"
 #include "base/units.h"
 #include "query/engine/results.h"
+#include "query/output/row_spool.h"
 
 /* Decides how people see a number. Scripts get it as it is. */
 enum column_type {
@@ -32,38 +33,37 @@ struct result_table_column {
 };
 
 #define TABLE_LAST_POSITION 15
+/* The position of a column that people see only once one of its cells is not null. */
+#define UNLESS_EMPTY(position) (-(position))
 
 /* A list for result_table_columns. */
 #define COLUMNS(...) ((const struct result_table_column[]){__VA_ARGS__, {0}})
 
-struct cell {
-    bool is_set;
-    union {
-        struct text text;
-        int64_t integer;
-        double real;
-    };
-};
-
-/* After a failed allocation, adding does nothing. */
+/* Its rows need not fit in memory. After a failure, adding does nothing. */
 struct result_table {
     struct arena *arena;
+    struct spool_options spooling;
     struct summary summary, base; /* the second's `type` has no data unless this is a diff */
     struct scaling scaling;       /* of a diff */
     struct diff_row whole;        /* of a diff's table; its `frame.name` has no data otherwise */
     VECTOR(struct result_table_column) columns;
-    VECTOR(struct cell) cells; /* row by row */
-    size_t row_count;          /* before the limit, if that is more */
-    const char *failure;       /* of a diff's gate */
-    bool failed;
+    struct row_spool *rows; /* NULL until the first cell */
+    size_t row_count;       /* before the limit, if that is more */
+    const char *failure;    /* of a diff's gate */
+    struct error *error;
 };
 
-static inline struct result_table result_table_for(struct arena *arena, struct summary summary)
+static inline struct result_table result_table_for(const struct query *query,
+                                                   struct summary summary)
 {
-    return (struct result_table){.arena = arena, .summary = summary};
+    return (struct result_table){query->arena, engine_spool_options(query->engine),
+                                 .summary = summary};
 }
 
-/* The list ends with a NULL name. Names and texts are not copied. */
+/* Also accepts a zeroed one. */
+void result_table_deinit(struct result_table *result);
+
+/* The list ends with a NULL name. Names are not copied. All columns come before any cell. */
 void result_table_columns(struct result_table *result, const struct result_table_column *columns);
 void result_table_null(struct result_table *result);
 /* Empty is null. */
@@ -76,7 +76,7 @@ MUST_CHECK struct error *result_table_error(const struct result_table *result);
 
 static inline size_t result_table_rows(const struct result_table *result)
 {
-    return result->columns.count ? result->cells.count / result->columns.count : 0;
+    return result->rows ? result->rows->rows : 0;
 }
 
 /* Writes the rows, and for people a heading that says what they are about. */

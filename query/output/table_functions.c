@@ -96,7 +96,7 @@ struct function_cursor {
     int result_table_columns[MAX_COLUMNS]; /* of each visible column, or -1 */
     sqlite3_value *arguments[MAX_COLUMNS];
     struct hash asked; /* a join asks the same for each of its rows */
-    size_t row;
+    struct row_reader reader;
 };
 
 static bool is_visible(const struct function_table *table, const char *name)
@@ -198,6 +198,8 @@ static void forget(struct function_cursor *cursor)
 {
     for (int i = 0; i < MAX_COLUMNS; i++)
         sqlite3_value_free(cursor->arguments[i]);
+    row_reader_deinit(&cursor->reader);
+    result_table_deinit(&cursor->result);
     arena_deinit(&cursor->arena);
     *cursor = (struct function_cursor){.base = cursor->base, .arena = cursor->arena};
 }
@@ -264,6 +266,21 @@ static void find_columns(struct function_cursor *cursor)
     }
 }
 
+/* Destroys the error, and returns SQLite's code for it. */
+static int fail(struct function_cursor *cursor, struct error *err)
+{
+    sqlite3_vtab *table = cursor->base.pVtab;
+    forget(cursor);
+    int status = err->code == ERROR_CANCELLED     ? SQLITE_INTERRUPT
+                 : err->code == ERROR_UNAVAILABLE ? SQLITE_BUSY
+                                                  : SQLITE_ERROR;
+    sqlite3_free(table->zErrMsg);
+    table->zErrMsg =
+        sqlite3_mprintf("%s: %s", ((struct function_table *)table)->definition->name, err->message);
+    error_destroy(err);
+    return status;
+}
+
 static int filter(sqlite3_vtab_cursor *base, int number, const char *plan, int argc,
                   sqlite3_value **argv)
 {
@@ -274,43 +291,34 @@ static int filter(sqlite3_vtab_cursor *base, int number, const char *plan, int a
         struct hash both[] = {asked, hash_text(text_of_value(argv[i]))};
         asked = hash_bytes(both, sizeof(both), sqlite3_value_type(argv[i]) == SQLITE_NULL);
     }
-    cursor->row = 0;
-    if (hash_equal(asked, cursor->asked))
-        return SQLITE_OK;
-
-    forget(cursor);
-    struct error *err = run(cursor, plan, argv);
-    if (!err) {
+    struct error *err = NULL;
+    if (!hash_equal(asked, cursor->asked)) {
+        forget(cursor);
+        if ((err = run(cursor, plan, argv)))
+            return fail(cursor, err);
         cursor->asked = asked;
         find_columns(cursor);
-        return SQLITE_OK;
     }
-    forget(cursor);
-    int status = err->code == ERROR_CANCELLED     ? SQLITE_INTERRUPT
-                 : err->code == ERROR_UNAVAILABLE ? SQLITE_BUSY
-                                                  : SQLITE_ERROR;
-    sqlite3_free(base->pVtab->zErrMsg);
-    base->pVtab->zErrMsg = sqlite3_mprintf(
-        "%s: %s", ((struct function_table *)base->pVtab)->definition->name, err->message);
-    error_destroy(err);
-    return status;
+    row_reader_deinit(&cursor->reader);
+    err = row_reader_init(&cursor->reader, cursor->result.rows);
+    return err ? fail(cursor, err) : SQLITE_OK;
 }
 
 static int next_row(sqlite3_vtab_cursor *base)
 {
-    ((struct function_cursor *)base)->row++;
-    return SQLITE_OK;
+    struct function_cursor *cursor = (struct function_cursor *)base;
+    struct error *err = row_reader_next(&cursor->reader);
+    return err ? fail(cursor, err) : SQLITE_OK;
 }
 
 static int is_at_end(sqlite3_vtab_cursor *base)
 {
-    const struct function_cursor *cursor = (struct function_cursor *)base;
-    return cursor->row >= result_table_rows(&cursor->result);
+    return !((struct function_cursor *)base)->reader.cells;
 }
 
 static int row_id(sqlite3_vtab_cursor *base, sqlite3_int64 *id)
 {
-    *id = (sqlite3_int64)((struct function_cursor *)base)->row;
+    *id = (sqlite3_int64)((struct function_cursor *)base)->reader.row;
     return SQLITE_OK;
 }
 
@@ -338,7 +346,7 @@ static void give_json(sqlite3_context *context, const struct result_table *resul
     if (!cells)
         result_table_tell_notes(result, write_note, &json);
     for (size_t i = 0; cells && i < result->columns.count; i++)
-        if (result->columns.items[i].type == COLUMN_GROUP && cells[i].is_set)
+        if (result->columns.items[i].type == COLUMN_GROUP && cells[i].type != CELL_NULL)
             json_key(&json, result->columns.items[i].name), json_text(&json, cells[i].text);
     (cells ? json_end_object : json_end_array)(&json);
 
@@ -350,15 +358,13 @@ static void give_json(sqlite3_context *context, const struct result_table *resul
     error_destroy(err);
 }
 
-static void give_cell(sqlite3_context *context, enum column_type type, struct cell cell)
+static void give_cell(sqlite3_context *context, struct cell cell)
 {
-    if (!cell.is_set)
-        return;
-    if (type == COLUMN_TEXT || type == COLUMN_GROUP || type == COLUMN_CODE)
+    if (cell.type == CELL_TEXT)
         give_text(context, cell.text);
-    else if (type >= COLUMN_PERCENT)
+    else if (cell.type == CELL_REAL)
         sqlite3_result_double(context, cell.real);
-    else
+    else if (cell.type == CELL_INTEGER)
         sqlite3_result_int64(context, cell.integer);
 }
 
@@ -375,7 +381,7 @@ static int give_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int 
     const struct function_cursor *cursor = (struct function_cursor *)base;
     const struct function_table *table = (struct function_table *)base->pVtab;
     const struct result_table *result = &cursor->result;
-    const struct cell *cells = &result->cells.items[cursor->row * result->columns.count];
+    const struct cell *cells = cursor->reader.cells;
     if (column == table->count) {
         give_json(context, result, NULL);
     } else if (column >= table->visible) {
@@ -392,8 +398,7 @@ static int give_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int 
         if (cursor->result_table_columns[column - 1] >= 0)
             give_json(context, result, cells);
     } else if (cursor->result_table_columns[column] >= 0) {
-        int index = cursor->result_table_columns[column];
-        give_cell(context, result->columns.items[index].type, cells[index]);
+        give_cell(context, cells[cursor->result_table_columns[column]]);
     }
     return SQLITE_OK;
 }

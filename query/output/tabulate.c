@@ -75,41 +75,64 @@ static void add_cores(struct result_table *table, int64_t value, int64_t covered
         result_table_null(table);
 }
 
-static void add_groups(struct result_table *table, const struct query_options *options,
-                       const struct top *top)
+/* A table that is filled while its query runs. */
+struct tabulation {
+    const struct query_options *options;
+    struct result_table *table;
+    union {
+        struct top top;
+        struct diff diff;
+        struct tree tree;
+        struct timeline timeline;
+    };
+};
+
+static void begin_top(struct tabulation *tabulation)
 {
-    int rates = summary_has_cores(&top->summary) ? 3 : 0;
-    add_name_columns(table, options);
+    struct result_table *table = tabulation->table;
+    if (table->columns.count)
+        return;
+    table->summary = tabulation->top.summary;
+    table->row_count = tabulation->top.row_count;
+    if (!tabulation->options->by.count) {
+        add_function_columns(table);
+        return;
+    }
+    int rates = summary_has_cores(&table->summary) ? 3 : 0;
+    add_name_columns(table, tabulation->options);
     result_table_columns(table, COLUMNS({"self", COLUMN_VALUE, 0}, {"total", COLUMN_VALUE, 1},
                                         {"total_percent", COLUMN_PERCENT, 2},
                                         {"cores", COLUMN_NUMBER, rates},
                                         {"active_cores", COLUMN_NUMBER, rates}));
-    vector_each (row, &top->rows) {
-        add_names(table, options, &row->frame, row->values);
-        result_table_integer(table, row->self);
-        result_table_integer(table, row->total);
-        add_percent(table, row->total);
-        add_cores(table, row->total, top->summary.covered);
-        add_cores(table, row->total, row->covered);
+}
+
+static struct error *add_top_row(void *context, const struct top_row *row)
+{
+    struct tabulation *tabulation = context;
+    struct result_table *table = tabulation->table;
+    begin_top(tabulation);
+    if (!tabulation->options->by.count) {
+        add_function(table, row);
+        return result_table_error(table);
     }
+    add_names(table, tabulation->options, &row->frame, row->values);
+    result_table_integer(table, row->self);
+    result_table_integer(table, row->total);
+    add_percent(table, row->total);
+    add_cores(table, row->total, table->summary.covered);
+    add_cores(table, row->total, row->covered);
+    return result_table_error(table);
 }
 
 struct error *tabulate_top(const struct query *query, const struct query_options *options,
                            struct result_table *table)
 {
-    struct top top;
-    struct error *err = query_top(query, options, &top);
+    *table = result_table_for(query, (struct summary){0});
+    struct tabulation tabulation = {options, .table = table};
+    struct error *err = query_top_rows(query, options, &tabulation.top, add_top_row, &tabulation);
     if (err)
         return err;
-    *table = result_table_for(query->arena, top.summary);
-    table->row_count = top.row_count;
-    if (options->by.count) {
-        add_groups(table, options, &top);
-    } else {
-        add_function_columns(table);
-        vector_each (row, &top.rows)
-            add_function(table, row);
-    }
+    begin_top(&tabulation);
     return result_table_error(table);
 }
 
@@ -120,7 +143,7 @@ struct error *tabulate_callers(const struct query *query, const struct query_opt
     struct error *err = query_callers(query, options, &callers);
     if (err)
         return err;
-    *table = result_table_for(query->arena, callers.summary);
+    *table = result_table_for(query, callers.summary);
     result_table_columns(table, COLUMNS({"relation", COLUMN_TEXT, 1}));
     add_function_columns(table);
     vector_each (row, &callers.callers)
@@ -140,19 +163,21 @@ static void add_change(struct result_table *table, const int64_t values[SIDE_COU
     result_table_real(table, points);
 }
 
+static struct error *add_diff_row(void *context, const struct diff_row *row)
+{
+    const struct tabulation *tabulation = context;
+    struct result_table *table = tabulation->table;
+    add_names(table, tabulation->options, &row->frame, row->values);
+    add_change(table, row->self, row->self_points);
+    add_change(table, row->total, row->total_points);
+    result_table_integer(table, row->significant);
+    return result_table_error(table);
+}
+
 struct error *tabulate_diff(const struct query *query, const struct query_options *options,
                             struct result_table *table)
 {
-    struct diff diff;
-    struct error *err = query_diff(query, options, &diff);
-    if (err)
-        return err;
-    *table = result_table_for(query->arena, diff.summary);
-    table->base = diff.base;
-    table->scaling = diff.scaling;
-    table->whole = diff.whole;
-    table->row_count = diff.row_count;
-    table->failure = diff.failure;
+    *table = result_table_for(query, (struct summary){0});
     int self = !options->by.count && !options->sort_by_total, total = !self;
     add_name_columns(table, options);
     result_table_columns(
@@ -161,101 +186,110 @@ struct error *tabulate_diff(const struct query *query, const struct query_option
                        {"base_total", COLUMN_VALUE, total}, {"total", COLUMN_VALUE, total},
                        {"total_change", COLUMN_CHANGE, 1}, {"total_points", COLUMN_POINTS, 1},
                        {"significant", COLUMN_BOOLEAN, 1}));
-    vector_each (row, &diff.rows) {
-        add_names(table, options, &row->frame, row->values);
-        add_change(table, row->self, row->self_points);
-        add_change(table, row->total, row->total_points);
-        result_table_integer(table, row->significant);
-    }
+    struct diff diff;
+    struct error *err = query_diff(query, options, &diff, add_diff_row,
+                                   &(struct tabulation){options, .table = table});
+    if (err)
+        return err;
+    table->summary = diff.summary;
+    table->base = diff.base;
+    table->scaling = diff.scaling;
+    table->whole = diff.whole;
+    table->row_count = diff.row_count;
+    table->failure = diff.failure;
     return result_table_error(table);
 }
 
-static struct error *add_tree(const struct query *query, const struct tree *tree,
-                              struct result_table *table)
+static struct error *add_node(void *context, const struct tree_node *node)
 {
-    *table = result_table_for(query->arena, tree->summary);
-    table->base = tree->base;
-    table->scaling = tree->scaling;
-    result_table_columns(table, COLUMNS({"id", COLUMN_INTEGER, 0}, {"parent_id", COLUMN_INTEGER, 0},
-                                        {"depth", COLUMN_INTEGER, 1},
-                                        {"function", COLUMN_TEXT, NAME_POSITION},
-                                        {"self", COLUMN_VALUE, 3}, {"total", COLUMN_VALUE, 3}));
-    add_frame_columns(table);
-    if (tree->base.type.data)
-        result_table_columns(
-            table, COLUMNS({"base_self", COLUMN_VALUE, 2}, {"base_total", COLUMN_VALUE, 2}));
-    for (size_t id = 0; id < tree->nodes.count; id++) {
-        const struct tree_node *node = &tree->nodes.items[id];
-        result_table_integer(table, (int64_t)id);
-        if (id)
-            result_table_integer(table, node->parent);
-        else
-            result_table_null(table);
-        result_table_integer(table, node->depth);
-        result_table_text(table, tree->frames.items[node->frame].name);
-        result_table_integer(table, node->self[SIDE_MAIN]);
-        result_table_integer(table, node->total[SIDE_MAIN]);
-        add_frame(table, &tree->frames.items[node->frame]);
-        if (tree->base.type.data)
-            result_table_integer(table, node->self[SIDE_BASE]),
-                result_table_integer(table, node->total[SIDE_BASE]);
-    }
+    const struct tabulation *tabulation = context;
+    struct result_table *table = tabulation->table;
+    const struct frame *frame = &tabulation->tree.frames.items[node->frame];
+    result_table_integer(table, (int64_t)result_table_rows(table));
+    if (node->depth)
+        result_table_integer(table, node->parent);
+    else
+        result_table_null(table);
+    result_table_integer(table, node->depth);
+    result_table_text(table, frame->name);
+    result_table_integer(table, node->self[SIDE_MAIN]);
+    result_table_integer(table, node->total[SIDE_MAIN]);
+    add_frame(table, frame);
+    if (tabulation->options->has_base)
+        result_table_integer(table, node->self[SIDE_BASE]),
+            result_table_integer(table, node->total[SIDE_BASE]);
     return result_table_error(table);
 }
 
 struct error *tabulate_tree(const struct query *query, const struct query_options *options,
                             struct result_table *table)
 {
-    struct tree tree;
-    struct error *err = query_tree(query, options, &tree);
-    return err ? err : add_tree(query, &tree, table);
+    *table = result_table_for(query, (struct summary){0});
+    result_table_columns(table, COLUMNS({"id", COLUMN_INTEGER, 0}, {"parent_id", COLUMN_INTEGER, 0},
+                                        {"depth", COLUMN_INTEGER, 1},
+                                        {"function", COLUMN_TEXT, NAME_POSITION},
+                                        {"self", COLUMN_VALUE, 3}, {"total", COLUMN_VALUE, 3}));
+    add_frame_columns(table);
+    if (options->has_base)
+        result_table_columns(
+            table, COLUMNS({"base_self", COLUMN_VALUE, 2}, {"base_total", COLUMN_VALUE, 2}));
+    struct tabulation tabulation = {options, .table = table};
+    struct error *err = query_tree_nodes(query, options, &tabulation.tree, add_node, &tabulation);
+    table->summary = tabulation.tree.summary;
+    table->base = tabulation.tree.base;
+    table->scaling = tabulation.tree.scaling;
+    return err;
 }
 
-struct error *tabulate_diff_tree(const struct query *query, const struct query_options *options,
-                                 struct result_table *table)
+static void begin_timeline(struct tabulation *tabulation)
 {
-    struct tree tree;
-    struct error *err = query_diff_tree(query, options, &tree);
-    return err ? err : add_tree(query, &tree, table);
+    struct result_table *table = tabulation->table;
+    if (table->columns.count)
+        return;
+    table->summary = tabulation->timeline.summary;
+    result_table_columns(
+        table, COLUMNS({"time_unix_nano", COLUMN_TIME, 1}, {"duration_nano", COLUMN_DURATION, 0},
+                       {"value", COLUMN_VALUE, 2}, {"covered_nano", COLUMN_DURATION, 0},
+                       {"cores", COLUMN_NUMBER, summary_has_cores(&table->summary) ? 3 : 0}));
+    if (tabulation->options->by.count)
+        add_name_columns(table, tabulation->options);
+}
+
+static struct error *add_point(void *context, const struct timeline_series *series, size_t bucket,
+                               int64_t value)
+{
+    struct tabulation *tabulation = context;
+    struct result_table *table = tabulation->table;
+    const struct timeline *timeline = &tabulation->timeline;
+    begin_timeline(tabulation);
+    result_table_integer(table, saturate(timeline->start + (__int128)bucket * timeline->step));
+    result_table_integer(table, timeline->step);
+    result_table_integer(table, value);
+    result_table_integer(table, timeline->covered[bucket]);
+    add_cores(table, value, timeline->covered[bucket]);
+    for (size_t i = 0; i < tabulation->options->by.count; i++)
+        result_table_text(table, series->other ? TEXT("other") : series->values[i]);
+    return result_table_error(table);
 }
 
 struct error *tabulate_timeline(const struct query *query, const struct query_options *options,
                                 struct result_table *table)
 {
-    struct timeline timeline;
-    struct error *err = query_timeline(query, options, &timeline);
+    *table = result_table_for(query, (struct summary){0});
+    struct tabulation tabulation = {options, .table = table};
+    struct error *err =
+        query_timeline_points(query, options, &tabulation.timeline,
+                              (struct point_visitor){.visit = add_point, .context = &tabulation});
     if (err)
         return err;
-    *table = result_table_for(query->arena, timeline.summary);
-    result_table_columns(
-        table, COLUMNS({"time_unix_nano", COLUMN_TIME, 1}, {"duration_nano", COLUMN_DURATION, 0},
-                       {"value", COLUMN_VALUE, 2}, {"covered_nano", COLUMN_DURATION, 0},
-                       {"cores", COLUMN_NUMBER, summary_has_cores(&timeline.summary) ? 3 : 0}));
-    if (options->by.count)
-        add_name_columns(table, options);
-    for (size_t bucket = 0; bucket < timeline.buckets; bucket++) {
-        vector_each (series, &timeline.series) {
-            if (!series->points[bucket])
-                continue;
-            result_table_integer(table,
-                                 saturate(timeline.start + (__int128)bucket * timeline.step));
-            result_table_integer(table, timeline.step);
-            result_table_integer(table, series->points[bucket]);
-            result_table_integer(table, timeline.covered[bucket]);
-            add_cores(table, series->points[bucket], timeline.covered[bucket]);
-            for (size_t i = 0; i < options->by.count; i++)
-                result_table_text(table, series->other ? TEXT("other") : series->values[i]);
-        }
-    }
+    begin_timeline(&tabulation);
     return result_table_error(table);
 }
 
 static struct error *add_stack(void *context, struct text folded, int64_t value)
 {
     struct result_table *table = context;
-    struct text copy = text_copy(table->arena, folded);
-    table->failed |= !copy.data;
-    result_table_text(table, copy);
+    result_table_text(table, folded);
     result_table_integer(table, value);
     return result_table_error(table);
 }
@@ -263,7 +297,7 @@ static struct error *add_stack(void *context, struct text folded, int64_t value)
 struct error *tabulate_folded(const struct query *query, const struct query_options *options,
                               struct result_table *table)
 {
-    *table = result_table_for(query->arena, (struct summary){0});
+    *table = result_table_for(query, (struct summary){0});
     result_table_columns(table, COLUMNS({"folded", COLUMN_TEXT, 2}, {"value", COLUMN_VALUE, 1}));
     struct error *err = query_stacks(query, options, add_stack, table, &table->summary);
     return err ? err : result_table_error(table);
@@ -276,7 +310,7 @@ struct error *tabulate_types(const struct query *query, const struct query_optio
     struct error *err = query_types(query, options, &types);
     if (err)
         return err;
-    *table = result_table_for(query->arena, types.summary);
+    *table = result_table_for(query, types.summary);
     result_table_columns(
         table, COLUMNS({"name", COLUMN_TEXT, 1}, {"kind", COLUMN_TEXT, 1}, {"unit", COLUMN_TEXT, 1},
                        {"sample_type", COLUMN_TEXT, 1}, {"sample_unit", COLUMN_TEXT, 1},
@@ -301,76 +335,77 @@ struct error *tabulate_types(const struct query *query, const struct query_optio
     return result_table_error(table);
 }
 
-static struct error *add_texts(const struct query *query, const char *column,
-                               const struct names *names, struct result_table *table)
-{
-    *table = result_table_for(query->arena, names->summary);
-    table->row_count = names->count;
-    result_table_columns(table, COLUMNS({column, COLUMN_TEXT, 1}));
-    vector_each (text, &names->items)
-        result_table_text(table, *text);
-    return result_table_error(table);
-}
-
 struct error *tabulate_attributes(const struct query *query, const struct query_options *options,
                                   struct result_table *table)
 {
     struct names keys;
     struct error *err = query_attributes(query, options, &keys);
-    return err ? err : add_texts(query, "key", &keys, table);
+    if (err)
+        return err;
+    *table = result_table_for(query, keys.summary);
+    table->row_count = keys.count;
+    result_table_columns(table, COLUMNS({"key", COLUMN_TEXT, 1}));
+    vector_each (key, &keys.items)
+        result_table_text(table, *key);
+    return result_table_error(table);
+}
+
+static struct error *add_value(void *table, struct text value)
+{
+    result_table_text(table, value);
+    return result_table_error(table);
 }
 
 struct error *tabulate_values(const struct query *query, const struct query_options *options,
                               struct result_table *table)
 {
+    *table = result_table_for(query, (struct summary){0});
+    result_table_columns(table, COLUMNS({"value", COLUMN_TEXT, 1}));
     struct names values;
-    struct error *err = query_values(query, options, &values);
-    return err ? err : add_texts(query, "value", &values, table);
+    struct error *err = query_values(query, options, &values, add_value, table);
+    table->summary = values.summary;
+    table->row_count = values.count;
+    return err ? err : result_table_error(table);
+}
+
+static struct error *add_profile(void *context, const struct profile_row *row)
+{
+    struct result_table *table = context;
+    result_table_text(table, row->id);
+    result_table_integer(table, row->time);
+    result_table_integer(table, row->duration);
+    result_table_text(table, row->service_name);
+    result_table_text(table, row->host_name);
+    result_table_text(table, row->kind);
+    result_table_text(table, row->type.sample_type);
+    result_table_text(table, row->type.sample_unit);
+    result_table_integer(table, (int64_t)row->samples);
+    result_table_integer(table, row->total);
+    if (row->nanoseconds)
+        result_table_integer(table, saturating_multiply(row->total, row->nanoseconds));
+    else
+        result_table_null(table);
+    result_table_text(table, row->comments);
+    result_table_text(table, row->doc_url);
+    return result_table_error(table);
 }
 
 struct error *tabulate_profiles(const struct query *query, const struct query_options *options,
                                 struct result_table *table)
 {
-    struct profiles profiles;
-    struct error *err = query_profiles(query, options, &profiles);
-    if (err)
-        return err;
-    *table = result_table_for(query->arena, profiles.summary);
-    table->row_count = profiles.summary.profiles;
-    bool has_host = false, has_time = false, has_comments = false, has_url = false;
-    vector_each (row, &profiles.rows) {
-        has_host |= row->host_name.size != 0;
-        has_time |= row->nanoseconds != 0;
-        has_comments |= row->comments.size != 0;
-        has_url |= row->doc_url.size != 0;
-    }
+    *table = result_table_for(query, (struct summary){0});
     result_table_columns(
         table, COLUMNS({"profile_id", COLUMN_TEXT, 1}, {"time", COLUMN_TIME, 1},
                        {"duration", COLUMN_DURATION, 1}, {"service_name", COLUMN_TEXT, 1},
-                       {"host_name", COLUMN_TEXT, has_host}, {"kind", COLUMN_TEXT, 1},
+                       {"host_name", COLUMN_TEXT, UNLESS_EMPTY(1)}, {"kind", COLUMN_TEXT, 1},
                        {"sample_type", COLUMN_TEXT, 1}, {"sample_unit", COLUMN_TEXT, 1},
                        {"samples", COLUMN_COUNT, 1}, {"total", COLUMN_COUNT, 1},
-                       {"total_ns", COLUMN_DURATION, has_time},
-                       {"comments", COLUMN_TEXT, has_comments}, {"doc_url", COLUMN_TEXT, has_url}));
-    vector_each (row, &profiles.rows) {
-        result_table_text(table, row->id);
-        result_table_integer(table, row->time);
-        result_table_integer(table, row->duration);
-        result_table_text(table, row->service_name);
-        result_table_text(table, row->host_name);
-        result_table_text(table, row->kind);
-        result_table_text(table, row->type.sample_type);
-        result_table_text(table, row->type.sample_unit);
-        result_table_integer(table, (int64_t)row->samples);
-        result_table_integer(table, row->total);
-        if (row->nanoseconds)
-            result_table_integer(table, saturating_multiply(row->total, row->nanoseconds));
-        else
-            result_table_null(table);
-        result_table_text(table, row->comments);
-        result_table_text(table, row->doc_url);
-    }
-    return result_table_error(table);
+                       {"total_ns", COLUMN_DURATION, UNLESS_EMPTY(1)},
+                       {"comments", COLUMN_TEXT, UNLESS_EMPTY(1)},
+                       {"doc_url", COLUMN_TEXT, UNLESS_EMPTY(1)}));
+    struct error *err = query_profiles(query, options, &table->summary, add_profile, table);
+    table->row_count = table->summary.profiles;
+    return err ? err : result_table_error(table);
 }
 
 struct error *tabulate_unsymbolized(const struct query *query, const struct query_options *options,
@@ -380,7 +415,7 @@ struct error *tabulate_unsymbolized(const struct query *query, const struct quer
     struct error *err = query_unsymbolized(query, options, &binaries);
     if (err)
         return err;
-    *table = result_table_for(query->arena, binaries.summary);
+    *table = result_table_for(query, binaries.summary);
     result_table_columns(table, COLUMNS({"binary", COLUMN_TEXT, 3}, {"build_id", COLUMN_TEXT, 2},
                                         {"self", COLUMN_VALUE, 1}, {"total", COLUMN_VALUE, 1},
                                         {"total_percent", COLUMN_PERCENT, 1}));
@@ -401,7 +436,7 @@ struct error *tabulate_source(const struct query *query, const struct query_opti
     struct error *err = query_source(query, options, &listing);
     if (err)
         return err;
-    *table = result_table_for(query->arena, listing.summary);
+    *table = result_table_for(query, listing.summary);
     table->row_count = listing.lines.count;
     result_table_columns(
         table, COLUMNS({"line", COLUMN_INTEGER, 3}, {"text", COLUMN_CODE, NAME_POSITION},

@@ -29,7 +29,8 @@ static const char *describe_change(struct arena *arena, const struct finding *fi
 
 static void add_printed(struct result_table *table, const char *text)
 {
-    table->failed |= !text;
+    if (!text && !table->error)
+        table->error = arena_error(table->arena);
     result_table_text(table, text_of(text));
 }
 
@@ -84,7 +85,7 @@ struct error *tabulate_findings(const struct query *query, const struct query_op
     struct error *err = query_findings(query, options, &findings);
     if (err)
         return err;
-    *table = result_table_for(query->arena, findings.summary);
+    *table = result_table_for(query, findings.summary);
     table->row_count = findings.row_count;
     bool has_environment = false, has_versions = false;
     vector_each (finding, &findings.rows) {
@@ -113,7 +114,7 @@ struct error *tabulate_deploys(const struct query *query, const struct query_opt
     struct error *err = query_deploys(query, options, &deploys);
     if (err)
         return err;
-    *table = result_table_for(query->arena, deploys.summary);
+    *table = result_table_for(query, deploys.summary);
     table->row_count = deploys.row_count;
     bool has_environment = false;
     vector_each (deploy, &deploys.rows)

@@ -20,15 +20,19 @@ static struct error *visit_one(const struct visiting *visiting, struct value_par
     bool *takes = arena_array(&arena, plan->candidates.count, sizeof(*takes));
     if (!takes)
         return arena_error(&arena);
+    size_t taken = 0;
     for (size_t i = 0; i < plan->candidates.count; i++) {
         struct member whole = {.candidate = &plan->candidates.items[i]};
         takes[i] = plan->by_set ||
                    partition_has(partition, value_hash(member_value(&whole, plan->crowded_key)));
+        taken += takes[i];
     }
+    /* Series are divided only once: many may have the same value. */
+    if (!(*fits = plan->by_set || partition.bits || taken <= plan_most_candidates(plan)))
+        return NULL;
 
     SCOPED(slice_deinit) struct slice slice;
     struct error *err = slice_init(&slice, plan, (struct interval){INT64_MIN, INT64_MAX}, takes);
-    *fits = true;
     /* The few picks that suit a diff's slices would miss most values. */
     slice.plan.filter.with_stand_ins = plan->filter.with_stand_ins;
     if (!err)
@@ -56,5 +60,12 @@ static struct error *divide(const struct visiting *visiting, struct value_partit
 struct error *plan_visit_partitions(struct plan *plan, const text_vector *keys,
                                     struct error *(*visit)(void *, struct plan *), void *context)
 {
-    return divide(&(struct visiting){plan, keys, visit, context}, (struct value_partition){0});
+    if (!plan->crowded_key.size)
+        return visit(context, plan);
+    struct visiting visiting = {plan, keys, visit, context};
+    struct value_partition whole = {0};
+    /* A slice of such a plan may well fit. */
+    bool fits = false;
+    struct error *err = plan->is_slice ? visit_one(&visiting, whole, &fits) : NULL;
+    return err || fits ? err : divide(&visiting, whole);
 }

@@ -4,7 +4,7 @@
 
 #include "query/plan/plan.h"
 
-/* For a plan whose `crowded_key` is set: visits slices of it (slice.h) that have members for
+/* Visits the plan, or if its `crowded_key` is set, slices of it (slice.h) that have members for
  * `keys`. Each group is whole in one of them. A slice's results last until the visit returns. */
 MUST_CHECK struct error *plan_visit_partitions(struct plan *plan, const text_vector *keys,
                                                struct error *(*visit)(void *, struct plan *),

@@ -37,6 +37,7 @@ enum plan_flags {
     PLAN_MAY_PARTITION = 1 << 7,  /* the caller can deal with a `crowded_key` */
     PLAN_EXACT = 1 << 8,          /* summaries stand for no sample that is still there */
     PLAN_SAMPLES_ONLY = 1 << 9,   /* nor is history used */
+    PLAN_ONE_OF_TWO = 1 << 10,    /* another plan needs as much memory beside it */
 };
 
 struct plan {
@@ -52,8 +53,9 @@ struct plan {
     uint64_t outer_matchers;    /* and for each whose key has a value outside the samples */
     /* If set, this key has too many values to group by at once: see partition.h. */
     struct text crowded_key;
-    bool is_partial; /* PLAN_EXAMPLES has left some out */
-    bool by_set;     /* members have sets */
+    size_t most_members; /* that are grouped at once */
+    bool is_partial;     /* PLAN_EXAMPLES has left some out */
+    bool by_set;         /* members have sets */
     enum kind kind;
     int64_t divisor;   /* sums are this many times too large, so that means keep their fractions */
     int64_t magnitude; /* the sum of the magnitudes of the values, where a report has met them */
@@ -165,6 +167,11 @@ MUST_CHECK struct error *plan_drop_incompatible(struct plan *plan, bool one_type
 MUST_CHECK struct error *plan_note_absurd(struct plan *plan, size_t count,
                                           const struct candidate *example);
 MUST_CHECK struct error *plan_select(struct plan *plan, const text_vector *keys, unsigned flags);
+/* The most that are grouped at once by keys of their own. They have taken memory already. */
+static inline size_t plan_most_candidates(const struct plan *plan)
+{
+    return plan->most_members / 4;
+}
 /* Replaces the members of a slice by those with these values of the crowded key, if they fit. */
 MUST_CHECK struct error *plan_select_partition(struct plan *plan, const text_vector *keys,
                                                struct value_partition partition, bool *fits);

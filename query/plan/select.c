@@ -260,15 +260,10 @@ static struct error *test_waiting(struct search *search)
     return err;
 }
 
-static size_t affordable_members(const struct search *search)
-{
-    return budget_capacity(search->scratch.budget) / BUDGET_PER_MEMBER;
-}
-
 static bool has_too_many_pairs(const struct search *search)
 {
     return MAX(search->passing.count, search->samples.levels.count) >
-           affordable_members(search) + search->plan->candidates.count;
+           search->plan->most_members + search->plan->candidates.count;
 }
 
 static struct error *add_pair(void *context, uint64_t series, uint64_t set, bool *stop)
@@ -385,6 +380,8 @@ struct error *plan_select(struct plan *plan, const text_vector *keys, unsigned f
     SCOPED(search_deinit)
     struct search search = {
         .plan = plan, .keys = keys, .flags = flags, .scratch.budget = plan->session->arena.budget};
+    plan->most_members = budget_capacity(search.scratch.budget) / BUDGET_PER_MEMBER /
+                         (flags & PLAN_ONE_OF_TWO ? 3 : 1);
     struct error *err;
     if ((err = find_series(&search)) || (err = load_series(&search)) ||
         (err = find_inner(&search)) || (err = classify_resources(&search)) ||
@@ -393,10 +390,9 @@ struct error *plan_select(struct plan *plan, const text_vector *keys, unsigned f
         ((flags & PLAN_ONE_TYPE) && (err = plan_choose_type(plan))) ||
         ((flags & PLAN_EACH_TYPE) && (err = plan_drop_incompatible(plan, false))))
         return err;
-    /* Here the series have taken their share of the memory already. */
     bool is_crowded = (flags & PLAN_MAY_PARTITION) && !plan->by_set &&
-                      MIN(search.resources.levels.count, plan->candidates.count) >
-                          affordable_members(&search) / 4;
+                      search.resources.levels.count > plan_most_candidates(plan) &&
+                      plan->candidates.count > plan_most_candidates(plan);
     if (is_crowded && (err = find_crowded_key(&search, &search.resources)))
         return err;
     return make_members(&search);

@@ -334,13 +334,12 @@ static void spread(const struct timeline *timeline, struct interval time, double
 
 /* Sums each snapshot apart and unweighted. A sum's group is the number of a cell: the timeline's
  * series in its high half, and the candidate in the low. */
-static struct error *sum_each(struct plan *plan, const uint32_t *series_of_group,
-                              struct numbering *cells, sum_vector *sums)
+static struct error *sum_each(struct plan *plan, struct numbering *cells, sum_vector *sums)
 {
     struct arena *arena = &plan->session->arena;
     vector_each (member, &plan->members) {
-        uint64_t cell = (uint64_t)series_of_group[member->group] << 32 |
-                        (uint64_t)(member->candidate - plan->candidates.items);
+        uint64_t cell =
+            (uint64_t)member->group << 32 | (uint64_t)(member->candidate - plan->candidates.items);
         if ((member->group = numbering_add(arena, cells, cell)) == ID_ABSENT)
             return arena_error(arena);
     }
@@ -364,20 +363,20 @@ static const struct hold *hold_at(const struct snapshots *snapshots, uint64_t se
                                                                                 : NULL;
 }
 
-struct error *plan_average_buckets(struct plan *plan, const uint32_t *series_of_group,
-                                   struct timeline *timeline)
+struct error *plan_average_buckets(struct plan *plan, const struct timeline *timeline,
+                                   double *means)
 {
-    struct arena *arena = &plan->session->arena;
+    SCOPED(arena_deinit) struct arena arena = session_arena(plan->session);
     size_t buckets = timeline->buckets;
     struct numbering cells = {0};
     sum_vector sums = {0};
     if (!timeline->series.count || !buckets)
         return NULL;
-    double *covered = arena_array(arena, buckets, sizeof(double));
-    double *areas = arena_array(arena, buckets * timeline->series.count, sizeof(double));
+    double *covered = arena_array(&arena, buckets, sizeof(double));
+    double *areas = arena_array(&arena, buckets * timeline->series.count, sizeof(double));
     if (!covered || !areas)
-        return arena_error(arena);
-    struct error *err = sum_each(plan, series_of_group, &cells, &sums);
+        return arena_error(&arena);
+    struct error *err = sum_each(plan, &cells, &sums);
     if (err)
         return err;
 
@@ -388,13 +387,11 @@ struct error *plan_average_buckets(struct plan *plan, const uint32_t *series_of_
         uint64_t cell = cells.ids.items[sum->group];
         const struct hold *hold = hold_at(
             plan->snapshots, plan->candidates.items[(uint32_t)cell].series->id, (int64_t)sum->key);
-        if (hold && cell >> 32 != UINT32_MAX)
+        if (hold && cell >> 32 < timeline->series.count)
             spread(timeline, hold->time, (double)sum->value / hold->sharers,
                    areas + (cell >> 32) * buckets);
     }
-    for (size_t series = 0; series < timeline->series.count; series++)
-        for (size_t i = 0; i < buckets; i++)
-            timeline->series.items[series].points[i] =
-                covered[i] ? llround(areas[series * buckets + i] / covered[i]) : 0;
+    for (size_t i = 0; i < buckets * timeline->series.count; i++)
+        means[i] += covered[i % buckets] ? areas[i] / covered[i % buckets] : 0;
     return NULL;
 }

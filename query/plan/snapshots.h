@@ -11,7 +11,7 @@
 MUST_CHECK struct error *plan_take_snapshots(struct plan *plan, const text_vector *keys,
                                              unsigned flags);
 
-/* Fills the points of the timeline's series with the mean in each bucket. `series_of_group` gives
- * the series of each of the members' groups, or UINT32_MAX. It uses up those groups. */
-MUST_CHECK struct error *plan_average_buckets(struct plan *plan, const uint32_t *series_of_group,
-                                              struct timeline *timeline);
+/* Adds the mean in each bucket to `means`, series after series. A member's group is the number of
+ * its series, or else past the last. It uses up those groups. */
+MUST_CHECK struct error *plan_average_buckets(struct plan *plan, const struct timeline *timeline,
+                                              double *means);

@@ -320,12 +320,13 @@ struct error *plan_init_sides(struct plan plans[SIDE_COUNT], struct session *ses
                               struct summary *summaries[SIDE_COUNT])
 {
     struct error *err;
+    unsigned flags = PLAN_ONE_TYPE | (options->by.count ? PLAN_MAY_PARTITION | PLAN_ONE_OF_TWO : 0);
     selections[SIDE_MAIN] = options->selection;
     selections[SIDE_BASE] = options->base;
     for (int side = 0; side < SIDE_COUNT; side++) {
         if (side == SIDE_BASE && !selections[side].type.size)
             selections[side].type = comparable_type(&plans[SIDE_MAIN]);
-        if ((err = plan_init(&plans[side], session, &selections[side], &options->by, PLAN_ONE_TYPE,
+        if ((err = plan_init(&plans[side], session, &selections[side], &options->by, flags,
                              summaries[side])))
             return err;
     }
@@ -340,7 +341,7 @@ struct error *plan_init_sides(struct plan plans[SIDE_COUNT], struct session *ses
             convertible &= series_weight(candidate->series, units[!side]) != 0;
         selections[side].unit = convertible ? units[!side] : selections[side].unit;
         if (convertible)
-            return plan_init(&plans[side], session, &selections[side], &options->by, PLAN_ONE_TYPE,
+            return plan_init(&plans[side], session, &selections[side], &options->by, flags,
                              summaries[side]);
     }
     if (shares_only)

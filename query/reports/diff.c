@@ -1,8 +1,8 @@
 /* Two top tables side by side, and whether chance could explain their differences. */
+#include "query/reports/diff_rows.h"
 #include "query/reports/exposure.h"
 #include "query/reports/gate.h"
 #include "query/reports/replicates.h"
-#include "query/reports/significance.h"
 #include "query/reports/top.h"
 
 #include <math.h>
@@ -16,13 +16,27 @@
 
 struct comparison {
     struct session *session;
-    const struct query_options *options; /* with no limit */
+    struct query_options options; /* with no limit */
     struct diff *diff;
-    struct map numbers;              /* of the rows */
-    struct contrast (*contrasts)[2]; /* the self and total of each row, and then of the whole */
-    struct test test;
+    struct diff_rows rows;
     enum side side; /* whose replicates are being read */
+    struct compared_row whole;
+    bool has_both; /* sides have profiles, so that changes can be tested */
+    struct test test;
+    struct gate gate;
+
+    struct sorter sorted; /* the scaled rows */
+    struct text *values;  /* of the one that is visited */
+    size_t left;          /* to visit */
+    diff_row_fn *visit;
+    void *context;
 };
+
+static void comparison_deinit(struct comparison *comparison)
+{
+    diff_rows_deinit(&comparison->rows);
+    sorter_deinit(&comparison->sorted);
+}
 
 /* Estimates how many independent samples a finished plan's total rests on. */
 static struct error *count_samples(struct plan *plan, struct evidence *evidence)
@@ -55,37 +69,26 @@ static struct error *count_samples(struct plan *plan, struct evidence *evidence)
     return NULL;
 }
 
-static struct hash key_of(const struct top_row *row, size_t keys)
+static struct error *add_part(void *rows, struct plan *plan, struct top *part)
 {
-    struct hash hash = hash_text(row->frame.name);
-    for (size_t i = 0; i < keys; i++)
-        hash = hash_extend(hash, row->values[i]);
-    return hash;
+    (void)plan;
+    return diff_rows_add(rows, &part->rows);
+}
+
+static struct error *end_source(struct comparison *comparison, const struct plan *plan,
+                                struct diff_source source)
+{
+    compared_row_add(&comparison->whole, source, 0, plan->summary->total);
+    return diff_rows_end_source(&comparison->rows, source);
 }
 
 static struct error *add_side(struct comparison *comparison, struct plan *plan, enum side side)
 {
-    struct session *session = comparison->session;
-    struct diff *diff = comparison->diff;
-    struct top top = {0};
     struct error *err;
-    if ((err = top_of_plan(plan, comparison->options, &top)) ||
-        (err = count_samples(plan, &comparison->test.sides[side])))
+    if ((err = top_in_parts(plan, &comparison->options, add_part, &comparison->rows)) ||
+        (err = end_source(comparison, plan, (struct diff_source){.side = side})))
         return err;
-    vector_each (row, &top.rows) {
-        uint32_t *slot = map_slot(&session->arena, &comparison->numbers,
-                                  key_of(row, comparison->options->by.count));
-        struct diff_row first = {.frame = row->frame, .values = row->values};
-        if (!slot ||
-            (*slot == MAP_ABSENT && !vector_push(session->query->arena, &diff->rows, first)))
-            return session_error(session);
-        if (*slot == MAP_ABSENT)
-            *slot = (uint32_t)diff->rows.count - 1;
-        diff->rows.items[*slot].self[side] = row->self;
-        diff->rows.items[*slot].total[side] = row->total;
-    }
-    diff->whole.total[side] = plan->summary->total;
-    return NULL;
+    return count_samples(plan, &comparison->test.sides[side]);
 }
 
 static double scale_of(const struct comparison *comparison, enum side side)
@@ -104,25 +107,16 @@ static struct error *add_replicate(void *context, struct plan *plan)
 {
     struct comparison *comparison = context;
     enum side side = comparison->side;
-    double exposure, scale = scale_of(comparison, side);
-    struct top top = {0};
+    struct diff_source source = {side, .is_replicate = true, .scale = scale_of(comparison, side)};
     struct error *err;
-    if ((err = top_of_plan(plan, comparison->options, &top)) ||
-        (err = plan_exposure(plan, measure_of_replicates(comparison), &exposure)) || exposure <= 0)
+    if ((err = top_in_parts(plan, &comparison->options, add_part, &comparison->rows)) ||
+        (err = plan_exposure(plan, measure_of_replicates(comparison), &source.exposure)))
         return err;
-    comparison->test.sides[side].replicates++;
-    comparison->test.sides[side].replicated += exposure;
-    vector_each (row, &top.rows) {
-        uint32_t number = map_get(&comparison->numbers, key_of(row, comparison->options->by.count));
-        if (number == MAP_ABSENT)
-            continue;
-        struct contrast *contrasts = comparison->contrasts[number];
-        contrast_add_replicate(&contrasts[0], side, scale * (double)row->self, exposure);
-        contrast_add_replicate(&contrasts[1], side, scale * (double)row->total, exposure);
+    if (source.exposure > 0) {
+        comparison->test.sides[side].replicates++;
+        comparison->test.sides[side].replicated += source.exposure;
     }
-    contrast_add_replicate(&comparison->contrasts[comparison->diff->rows.count][1], side,
-                           scale * (double)plan->summary->total, exposure);
-    return NULL;
+    return end_source(comparison, plan, source);
 }
 
 static struct error *weigh_side(struct comparison *comparison, struct plan *plan, enum side side)
@@ -147,114 +141,174 @@ static struct error *weigh_side(struct comparison *comparison, struct plan *plan
     return plan_visit_replicates(plan, limits, add_replicate, comparison);
 }
 
-static struct diff_row *row_at(struct diff *diff, size_t number)
+/* What percentage points are of. */
+static double scaled_base(const struct diff *diff)
 {
-    return number < diff->rows.count ? &diff->rows.items[number] : &diff->whole;
+    return fabs(diff->scaling.scale * (double)diff->base.whole);
 }
 
 /* Scales the base, and works out the points. */
-static void scale_rows(struct comparison *comparison)
+static void scale_row(const struct diff *diff, struct compared_row *compared)
 {
-    struct diff *diff = comparison->diff;
+    struct diff_row *row = &compared->row;
     long double scale = diff->scaling.scale;
-    double whole = fabs(diff->scaling.scale * (double)diff->base.whole);
-    for (size_t i = 0; i <= diff->rows.count; i++) {
-        struct diff_row *row = row_at(diff, i);
-        int64_t *values[] = {row->self, row->total};
-        double *points[] = {&row->self_points, &row->total_points};
-        for (int j = 0; j < 2; j++) {
-            double *shown = comparison->contrasts[i][j].values;
-            long double base = fminl(fmaxl(scale * values[j][SIDE_BASE], INT64_MIN), INT64_MAX);
-            values[j][SIDE_BASE] = (int64_t)roundl(base);
-            shown[SIDE_MAIN] = (double)values[j][SIDE_MAIN];
-            shown[SIDE_BASE] = (double)values[j][SIDE_BASE];
-            *points[j] = whole ? 100 * (shown[SIDE_MAIN] - shown[SIDE_BASE]) / whole : 0;
-        }
+    double whole = scaled_base(diff);
+    int64_t *values[] = {row->self, row->total};
+    double *points[] = {&row->self_points, &row->total_points};
+    for (int i = 0; i < 2; i++) {
+        double *shown = compared->contrasts[i].values;
+        long double base = fminl(fmaxl(scale * values[i][SIDE_BASE], INT64_MIN), INT64_MAX);
+        values[i][SIDE_BASE] = (int64_t)roundl(base);
+        shown[SIDE_MAIN] = (double)values[i][SIDE_MAIN];
+        shown[SIDE_BASE] = (double)values[i][SIDE_BASE];
+        *points[i] = whole ? 100 * (shown[SIDE_MAIN] - shown[SIDE_BASE]) / whole : 0;
     }
 }
 
-static struct error *judge(struct comparison *comparison, struct plan plans[SIDE_COUNT])
+/* Scales a row, learns from it, and files it by the size of its change. */
+static struct error *sort_row(void *context, struct compared_row *compared)
+{
+    struct comparison *comparison = context;
+    const struct query_options *options = &comparison->options;
+    struct sorter *sorted = &comparison->sorted;
+    struct diff_row *row = &compared->row;
+    scale_row(comparison->diff, compared);
+    if (comparison->has_both)
+        test_learn(&comparison->test, &compared->contrasts[0]);
+    for (int i = 0; i < 2; i++) {
+        const int64_t *values = i ^ options->sort_by_total ? row->total : row->self;
+        sorter_put_number(
+            sorted, ~((uint64_t)MAX(values[0], values[1]) - (uint64_t)MIN(values[0], values[1])));
+    }
+    sorter_put_text(sorted, row->frame.name);
+    sorter_put_texts(sorted, row->values, options->by.count);
+    sorter_put_bytes(sorted, compared, sizeof(*compared));
+    return sorter_add(sorted);
+}
+
+static struct compared_row take_row(struct comparison *comparison, struct text key)
+{
+    struct compared_row compared;
+    size_t keys = comparison->options.by.count;
+    sorter_take_number(&key);
+    sorter_take_number(&key);
+    sorter_take_text(&key);
+    sorter_take_texts(&key, comparison->values, keys);
+    sorter_take_bytes(&key, &compared, sizeof(compared));
+    compared.row.values = keys ? comparison->values : NULL;
+    return compared;
+}
+
+static bool has_gate(const struct comparison *comparison)
+{
+    return comparison->options.fail_over >= 0;
+}
+
+/* Marks the row if it is significant. */
+static void score_row(const struct comparison *comparison, struct compared_row *compared,
+                      struct gate_scores scores[2])
+{
+    const struct test *test = &comparison->test;
+    double allowed = comparison->options.fail_over / 100 * scaled_base(comparison->diff);
+    scores[0] = scores[1] = (struct gate_scores){0};
+    for (int i = 0; comparison->has_both && i < 2; i++) {
+        const struct contrast *contrast = &compared->contrasts[i];
+        const double *values = contrast->values;
+        scores[i].score = test_score(test, contrast, values[SIDE_MAIN] - values[SIDE_BASE]);
+        scores[i].allowed = has_gate(comparison) && (values[SIDE_MAIN] || values[SIDE_BASE])
+                                ? test_score(test, contrast, allowed)
+                                : INFINITY;
+        compared->row.significant |= scores[i].score > SIGNIFICANT_SCORE;
+    }
+}
+
+static struct error *weigh_row(void *context, struct text key)
+{
+    struct comparison *comparison = context;
+    struct compared_row compared = take_row(comparison, key);
+    struct gate_scores scores[2];
+    score_row(comparison, &compared, scores);
+    return gate_weigh(&comparison->gate, scores);
+}
+
+static struct error *judge_row(void *context, struct text key)
+{
+    struct comparison *comparison = context;
+    struct compared_row compared = take_row(comparison, key);
+    struct gate_scores scores[2];
+    score_row(comparison, &compared, scores);
+    if (has_gate(comparison))
+        gate_judge_row(&comparison->gate, scores, &compared.row);
+    if (!comparison->left)
+        return NULL;
+    comparison->left--;
+    return comparison->visit(comparison->context, &compared.row);
+}
+
+static struct error *judge(struct comparison *comparison)
 {
     struct diff *diff = comparison->diff;
-    struct test *test = &comparison->test;
-    struct gate_scores(*scores)[2] =
-        arena_array(&comparison->session->arena, diff->rows.count + 1, sizeof(*scores));
-    if (!scores)
-        return session_error(comparison->session);
-    bool has_both = diff->summary.profiles && diff->base.profiles &&
-                    plans[SIDE_MAIN].members.count && plans[SIDE_BASE].members.count;
-    struct error *err;
-    for (enum side side = 0; has_both && side < SIDE_COUNT; side++)
-        if ((err = weigh_side(comparison, &plans[side], side)))
+    struct gate *gate = &comparison->gate;
+    struct gate_scores scores[2];
+    struct error *err = diff_rows_visit(&comparison->rows, sort_row, comparison);
+    if (err)
+        return err;
+    diff->row_count = comparison->sorted.count;
+    scale_row(diff, &comparison->whole);
+    score_row(comparison, &comparison->whole, scores);
+    diff->whole = comparison->whole.row;
+    if (!has_gate(comparison))
+        return sorter_visit(&comparison->sorted, judge_row, comparison);
+
+    gate_init(gate, &comparison->session->arena, comparison->options.fail_over);
+    for (int column = 0; column < 2; column++) {
+        if ((err = sorter_visit(&comparison->sorted, weigh_row, comparison)) ||
+            (err = gate_weigh(gate, scores)))
             return err;
-
-    test->of_shares = diff->scaling.per == PER_SHARE;
-    for (size_t i = 0; has_both && i < diff->rows.count; i++)
-        test_learn(test, &comparison->contrasts[i][0]);
-    double fail_over = comparison->options->fail_over;
-    double allowed = fail_over / 100 * fabs(diff->scaling.scale * (double)diff->base.whole);
-    for (size_t i = 0; has_both && i <= diff->rows.count; i++) {
-        for (int j = 0; j < 2; j++) {
-            const struct contrast *contrast = &comparison->contrasts[i][j];
-            const double *values = contrast->values;
-            scores[i][j].score = test_score(test, contrast, values[SIDE_MAIN] - values[SIDE_BASE]);
-            scores[i][j].allowed = fail_over >= 0 && (values[SIDE_MAIN] || values[SIDE_BASE])
-                                       ? test_score(test, contrast, allowed)
-                                       : INFINITY;
-            row_at(diff, i)->significant |= scores[i][j].score > SIGNIFICANT_SCORE;
-        }
+        gate_set_bound(gate);
     }
-    return fail_over < 0 ? NULL
-                         : gate_judge(comparison->session->query->arena, fail_over,
-                                      (const struct gate_scores(*)[2])scores, diff);
-}
-
-static int compare_rows(const void *a, const void *b, void *context)
-{
-    const struct diff_row *x = a, *y = b;
-    const struct query_options *options = context;
-    for (int i = 0; i < 2; i++) {
-        bool by_total = i ^ options->sort_by_total;
-        const int64_t *p = by_total ? x->total : x->self, *q = by_total ? y->total : y->self;
-        double first = fabs((double)p[0] - (double)p[1]),
-               second = fabs((double)q[0] - (double)q[1]);
-        if (first != second)
-            return first > second ? -1 : 1;
-    }
-    return top_compare_names(x->frame.name, y->frame.name, x->values, y->values, options->by.count);
+    err = sorter_visit(&comparison->sorted, judge_row, comparison);
+    return err ? err : gate_finish(gate, scores, comparison->session->query->arena, diff);
 }
 
 struct error *query_diff(const struct query *query, const struct query_options *options,
-                         struct diff *diff)
+                         struct diff *diff, diff_row_fn *visit, void *context)
 {
-    *diff = (struct diff){.whole.frame.name = TEXT("the whole")};
+    *diff = (struct diff){0};
     SCOPED(session_end) struct session session;
     struct plan plans[SIDE_COUNT];
     struct selection selections[SIDE_COUNT];
     struct summary *summaries[] = {&diff->summary, &diff->base};
-    struct query_options unlimited = *options;
-    unlimited.limit = 0;
-    struct comparison comparison = {.session = &session, .options = &unlimited, .diff = diff};
-    struct error *err;
-    if ((err = session_begin(&session, query)) ||
-        (err = plan_init_sides(plans, &session, options, options->normalize, selections,
+    struct error *err = session_begin(&session, query);
+    if (err)
+        return err;
+
+    SCOPED(comparison_deinit)
+    struct comparison comparison = {&session,
+                                    *options,
+                                    diff,
+                                    .whole.row.frame.name = TEXT("the whole"),
+                                    .left = options->limit ?: SIZE_MAX,
+                                    .visit = visit,
+                                    .context = context};
+    size_t keys = options->by.count;
+    comparison.options.limit = 0;
+    diff_rows_init(&comparison.rows, &session, keys);
+    sorter_init(&comparison.sorted, session_spool_options(&session, 1),
+                has_gate(&comparison) ? 0 : options->limit);
+    if (!(comparison.values = arena_array(&session.arena, keys, sizeof(*comparison.values))))
+        return session_error(&session);
+    if ((err = plan_init_sides(plans, &session, options, options->normalize, selections,
                                summaries)) ||
         (err = add_side(&comparison, &plans[SIDE_MAIN], SIDE_MAIN)) ||
         (err = add_side(&comparison, &plans[SIDE_BASE], SIDE_BASE)) ||
         (err = exposure_choose_scale(plans, options, &diff->scaling)))
         return err;
-    diff->row_count = diff->rows.count;
-    if (!(comparison.contrasts =
-              arena_array(&session.arena, diff->row_count + 1, sizeof(*comparison.contrasts))))
-        return session_error(&session);
-    scale_rows(&comparison);
-    if ((err = judge(&comparison, plans)))
-        return err;
 
-    if (diff->row_count)
-        qsort_r(diff->rows.items, diff->rows.count, sizeof(*diff->rows.items), compare_rows,
-                &unlimited);
-    if (options->limit)
-        diff->rows.count = MIN(diff->rows.count, options->limit);
-    return NULL;
+    comparison.test.of_shares = diff->scaling.per == PER_SHARE;
+    comparison.has_both = diff->summary.profiles && diff->base.profiles &&
+                          plans[SIDE_MAIN].members.count && plans[SIDE_BASE].members.count;
+    for (enum side side = 0; !err && comparison.has_both && side < SIDE_COUNT; side++)
+        err = weigh_side(&comparison, &plans[side], side);
+    return err ? err : judge(&comparison);
 }

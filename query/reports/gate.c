@@ -1,81 +1,75 @@
 #include "query/reports/gate.h"
 
-#include "query/reports/significance.h"
-
 #include <math.h>
 
 /* How often the gate may fail when nothing changed: for self values, and for totals. Most changes
  * show first in a function's self, so that gets the larger part. */
 static const double false_failures[] = {0.0025, 0.0008};
 
-/* The scores beyond which growth counts, in self values and in totals. */
-static struct error *find_bounds(struct budget *budget, const struct gate_scores (*scores)[2],
-                                 size_t rows, double bounds[2])
+void gate_init(struct gate *gate, struct arena *arena, double allowed)
 {
-    SCOPED(arena_deinit) struct arena arena = {.budget = budget};
-    struct risks risks = {.arena = &arena};
-    for (int column = 0; column < 2; column++) {
-        for (size_t i = 0; i < rows; i++)
-            if (!risks_add(&risks, scores[i][column].allowed, scores[i][column].score))
-                return arena_error(&arena);
-        bounds[column] = risks_take_bound(&risks, false_failures[column]);
-    }
-    bounds[1] = fmax(bounds[0], bounds[1]); /* a leaf's total is its self */
-    return NULL;
+    *gate = (struct gate){
+        allowed, {.arena = arena}, .worst_name.arena = arena, .worst_points = allowed};
 }
 
-static const char *explain(struct arena *arena, const struct diff *diff,
-                           const struct diff_row *worst, bool in_self, size_t count, double allowed)
+struct error *gate_weigh(struct gate *gate, const struct gate_scores scores[2])
 {
-    bool is_whole = worst == &diff->whole;
-    struct text name = worst->values ? worst->values[0] : worst->frame.name;
+    struct gate_scores own = scores[gate->column];
+    return risks_add(&gate->risks, own.allowed, own.score) ? NULL : arena_error(gate->risks.arena);
+}
+
+void gate_set_bound(struct gate *gate)
+{
+    double bound = risks_take_bound(&gate->risks, false_failures[gate->column]);
+    gate->bounds[gate->column++] = fmax(bound, gate->bounds[0]); /* a leaf's total is its self */
+}
+
+void gate_judge_row(struct gate *gate, const struct gate_scores scores[2], struct diff_row *row)
+{
+    /* Its callers grow with a function, so one that grew by itself is the one to name. */
+    bool in_self = row->self_points > gate->allowed && scores[0].score > gate->bounds[0];
+    if (!in_self && !(row->total_points > gate->allowed && scores[1].score > gate->bounds[1]))
+        return;
+    gate->count++;
+    row->significant = true;
+    double points = in_self ? row->self_points : row->total_points;
+    if (in_self != gate->worst_in_self ? !in_self : points <= gate->worst_points)
+        return;
+    gate->worst_points = points;
+    gate->worst_in_self = in_self;
+    gate->worst_name.size = 0;
+    buffer_append_text(&gate->worst_name,
+                       text_truncate(row->values ? row->values[0] : row->frame.name, 200));
+}
+
+static const char *explain(struct gate *gate, struct arena *arena, const struct diff *diff)
+{
+    struct text name = gate->count ? buffer_text(&gate->worst_name) : diff->whole.frame.name;
     struct buffer sentence = {.arena = arena};
     buffer_printf(&sentence, "the %s%s of %.*s grew by %.2f percentage points",
-                  is_whole  ? ""
-                  : in_self ? "self "
-                            : "total ",
+                  !gate->count          ? ""
+                  : gate->worst_in_self ? "self "
+                                        : "total ",
                   diff->scaling.per == PER_SHARE ? "share" : "cost",
-                  TEXT_ARGS(name.size ? text_truncate(name, 200) : TEXT("(none)")),
-                  in_self ? worst->self_points : worst->total_points);
-    if (count)
-        buffer_printf(&sentence, "; %zu %s by more than %g", count,
-                      count == 1 ? "row grew" : "rows grew", allowed);
+                  TEXT_ARGS(name.size ? name : TEXT("(none)")),
+                  gate->count ? gate->worst_points : diff->whole.total_points);
+    if (gate->count)
+        buffer_printf(&sentence, "; %zu %s by more than %g", gate->count,
+                      gate->count == 1 ? "row grew" : "rows grew", gate->allowed);
     return buffer_text(&sentence).data;
 }
 
-struct error *gate_judge(struct arena *arena, double allowed, const struct gate_scores (*scores)[2],
-                         struct diff *diff)
+struct error *gate_finish(struct gate *gate, const struct gate_scores whole[2], struct arena *arena,
+                          struct diff *diff)
 {
     if (diff->summary.empty || diff->base.empty) {
         diff->failure = diff->summary.empty ? "there is nothing to compare: the selection is empty"
                                             : "there is nothing to compare: the base is empty";
         return NULL;
     }
-    double bounds[2] = {0}, most = allowed;
-    struct error *err = find_bounds(arena->budget, scores, diff->rows.count + 1, bounds);
-    if (err)
-        return err;
-
-    const struct diff_row *worst = NULL;
-    size_t count = 0;
-    bool worst_in_self = false;
-    for (size_t i = 0; i < diff->rows.count; i++) {
-        struct diff_row *row = &diff->rows.items[i];
-        /* Its callers grow with a function, so one that grew by itself is the one to name. */
-        bool in_self = row->self_points > allowed && scores[i][0].score > bounds[0];
-        if (!in_self && !(row->total_points > allowed && scores[i][1].score > bounds[1]))
-            continue;
-        count++;
-        row->significant = true;
-        double points = in_self ? row->self_points : row->total_points;
-        if (in_self != worst_in_self ? in_self : points > most)
-            worst = row, most = points, worst_in_self = in_self;
-    }
-    if (diff->whole.total_points > allowed && scores[diff->rows.count][1].score > bounds[1]) {
-        diff->whole.significant = true;
-        worst = worst ? worst : &diff->whole;
-    }
-    if (worst && !(diff->failure = explain(arena, diff, worst, worst_in_self, count, allowed)))
+    bool has_grown = diff->whole.total_points > gate->allowed && whole[1].score > gate->bounds[1];
+    diff->whole.significant |= has_grown;
+    if ((has_grown || gate->count) && !(diff->failure = explain(gate, arena, diff)))
         return arena_error(arena);
-    return NULL;
+    return buffer_error(&gate->worst_name);
 }

@@ -1,4 +1,5 @@
 /* What a selection holds: its types, attributes, and profiles. */
+#include "base/temporary/sorter.h"
 #include "query/export/export.h"
 #include "query/plan/partition.h"
 #include "query/stacks/stack_walk.h"
@@ -141,24 +142,16 @@ static bool name_set_add(struct name_set *set, struct text text)
     return true;
 }
 
-static int compare_texts(const void *a, const void *b)
+static struct error *keep_names(struct arena *arena, struct name_set *set, size_t limit,
+                                struct names *names)
 {
-    return text_compare(*(const struct text *)a, *(const struct text *)b);
-}
-
-/* Merges a set into `names`, which are in `arena` and have none of its texts yet. */
-static struct error *add_names(struct arena *arena, struct name_set *set, size_t limit,
-                               struct names *names)
-{
-    vector_sort(&set->texts, compare_texts);
-    names->count += set->texts.count;
+    vector_sort(&set->texts, text_compare_items);
+    names->count = set->texts.count;
     for (size_t i = 0; i < set->texts.count && (!limit || i < limit); i++) {
         struct text kept = text_copy(arena, set->texts.items[i]);
         if (!kept.data || !vector_push(arena, &names->items, kept))
             return arena_error(arena);
     }
-    vector_sort(&names->items, compare_texts);
-    names->items.count = limit ? MIN(limit, names->items.count) : names->items.count;
     return NULL;
 }
 
@@ -189,14 +182,15 @@ struct error *query_attributes(const struct query *query, const struct query_opt
                                        !add_keys(&set, candidate->resource_level->labels) ||
                                        !name_set_add(&set, TEXT(KEY_SERVICE_NAME))))
             return session_error(&session);
-    err = add_names(query->arena, &set, options->limit, keys);
+    err = keep_names(query->arena, &set, options->limit, keys);
     return err ? err : plan_finish(&plan, 0);
 }
 
 struct value_search {
-    const struct query *query;
-    const struct query_options *options;
-    struct names *values;
+    struct text key;
+    struct sorter *sorter;
+    struct error *(*visit)(void *context, struct text value);
+    void *context;
 };
 
 static struct error *add_values(void *context, struct plan *plan)
@@ -204,32 +198,43 @@ static struct error *add_values(void *context, struct plan *plan)
     const struct value_search *search = context;
     struct name_set set = {.session = plan->session};
     struct error *err = plan->is_slice ? drop_absent(plan) : NULL;
-    if (err)
-        return err;
-    vector_each (member, &plan->members)
-        if (!name_set_add(&set, member_value(member, search->options->key)))
+    for (size_t i = 0; !err && i < plan->members.count; i++)
+        if (!name_set_add(&set, member_value(&plan->members.items[i], search->key)))
             return session_error(plan->session);
-    return add_names(search->query->arena, &set, search->options->limit, search->values);
+    for (size_t i = 0; !err && i < set.texts.count; i++) {
+        sorter_put_text(search->sorter, set.texts.items[i]);
+        err = sorter_add(search->sorter);
+    }
+    return err;
+}
+
+static struct error *visit_value(void *context, struct text key)
+{
+    const struct value_search *search = context;
+    return search->visit(search->context, sorter_take_text(&key));
 }
 
 struct error *query_values(const struct query *query, const struct query_options *options,
-                           struct names *values)
+                           struct names *values,
+                           struct error *(*visit)(void *context, struct text value), void *context)
 {
     *values = (struct names){0};
-    struct text key = options->key;
-    if (!key.size)
+    if (!options->key.size)
         return error_new(ERROR_USAGE, "name the key of the attribute whose values are wanted");
     SCOPED(session_end) struct session session;
+    SCOPED(sorter_deinit) struct sorter sorter;
+    sorter_init(&sorter, engine_spool_options(query->engine), options->limit);
     struct plan plan;
-    struct value_search search = {query, options, values};
-    text_vector keys = {&key, 1, 1};
+    struct value_search search = {options->key, &sorter, visit, context};
+    text_vector keys = {&search.key, 1, 1};
     struct error *err;
     if ((err = session_begin(&session, query)) ||
-        (err = take_stock(&plan, &session, options, &keys, PLAN_MAY_PARTITION, &values->summary)))
+        (err = take_stock(&plan, &session, options, &keys, PLAN_MAY_PARTITION, &values->summary)) ||
+        (err = plan_visit_partitions(&plan, &keys, add_values, &search)) ||
+        (err = plan_finish(&plan, 0)))
         return err;
-    err = plan.crowded_key.size ? plan_visit_partitions(&plan, &keys, add_values, &search)
-                                : add_values(&search, &plan);
-    return err ? err : plan_finish(&plan, 0);
+    values->count = sorter.count;
+    return sorter_visit(&sorter, visit_value, &search);
 }
 
 /* In `arena`, pointing into the cache. */
@@ -305,101 +310,72 @@ struct error *query_label_sets(const struct query *query, const struct query_opt
     return plan_finish(&plan, 0);
 }
 
-struct listed {
-    struct source_profile profile; /* its id is the one below */
-    uint8_t id_size, id[39];
-    struct text long_id;
-};
-
 struct listing {
-    struct session *session;
-    size_t limit;
-    uint64_t count;
-    VECTOR(struct listed) newest;
+    const struct cache *cache;
+    struct sorter *sorter;
+    struct buffer id; /* in hex */
+    profile_row_fn *visit;
+    void *context;
 };
-
-static struct text id_of(const struct listed *listed)
-{
-    return listed->long_id.size ? listed->long_id
-                                : (struct text){(const char *)listed->id, listed->id_size};
-}
-
-static int compare_listed(const void *a, const void *b)
-{
-    const struct listed *x = a, *y = b;
-    if (x->profile.time != y->profile.time)
-        return x->profile.time > y->profile.time ? -1 : 1;
-    return text_compare(id_of(x), id_of(y));
-}
-
-static void keep_newest(struct listing *listing)
-{
-    vector_sort(&listing->newest, compare_listed);
-    if (listing->limit)
-        listing->newest.count = MIN(listing->newest.count, listing->limit);
-}
 
 static struct error *list_profile(void *context, const struct source_profile *profile)
 {
     struct listing *listing = context;
-    struct arena *arena = &listing->session->arena;
-    struct listed listed = {.profile = *profile};
-    if (profile->id.size <= sizeof(listed.id))
-        memcpy(listed.id, profile->id.data, listed.id_size = (uint8_t)profile->id.size);
-    else if (!(listed.long_id = text_copy(arena, profile->id)).data)
-        return arena_error(arena);
-    listing->count++;
-    if (listing->limit && listing->newest.count / 2 > listing->limit)
-        keep_newest(listing);
-    return vector_push(arena, &listing->newest, listed) ? NULL : arena_error(arena);
+    listing->id.size = 0;
+    buffer_append_hex(&listing->id, profile->id);
+    if (listing->id.failed)
+        return buffer_error(&listing->id);
+    sorter_put_number(listing->sorter, (uint64_t)INT64_MAX - (uint64_t)profile->time);
+    sorter_put_text(listing->sorter, buffer_text(&listing->id));
+    sorter_put_bytes(listing->sorter, profile, sizeof(*profile));
+    return sorter_add(listing->sorter);
 }
 
-static bool describe_profile(struct session *session, const struct listed *listed,
-                             struct profile_row *row)
+static struct error *describe_profile(void *context, struct text key)
 {
-    const struct source_profile *profile = &listed->profile;
-    const struct cache *cache = session->cache;
+    const struct listing *listing = context;
+    struct source_profile profile;
+    sorter_take_number(&key);
+    struct text id = sorter_take_text(&key);
+    sorter_take_bytes(&key, &profile, sizeof(profile));
+
+    const struct cache *cache = listing->cache;
     const struct series_entry *series =
-        cache->series.items[numbering_find(&cache->series_ids, profile->series)];
+        cache->series.items[numbering_find(&cache->series_ids, profile.series)];
     const struct text *url = labels_find(series->level->labels, TEXT("pprof.profile.doc_url"));
-    *row = (struct profile_row){
-        .id = text_to_hex(session->query->arena, id_of(listed)),
-        .kind = text_of(kind_name(profile->redundant ? KIND_OTHER : series->measure.kind)),
-        .time = profile->time,
-        .duration = saturate(profile->duration),
-        .samples = profile->samples,
-        .total = profile->total,
-        .nanoseconds = profile->redundant ? 0 : series->measure.nanoseconds};
-    return row->id.data && keep_type(session, series->type, &row->type) &&
-           session_keep(session, series->level->service_name, &row->service_name) &&
-           session_keep(session, series->host_name, &row->host_name) &&
-           session_keep(session, series->comments, &row->comments) &&
-           session_keep(session, url ? *url : TEXT(""), &row->doc_url);
+    struct profile_row row = {
+        .id = id,
+        .service_name = series->level->service_name,
+        .host_name = series->host_name,
+        .kind = text_of(kind_name(profile.redundant ? KIND_OTHER : series->measure.kind)),
+        .type = *series->type,
+        .time = profile.time,
+        .duration = saturate(profile.duration),
+        .samples = profile.samples,
+        .total = profile.total,
+        .nanoseconds = profile.redundant ? 0 : series->measure.nanoseconds,
+        .comments = series->comments,
+        .doc_url = url ? *url : TEXT("")};
+    return listing->visit(listing->context, &row);
 }
 
 struct error *query_profiles(const struct query *query, const struct query_options *options,
-                             struct profiles *profiles)
+                             struct summary *summary, profile_row_fn *visit, void *context)
 {
-    *profiles = (struct profiles){0};
     SCOPED(session_end) struct session session;
+    SCOPED(sorter_deinit) struct sorter sorter;
+    sorter_init(&sorter, engine_spool_options(query->engine), options->limit);
     struct plan plan;
     struct naming naming = naming_for(&session, options);
-    struct listing listing = {.session = &session, .limit = options->limit};
-    struct error *err;
-    if ((err = session_begin(&session, query)) ||
-        (err = plan_init(&plan, &session, &options->selection, NULL, PLAN_SAMPLES_ONLY,
-                         &profiles->summary)) ||
+    struct error *err = session_begin(&session, query);
+    struct listing listing = {session.cache, &sorter, {.arena = &session.arena}, visit, context};
+    if (err ||
+        (err = plan_init(&plan, &session, &options->selection, NULL, PLAN_SAMPLES_ONLY, summary)) ||
         (err = plan_filter_stacks(&plan, &naming, (struct text){0})) ||
         (err = plan_visit_profiles(&plan, list_profile, &listing)))
         return err;
-    keep_newest(&listing);
-    if (!vector_extend(query->arena, &profiles->rows, listing.newest.count))
-        return session_error(&session);
-    for (size_t i = 0; i < listing.newest.count; i++)
-        if (!describe_profile(&session, &listing.newest.items[i], &profiles->rows.items[i]))
-            return session_error(&session);
-    plan.found_events = listing.count;
+    plan.found_events = sorter.count;
     err = plan_finish(&plan, 0);
-    profiles->summary.profiles = listing.count;
-    return err;
+    summary->profiles = sorter.count;
+    return err ? err : sorter_visit(&sorter, describe_profile, &listing);
 }

@@ -1,11 +1,8 @@
 /* Sums over time: timelines, and heat maps of what happens within each second. */
 #include "base/units.h"
 #include "query/plan/coverage.h"
-#include "query/plan/snapshots.h"
-#include "query/reports/top.h"
+#include "query/reports/timeline_sums.h"
 #include "query/stacks/stack_walk.h"
-
-#include <stdlib.h>
 
 static int64_t floor_divide(int64_t number, int64_t divisor)
 {
@@ -111,121 +108,53 @@ static struct error *lay_out(const struct plan *plan, const struct query_options
                      format_duration(step).text, format_integer(TIMELINE_MAX_BUCKETS).text);
 }
 
-struct ranked_series {
-    struct timeline_series series;
-    uint32_t group;
-};
-
-static int compare_series(const void *a, const void *b, void *keys)
-{
-    const struct timeline_series *x = a, *y = b;
-    if (llabs(x->total) != llabs(y->total))
-        return llabs(x->total) > llabs(y->total) ? -1 : 1;
-    return top_compare_names(TEXT(""), TEXT(""), x->values, y->values, *(const size_t *)keys);
-}
-
-/* Adds a series for each group with values, up to the limit. `of_group` gets the index of each. */
-static struct error *add_series(struct plan *plan, const struct query_options *options,
-                                const text_vector *values, const sum_vector *sums,
-                                struct timeline *timeline, u32_vector *of_group)
-{
-    struct session *session = plan->session;
-    struct arena *arena = session->query->arena;
-    size_t keys = options->by.count;
-    VECTOR(struct ranked_series) ranked = {0};
-    vector_each (sum, sums) {
-        uint32_t *index = &of_group->items[sum->group];
-        struct ranked_series first = {{.values = keys ? &values->items[sum->group * keys] : NULL},
-                                      sum->group};
-        if (!sum->value)
-            continue;
-        if (!*index && !vector_push(&session->arena, &ranked, first))
-            return session_error(session);
-        *index = *index ? *index : (uint32_t)ranked.count;
-        assert(*index <= ranked.count && ranked.items);
-        ranked.items[*index - 1].series.total += sum->value;
-    }
-    if (ranked.count)
-        qsort_r(ranked.items, ranked.count, sizeof(*ranked.items), compare_series, &keys);
-
-    memset(of_group->items, 0xff, of_group->count * sizeof(*of_group->items));
-    for (size_t i = 0; i < ranked.count; i++) {
-        struct timeline_series series = ranked.items[i].series;
-        if (options->limit && i > options->limit) {
-            vector_last(&timeline->series)->total += series.total;
-        } else {
-            series.other = options->limit && i == options->limit;
-            struct text *none = series.other ? arena_array(arena, keys, sizeof(*none)) : NULL;
-            for (size_t key = 0; none && key < keys; key++)
-                none[key] = TEXT("");
-            series.values = series.other ? none : series.values;
-            series.points = arena_array(arena, timeline->buckets, sizeof(*series.points));
-            if (!series.points || (series.other && !none) ||
-                !vector_push(arena, &timeline->series, series))
-                return arena_error(arena);
-        }
-        of_group->items[ranked.items[i].group] = (uint32_t)timeline->series.count - 1;
-    }
-    return NULL;
-}
-
-static struct error *start(struct session *session, const struct query_options *options,
-                           struct plan *plan, struct summary *summary)
-{
-    struct naming naming = naming_for(session, options);
-    struct error *err =
-        plan_init(plan, session, &options->selection, &options->by, PLAN_ONE_TYPE, summary);
-    return err ? err : plan_filter_stacks(plan, &naming, options->function);
-}
-
-struct error *query_timeline(const struct query *query, const struct query_options *options,
-                             struct timeline *timeline)
+/* Without a visitor, the points go into the timeline. */
+static struct error *make_timeline(const struct query *query, const struct query_options *options,
+                                   struct timeline *timeline, const struct point_visitor *visitor)
 {
     *timeline = (struct timeline){.step = options->step};
     SCOPED(session_end) struct session session;
+    struct naming naming = naming_for(&session, options);
     struct plan plan;
-    text_vector values;
-    size_t groups;
     struct interval extent;
     struct error *err;
+    unsigned flags = PLAN_ONE_TYPE | (options->by.count ? PLAN_MAY_PARTITION : 0);
     if ((err = session_begin(&session, query)) ||
-        (err = start(&session, options, &plan, &timeline->summary)) ||
-        (err = plan_group(&plan, &options->by, &values, &groups)) ||
+        (err = plan_init(&plan, &session, &options->selection, &options->by, flags,
+                         &timeline->summary)) ||
+        (err = plan_filter_stacks(&plan, &naming, options->function)) ||
         (err = find_extent(&plan, &extent)))
         return err;
     if (timeline->step <= 0)
         timeline->step = choose_step(&plan, extent, options->buckets);
 
-    struct source_grouping by_time = {.origin = options->origin, .step = timeline->step};
-    bool averaged = timeline->summary.averaged;
-    u32_vector of_group = {0};
-    sum_vector sums;
-    int64_t first = 0, total = 0;
-    if (!vector_extend(&session.arena, &of_group, groups + 1))
-        return session_error(&session);
-    if ((err = plan_sum(&plan, averaged ? &(struct source_grouping){0} : &by_time, &sums)) ||
-        (err = lay_out(&plan, options, extent, timeline, &first)) ||
-        (err = add_series(&plan, options, &values, &sums, timeline, &of_group)) ||
-        (averaged && (err = plan_average_buckets(&plan, of_group.items, timeline))))
+    int64_t first = 0;
+    SCOPED(timeline_sums_deinit) struct timeline_sums sums = {0};
+    if ((err = lay_out(&plan, options, extent, timeline, &first)) ||
+        (err = timeline_sums_init(&sums, &plan, options, timeline, first, visitor)))
         return err;
-
-    for (size_t i = 0; !averaged && i < sums.count; i++) {
-        const struct source_sum *sum = &sums.items[i];
-        uint64_t bucket = sum->key - (uint64_t)first;
-        if (of_group.items[sum->group] != UINT32_MAX && bucket < timeline->buckets)
-            timeline->series.items[of_group.items[sum->group]].points[bucket] += sum->value;
-    }
-    vector_each (series, &timeline->series) {
-        total += series->total;
-        series->total = plan_value(&plan, series->total);
-    }
     vector_each (span, &plan.spans)
         timeline->timestamps |= span->timestamps;
     if (!(timeline->covered = arena_array(query->arena, timeline->buckets, sizeof(int64_t))))
         return arena_error(query->arena);
-    err = plan_cover_buckets(&plan, timeline->start, timeline->step, timeline->buckets,
-                             timeline->covered);
-    return err ? err : plan_finish(&plan, total);
+    if ((err = plan_cover_buckets(&plan, timeline->start, timeline->step, timeline->buckets,
+                                  timeline->covered)) ||
+        (err = plan_finish(&plan, sums.total)))
+        return err;
+    session_pause(&session);
+    return visitor ? timeline_sums_visit(&sums) : NULL;
+}
+
+struct error *query_timeline(const struct query *query, const struct query_options *options,
+                             struct timeline *timeline)
+{
+    return make_timeline(query, options, timeline, NULL);
+}
+
+struct error *query_timeline_points(const struct query *query, const struct query_options *options,
+                                    struct timeline *timeline, struct point_visitor visitor)
+{
+    return make_timeline(query, options, timeline, &visitor);
 }
 
 struct error *query_heatmap(const struct query *query, const struct query_options *options,

@@ -1,6 +1,7 @@
 /* Sums by symbol or by attribute: top tables, callers and callees, and binaries without names. */
 #include "query/reports/top.h"
 
+#include "base/temporary/sorter.h"
 #include "query/plan/coverage.h"
 #include "query/plan/partition.h"
 #include "query/reports/shares.h"
@@ -34,8 +35,9 @@ static int compare_amounts(struct amounts a, struct amounts b, bool by_total)
     return 0;
 }
 
-int top_compare_names(struct text a, struct text b, const struct text *a_values,
-                      const struct text *b_values, size_t count)
+/* By name, or by their `count` values, with the missing last. */
+static int compare_names(struct text a, struct text b, const struct text *a_values,
+                         const struct text *b_values, size_t count)
 {
     int order = count ? 0 : text_compare(a, b);
     for (size_t i = 0; !order && i < count; i++)
@@ -49,7 +51,7 @@ static int compare_ranked(const void *a, const void *b, void *context)
     const struct ranked *x = a, *y = b;
     const struct ranking *ranking = context;
     int order = compare_amounts(x->amounts, y->amounts, ranking->by_total);
-    return order ? order : top_compare_names(x->name, y->name, x->values, y->values, ranking->keys);
+    return order ? order : compare_names(x->name, y->name, x->values, y->values, ranking->keys);
 }
 
 static void sort_and_cut(struct ranking *ranking, size_t count)
@@ -174,89 +176,53 @@ static struct error *fill_rows(struct plan *plan, const struct query_options *op
     return err ? err : describe_all(&naming, &ranking, &top->rows);
 }
 
-struct error *top_of_plan(struct plan *plan, const struct query_options *options, struct top *top)
-{
-    int64_t total;
-    struct error *err = fill_rows(plan, options, top, &total);
-    return err ? err : plan_finish(plan, total);
-}
-
 static struct error *cover_rows(struct plan *plan, struct top *top)
 {
     size_t groups = 0;
     vector_each (member, &plan->members)
         groups = MAX(groups, (size_t)member->group + 1);
     int64_t *covered;
-    struct error *err = plan_cover_groups(plan, groups, &covered);
-    if (err)
+    struct error *err;
+    if ((err = plan_survey(plan)) || (err = plan_cover_groups(plan, groups, &covered)))
         return err;
     vector_each (row, &top->rows)
         row->covered = covered[row->group];
     return NULL;
 }
 
-static struct error *fill_top(struct plan *plan, const struct query_options *options,
-                              struct top *top)
-{
-    struct error *err = top_of_plan(plan, options, top);
-    return !err && options->by.count && summary_has_cores(plan->summary) ? cover_rows(plan, top)
-                                                                         : err;
-}
-
 struct gathering {
     struct plan *whole;
     const struct query_options *options;
-    struct top *top;
+    top_part_fn *visit;
+    void *context;
     int64_t total;
 };
-
-static int compare_group_rows(const void *a, const void *b, void *keys)
-{
-    const struct top_row *x = a, *y = b;
-    if (llabs(x->total) != llabs(y->total))
-        return llabs(x->total) > llabs(y->total) ? -1 : 1;
-    return top_compare_names(TEXT(""), TEXT(""), x->values, y->values, *(const size_t *)keys);
-}
 
 static struct error *gather_partition(void *context, struct plan *plan)
 {
     struct gathering *gathering = context;
     struct plan *whole = gathering->whole;
-    struct top part = {0}, *top = gathering->top;
-    size_t keys = gathering->options->by.count, limit = gathering->options->limit;
+    struct top part = {0};
     int64_t total;
-    struct error *err;
-    if ((err = fill_rows(plan, gathering->options, &part, &total)) || (err = plan_survey(plan)) ||
-        (err = cover_rows(plan, &part)))
+    struct error *err = fill_rows(plan, gathering->options, &part, &total);
+    if (err)
         return err;
     gathering->total = saturating_add(gathering->total, total);
-    whole->magnitude = saturating_add(whole->magnitude, plan->magnitude);
-    whole->found_events |= plan->found_events;
-    top->row_count += part.row_count;
-
-    struct arena *arena = whole->session->query->arena;
-    vector_each (row, &part.rows) {
-        struct text *values = arena_array(arena, keys, sizeof(*values));
-        bool ok = values;
-        for (size_t i = 0; ok && i < keys; i++)
-            ok = session_keep(whole->session, row->values[i], &values[i]);
-        row->values = values;
-        if (!ok || !vector_push(arena, &top->rows, *row))
-            return arena_error(arena);
+    if (plan != whole) {
+        whole->magnitude = saturating_add(whole->magnitude, plan->magnitude);
+        whole->found_events |= plan->found_events;
     }
-    if (top->rows.count)
-        qsort_r(top->rows.items, top->rows.count, sizeof(*top->rows.items), compare_group_rows,
-                &keys);
-    top->rows.count = limit ? MIN(top->rows.count, limit) : top->rows.count;
-    return NULL;
+    return gathering->visit(gathering->context, plan, &part);
 }
 
-static struct error *fill_top_in_passes(struct plan *plan, const struct query_options *options,
-                                        struct top *top)
+struct error *top_in_parts(struct plan *plan, const struct query_options *options,
+                           top_part_fn *visit, void *context)
 {
-    struct gathering gathering = {plan, options, top, 0};
+    struct gathering gathering = {plan, options, visit, context, 0};
     /* The first sum leaves absurd series out, for all passes alike. */
-    struct error *err = plan_sum(plan, &(struct source_grouping){0}, &(sum_vector){0});
+    struct error *err = plan->crowded_key.size
+                            ? plan_sum(plan, &(struct source_grouping){0}, &(sum_vector){0})
+                            : NULL;
     plan->found_events = false;
     if (err || (err = plan_visit_partitions(plan, &options->by, gather_partition, &gathering)) ||
         (err = plan_check_magnitude(plan->magnitude)))
@@ -271,21 +237,90 @@ static struct error *note_strays(struct plan *plan)
     return err ? err : plan_note_strays(plan, usual, "that time does not count for cores");
 }
 
-struct error *query_top(const struct query *query, const struct query_options *options,
-                        struct top *top)
+/* Where the parts of a top table go: as they are if there is only one, else through the sorter. */
+struct collection {
+    const struct query_options *options;
+    struct top *top;
+    struct sorter sorter;
+    struct text *values; /* of the row that is visited */
+    top_row_fn *visit;
+    void *context;
+};
+
+static void collection_deinit(struct collection *collection)
 {
+    sorter_deinit(&collection->sorter);
+}
+
+static struct error *collect_part(void *context, struct plan *plan, struct top *part)
+{
+    struct collection *collection = context;
+    size_t keys = collection->options->by.count;
+    bool has_cores = text_is(plan->summary->unit, "nanoseconds") && !plan->summary->averaged;
+    struct error *err = keys && has_cores ? cover_rows(plan, part) : NULL;
+    collection->top->row_count += part->row_count;
+    if (!plan->is_slice)
+        collection->top->rows = part->rows;
+    for (size_t i = 0; !err && plan->is_slice && i < part->rows.count; i++) {
+        const struct top_row *row = &part->rows.items[i];
+        sorter_put_number(&collection->sorter, ~(uint64_t)llabs(row->total));
+        sorter_put_texts(&collection->sorter, row->values, keys);
+        sorter_put_number(&collection->sorter, (uint64_t)row->total);
+        sorter_put_number(&collection->sorter, (uint64_t)row->covered);
+        err = sorter_add(&collection->sorter);
+    }
+    return err;
+}
+
+static struct error *visit_sorted_row(void *context, struct text key)
+{
+    struct collection *collection = context;
+    struct top_row row = {frame_named(TEXT("")), .values = collection->values};
+    sorter_take_number(&key);
+    sorter_take_texts(&key, collection->values, collection->options->by.count);
+    row.self = row.total = (int64_t)sorter_take_number(&key);
+    row.covered = (int64_t)sorter_take_number(&key);
+    return collection->visit(collection->context, &row);
+}
+
+static struct error *collect(const struct query *query, unsigned flags,
+                             struct collection *collection)
+{
+    const struct query_options *options = collection->options;
+    struct top *top = collection->top;
     SCOPED(session_end) struct session session;
     struct plan plan;
     struct error *err;
-    unsigned flags = PLAN_ONE_TYPE | (options->by.count ? PLAN_MAY_PARTITION : 0);
     *top = (struct top){0};
     if ((err = session_begin(&session, query)) ||
         (err =
              plan_init(&plan, &session, &options->selection, &options->by, flags, &top->summary)) ||
-        (err = (plan.crowded_key.size ? fill_top_in_passes : fill_top)(&plan, options, top)) ||
+        (err = top_in_parts(&plan, options, collect_part, collection)) ||
         (options->by.count && summary_has_cores(&top->summary) && (err = note_strays(&plan))))
         return err;
     return shares_use_labelled_base(&plan, options);
+}
+
+struct error *query_top(const struct query *query, const struct query_options *options,
+                        struct top *top)
+{
+    return collect(query, PLAN_ONE_TYPE, &(struct collection){options, .top = top});
+}
+
+struct error *query_top_rows(const struct query *query, const struct query_options *options,
+                             struct top *top, top_row_fn *visit, void *context)
+{
+    size_t keys = options->by.count;
+    SCOPED(collection_deinit)
+    struct collection collection = {options, top, .visit = visit, .context = context};
+    sorter_init(&collection.sorter, engine_spool_options(query->engine), options->limit);
+    if (!(collection.values = arena_array(query->arena, keys, sizeof(*collection.values))))
+        return arena_error(query->arena);
+    struct error *err =
+        collect(query, PLAN_ONE_TYPE | (keys ? PLAN_MAY_PARTITION : 0), &collection);
+    for (size_t i = 0; !err && i < top->rows.count; i++)
+        err = visit(context, &top->rows.items[i]);
+    return err ? err : sorter_visit(&collection.sorter, visit_sorted_row, &collection);
 }
 
 struct error *query_callers(const struct query *query, const struct query_options *options,

@@ -3,11 +3,10 @@
 
 #include "query/plan/plan.h"
 
-/* Fills `top` but for its summary, which is the plan's, and finishes the plan. The plan must have
- * been made with `options->by` as its keys. */
-MUST_CHECK struct error *top_of_plan(struct plan *plan, const struct query_options *options,
-                                     struct top *top);
+/* Gets some rows of a top table with no summary, and the plan or the slice that they are of. */
+typedef struct error *top_part_fn(void *context, struct plan *plan, struct top *part);
 
-/* Orders rows that weigh the same: by name, or by their `count` values, with the missing last. */
-int top_compare_names(struct text a, struct text b, const struct text *a_values,
-                      const struct text *b_values, size_t count);
+/* Visits a top table in one part, or in several if the plan has a crowded key, and finishes the
+ * plan. The limit is for each part. The plan must have been made with `options->by` as its keys. */
+MUST_CHECK struct error *top_in_parts(struct plan *plan, const struct query_options *options,
+                                      top_part_fn *visit, void *context);

@@ -2,15 +2,39 @@
 #include "query/reports/exposure.h"
 #include "query/reports/shares.h"
 #include "query/trees/tree_search.h"
+#include "query/trees/whole_tree.h"
 
 struct writing {
     struct session *session;
     struct plan *plans;
     int sides;
+    const struct query_options *options;
+    struct naming naming;
+    u32_vector tree_frames; /* for each frame of the cache, its index in the tree's, or 0 */
+    struct rounding roundings[SIDE_COUNT];
+    /* Of a tree that was searched for. */
     const struct tree_growth *growth;
     const spread_leaf_vector *leaves;
-    u32_vector tree_frames; /* for each frame of the cache, its index in the tree's, or 0 */
 };
+
+/* Finishes the plans, and what the tree says about itself. */
+static struct error *begin_tree(struct writing *writing, const int64_t totals[SIDE_COUNT],
+                                struct tree *tree)
+{
+    struct session *session = writing->session;
+    struct error *err = NULL;
+    for (int side = 0; !err && side < writing->sides; side++)
+        err = plan_finish(&writing->plans[side], totals[side]);
+    if (err || (err = writing->sides == SIDE_COUNT
+                          ? exposure_choose_scale(writing->plans, writing->options, &tree->scaling)
+                          : shares_use_labelled_base(writing->plans, writing->options)))
+        return err;
+    session_pause(session);
+    bool ok = vector_extend(&session->arena, &writing->tree_frames, session->cache->frames.count) &&
+              vector_push(session->query->arena, &tree->frames, frame_named(TEXT("total"))) &&
+              vector_push(session->query->arena, &tree->frames, frame_named(TEXT("other")));
+    return ok ? NULL : session_error(session);
+}
 
 static struct error *add_frame(struct writing *writing, uint32_t frame, struct tree *tree,
                                uint32_t *index)
@@ -20,8 +44,7 @@ static struct error *add_frame(struct writing *writing, uint32_t frame, struct t
         if (!vector_extend(writing->session->query->arena, &tree->frames, tree->frames.count + 1))
             return session_error(writing->session);
         *known = (uint32_t)tree->frames.count - 1;
-        struct error *err =
-            naming_describe(writing->growth->merge.naming, frame, vector_last(&tree->frames));
+        struct error *err = naming_describe(&writing->naming, frame, vector_last(&tree->frames));
         if (err)
             return err;
     }
@@ -127,20 +150,16 @@ static struct error *write_nodes(struct writing *writing, struct tree *tree)
     struct session *session = writing->session;
     struct pending root = {.shown = writing->growth->shown.items};
     pending_vector stack = {0};
-    struct rounding roundings[SIDE_COUNT] = {0};
     memcpy(root.node.self, root.shown->self, sizeof(root.node.self));
-    if (!vector_push(&session->arena, &stack, root) ||
-        !vector_extend(&session->arena, &writing->tree_frames, session->cache->frames.count) ||
-        !vector_push(session->query->arena, &tree->frames, frame_named(TEXT("total"))) ||
-        !vector_push(session->query->arena, &tree->frames, frame_named(TEXT("other"))))
+    if (!vector_push(&session->arena, &stack, root))
         return session_error(session);
 
     while (stack.count) {
         struct pending next = stack.items[--stack.count];
         struct error *err;
         for (int side = 0; side < writing->sides; side++)
-            next.node.total[side] = next.node.self[side] =
-                rounding_next(&roundings[side], &writing->plans[side], next.node.self[side]);
+            next.node.total[side] = next.node.self[side] = rounding_next(
+                &writing->roundings[side], &writing->plans[side], next.node.self[side]);
         if (next.kind != PENDING_OTHER && next.node.depth &&
             (err = add_frame(writing, next.frame, tree, &next.node.frame)))
             return err;
@@ -155,45 +174,118 @@ static struct error *write_nodes(struct writing *writing, struct tree *tree)
     return NULL;
 }
 
-static struct error *make_tree(struct plan *plans, int sides, const struct query_options *options,
-                               struct tree *tree)
+static struct error *write_heaviest(struct writing *writing, struct tree *tree)
 {
-    struct session *session = plans->session;
-    struct naming naming = naming_for(session, options);
     SCOPED(tree_search_deinit) struct tree_search search;
-    struct error *err = tree_search_init(&search, plans, sides, &naming, options);
-    for (int side = 0; !err && side < sides; side++)
-        err = plan_finish(&plans[side], search.totals[side]);
-    if (err)
-        return err;
-    if ((err = sides == SIDE_COUNT ? exposure_choose_scale(plans, options, &tree->scaling)
-                                   : shares_use_labelled_base(plans, options)))
-        return err;
-    session_pause(session);
-    if (!search.growth.is_found && plans->found_events &&
-        (err = plan_note_missing(plans, search.growth.missing)))
-        return err;
-    return write_nodes(&(struct writing){session, plans, sides, .growth = &search.growth,
-                                         .leaves = &search.leaves},
-                       tree);
-}
-
-struct error *query_tree(const struct query *query, const struct query_options *options,
-                         struct tree *tree)
-{
-    *tree = (struct tree){0};
-    SCOPED(session_end) struct session session;
-    struct plan plan;
     struct error *err;
-    if ((err = session_begin(&session, query)) ||
-        (err =
-             plan_init(&plan, &session, &options->selection, NULL, PLAN_ONE_TYPE, &tree->summary)))
+    if ((err = tree_search_init(&search, writing->plans, writing->sides, &writing->naming,
+                                writing->options)) ||
+        (err = begin_tree(writing, search.totals, tree)) ||
+        (!search.growth.is_found && writing->plans->found_events &&
+         (err = plan_note_missing(writing->plans, search.growth.missing))))
         return err;
-    return make_tree(&plan, 1, options, tree);
+    struct writing searched = *writing;
+    searched.growth = &search.growth;
+    searched.leaves = &search.leaves;
+    return write_nodes(&searched, tree);
 }
 
-struct error *query_diff_tree(const struct query *query, const struct query_options *options,
-                              struct tree *tree)
+/* A node on the path to the current one. */
+struct ancestor {
+    size_t path_size;
+    uint32_t id, frame; /* in the cache */
+};
+
+/* Passes on the nodes of a whole tree. Those that lead to the option `root` wait for it. */
+struct passing {
+    struct writing *writing;
+    struct tree *tree;
+    struct text root;     /* that path, in the form of a whole_node's */
+    size_t deepest_found; /* of its names */
+    VECTOR(struct ancestor) ancestors;
+    uint32_t count;
+    tree_node_fn *visit;
+    void *context;
+};
+
+/* A total is rounded as the sum of the self values that are about to be. */
+static struct error *pass_node(struct passing *passing, size_t depth,
+                               const int64_t self[SIDE_COUNT], const int64_t total[SIDE_COUNT])
+{
+    struct writing *writing = passing->writing;
+    struct ancestor *own = &passing->ancestors.items[depth];
+    struct tree_node node = {TREE_FRAME_ROOT, depth ? own[-1].id : 0, .depth = (uint32_t)depth};
+    if ((own->id = passing->count++) == UINT32_MAX)
+        return error_new(ERROR_TOO_LARGE, "the tree has over 2^32 nodes; set a limit with nodes");
+    for (int side = 0; side < writing->sides; side++) {
+        struct rounding *rounding = &writing->roundings[side], ahead = *rounding;
+        node.total[side] = rounding_next(&ahead, &writing->plans[side], total[side]);
+        node.self[side] = rounding_next(rounding, &writing->plans[side], self[side]);
+    }
+    struct error *err = depth ? add_frame(writing, own->frame, passing->tree, &node.frame) : NULL;
+    return err ? err : passing->visit(passing->context, &node);
+}
+
+static struct error *meet_node(void *context, const struct whole_node *node)
+{
+    struct passing *passing = context;
+    struct session *session = passing->writing->session;
+    struct text path = node->path;
+    if (text_shared_size(path, passing->root) < MIN(path.size, passing->root.size))
+        return NULL;
+    const char *parent_end = path.size ? memrchr(path.data, 0, path.size - 1) : NULL;
+    size_t parent_size = parent_end ? (size_t)(parent_end - path.data) + 1 : 0;
+    while (passing->ancestors.count && vector_last(&passing->ancestors)->path_size > parent_size)
+        passing->ancestors.count--;
+    size_t depth = passing->ancestors.count;
+    if (!vector_push(&session->arena, &passing->ancestors,
+                     (struct ancestor){path.size, .frame = node->frame}))
+        return session_error(session);
+    passing->deepest_found = MAX(passing->deepest_found, depth);
+    if (path.size < passing->root.size)
+        return NULL;
+    struct error *err = NULL;
+    for (size_t i = 0; !err && path.size == passing->root.size && i < depth; i++)
+        err = pass_node(passing, i, (int64_t[SIDE_COUNT]){0}, node->total);
+    return err ? err : pass_node(passing, depth, node->self, node->total);
+}
+
+static struct error *pass_all(struct passing *passing)
+{
+    struct writing *writing = passing->writing;
+    const struct query_options *options = writing->options;
+    struct buffer root = {.arena = &writing->session->arena};
+    /* A function is the root's only child, so a tree that lacks it ends as if that were asked for.
+     */
+    text_vector names = options->root;
+    if (!names.count && options->function.size)
+        names = (text_vector){(struct text *)&options->function, 1, 1};
+    vector_each (name, &names) {
+        buffer_append_text(&root, *name);
+        buffer_append(&root, "", 1);
+    }
+    if (!(passing->root = buffer_text(&root)).data)
+        return buffer_error(&root);
+
+    SCOPED(whole_tree_deinit) struct whole_tree whole;
+    struct whole_tree_options view = {options->inverted, .function = options->function};
+    struct error *err;
+    if ((err = whole_tree_init(&whole, writing->plans, writing->sides, &writing->naming, view)) ||
+        (err = begin_tree(writing, whole.totals, passing->tree)) ||
+        (err = whole_tree_visit(&whole, (struct whole_node_visitor){meet_node, passing})) ||
+        passing->count)
+        return err;
+    bool lacks_function =
+        options->function.size && naming_find(&writing->naming, options->function) == ID_ABSENT;
+    struct text missing = lacks_function ? options->function : names.items[passing->deepest_found];
+    if (writing->plans->found_events && (err = plan_note_missing(writing->plans, missing)))
+        return err;
+    return passing->visit(passing->context, &(struct tree_node){0});
+}
+
+/* Without a visitor, the nodes go into the tree. */
+static struct error *make_tree(const struct query *query, const struct query_options *options,
+                               int sides, struct tree *tree, tree_node_fn *visit, void *context)
 {
     *tree = (struct tree){0};
     SCOPED(session_end) struct session session;
@@ -202,8 +294,35 @@ struct error *query_diff_tree(const struct query *query, const struct query_opti
     struct summary *summaries[] = {&tree->summary, &tree->base};
     struct error *err;
     if ((err = session_begin(&session, query)) ||
-        (err =
-             plan_init_sides(plans, &session, options, options->normalize, selections, summaries)))
+        (err = sides == SIDE_COUNT ? plan_init_sides(plans, &session, options, options->normalize,
+                                                     selections, summaries)
+                                   : plan_init(plans, &session, &options->selection, NULL,
+                                               PLAN_ONE_TYPE, &tree->summary)))
         return err;
-    return make_tree(plans, SIDE_COUNT, options, tree);
+    struct writing writing = {&session, plans, sides, options,
+                              .naming = naming_for(&session, options)};
+    return visit ? pass_all(&(struct passing){&writing, tree, .visit = visit, .context = context})
+                 : write_heaviest(&writing, tree);
+}
+
+struct error *query_tree(const struct query *query, const struct query_options *options,
+                         struct tree *tree)
+{
+    return make_tree(query, options, 1, tree, NULL, NULL);
+}
+
+struct error *query_diff_tree(const struct query *query, const struct query_options *options,
+                              struct tree *tree)
+{
+    return make_tree(query, options, SIDE_COUNT, tree, NULL, NULL);
+}
+
+struct error *query_tree_nodes(const struct query *query, const struct query_options *options,
+                               struct tree *tree, tree_node_fn *visit, void *context)
+{
+    struct error *err = make_tree(query, options, options->has_base ? SIDE_COUNT : 1, tree,
+                                  options->nodes ? NULL : visit, context);
+    for (size_t i = 0; !err && i < tree->nodes.count; i++)
+        err = visit(context, &tree->nodes.items[i]);
+    return err;
 }

@@ -23,7 +23,7 @@ static struct error *answer_report(struct request *request)
     if (!strcmp(options_text(&given, OPTION_REPORT_FORMAT), "json"))
         return report_json(&query, report, &options, api_reply(request, TABLE_JSON));
 
-    struct result_table table;
+    SCOPED(result_table_deinit) struct result_table table = {0};
     if ((err = report_tabulate(&query, report, &options, &table)))
         return err;
     enum table_format format = (enum table_format)options_integer(&given, OPTION_REPORT_FORMAT);

@@ -9,7 +9,7 @@ import pytest
 
 from support import answers, pprof
 from support.model import NOON, SECOND, cpu_profile
-from support.product import Database, Server, is_sanitized, wait_until
+from support.product import Database, Server, is_sanitized
 
 LEAST = ("--memory", "32MiB")
 STACKS = 200_000
@@ -44,9 +44,6 @@ def large(tmp_path_factory):
         for n in range(SMALL_PROFILES)
     ]
     db.load(small)
-    # Building summaries would compete for the memory that the tests leave.
-    with Server(db) as server:
-        wait_until(lambda: not server.get("/api/v1/status").json()["unsummarized_samples"])
     return db, stacks + Counter({("f0_0", "tick"): SMALL_PROFILES})
 
 
@@ -97,6 +94,32 @@ def test_trees_are_those_that_ample_memory_gives(large):
     assert all(whole[path] == sums for path, sums in shown.items())
     lightest = min(total for _, total in shown.values())
     assert all(total <= lightest for path, (_, total) in whole.items() if path not in shown)
+
+
+def test_trees_with_no_limit_and_folded_rows(large, serve):
+    db, stacks = large
+    store = answers.Store(serve(*LEAST, db=db))
+    assert answers.paths(store.ask("tree", nodes=0)) == answers.tree_of(selected(stacks))
+    assert store.folded() == {";".join(path): count for path, count in stacks.items()}
+
+    callers = answers.paths(store.ask("tree", nodes=0, function="leaf7", inverted="true"))
+    ending = Counter({path: count for path, count in stacks.items() if path[-1] == "leaf7"})
+    assert callers == answers.tree_of(selected(ending), inverted=True)
+
+    sides = {"select": "service_name=new", "base-select": "service_name=old"}
+    diff = store.ask("diff-tree", nodes=0, root=["f0_0", "f1_0"], **sides)
+    new, old = answers.paths(diff), answers.paths(diff, "base_")
+    below = Counter({path: n for path, n in stacks.items() if path[:2] == ("f0_0", "f1_0")})
+    both = {path: (new[path][0] + old[path][0], new[path][1] + old[path][1]) for path in new}
+    assert both == answers.tree_of(selected(below))
+
+
+def test_table_functions_on_the_command_line(large):
+    db, stacks = large
+    query = """SELECT (SELECT count(*) FROM folded()), count(*), sum(self) FROM call_tree()"""
+    nodes = len(answers.tree_of(selected(stacks)))
+    found = db.run("sql", *LEAST, "--format", "json", query).json()
+    assert list(found[0].values()) == [len(stacks), nodes, stacks.total()]
 
 
 def test_folded_stacks_on_the_command_line(large, tmp_path):

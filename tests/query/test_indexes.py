@@ -5,6 +5,7 @@ not indexed yet. tests/storage/test_index_upkeep.py covers what becomes of the i
 """
 
 import random
+import shutil
 from collections import Counter
 
 import pytest
@@ -12,7 +13,7 @@ import pytest
 from support import answers, untidy
 from support.answers import Store
 from support.model import NOON, SECOND, Profile, Sample
-from support.summaries import at_rest
+from support.product import Database, Server
 from support.untidy import HOUR, MINUTE, YEAR
 
 
@@ -73,7 +74,7 @@ def test_a_key_with_more_values_than_fit_in_memory(db, serve):
         for n in range(count)
     ]
     db.load(*([Profile(samples[at::4], time=NOON + at * 10 * SECOND)] for at in range(4)))
-    store = at_rest(serve("--memory", "32MiB", "--findings-interval", "0"))
+    store = Store(serve("--memory", "32MiB"))
 
     top = store.ask("top", by=["thread", "id"], limit=4)
     assert [(row["id"], row["total"] // 10**7) for row in top["rows"]] == [
@@ -91,13 +92,95 @@ def test_a_key_with_more_values_than_fit_in_memory(db, serve):
     assert values["row_count"] == top["row_count"] == count
 
 
+CROWD = 18_000
+
+
+@pytest.fixture(scope="module")
+def crowded(tmp_path_factory):
+    """Servers with the least and with ample memory, on stores with an id on each sample.
+
+    Sample n is in the profiles n % 4 and 4 + n % 8, which are 10 s apart, and in two heap dumps."""
+    rng = random.Random(2)
+    values = [[rng.choice((1, 1, 2, 3)) for _ in range(CROWD)] for _ in range(2)]
+    values[1][777] = 90_000
+
+    def samples(numbers, values):
+        return [Sample(f"main;f{n % 3}", [values[n]], [], {"id": f"r{n:05}"}) for n in numbers]
+
+    profiles = [
+        Profile(samples(range(at, CROWD, step), own), time=NOON + (first + at) * 10 * SECOND)
+        for own, first, step in zip(values, (0, 4), (4, 8), strict=True)
+        for at in range(step)
+    ]
+    heap = {"sample_type": ("inuse_space", "bytes"), "period_type": ("space", "bytes")}
+    profiles += [
+        Profile(samples(range(CROWD), own), time=NOON + at * MINUTE, **heap)
+        for at, own in enumerate(values)
+    ]
+    db = Database(tmp_path_factory.mktemp("least") / "profstore.db").load(*([p] for p in profiles))
+    copy = Database(tmp_path_factory.mktemp("ample") / "profstore.db")
+    shutil.copy(db.path, copy.path)
+    with Server(db, "--memory", "32MiB") as least, Server(copy) as ample:
+        yield Store(least), Store(ample), values
+
+
+def test_a_timeline_by_such_a_key(crowded):
+    least, _, values = crowded
+    ranked = sorted(range(CROWD), key=lambda n: -values[0][n] - values[1][n])
+
+    def points(numbers):
+        found = [0] * 12
+        for n in numbers:
+            found[n % 4] += values[0][n] * 10**7
+            found[4 + n % 8] += values[1][n] * 10**7
+        return found
+
+    def drawn(limit):
+        timeline = least.ask("timeline", type="cpu", by="id", step="10s", limit=limit)
+        return [(*series["values"], series["points"]) for series in timeline["series"]]
+
+    assert drawn(0) == [(f"r{n:05}", points([n])) for n in ranked]
+    assert drawn(3) == [*((f"r{n:05}", points([n])) for n in ranked[:3]), ("", points(ranked[3:]))]
+
+
+HALVES = {"base-to": NOON // SECOND + 40, "start": NOON // SECOND + 40, "type": "cpu", "by": "id"}
+
+
+def test_a_diff_by_such_a_key(crowded):
+    least, _, values = crowded
+    diff = least.ask("diff", **HALVES, **{"base-from": 0, "fail-over": 5}, per="total", limit=0)
+
+    assert {row["id"]: (row["base_total"], row["total"]) for row in diff["rows"]} == {
+        f"r{n:05}": (values[0][n] * 10**7, values[1][n] * 10**7) for n in range(CROWD)
+    }
+    assert diff["rows"][0]["id"] == "r00777"
+
+
+@pytest.mark.parametrize(
+    ("report", "options"),
+    [
+        ("top", {"type": "cpu", "by": "id", "limit": 0}),
+        ("values", {"key": "id", "limit": 0}),
+        ("diff", HALVES | {"base-from": 0, "fail-over": 0.001, "focus": "f1"}),
+        ("timeline", {"type": "cpu", "by": "id", "function": "f2", "limit": 0, "format": "csv"}),
+        ("timeline", {"type": "inuse", "by": "id", "step": "20s", "limit": 2}),
+        ("timeline", {"type": "inuse", "by": "id", "step": "20s", "limit": 0, "format": "csv"}),
+    ],
+)
+def test_passes_change_no_answer(crowded, report, options):
+    least, ample = (store.get(report, **options) for store in crowded[:2])
+
+    assert least.status == 200, least.body
+    assert least.body.splitlines() == ample.body.splitlines()
+
+
 def test_processes_are_grouped_in_passes_too(db, serve):
     count, sample = 7000, [Sample("main", [1])]
     db.load(
         [Profile(sample, {"pid": n}) for n in range(count)],
         [Profile([Sample("main", [5])], {"pid": 4321}, time=NOON + 10 * SECOND)],
     )
-    store = at_rest(serve("--memory", "32MiB", "--findings-interval", "0"))
+    store = Store(serve("--memory", "32MiB"))
 
     top = store.ask("top", by="pid", limit=2)
     assert [(row["pid"], row["total"] // 10**7) for row in top["rows"]] == [("4321", 6), ("0", 1)]
@@ -107,3 +190,13 @@ def test_processes_are_grouped_in_passes_too(db, serve):
         count + 1,
     )
     assert store.ask("values", key="pid", limit=1)["row_count"] == count
+    timeline = store.ask("timeline", by="pid", step="10s", limit=1)
+    assert [(*series["values"], series["points"]) for series in timeline["series"]] == [
+        ("4321", [10**7, 5 * 10**7]),
+        ("", [(count - 1) * 10**7, 0]),
+    ]
+    late = NOON // SECOND + 10
+    diff = store.ask("diff", by="pid", per="total", **{"base-from": 0, "base-to": late})
+    assert (diff["row_count"], diff["rows"][0]["pid"]) == (count, "4321")
+    listed = store.ask("profiles", limit=0)["rows"]
+    assert [row["total"] for row in listed] == [5] + [1] * count
