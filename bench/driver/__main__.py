@@ -59,7 +59,7 @@ def parse_arguments() -> argparse.Namespace:
         "--keep",
         type=Path,
         metavar="FOLDER",
-        help="keep the filled stores of day and scale there, and use them if they are there",
+        help="keep the filled stores of day and billion there, and use them if they are there",
     )
     arguments = parser.parse_args()
     for name in arguments.sections:

@@ -28,7 +28,6 @@ class Size:
     job_seconds: int  # of hosts; jobs also run on ten times as much
     cookbook_seconds: int
     pace_seconds: int  # how long the small server is watched
-    scale_samples: int
     scale_recent_seconds: int  # "the last 15 minutes"
     latency_seconds: int
     soak_seconds: int
@@ -46,7 +45,6 @@ SIZES = {
         job_seconds=10,
         cookbook_seconds=5,
         pace_seconds=10,
-        scale_samples=3_000_000,
         scale_recent_seconds=60,
         latency_seconds=5,
         soak_seconds=20,
@@ -62,7 +60,6 @@ SIZES = {
         job_seconds=420,
         cookbook_seconds=40,
         pace_seconds=60,
-        scale_samples=100_000_000,
         scale_recent_seconds=900,
         latency_seconds=20,
         soak_seconds=120,

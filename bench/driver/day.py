@@ -23,12 +23,16 @@ def await_summaries(server: Server) -> None:
         time.sleep(1)
 
 
+def deploying_fleet(bench: Bench) -> list[Argument]:
+    return [*FLEET, "--deploy-every", bench.size.day_seconds // DEPLOYS]
+
+
 def _fill(bench: Bench, store: Store) -> None:
     """The first hour is sent apart, to see whether the rest costs more."""
     seconds = bench.size.day_seconds
     say(f"Storing {seconds:,} s of five hosts")
-    hour, end = seconds // HOURS, int(time.time()) // 60 * 60
-    fleet = [*FLEET, "--deploy-every", seconds // DEPLOYS]
+    hour, fleet = seconds // HOURS, deploying_fleet(bench)
+    end = int(time.time()) // 60 * 60 - 3 * 3600  # leaves room for later requests
     with Server(store) as server:
         stream(server, [*fleet, "--seconds", hour, "--end", end - seconds + hour])
         await_summaries(server)
