@@ -100,7 +100,8 @@ void runs_deinit(struct runs *runs)
 static bool may_hold(const struct run *run, uint64_t key)
 {
     uint64_t bits = filter_bits(key);
-    return !run->filter || (*filter_word(run, key) & bits) == bits;
+    return !run->filter || bucket_of(run, key) < run->unfiltered_buckets ||
+           (*filter_word(run, key) & bits) == bits;
 }
 
 struct error *runs_find(struct runs *runs, struct hash hash,
@@ -238,17 +239,18 @@ bool runs_are_stale(const struct runs *runs)
     return false;
 }
 
-static struct error *fill_filter(struct runs *runs, struct run *run)
+static struct error *fill_some_of_filter(struct runs *runs, struct run *run)
 {
     SCOPED(arena_deinit) struct arena arena = {0};
     slot_vector slots = {0};
-    struct error *err = NULL;
-    for (uint64_t first = 0; run->filter && !(first >> run->bits) && !err; first += 1 << MIN_BITS) {
-        slots.count = 0;
-        err = read_buckets(runs, run, first, first + (1 << MIN_BITS), &arena, &slots);
-        filter_add(run, &slots);
-    }
-    return err;
+    uint64_t end = run->unfiltered_buckets;
+    uint64_t first = end - MIN(end, runs->step_entries / BUCKET_ENTRIES + 1);
+    struct error *err = read_buckets(runs, run, first, end, &arena, &slots);
+    if (err)
+        return err;
+    filter_add(run, &slots);
+    run->unfiltered_buckets = first;
+    return NULL;
 }
 
 struct error *runs_load(struct runs *runs)
@@ -265,13 +267,11 @@ struct error *runs_load(struct runs *runs)
         if (!vector_push(&runs->arena, &runs->list, run))
             return error_no_memory();
     }
-    struct error *err = rows_finish(&rows);
     vector_each (run, &runs->list) {
         give_filter(runs, run, run->entries);
-        if (!err)
-            err = fill_filter(runs, run);
+        run->unfiltered_buckets = run->filter ? (uint64_t)1 << run->bits : 0;
     }
-    return err;
+    return rows_finish(&rows);
 }
 
 /* Every new entry costs a read in each run without a filter, so those are kept few. */
@@ -381,6 +381,13 @@ static struct error *move_slice(struct runs *runs,
 struct error *runs_step(struct runs *runs, struct error *(*drop_dead)(void *, slot_vector *),
                         void *context, bool *worked)
 {
+    /* The newest are the smallest, and so spare the most reads for their time. */
+    for (size_t i = runs->list.count; i--;) {
+        if (runs->list.items[i].unfiltered_buckets) {
+            *worked = true;
+            return fill_some_of_filter(runs, &runs->list.items[i]);
+        }
+    }
     if (!runs->merge.output) {
         if (!vector_reserve(&runs->arena, &runs->list, 1))
             return error_no_memory();

@@ -16,6 +16,7 @@ struct run {
     uint64_t entries;
     uint64_t *filter;
     size_t filter_words;
+    uint64_t unfiltered_buckets; /* the first so many are not in the filter yet */
 
     bool is_merging; /* a source of the merge in progress */
     bool is_stale;   /* to be rewritten without its dead entries */
@@ -34,7 +35,7 @@ struct runs {
     } merge;
 };
 
-/* Reads every run that gets a filter, so `filter_bytes` also bounds its time. */
+/* Leaves the filters to runs_step, so that its time does not grow with the runs. */
 MUST_CHECK struct error *runs_load(struct runs *runs);
 void runs_deinit(struct runs *runs);
 uint64_t runs_entries(const struct runs *runs);
@@ -52,7 +53,8 @@ MUST_CHECK struct error *runs_add(struct runs *runs, const slot_vector *slots);
 void runs_mark_stale(struct runs *runs, bool stale);
 bool runs_are_stale(const struct runs *runs);
 
-/* Merges a little, in a transaction of its own. Sets `*worked` if it did. */
+/* Fills a little of a filter, or else merges a little, in a transaction of its own. Sets `*worked`
+ * if it did either. */
 MUST_CHECK struct error *runs_step(struct runs *runs,
                                    struct error *(*drop_dead)(void *, slot_vector *), void *context,
                                    bool *worked);
