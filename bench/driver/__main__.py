@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from driver import day, ingest, jobs, page, queries, scale, sdks, selection, small, soak, summaries
+from driver import day, findings, ingest, jobs, page, queries, scale, sdks, selection, small, soak, summaries
 from driver.bench import SIZES, Bench
 from driver.process import Failure, say
 
@@ -22,6 +22,7 @@ COMPARISONS = [
     sdks.sdks,
     queries.queries,
     day.day,
+    findings.findings,
     summaries.summaries,
     summaries.billion,
     page.page,

@@ -307,10 +307,11 @@ static bool is_settled(const struct sides *sides, uint32_t function, const struc
     return by_chance < MOSTLY_REAL * self->error * self->error && fabs(self->score) < SUSPECT_SCORE;
 }
 
+/* It goes by the error, since a few cells give no high score however large the change. */
 static bool is_suspect(const struct change *change)
 {
-    return fabs(change->score) > SUSPECT_SCORE &&
-           fabs(change_amount(change)) >= smallest_for(change);
+    return change->score &&
+           fabs(change_amount(change)) >= fmax(smallest_for(change), SUSPECT_SCORE * change->error);
 }
 
 static struct error *measure_side(struct costs *costs, enum side side, struct sides *sides)

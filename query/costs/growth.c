@@ -10,6 +10,7 @@
 #define SLOWEST_PART 0.5
 #define PACE_KEPT 0.7
 #define PACE_AFTER_WARM_UP 0.85
+#define LATEST_WARM_UP 0.36 /* as a part of the whole time */
 #define NOISE_ALLOWED 2
 
 struct line {
@@ -103,7 +104,9 @@ static struct growth grow_from(const struct measurement *points, size_t count, s
     /* After a faster start, the rest could be the tail of the same curve. */
     bool has_warmed_up =
         first && growth.start - points[0].value > line.slope * (own[0].time - points[0].time);
-    if (has_warmed_up ? 3 * first > count || slows_down(own, size, PACE_AFTER_WARM_UP, 0)
+    bool is_late =
+        own[0].time - points[0].time > LATEST_WARM_UP * (points[count - 1].time - points[0].time);
+    if (has_warmed_up ? is_late || slows_down(own, size, PACE_AFTER_WARM_UP, 0)
                       : slows_down(own, size, PACE_KEPT, quantum))
         return growth;
     for (size_t i = 0; i + 1 < first; i++)
@@ -118,9 +121,12 @@ struct growth growth_find(const struct measurement *points, size_t count, double
 {
     assert(count <= GROWTH_MOST_POINTS);
     struct growth best = {0};
-    for (size_t sixth = 0; sixth <= 4 && count - count * sixth / 6 >= GROWTH_FEWEST_POINTS;
-         sixth++) {
-        struct growth growth = grow_from(points, count, count * sixth / 6, quantum);
+    static const size_t twelfths[] = {0, 2, 4, 6, 8, 9};
+    for (size_t i = 0; i < ARRAY_SIZE(twelfths); i++) {
+        size_t first = count * twelfths[i] / 12;
+        if (count - first < GROWTH_FEWEST_POINTS)
+            break;
+        struct growth growth = grow_from(points, count, first, quantum);
         best = growth.score > best.score ? growth : best;
     }
     return best;

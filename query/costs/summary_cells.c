@@ -9,6 +9,8 @@
 
 /* Of the profiles in the time that is asked for. */
 #define LEAST_COVERED 0.6
+/* Of those that are asked for. */
+#define LEAST_PICKS 0.25
 
 struct summary_reading {
     struct costs *costs;
@@ -115,6 +117,15 @@ static struct error *sum_cells(struct summary_reading *reading)
     return err;
 }
 
+/* The summaries of a small service have few, and its samples are soon read. */
+static bool has_enough_picks(const struct summary_reading *reading)
+{
+    double total = 0, variance = 0;
+    vector_each (cell, &reading->cells)
+        total += cell->total, variance += cell->total * cell->pick;
+    return total * total >= LEAST_PICKS * reading->request.samples * variance;
+}
+
 /* The profiles of a span are taken to be evenly spaced. */
 static struct error *has_most_profiles(const struct summary_reading *reading, bool *has_most)
 {
@@ -215,7 +226,8 @@ static struct error *add_sums(struct summary_reading *reading)
 }
 
 struct error *costs_add_summaries(struct costs *costs, struct plan *plan,
-                                  struct cell_request request, struct interval *covered)
+                                  struct cell_request request, size_t fewest,
+                                  struct interval *covered)
 {
     const struct summarized_source *source = plan->session->source->summarized;
     *covered = (struct interval){0};
@@ -225,12 +237,13 @@ struct error *costs_add_summaries(struct costs *costs, struct plan *plan,
     SCOPED(summary_reading_deinit)
     struct summary_reading reading = {costs, plan, request, .arena.budget = costs->arena.budget};
     stack_cache_init(&reading.stacks, costs->arena.budget);
-    size_t fewest = MAX(request.cells / 3, 1);
+    assert(fewest);
     bool has_most;
     struct error *err;
     if ((err = list_blocks(&reading, 0)) || reading.blocks.count < fewest ||
         (err = sum_cells(&reading)) || reading.cells.count < fewest ||
-        (err = has_most_profiles(&reading, &has_most)) || !has_most || (err = add_sums(&reading)))
+        !has_enough_picks(&reading) || (err = has_most_profiles(&reading, &has_most)) ||
+        !has_most || (err = add_sums(&reading)))
         return err;
     *covered =
         (struct interval){reading.cells.items->time.from, vector_last(&reading.cells)->time.to};

@@ -6,6 +6,9 @@
 /* A build that came and went between two of these first looks is missed. */
 #define FIRST_LOOKS 8
 #define MOST_PROBES 400
+/* Of a profile: those that show which mapping is the program, and those that it is sought in. */
+#define FIRST_STACKS 24
+#define MOST_STACKS 256
 #define SHOWN_DIGITS 12
 
 struct prober {
@@ -47,6 +50,32 @@ static struct error *read_build_id(struct prober *prober, const struct batch *ba
     return ok ? NULL : arena_error(arena);
 }
 
+/* Reads the mappings of the stacks of some sums. */
+static struct error *read_stacks(struct prober *prober, struct slice *slice,
+                                 const struct source_sum *sums, size_t count, struct text *id)
+{
+    struct session *session = &slice->session;
+    struct source_connection *source = session->source;
+    struct stack_loading loading = {source, session->state.stacks_at_once,
+                                    .room = session_capacity(session) / 4};
+    SCOPED(stack_cache_deinit) struct stack_cache stacks;
+    stack_cache_init(&stacks, session->arena.budget);
+    uint32_t *numbers = arena_array(&session->arena, count, sizeof(*numbers));
+    struct error *err = numbers ? stack_cache_load(&stacks, &loading, sums, &count, numbers)
+                                : session_error(session);
+    const u64_vector *locations = &stacks.locations.ids.ids;
+    if (err || !locations->count)
+        return err;
+    struct batch batch;
+    uint32_t *indices = arena_array(&session->arena, locations->count, sizeof(*indices));
+    if (!indices)
+        return session_error(session);
+    if ((err = batch_init(&batch, &slice->results)) ||
+        (err = source->methods->load_locations(source, locations, &batch, indices)))
+        return err;
+    return read_build_id(prober, &batch, id);
+}
+
 /* The build of a series' profile that starts at about this time. Empty if it is unknown. */
 static struct error *probe(struct prober *prober, uint32_t candidate, struct interval time,
                            struct text *id)
@@ -58,15 +87,15 @@ static struct error *probe(struct prober *prober, uint32_t candidate, struct int
     prober->takes[candidate] = true;
     struct error *err = slice_init(&slice, prober->plan, time, prober->takes);
     prober->takes[candidate] = false;
-
-    struct source_connection *source = slice.session.source;
-    struct source_cursor cursor = {0};
-    struct batch batch;
-    if (err || (err = plan_refresh(&slice.plan)) || (err = batch_init(&batch, &slice.results)))
+    sum_vector sums;
+    if (err || (err = plan_sum(&slice.plan,
+                               &(struct source_grouping){SOURCE_EVENTS, .by_stack = true}, &sums)))
         return err;
-    while (!err && !cursor.done && !batch.profiles.count)
-        err = source->methods->load_profiles(source, &slice.plan.filter, false, &cursor, &batch);
-    return err ? err : read_build_id(prober, &batch, id);
+    /* Once the program is known, any stack that has a frame in it will do. */
+    size_t all = MIN(sums.count, MOST_STACKS), count = prober->program.size ? 2 : FIRST_STACKS;
+    for (size_t first = 0; !err && !id->size && first < all; first += count, count *= 2)
+        err = read_stacks(prober, &slice, sums.items + first, MIN(count, all - first), id);
+    return err;
 }
 
 /* A sequence whose builds are learned by bisection: series, or one series' profiles. */

@@ -172,8 +172,9 @@ struct error *search_rule_out(struct search *search, const struct turning_point 
     *is_ruled_out = false;
     for (enum side side = 0; side < SIDE_COUNT; side++)
         if ((err = costs_add_summaries(&costs, &search->plan,
-                                       request_for(point, &screen, times, side), &covered)) ||
-            costs.cells[side].count < FEWEST_CELLS)
+                                       request_for(point, &screen, times, side), FEWEST_CELLS,
+                                       &covered)) ||
+            !costs.cells[side].count)
             return err;
     struct changes changes;
     if (!(err = changes_find(&costs, &changes)))

@@ -47,9 +47,13 @@ static struct error *search_init(struct search *search, struct session *session,
                          &search->summary)) ||
         (err = plan_survey(&search->plan)))
         return err;
-    plan_extent(&search->plan, &search->settled.from, &search->settled.to);
+    struct summary *summary = &search->summary;
+    plan_extent(&search->plan, &summary->from, &summary->to);
     search->settled = (struct interval){saturating_add(search->selection.from, SETTLED_AFTER),
-                                        saturating_add(search->settled.to, -SETTLED_AFTER)};
+                                        saturating_add(summary->to, -SETTLED_AFTER)};
+    summary->from = MAX(summary->from, subject->selection.from);
+    vector_each (span, &search->plan.spans)
+        summary->profiles += span->latest >= subject->selection.from ? span->profiles : 0;
     return releases_find(&search->plan, &search->releases);
 }
 
@@ -82,7 +86,7 @@ static bool is_news(const struct search *search, const struct finding *finding)
 
 /* Each subject has a session of its own, so that its memory and its snapshot are soon let go. */
 static struct error *search_subject(const struct query *query, const struct subject *subject,
-                                    finding_vector *rows)
+                                    struct findings *own)
 {
     SCOPED(session_end) struct session session;
     struct search search;
@@ -91,8 +95,9 @@ static struct error *search_subject(const struct query *query, const struct subj
         return err;
     if ((err = search.summary.averaged ? search_leaks(&search) : search_changes(&search)))
         return err;
+    subject_add_to_summary(&search.summary, &own->summary);
     vector_each (finding, &search.found)
-        if (is_news(&search, finding) && !vector_push(query->arena, rows, *finding))
+        if (is_news(&search, finding) && !vector_push(query->arena, &own->rows, *finding))
             return arena_error(query->arena);
     return NULL;
 }
@@ -142,12 +147,13 @@ static void *take_subjects(void *context)
         query.proceed = proceed;
         query.context = survey;
         query.is_serial |= survey->is_shared;
-        finding_vector rows = {0};
-        struct error *err = search_subject(&query, &survey->subjects->items[i], &rows);
+        struct findings own = {0};
+        struct error *err = search_subject(&query, &survey->subjects->items[i], &own);
 
         pthread_mutex_lock(&survey->lock);
         err = excuse(err, results, &survey->subjects->items[i], &survey->findings->summary);
-        if (!err && !findings_append(results, &survey->findings->rows, &rows))
+        subject_add_to_summary(&own.summary, &survey->findings->summary);
+        if (!err && !findings_append(results, &survey->findings->rows, &own.rows))
             err = arena_error(results);
         if (survey->failure)
             error_destroy(err);
@@ -177,6 +183,15 @@ static struct error *search_subjects(const struct query *query, const struct sub
         pthread_join(threads[--started], NULL);
     pthread_mutex_destroy(&survey.lock);
     return survey.failure;
+}
+
+/* A note says why a subject was left out. */
+static struct error *finish_summary(const struct query *query, const struct selection *selection,
+                                    struct summary *summary)
+{
+    return summary->profiles || summary->notes.count
+               ? NULL
+               : subjects_explain_emptiness(query, selection, summary);
 }
 
 /* A later change of the same function is new. A leak stays the same one. */
@@ -223,6 +238,7 @@ struct error *query_findings(const struct query *query, const struct query_optio
     struct error *err;
     if ((err = subjects_list(query, &selection, &subjects, &findings->summary)) ||
         (err = search_subjects(query, &subjects, findings)) ||
+        (err = finish_summary(query, &selection, &findings->summary)) ||
         (err = mark_dismissed(query, findings)) ||
         (!options->dismissed && (err = hide_dismissed(query->arena, findings))))
         return err;
@@ -245,6 +261,7 @@ static struct error *list_deploys(const struct query *query, const struct subjec
     struct error *err;
     if ((err = session_begin(&session, query)) || (err = search_init(&search, &session, subject)))
         return err;
+    subject_add_to_summary(&search.summary, &deploys->summary);
     vector_each (release, &search.releases.list) {
         struct deploy deploy = {
             subject->service_name, subject->environment, release->time.from, {{0}}};
@@ -282,5 +299,5 @@ struct error *query_deploys(const struct query *query, const struct query_option
     deploys->row_count = deploys->rows.count;
     if (options->limit)
         deploys->rows.count = MIN(deploys->rows.count, options->limit);
-    return err;
+    return err ? err : finish_summary(query, &options->selection, &deploys->summary);
 }

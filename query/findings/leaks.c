@@ -10,6 +10,8 @@
 #define RELEASES_READ 3
 #define LIVES_PER_RELEASE 3
 #define GLANCED_POINTS 8
+/* The last quarter of the snapshots that are read lie in the last eighth of a life. */
+#define LATE_BIAS 1.5
 /* As parts of all that the process holds. */
 #define SMALLEST_GROWTH 0.02
 #define FEWEST_SAMPLES 10
@@ -84,6 +86,8 @@ static double rise_of(const struct life *life)
 static void consider(struct life best[LIVES_PER_RELEASE + 1], struct life life)
 {
     struct life *risen = &best[LIVES_PER_RELEASE];
+    while (life.count > GROWTH_FEWEST_POINTS && length_of(&life) > (double)FINDINGS_USUAL_RANGE)
+        life.snapshots++, life.count--;
     if (life.count < GROWTH_FEWEST_POINTS || !length_of(&life))
         return;
     if (!risen->count || rise_of(&life) > rise_of(risen))
@@ -97,13 +101,29 @@ static void consider(struct life best[LIVES_PER_RELEASE + 1], struct life life)
     }
 }
 
+static double gap_before(const snapshot_vector *snapshots, const struct snapshot *snapshot)
+{
+    bool follows = snapshot > snapshots->items && snapshot < snapshots->items + snapshots->count &&
+                   snapshot[-1].stream == snapshot->stream;
+    return follows ? (double)snapshot->time - (double)snapshot[-1].time : 0;
+}
+
+/* A gap ends no life if it is like those beside it, for then the interval was another. */
+static bool begins_life(const snapshot_vector *snapshots, const struct snapshot *snapshot)
+{
+    if (snapshot[-1].stream != snapshot->stream)
+        return true;
+    double usual = fmax(gap_before(snapshots, snapshot - 1), gap_before(snapshots, snapshot + 1));
+    return snapshot[-1].until < snapshot->time &&
+           gap_before(snapshots, snapshot) > LIFE_LONGEST_GAP * usual;
+}
+
 static struct error *choose_lives(struct leak_search *leaks, const struct release *release)
 {
     struct life best[LIVES_PER_RELEASE + 1] = {0}, life = {.release = release};
     vector_each (snapshot, &leaks->snapshots) {
         bool is_own = is_of(release, snapshot);
-        if (life.count && (!is_own || snapshot[-1].stream != snapshot->stream ||
-                           snapshot[-1].until < snapshot->time)) {
+        if (life.count && (!is_own || begins_life(&leaks->snapshots, snapshot))) {
             consider(best, life);
             life.count = 0;
         }
@@ -133,17 +153,25 @@ static struct error *read_snapshot(struct leak_search *leaks, const struct snaps
     return err ? err : costs_add_cell(&leaks->costs, &slice.plan, SIDE_MAIN);
 }
 
-/* The picks are uneven, since even ones could meet a sawtooth a little later each time. */
+/* Takes a snapshot from each of some stretches of time. Those get shorter towards the end, so that
+ * a leak shows that began late. Each pick is at random, since even ones could meet a sawtooth a
+ * little later each time. */
 static struct error *read_life(struct leak_search *leaks, const struct life *life, size_t points,
                                struct cell_range *range)
 {
     struct error *err = NULL;
     points = MIN(points, life->count);
     range->first = leaks->costs.cells[SIDE_MAIN].count;
-    for (size_t i = 0; !err && i < points; i++) {
-        size_t first = life->count * i / points, size = life->count * (i + 1) / points - first;
-        size_t pick = i + 1 == points ? size - 1 : hash_bytes(&first, sizeof(first), 0).low % size;
+    for (size_t first = 0, left = points; !err && left--;) {
+        struct life rest = {.snapshots = life->snapshots + first, .count = life->count - first};
+        double left_for_others = length_of(life) * pow((double)left / (double)points, LATE_BIAS);
+        do
+            rest.snapshots++, rest.count--;
+        while (rest.count > left && length_of(&rest) >= left_for_others);
+        size_t size = life->count - rest.count - first;
+        size_t pick = left ? hash_bytes(&first, sizeof(first), 0).low % size : size - 1;
         err = read_snapshot(leaks, &life->snapshots[first + pick]);
+        first += size;
     }
     range->count = leaks->costs.cells[SIDE_MAIN].count - range->first;
     return err;

@@ -207,7 +207,8 @@ static struct error *read_cells(struct search *search, struct cell_request reque
     struct interval covered;
     bool is_whole;
     request.samples = (double)request.cells * PICKS_PER_CELL;
-    struct error *err = costs_add_summaries(costs, &search->plan, request, &covered);
+    struct error *err =
+        costs_add_summaries(costs, &search->plan, request, request.cells / 2 + 1, &covered);
     if (covered.from < covered.to) {
         request.cells = (size_t)((__int128)request.cells * (request.time.to - covered.to) /
                                  (request.time.to - request.time.from));

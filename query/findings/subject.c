@@ -95,8 +95,7 @@ struct error *subjects_list(const struct query *query, const struct selection *s
     struct error *err;
     *subjects = (struct subjects){0};
     if ((err = session_begin(&session, query)) ||
-        (err = plan_init(&plan, &session, selection, &keys, 0, summary)) ||
-        (err = plan_survey(&plan)))
+        (err = plan_init(&plan, &session, selection, &keys, 0, summary)))
         return err;
     vector_each (member, &plan.members) {
         uint32_t *used = map_slot(&session.arena, &listing.keys_used,
@@ -115,8 +114,30 @@ struct error *subjects_list(const struct query *query, const struct selection *s
     size_t cores = engine_reads_file(query->engine) ? parallel_threads(session.source) : 1;
     subjects->threads =
         MIN(MIN(cores, subjects->list.count), session_capacity(&session) / MEMORY_PER_THREAD);
+    return session.state.note ? plan_note(&plan, "%s", session.state.note) : NULL;
+}
+
+struct error *subjects_explain_emptiness(const struct query *query,
+                                         const struct selection *selection, struct summary *summary)
+{
+    SCOPED(session_end) struct session session;
+    struct plan plan;
+    struct error *err;
+    if ((err = session_begin(&session, query)) ||
+        (err = plan_init(&plan, &session, selection, NULL, 0, summary)) ||
+        (err = plan_survey(&plan)))
+        return err;
     plan.found_events = plan.spans.count && plan.members.count;
     return plan_finish(&plan, 0);
+}
+
+void subject_add_to_summary(const struct summary *own, struct summary *summary)
+{
+    if (!own->profiles)
+        return;
+    summary->from = summary->profiles ? MIN(summary->from, own->from) : own->from;
+    summary->to = summary->profiles ? MAX(summary->to, own->to) : own->to;
+    summary->profiles += own->profiles;
 }
 
 static void append_encoded(struct buffer *url, struct text text)

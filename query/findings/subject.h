@@ -17,9 +17,17 @@ struct subjects {
     size_t threads;      /* how many of them are best searched at once */
 };
 
-/* Lists them in the query's arena. Fills `summary`. */
+/* Lists them in the query's arena. Starts `summary`. No profile is read, since those of
+ * a week may be too many to hold at once, so some subjects may have none. */
 MUST_CHECK struct error *subjects_list(const struct query *query, const struct selection *selection,
                                        struct subjects *subjects, struct summary *summary);
+
+/* Adds a subject's profiles and their times. */
+void subject_add_to_summary(const struct summary *own, struct summary *summary);
+/* Fills `summary` anew, for when no subject had a profile. */
+MUST_CHECK struct error *subjects_explain_emptiness(const struct query *query,
+                                                    const struct selection *selection,
+                                                    struct summary *summary);
 
 /* `with` is `selection` and one more matcher. False on failure. */
 MUST_CHECK bool selection_add_equal(struct arena *arena, const struct selection *selection,

@@ -290,8 +290,8 @@ static struct error *start(struct server *server, void **state)
     *watch = (struct watch){.most_series =
                                 (size_t)options_integer(server->options, OPTION_METRICS_MAX_SERIES),
                             .lock = PTHREAD_MUTEX_INITIALIZER};
-    struct error *err =
-        engine_open_as_set(server->options, server->path, server->query_budget, &watch->engine);
+    struct error *err = engine_open_as_set(server->options, server->path, server->background_budget,
+                                           &watch->engine);
     if (err)
         free(watch);
     else

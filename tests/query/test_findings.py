@@ -1,6 +1,7 @@
 """What findings reports and what it must not. tests/suites/detection measures how often."""
 
 import random
+from itertools import pairwise
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
@@ -31,9 +32,9 @@ def store(server):
     return Store(server)
 
 
-def record(plan, minutes=range(-30, 30), pods=4, kind=CPU, recording=None, **labels):
+def record(plan, minutes=range(-30, 30), pods=4, kind=CPU, recording=None, seed=1, **labels):
     """`plan(pod, minute)` gives a version, or None, and the mean counts."""
-    rng, recording = random.Random(1), recording or Recording()
+    rng, recording = random.Random(seed), recording or Recording()
     for minute in minutes:
         for pod in range(pods):
             version, means = plan(pod, minute)
@@ -244,6 +245,16 @@ def test_leaks(store):
     }
 
 
+def test_a_leak_on_the_last_day_of_a_week_as_the_interval_changes(store):
+    recording = Recording()
+    for time in [*range(-167 * HOUR, -HOUR, HOUR), *range(-HOUR, 0, 15 * SECOND)]:
+        counts = {"main;base": 1000, "main;keep": 100 + round(10 * max(time / HOUR + 24, 0))}
+        recording.add({}, counts, NOON + time, 0, INUSE)
+    (row,) = rows(store, recording, to=NOON // SECOND)
+    assert (row["function"], row["rate"]) == ("keep", pytest.approx(10 * INUSE[2], rel=0.1))
+    assert (row["time"] - NOON) / HOUR == pytest.approx(-24, abs=9)
+
+
 def test_goroutines_leak_within_lives_and_more_pods_are_no_leak(store):
     recording = Recording()
     for minute in range(120):
@@ -272,6 +283,57 @@ def test_a_small_change_in_a_noisy_fleet(store):
     guilty = services.record_deploy(recording, 0, 0.005, before=HOUR)
     services.record_deploy(recording, 1, 0, before=HOUR)
     assert found(store, recording) == [(UP, guilty)]
+
+
+def test_another_way_of_sampling_is_no_change(store):
+    recording, rng = Recording(), random.Random(2)
+    usual = OLD | {f"main;serve;rare{n}": 25 for n in range(12)}
+    for minute in range(-40, 40):
+        is_after = minute >= 0
+        # No period is stated, and at last there are 10 samples a minute where there were 6,000.
+        worth = 600 if is_after else 1
+        sizes = {stack: poisson(rng, mean / worth) * worth * 2**19 for stack, mean in usual.items()}
+        labels = {"service.name": "coarser", "service.version": str(1 + is_after)}
+        recording.add(labels, sizes, NOON + minute * MINUTE, MINUTE, (*ALLOC[:2], 1))
+
+        # The profiler allocates the same for each profile, and there are now six times as many.
+        parts = 6 if is_after else 1
+        for part in range(parts):
+            counts = {stack: poisson(rng, mean / parts) for stack, mean in OLD.items()}
+            counts["runtime/pprof.StartCPUProfile"] = 30
+            start = NOON + minute * MINUTE + part * MINUTE // parts
+            recording.add(labels | {"service.name": "shorter"}, counts, start, MINUTE // parts, ALLOC)
+    assert found(store, recording) == []
+
+
+def test_what_a_server_remembers_follows_the_profiles(store, db):
+    store.load(*record(deploy(WORSE), pods=1).requests())
+    first = rows(store)
+    assert ([row["function"] for row in first], rows(store)) == (["hash"], first)
+
+    late = record(deploy(scaled(2, "scan")), pods=1, host="late")
+    assert found(store, late) == [(UP, "scan"), (UP, "hash")]
+    db.run("delete", "--select", "host=late")
+    assert rows(store) == first
+
+
+@pytest.mark.parametrize("pace", [10, 1])
+def test_summaries_hide_no_change(store, pace):
+    """Those of a profile in ten minutes keep every stack. At one a minute, they keep too few."""
+    plans = {
+        "deploy": deploy(scaled(1.2, "hash")),
+        "step": lambda pod, minute: (None, WORSE if minute >= 0 else OLD),
+        "quiet": deploy(OLD),
+    }
+    # A pause ends a block, so that each side of the deploy has three.
+    for first, end in pairwise([-420, -30, 30, 360]):
+        recording = Recording()
+        for name, plan in plans.items():
+            minutes = range(first, end, pace)
+            record(plan, minutes, 1, recording=recording, seed=first, **{"service.name": name})
+        summaries.summarized(store.load(*recording.requests()).server)
+    outcome = [(row["service_name"], row["function"]) for row in rows(store)]
+    assert outcome == [("step", "hash"), ("deploy", "hash")]
 
 
 def test_history_answers_where_the_samples_are_gone(db, serve):

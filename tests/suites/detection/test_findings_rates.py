@@ -22,7 +22,7 @@ def findings_by_service(folder, seeds, record, size):
         recording = Recording()
         guilty |= {seed: record(recording, seed, size) for seed in seeds[first : first + 5]}
         db = recording.store(Database(folder / f"{first}.db"))
-        for row in db.run("findings", "--to", NOON // SECOND + 3600, "--format=json").json():
+        for row in db.run("findings", "--to", NOON // SECOND + 7200, "--format=json").json():
             found.setdefault(int(row["service_name"]), []).append((row["kind"], row["function"]))
     return guilty, found
 
@@ -41,8 +41,12 @@ def test_a_change_is_found_and_named_first(tmp_path, seeds, case):
     assert len(wrong) <= 0.05 * len(seeds)
 
 
-@pytest.mark.parametrize("case", CASES)
+UNCHANGED = {name: case[0] for name, case in CASES.items()}
+UNCHANGED["sampling"] = services.record_sampling_change
+
+
+@pytest.mark.parametrize("case", UNCHANGED)
 def test_no_change_gives_no_finding(tmp_path, seeds, case):
-    _, found = findings_by_service(tmp_path, seeds, CASES[case][0], 0)
+    _, found = findings_by_service(tmp_path, seeds, UNCHANGED[case], 0)
     print(f"{case}: {len(found)} of {len(seeds)} with a false finding; {found}")
     assert len(found) <= 0.01 * len(seeds)
