@@ -15,10 +15,3 @@ static inline double normal_of_t(double t, double degrees)
     return copysign((8 * degrees + 1) / (8 * degrees + 3) * sqrt(degrees * log1p(t * t / degrees)),
                     t);
 }
-
-/* For qsort. */
-static inline int compare_doubles(const void *a, const void *b)
-{
-    double x = *(const double *)a, y = *(const double *)b;
-    return (x > y) - (x < y);
-}

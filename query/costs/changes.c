@@ -317,15 +317,15 @@ static bool is_suspect(const struct change *change)
 static struct error *measure_side(struct costs *costs, enum side side, struct sides *sides)
 {
     const cost_cell_vector *cells = &costs->cells[side];
-    double exposure = 0, profiles = 0, quantum;
-    struct error *err = noise_guess_quantum(costs, side, &quantum);
+    double exposure = 0, profiles = 0;
+    struct error *err = noise_guess_quanta(costs, side);
     if (err)
         return err;
     vector_each (cell, cells)
         sides->totals[side] += cell->total, exposure += cell->exposure, profiles += cell->profiles;
     sides->loads[side] = sides->totals[side] / fmax(exposure, 1e-9);
     sides->per_profile[side] = sides->totals[side] / fmax(profiles, 1);
-    sides->noises[side] = noise_of_cells(cells->items, cells->count, quantum);
+    sides->noises[side] = noise_of_cells(cells->items, cells->count);
     for (uint32_t function = 0; function < costs->functions.count; function++)
         for (enum cost_column column = 0; column < COST_COLUMNS; column++)
             sides->shares[function][column][side] = share_in_side(cells, function, column);

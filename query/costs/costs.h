@@ -18,7 +18,7 @@ struct cost_cell {
     double total;
     double exposure; /* seconds of process time, or else profiles */
     double profiles;
-    double quantum; /* what a sample is worth, or 0 if that is not stated */
+    double quantum; /* what a sample is worth, or 0 if that is unknown */
     double pick;    /* and a pick, where summaries stand for samples */
     size_t blocks;  /* of those summaries */
     size_t count;   /* of the functions that were known when it was read */

@@ -1,7 +1,6 @@
 #include "query/costs/growth.h"
 
-#include "base/statistics.h"
-
+#include <math.h>
 #include <stdlib.h>
 
 #define CERTAIN_SCORE 7
@@ -33,6 +32,12 @@ static struct line fit(const struct measurement *points, size_t count)
     line.slope = line.spread ? product / line.spread : 0;
     line.residual = fmax(squares - line.slope * product, 0);
     return line;
+}
+
+static int compare_doubles(const void *a, const void *b)
+{
+    double x = *(const double *)a, y = *(const double *)b;
+    return (x > y) - (x < y);
 }
 
 /* The standard deviation of a point about its neighbours, which neither a bend nor a drop sways. */

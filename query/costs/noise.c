@@ -1,49 +1,59 @@
 #include "query/costs/noise.h"
 
-#include "base/statistics.h"
+#include <math.h>
 
 /* A summary's picks leave a function off by about two of them (summarize/halving.h). */
 #define PICK_VARIANCE 4
 
-/* Its variance for each unit of its value. Neighbours are compared, so a step adds little. */
-static double dispersion_of(const cost_cell_vector *cells, uint32_t function)
+/* How a cell differs from one neighbour, times how it differs from another, is on average its own
+ * variance: theirs cancel, and so does a step between them. Large functions count less than their
+ * shares, since most of their variance is not that of sampling. */
+static double guess_quantum(const struct cost_cell *cell, const struct cost_cell *one,
+                            const struct cost_cell *other, const double *shares, size_t count)
 {
-    double values = 0, totals = 0, squares = 0;
-    vector_each (cell, cells) {
-        values += cell_value(cell, function, COST_SELF), totals += cell->total;
-        if (cell == cells->items)
+    double found = 0, per_unit = 0;
+    for (uint32_t function = 1; function < count; function++) {
+        if (shares[function] <= 0)
             continue;
-        double difference =
-            share_in_cell(cell, function, COST_SELF) - share_in_cell(cell - 1, function, COST_SELF);
-        squares += difference * difference / (1 / cell->total + 1 / cell[-1].total);
+        double own = share_in_cell(cell, function, COST_SELF), root = sqrt(shares[function]);
+        found += (own - share_in_cell(one, function, COST_SELF)) *
+                 (own - share_in_cell(other, function, COST_SELF)) / root;
+        per_unit += root * fmax(1 - shares[function], 0);
     }
-    return values > 0 ? squares / (double)(cells->count - 1) / (values / totals) : NAN;
+    return found > 0 && per_unit > 0 ? found / per_unit * cell->total : 0;
 }
 
-struct error *noise_guess_quantum(struct costs *costs, enum side side, double *quantum)
+struct error *noise_guess_quanta(struct costs *costs, enum side side)
 {
-    const cost_cell_vector *cells = &costs->cells[side];
-    VECTOR(double) dispersions = {0};
-    bool is_stated = true;
-    vector_each (cell, cells)
-        is_stated &= cell->quantum != 0;
-    for (uint32_t i = 1; !is_stated && cells->count > 1 && i < costs->functions.count; i++) {
-        double dispersion = dispersion_of(cells, i);
-        if (!isnan(dispersion) && !vector_push(&costs->arena, &dispersions, dispersion))
-            return arena_error(&costs->arena);
-    }
-    vector_sort(&dispersions, compare_doubles);
-    *quantum = dispersions.count ? dispersions.items[(dispersions.count - 1) / 2] : 0;
+    struct cost_cell *cells = costs->cells[side].items;
+    size_t count = costs->cells[side].count, functions = costs->functions.count;
+    bool are_stated = true;
+    double total = 0;
+    for (size_t i = 0; i < count; i++)
+        are_stated &= cells[i].quantum != 0, total += cells[i].total;
+    if (are_stated || count < 3)
+        return NULL;
+    double *shares = arena_array(&costs->arena, functions, sizeof(*shares));
+    if (!shares)
+        return arena_error(&costs->arena);
+    for (size_t i = 0; i < count; i++)
+        for (uint32_t function = 1; function < functions; function++)
+            shares[function] += cell_value(&cells[i], function, COST_SELF) / total;
+    for (size_t i = 0; i < count; i++)
+        if (!cells[i].quantum)
+            cells[i].quantum =
+                guess_quantum(&cells[i], &cells[i ? i - 1 : 2],
+                              &cells[i + 1 < count ? i + 1 : i - 2], shares, functions);
     return NULL;
 }
 
-struct noise noise_of_cells(const struct cost_cell *cells, size_t count, double guessed_quantum)
+struct noise noise_of_cells(const struct cost_cell *cells, size_t count)
 {
     struct noise noise = {0};
     double total = 0;
     for (const struct cost_cell *cell = cells; cell < cells + count; cell++) {
         total += cell->total;
-        noise.of_samples += cell->total * (cell->quantum ? cell->quantum : guessed_quantum);
+        noise.of_samples += cell->total * cell->quantum;
         noise.of_picks += cell->total * cell->pick;
         noise.most_of_picks += PICK_VARIANCE * (double)cell->blocks * cell->pick * cell->pick;
     }

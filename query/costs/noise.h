@@ -10,11 +10,11 @@ struct noise {
     double most_of_picks; /* a variance that they do not pass, as they are chosen */
 };
 
-/* For cells whose profiles do not state what a sample is worth: what the spread of a typical
- * function from one cell to the next suggests. 0 if they all state it. */
-MUST_CHECK struct error *noise_guess_quantum(struct costs *costs, enum side side, double *quantum);
+/* Gives each cell whose profiles state no quantum the one that its functions' spread suggests. The
+ * cells must be in order of time. */
+MUST_CHECK struct error *noise_guess_quanta(struct costs *costs, enum side side);
 
-struct noise noise_of_cells(const struct cost_cell *cells, size_t count, double guessed_quantum);
+struct noise noise_of_cells(const struct cost_cell *cells, size_t count);
 
 /* The variance of the difference between two shares, if they are in truth the same. With
  * `is_upper_bound`, it also holds where the series are only a part of their summaries. */

@@ -93,7 +93,6 @@ static bool is_lasting(const struct step *step, int64_t end)
 
 struct screening {
     struct costs costs;
-    double quantum; /* where the cells state none */
     int64_t end;
     struct step tried[MOST_STEPS]; /* the last is being judged */
     size_t tries;
@@ -112,12 +111,12 @@ static bool was_tried(const struct screening *screening, size_t at)
     return false;
 }
 
-static bool exceeds_sampling(const struct step *step, double quantum)
+static bool exceeds_sampling(const struct step *step)
 {
     const cost_cell_vector *cells = step->course.cells;
     const struct noise noises[] = {
-        noise_of_cells(cells->items, step->at, quantum),
-        noise_of_cells(cells->items + step->at, cells->count - step->at, quantum)};
+        noise_of_cells(cells->items, step->at),
+        noise_of_cells(cells->items + step->at, cells->count - step->at)};
     double variance = noise_of_difference(noises, (double[]){step->before, step->after}, false);
     return fabs(step->after - step->before) > LIKELY_BY_SAMPLES * sqrt(variance);
 }
@@ -133,9 +132,8 @@ static struct step likeliest_step(const struct screening *screening)
             struct step step =
                 best_step((struct course){cells, function, column}, 2, cells->count - 2);
             if (step.score > fmax(LIKELY_SCORE, best.score) &&
-                fabs(step.after - step.before) >= SMALLEST_CHANGE &&
-                exceeds_sampling(&step, screening->quantum) && !was_tried(screening, step.at) &&
-                is_lasting(&step, screening->end))
+                fabs(step.after - step.before) >= SMALLEST_CHANGE && exceeds_sampling(&step) &&
+                !was_tried(screening, step.at) && is_lasting(&step, screening->end))
                 best = step;
         }
     }
@@ -232,7 +230,7 @@ static struct error *read_course(struct search *search, const struct release *re
     }
     if (err || (err = read_cells(search, recent, &screening->costs)))
         return err;
-    return noise_guess_quantum(&screening->costs, SIDE_MAIN, &screening->quantum);
+    return noise_guess_quanta(&screening->costs, SIDE_MAIN);
 }
 
 static struct interval time_of(const struct search *search, const struct release *release)

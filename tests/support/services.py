@@ -5,6 +5,7 @@ Its load swings by 3 times a day, and its mix of requests by 15% from profile to
 
 import math
 import random
+from itertools import pairwise, product
 
 from support.model import NOON, SECOND
 from support.synthetic import ALLOC, INUSE, poisson
@@ -106,32 +107,30 @@ def record_heaps(recording, seed, rate):
 
 
 def record_sampling_change(recording, seed, share):
-    """Service SEED, whose profiler is set up differently from NOON on, with or without a deploy.
+    """Service SEED, whose profiler is set up anew within an hour of NOON.
 
-    With a deploy, a function also adds `share`. Gives its name."""
+    At NOON a function adds `share` in a deploy, which without that only half have. Gives its name.
+    """
     rng = random.Random(f"sampling{seed}{share}")
     old = program(rng)
     guilty, new = add_function(rng, old, share)
     name, unit, usual = rng.choice([ALLOC, ALLOC, CPU_AT_20_HZ, ("delay", "nanoseconds", 10**7)])
     states_period, is_scaled, states_length = (rng.random() < 0.6 for _ in range(3))
     is_deployed, phase = share or rng.random() < 0.5, rng.uniform(0, 2 * math.pi)
-    coarser, length, pace = rng.choice(
-        [(4, 1, 1), (30, 1, 1), (200, 1, 1), (1, 1 / 6, 1), (1, 5, 5), (1, 1, 8), (10, 1 / 4, 4)]
-    )
-    settings = [(1, MINUTE, MINUTE), (coarser, int(length * MINUTE), pace * MINUTE)]
-    rng.shuffle(settings)
-    for is_after, (coarser, length, pace) in enumerate(settings):
-        version = str(1 + (is_after and is_deployed))
-        value = usual * (coarser if is_scaled or states_period else 1)
-        for time in range((is_after - 1) * 2 * HOUR, is_after * 2 * HOUR, pace):
-            for pod in range(2):
-                shares = new if is_after else old
-                counts = sample(rng, shares, load_at(time, phase), 1 / coarser, length)
-                recording.add(
-                    {"service.name": str(seed), "service.version": version, "pod": str(pod)},
-                    counts if states_period else {s: n * value for s, n in counts.items()},
-                    NOON + time,
-                    length if states_length else 0,
-                    (name, unit, value if states_period else 1),
-                )
+    # How many times fewer samples it takes, and a profile's length and interval in minutes.
+    others = [(4, 1, 1), (30, 1, 1), (200, 1, 1), (1, 1 / 6, 1), (1, 1, 8), (50, 10, 10)]
+    settings = rng.sample([(1, 1, 1), rng.choice(others)], 2)
+    times = pairwise([-2 * HOUR, rng.choice([0, 0, -HOUR, HOUR]), 2 * HOUR])
+    for (coarser, length, pace), (start, end) in zip(settings, times, strict=True):
+        value, window = usual * (coarser if is_scaled or states_period else 1), int(length * MINUTE)
+        for time, pod in product(range(start, end, pace * MINUTE), "ab"):
+            version, shares = ("2", new) if time >= 0 and is_deployed else ("1", old)
+            counts = sample(rng, shares, load_at(time, phase), 1 / coarser, window)
+            recording.add(
+                {"service.name": str(seed), "service.version": version, "pod": pod},
+                counts if states_period else {stack: n * value for stack, n in counts.items()},
+                NOON + time,
+                window if states_length else 0,
+                (name, unit, value if states_period else 1),
+            )
     return guilty
