@@ -2,19 +2,27 @@
 
 import json
 import random
+import statistics
+import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 from driver import day
 from driver.bench import Bench
-from driver.process import Argument, median_seconds, say, seconds_of
+from driver.process import Argument, Failure, median_seconds, say, seconds_of
 from driver.product import Server, Store
 from driver.report import Quantity
-from driver.workload import stream
+from driver.workload import Workload, stream
 
 LIMIT_SECONDS = 0.4
 RANGES = 3
+# How long the ranges are that no query has asked for before.
+LENGTHS = {"10 min": 600, "half an hour": 1800, "an hour": 3600, "6 hours": 21600}
+# Errors are compared on ranges of up to this many samples, whose exact answers take seconds.
+MOST_COMPARED = 12_000_000
 LONG_AGO = 40 * 86400
 
 Answer = dict[str, Any]
@@ -34,9 +42,24 @@ def _settle(server: Server) -> None:
         time.sleep(2)
 
 
+def _some_range(rng: random.Random, seconds: range, length: int) -> dict[str, object]:
+    start = rng.choice(seconds[: max(len(seconds) - length, 1)])
+    return {"from": start, "to": start + length}
+
+
+def _time_new_ranges(bench: Bench, server: Server, seconds: range) -> None:
+    """Their ends fall anywhere, and no cache has their stacks."""
+    rng = random.Random(2)
+    for name, length in (LENGTHS | {"half of it": len(seconds) // 2}).items():
+        asked = [_some_range(rng, seconds, length) | {"estimate": "true"} for _ in range(RANGES)]
+        took = statistics.median(seconds_of(partial(server.answer, "tree", one)) for one in asked)
+        bench.report.measure(f"flame graph, a new range of {name}", Quantity(took, "s"), LIMIT_SECONDS)
+
+
 def _time(bench: Bench, store: Store) -> None:
     seconds, one = store.seconds, {"select": store.selector}
     middle = seconds[len(seconds) // 2]
+    halves = {"from": middle, "base-from": seconds.start}
     views: list[tuple[str, str, dict[str, Any]]] = [
         ("flame graph", "tree", {}),
         ("top table", "top", {}),
@@ -48,7 +71,8 @@ def _time(bench: Bench, store: Store) -> None:
         ("callers", "callers", {"function": "handleCreate"}),
         ("timeline of one function", "timeline", {"function": "handleCreate"}),
         ("timeline by thread name", "timeline", {"by": "thread.name"}),
-        ("diff of the two halves", "diff", {"from": middle, "base-from": seconds.start}),
+        ("diff of the two halves", "diff", halves),
+        ("their flame graph", "diff-tree", halves),
     ]
     with Server(store) as server:
         first = seconds_of(lambda: server.answer("tree", {"estimate": "true"}))
@@ -62,6 +86,7 @@ def _time(bench: Bench, store: Store) -> None:
                 server.answer(report, options | {"estimate": "true", "to": end})
 
             bench.report.measure(name, Quantity(median_seconds(ask), "s"), LIMIT_SECONDS)
+        _time_new_ranges(bench, server, seconds)
     outcome = store.run("top", "--estimate")
     name = "`profstore top --estimate` with no server"
     bench.report.measure(name, Quantity(outcome.seconds, "s"), 2 * LIMIT_SECONDS)
@@ -81,28 +106,50 @@ def _function_shares(top: Answer) -> Iterator[tuple[object, float]]:
         yield (row["function"], "total"), row["total_percent"]
 
 
+def _differences(
+    server: Server, report: str, options: dict[str, object], shares: Shares
+) -> tuple[list[float], float]:
+    """With the margin. What either side leaves out is too small to be far off."""
+    answers = [_ask(server, report, options | {"estimate": mode}) for mode in ("false", "true")]
+    exact, estimate = (dict(shares(answer)) for answer in answers)
+    both = exact.keys() & estimate.keys()
+    return [abs(exact[key] - estimate[key]) for key in both], answers[1]["margin"]
+
+
 def _compare(bench: Bench, store: Store) -> None:
-    """Frames and functions that either side leaves out are too small to be far off."""
-    rng, seconds = random.Random(1), store.seconds
-    selections: list[dict[str, object]] = [{}, {"select": store.selector}]
-    for _ in range(RANGES):
-        start, end = sorted(rng.sample(seconds, 2))
-        selections.append({"select": store.selector, "from": start, "to": end})
+    """Errors are largest just where estimates begin, at 2 M samples or so."""
+    rng, seconds, one = random.Random(1), store.seconds, {"select": store.selector}
+    selections: list[dict[str, object]] = []
+    for selection, condition in [({}, "1"), (one, f"service_name = '{store.service}'")]:
+        rate = store.count_samples(condition) / len(seconds)
+        for samples in (2_000_000, 2_500_000, 4_000_000, MOST_COMPARED):
+            selections.append({**selection, **_some_range(rng, seconds, int(samples / rate))})
+    top: dict[str, object] = {"limit": 1000, "sort": "total"}
     checks: list[tuple[str, str, dict[str, object], Shares, float]] = [
         ("frame", "tree", {"nodes": 4000}, _frame_shares, 0.02),
-        ("function", "top", {"limit": 1000, "sort": "total"}, _function_shares, 0.1),
+        ("function", "top", top, _function_shares, 0.1),
+    ]
+    filters: list[dict[str, object]] = [
+        {"select": '{host.name="host-1"}'},
+        {"select": '{thread.name="worker-1"}'},
+        {"focus": "handleCreate"},
+        {"ignore": "handleList"},
     ]
     with Server(store) as server:
         for name, report, options, shares, limit in checks:
-            worst = 0.0
-            for selection in selections:
-                exact, estimate = (
-                    dict(shares(_ask(server, report, {**selection, **options, "estimate": mode})))
-                    for mode in ("false", "true")
-                )
-                both = exact.keys() & estimate.keys()
-                worst = max(worst, *(abs(exact[key] - estimate[key]) for key in both))
+            worst = max(
+                max(_differences(server, report, selection | options, shares)[0])
+                for selection in selections
+            )
             bench.report.measure(f"the worst error of a {name}", Quantity(worst, "points"), limit)
+        outside: list[bool] = []
+        for narrowing in filters:
+            largest = selections[3] | narrowing | top | {"limit": 100}
+            errors, margin = _differences(server, "top", largest, _function_shares)
+            outside += [error > margin for error in errors if margin]
+    if outside:
+        share = Quantity(100 * statistics.mean(outside), "%")
+        bench.report.measure("the largest rows under filters that are outside the margin", share, 1)
 
 
 def _measure(bench: Bench, name: str, store: Store) -> None:
@@ -138,9 +185,44 @@ def _old_history(bench: Bench) -> None:
     store.remove()
 
 
+def _latency(bench: Bench) -> None:
+    """Under a size limit that the first part fills, so that samples go to history meanwhile."""
+    store, seconds, end = Store(bench.scratch()), bench.size.day_seconds // 40, int(time.time())
+    first, live = (
+        Workload.generate(
+            bench.scratch() / "hosts.otlp", *day.FLEET, "--seconds", seconds, "--end", end - ago
+        )
+        for ago in (3 * 3600 + seconds, 3 * 3600)
+    )
+    live.encoded("gzip")
+    with Server(store) as server:
+        filled = first.send(server)
+        _settle(server)
+    rate, finished = filled.requests / filled.seconds / 2, threading.Event()
+
+    def ask(server: Server) -> None:
+        while not finished.wait(1):
+            server.answer("tree", {"estimate": "true"})
+
+    limits = ["--history", "365d", "--max-size", f"{store.disk_bytes() * 3 // 2}B"]
+    with Server(store, *limits) as server, ThreadPoolExecutor() as pool:
+        asking = pool.submit(ask, server)
+        try:
+            sent = live.send(server, "--rate", rate, "--in-flight", 64)
+        finally:
+            finished.set()
+        asking.result()
+        if not _ask(server, "status", {})["history_bytes"]:
+            raise Failure("nothing went to history while acknowledgements were timed")
+    name = f"99% of acknowledgements at half the top rate ({rate:.0f}/s), with history and queries"
+    bench.report.measure(name, Quantity(sent.p99_ms, "ms"), 100)
+    store.remove()
+
+
 def summaries(bench: Bench) -> None:
     """Time, error and disk of estimates and history on that day"""
     _measure(bench, "`day`", day.kept_store(bench))
+    _latency(bench)
     _old_history(bench)
 
 
