@@ -3,16 +3,16 @@
 #include "query/reports/exposure.h"
 #include "query/reports/gate.h"
 #include "query/reports/replicates.h"
-#include "query/reports/top.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 /* About the most that is read of a side to learn its spread: exactly, and for an estimate. */
 #define SPREAD_SAMPLES 400000
-#define SPREAD_SAMPLES_OF_ESTIMATE 40000
+#define SPREAD_SAMPLES_OF_ESTIMATE 24000
 #define SPREAD_PROFILES 4096
 #define MOST_REPLICATES 64
+#define MOST_REPLICATES_OF_ESTIMATE 12
 
 struct comparison {
     struct session *session;
@@ -69,12 +69,6 @@ static struct error *count_samples(struct plan *plan, struct evidence *evidence)
     return NULL;
 }
 
-static struct error *add_part(void *rows, struct plan *plan, struct top *part)
-{
-    (void)plan;
-    return diff_rows_add(rows, &part->rows);
-}
-
 static struct error *end_source(struct comparison *comparison, const struct plan *plan,
                                 struct diff_source source)
 {
@@ -85,7 +79,7 @@ static struct error *end_source(struct comparison *comparison, const struct plan
 static struct error *add_side(struct comparison *comparison, struct plan *plan, enum side side)
 {
     struct error *err;
-    if ((err = top_in_parts(plan, &comparison->options, add_part, &comparison->rows)) ||
+    if ((err = diff_rows_add(&comparison->rows, plan)) ||
         (err = end_source(comparison, plan, (struct diff_source){.side = side})))
         return err;
     return count_samples(plan, &comparison->test.sides[side]);
@@ -109,7 +103,7 @@ static struct error *add_replicate(void *context, struct plan *plan)
     enum side side = comparison->side;
     struct diff_source source = {side, .is_replicate = true, .scale = scale_of(comparison, side)};
     struct error *err;
-    if ((err = top_in_parts(plan, &comparison->options, add_part, &comparison->rows)) ||
+    if ((err = diff_rows_add(&comparison->rows, plan)) ||
         (err = plan_exposure(plan, measure_of_replicates(comparison), &source.exposure)))
         return err;
     if (source.exposure > 0) {
@@ -137,7 +131,8 @@ static struct error *weigh_side(struct comparison *comparison, struct plan *plan
     double fraction = fmin(budget / fmax(evidence->samples, 1),
                            SPREAD_PROFILES / fmax((double)summary->profiles, 1));
     comparison->side = side;
-    struct replicate_limits limits = {MOST_REPLICATES, fmin(fraction, 1)};
+    struct replicate_limits limits = {
+        summary->margin ? MOST_REPLICATES_OF_ESTIMATE : MOST_REPLICATES, fmin(fraction, 1)};
     return plan_visit_replicates(plan, limits, add_replicate, comparison);
 }
 
@@ -242,7 +237,8 @@ static struct error *judge_row(void *context, struct text key)
     if (!comparison->left)
         return NULL;
     comparison->left--;
-    return comparison->visit(comparison->context, &compared.row);
+    struct error *err = diff_rows_describe(&comparison->rows, &compared);
+    return err ? err : comparison->visit(comparison->context, &compared.row);
 }
 
 static struct error *judge(struct comparison *comparison)
@@ -293,7 +289,7 @@ struct error *query_diff(const struct query *query, const struct query_options *
                                     .context = context};
     size_t keys = options->by.count;
     comparison.options.limit = 0;
-    diff_rows_init(&comparison.rows, &session, keys);
+    diff_rows_init(&comparison.rows, &session, &comparison.options);
     sorter_init(&comparison.sorted, session_spool_options(&session, 1),
                 has_gate(&comparison) ? 0 : options->limit);
     if (!(comparison.values = arena_array(&session.arena, keys, sizeof(*comparison.values))))

@@ -1,8 +1,10 @@
 #include "query/reports/diff_rows.h"
 
-void diff_rows_init(struct diff_rows *rows, struct session *session, size_t keys)
+void diff_rows_init(struct diff_rows *rows, struct session *session,
+                    const struct query_options *options)
 {
-    *rows = (struct diff_rows){session_arena(session), .keys = keys};
+    *rows = (struct diff_rows){session_arena(session), options, options->by.count,
+                               .naming = naming_for(session, options)};
     sorter_init(&rows->groups, session_spool_options(session, 1), 0);
 }
 
@@ -27,27 +29,30 @@ void compared_row_add(struct compared_row *row, struct diff_source source, int64
 }
 
 static struct error *add_function(struct diff_rows *rows, struct diff_source source,
-                                  const struct top_row *row)
+                                  struct symbol_sum sum)
 {
-    struct hash key = hash_text(row->frame.name);
-    uint32_t number = map_get(&rows->numbers, key);
-    if (number == MAP_ABSENT && source.is_replicate)
+    uint32_t symbol = symbol_of(&rows->naming, sum.frame), *number = &rows->numbers.items[symbol];
+    if (!*number && source.is_replicate)
         return NULL;
-    if (number == MAP_ABSENT &&
-        (!map_put(&rows->arena, &rows->numbers, key, number = (uint32_t)rows->functions.count) ||
-         !vector_push(&rows->arena, &rows->functions,
-                      (struct compared_row){.row.frame = row->frame})))
-        return arena_error(&rows->arena);
-    compared_row_add(&rows->functions.items[number], source, row->self, row->total);
+    if (!*number) {
+        struct compared_row row = {.row.frame = frame_named(rows->naming.names.items[symbol]),
+                                   .frame = sum.frame};
+        if (!vector_push(&rows->arena, &rows->functions, row))
+            return arena_error(&rows->arena);
+        *number = (uint32_t)rows->functions.count;
+    }
+    compared_row_add(&rows->functions.items[*number - 1], source, sum.amounts.self,
+                     sum.amounts.total);
     return NULL;
 }
 
-struct error *diff_rows_add(struct diff_rows *rows, const top_row_vector *part)
+static struct error *add_groups(void *context, struct plan *plan, struct top *top)
 {
-    if (!rows->keys)
-        rows->waiting = *part;
+    (void)plan;
+    struct diff_rows *rows = context;
+    const top_row_vector *part = &top->rows;
     struct error *err = NULL;
-    for (size_t i = 0; !err && rows->keys && i < part->count; i++) {
+    for (size_t i = 0; !err && i < part->count; i++) {
         sorter_put_texts(&rows->groups, part->items[i].values, rows->keys);
         sorter_put_number(&rows->groups, rows->sources.count);
         sorter_put_number(&rows->groups, (uint64_t)part->items[i].total);
@@ -56,12 +61,20 @@ struct error *diff_rows_add(struct diff_rows *rows, const top_row_vector *part)
     return err;
 }
 
+struct error *diff_rows_add(struct diff_rows *rows, struct plan *plan)
+{
+    return rows->keys ? top_in_parts(plan, rows->options, add_groups, rows)
+                      : top_sum_symbols(plan, &rows->naming, &rows->waiting);
+}
+
 struct error *diff_rows_end_source(struct diff_rows *rows, struct diff_source source)
 {
-    struct error *err =
-        vector_push(&rows->arena, &rows->sources, source) ? NULL : arena_error(&rows->arena);
+    if (!vector_push(&rows->arena, &rows->sources, source) ||
+        !vector_extend(&rows->arena, &rows->numbers, rows->naming.names.count))
+        return arena_error(&rows->arena);
+    struct error *err = NULL;
     for (size_t i = 0; !err && i < rows->waiting.count; i++)
-        err = add_function(rows, source, &rows->waiting.items[i]);
+        err = add_function(rows, source, rows->waiting.items[i]);
     rows->waiting.count = 0;
     return err;
 }
@@ -120,4 +133,9 @@ struct error *diff_rows_visit(struct diff_rows *rows,
         err = visit(context, &rows->functions.items[i]);
     err = err ? err : sorter_visit(&rows->groups, join_entry, &joining);
     return err ? err : end_group(&joining);
+}
+
+struct error *diff_rows_describe(const struct diff_rows *rows, struct compared_row *row)
+{
+    return rows->keys ? NULL : naming_describe(&rows->naming, row->frame, &row->row.frame);
 }

@@ -95,10 +95,13 @@ struct error *plan_visit_replicates(struct plan *plan, struct replicate_limits l
 
     double affordable = fmax(limits.fraction * (double)layout.rounds, FEWEST_REPLICATES);
     layout.stretches = (size_t)fmin(fmin(affordable, (double)limits.most), (double)layout.rounds);
-    layout.groups = MIN(layout.groups, limits.most / MAX(layout.stretches, 1));
-    if (layout.groups * layout.stretches < 2)
+    size_t visited = MIN(layout.groups, limits.most / MAX(layout.stretches, 1));
+    if (visited * layout.stretches < 2)
         return NULL;
-    for (size_t group = 0; !err && group < layout.groups; group++) {
+    /* Where even one round of profiles in each stretch is too much, only some groups are read. */
+    double excess = fmax((double)layout.stretches / (limits.fraction * (double)layout.rounds), 1);
+    layout.groups = (size_t)fmin((double)layout.groups, (double)visited * excess);
+    for (size_t group = 0; !err && group < visited; group++) {
         for (size_t i = 0; i < plan->candidates.count; i++)
             takes[i] =
                 plan->candidates.items[i].has_samples && layout.place[i] % layout.groups == group;

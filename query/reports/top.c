@@ -5,7 +5,6 @@
 #include "query/plan/coverage.h"
 #include "query/plan/partition.h"
 #include "query/reports/shares.h"
-#include "query/stacks/tally.h"
 
 #include <stdlib.h>
 
@@ -21,7 +20,7 @@ struct ranked {
 
 struct ranking {
     VECTOR(struct ranked) rows;
-    bool by_total;
+    bool by_total, in_any_order;
     size_t keys;
     size_t limit, count; /* of rows: the most that are kept, and how many there were */
 };
@@ -56,7 +55,7 @@ static int compare_ranked(const void *a, const void *b, void *context)
 
 static void sort_and_cut(struct ranking *ranking, size_t count)
 {
-    if (count)
+    if (count && !ranking->in_any_order)
         qsort_r(ranking->rows.items, count, sizeof(*ranking->rows.items), compare_ranked, ranking);
     ranking->rows.count = ranking->limit ? MIN(count, ranking->limit) : count;
 }
@@ -174,6 +173,22 @@ static struct error *fill_rows(struct plan *plan, const struct query_options *op
     top->row_count = ranking.count;
     *total = tally.total;
     return err ? err : describe_all(&naming, &ranking, &top->rows);
+}
+
+struct error *top_sum_symbols(struct plan *plan, struct naming *naming, symbol_sum_vector *sums)
+{
+    struct tally tally;
+    struct ranking ranking = {.in_any_order = true};
+    struct error *err;
+    *sums = (symbol_sum_vector){0};
+    if ((err = plan_tally(plan, naming, TEXT(""), &tally)) ||
+        (err = rank_symbols(&tally.all, naming, plan, &ranking)))
+        return err;
+    vector_each (row, &ranking.rows)
+        if (!vector_push(&plan->session->arena, sums,
+                         (struct symbol_sum){row->amounts, row->frame}))
+            return session_error(plan->session);
+    return plan_finish(plan, tally.total);
 }
 
 static struct error *cover_rows(struct plan *plan, struct top *top)
