@@ -53,7 +53,9 @@ def _time_new_ranges(bench: Bench, server: Server, seconds: range) -> None:
     for name, length in (LENGTHS | {"half of it": len(seconds) // 2}).items():
         asked = [_some_range(rng, seconds, length) | {"estimate": "true"} for _ in range(RANGES)]
         took = statistics.median(seconds_of(partial(server.answer, "tree", one)) for one in asked)
-        bench.report.measure(f"flame graph, a new range of {name}", Quantity(took, "s"), LIMIT_SECONDS)
+        bench.report.measure(
+            f"flame graph, a new range of {name}", Quantity(took, "s"), LIMIT_SECONDS
+        )
 
 
 def _time(bench: Bench, store: Store) -> None:

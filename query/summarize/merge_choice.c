@@ -34,13 +34,39 @@ static int compare_events(const void *a, const void *b)
                                   : compare_u64(&x->id, &y->id);
 }
 
+static bool is_open(const struct chooser *chooser, int64_t time, enum summary_level level)
+{
+    int64_t width = level_shapes[level].period;
+    return slot_of(time, width) >= slot_of(chooser->closed_until, width);
+}
+
+static bool is_expiring(const struct chooser *chooser, int64_t time, enum summary_level level)
+{
+    int64_t width = level_shapes[level].period;
+    vector_each (block, &chooser->expiring)
+        if (slot_of(block->earliest, width) == slot_of(time, width))
+            return true;
+    return false;
+}
+
+/* A finer block waits until the level below has all of its period. Otherwise it would skip that
+ * level, and so miss the age at which history keeps nothing finer. */
+static bool may_join(const struct chooser *chooser, const struct summary_block *root,
+                     enum summary_level level)
+{
+    if (root->level >= level || level == LEVEL_TEN_MINUTES || !root->is_history)
+        return root->level <= level;
+    return !is_open(chooser, root->earliest, level - 1) &&
+           !is_expiring(chooser, root->earliest, level - 1);
+}
+
 /* Takes those of a period's roots that are worth merging. */
 static struct error *choose_members(struct chooser *chooser, const struct summary_block *roots,
                                     size_t count, enum summary_level level, block_vector *members)
 {
     members->count = 0;
     for (size_t i = 0; i < count; i++)
-        if (roots[i].level <= level && !vector_push(chooser->arena, members, roots[i]))
+        if (may_join(chooser, &roots[i], level) && !vector_push(chooser->arena, members, roots[i]))
             return arena_error(chooser->arena);
     vector_sort(members, compare_events);
     uint64_t smaller = 0, finer = 0;
@@ -65,14 +91,13 @@ static bool is_due(const struct chooser *chooser, const block_vector *members,
     if (!members->count)
         return false;
     const struct summary_block *first = members->items;
-    int64_t width = level_shapes[level].period, period = slot_of(first->earliest, width);
-    if (period >= slot_of(chooser->closed_until, width))
-        return first->is_history && period <= slot_of(chooser->now, width) &&
-               members->count >= LEAST_IN_OPEN_PERIOD;
+    int64_t width = level_shapes[level].period;
+    if (is_open(chooser, first->earliest, level))
+        return first->is_history && members->count >= LEAST_IN_OPEN_PERIOD &&
+               slot_of(first->earliest, width) <= slot_of(chooser->now, width);
     /* Many wait only where a sender's clock stands still, so that its period is always expiring. */
-    vector_each (block, &chooser->expiring)
-        if (slot_of(block->earliest, width) == period && members->count < MOST_CHILDREN / 8)
-            return first->is_history && members->count >= 2 * LEAST_IN_OPEN_PERIOD;
+    if (is_expiring(chooser, first->earliest, level) && members->count < MOST_CHILDREN / 8)
+        return first->is_history && members->count >= 2 * LEAST_IN_OPEN_PERIOD;
     /* Old history is kept by the day, so even a lone block must become one. */
     return members->count > 1 || (first->is_history && level == LEVEL_DAY && first->level < level);
 }

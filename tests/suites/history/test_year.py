@@ -10,14 +10,14 @@ from pathlib import Path
 
 from support import otlp
 from support.answers import Store
-from support.model import SECOND
+from support.model import SECOND, cpu_profile
 from support.product import wait_until
-from support.summaries import DAY, HOUR, generate, status
+from support.summaries import DAY, HOUR, expired, generate, status, summarized
 
 DAYS, HISTORY_DAYS, RETENTION_DAYS = 420, 220, 2
 LOOK_EVERY = 20
 EVENTS = 40
-MONTHS = 6  # the level of such blocks
+WHOLE_DAYS, MONTHS = 4, 6  # the levels of such blocks
 A_DAY = 8 * EVENTS * SECOND // 20  # of CPU time, from one request of eight processes
 
 
@@ -92,3 +92,26 @@ def test_a_year_of_daily_deploys(db, serve, tmp_path):
     assert "error" not in server.log
     server.stop()
     db.run("check")
+
+
+def test_a_day_that_expires_bit_by_bit_is_at_last_kept_whole(db, serve, tmp_path):
+    """Its first hours must not be merged into their month, where they would stay as they are."""
+    clock, month = Clock(tmp_path / "offset"), (time.time_ns() // (30 * DAY) - 3) * 30 * DAY
+    server = serve("--retention", "36h", "--history", "365d", env=clock.environment)
+    last_day = month + 26 * DAY
+    times = [month + n * 5 * DAY for n in range(5)] + [last_day + n * 7 * HOUR for n in range(3)]
+    Store(server).load([cpu_profile(time=each) for each in times])
+    summarized(server)
+    clock.set_days_ahead(1)
+    Store(server).load([cpu_profile(time=last_day + 22 * HOUR)])
+    summarized(server)
+    clock.set_days_ahead(2)
+    wait_until(lambda: status(server)["profiles"] == 1, "the first hours to expire")
+    time.sleep(1)  # for a merge that should not happen
+    clock.set_days_ahead(3)
+    expired(server)
+
+    finest = (
+        "SELECT min(level), count(*) FROM _summary_blocks WHERE parent >= 0 AND NOT has_children"
+    )
+    wait_until(lambda: db.value(f"SELECT (({finest}) = ({WHOLE_DAYS}, 6))"), "whole days")
