@@ -2,6 +2,7 @@
  * they name join the queue. That reads a store's table in one sweep. */
 #include "query/engine/stack_cache.h"
 
+#include "base/containers/heap.h"
 #include "base/containers/sort.h"
 
 /* Ids are numbered many at a time, which lets their waits for memory overlap. */
@@ -54,33 +55,11 @@ static void sweep_deinit(struct sweep *sweep)
     arena_deinit(&sweep->arena);
 }
 
-static void push_base(u64_vector *heap, uint64_t id)
-{
-    size_t at = heap->count++;
-    for (; at && id > heap->items[(at - 1) / 2]; at = (at - 1) / 2)
-        heap->items[at] = heap->items[(at - 1) / 2];
-    heap->items[at] = id;
-}
-
-static uint64_t pop_base(u64_vector *heap)
-{
-    uint64_t *items = heap->items, highest = items[0], last = items[--heap->count];
-    size_t at = 0;
-    for (size_t child; (child = 2 * at + 1) < heap->count; at = child) {
-        child += items[child + 1] > items[child]; /* at worst, that is `last` */
-        if (items[child] <= last)
-            break;
-        items[at] = items[child];
-    }
-    items[at] = last;
-    return highest;
-}
-
 static uint64_t pop_highest(struct sweep *sweep)
 {
     u64_vector *asked = &sweep->asked, *bases = &sweep->bases;
     if (bases->count && (!asked->count || bases->items[0] > *vector_last(asked)))
-        return pop_base(bases);
+        return heap_pop(bases);
     return asked->items[--asked->count];
 }
 
@@ -128,10 +107,9 @@ static struct error *admit(struct sweep *sweep)
     cache->path.count += locations->count;
     sweep->count = locations->count = 0;
 
-    if (!vector_reserve(&sweep->arena, &sweep->bases, cache->ids.ids.count - known))
-        return arena_error(&sweep->arena);
     for (; known < cache->ids.ids.count; known++)
-        push_base(&sweep->bases, cache->ids.ids.items[known]);
+        if (!heap_push(&sweep->arena, &sweep->bases, cache->ids.ids.items[known]))
+            return arena_error(&sweep->arena);
     return NULL;
 }
 

@@ -2,6 +2,8 @@
  * by. A key is the number of such a block, above the id's place in it. */
 #include "query/summarize/stored_stacks.h"
 
+#include "base/containers/heap.h"
+
 #define BLOCKS_BETWEEN_PROGRESS 1024
 #define MOST_BLOCKS (UINT32_MAX / 64)
 
@@ -10,32 +12,6 @@ uint32_t stored_stacks_add(struct stored_stacks *stacks, uint64_t id)
     if (!id_set_add(stacks->arena, &stacks->ids, id))
         return ID_ABSENT;
     return numbering_find(&stacks->ids.blocks, id / 64) * 64 + id % 64;
-}
-
-/* The highest is on top. False on failure. */
-static bool heap_push(struct arena *arena, u64_vector *heap, uint64_t block)
-{
-    if (!vector_push(arena, heap, block))
-        return false;
-    size_t at = heap->count - 1;
-    for (; at && heap->items[(at - 1) / 2] < block; at = (at - 1) / 2)
-        heap->items[at] = heap->items[(at - 1) / 2];
-    heap->items[at] = block;
-    return true;
-}
-
-static uint64_t heap_pop(u64_vector *heap)
-{
-    uint64_t top = heap->items[0], last = heap->items[--heap->count];
-    size_t at = 0;
-    for (size_t child; (child = 2 * at + 1) < heap->count; at = child) {
-        child += child + 1 < heap->count && heap->items[child + 1] > heap->items[child];
-        if (heap->items[child] <= last)
-            break;
-        heap->items[at] = heap->items[child];
-    }
-    heap->items[at] = last;
-    return top;
 }
 
 /* For now, its base is a key. */
