@@ -1,7 +1,7 @@
 #include "cli/selection.h"
 
 #include "base/units.h"
-#include "clickhouse/source.h"
+#include "clickhouse/source/source.h"
 #include "config/moment.h"
 #include "query/output/report.h"
 

@@ -1,2 +1,2 @@
 profstore_library(clickhouse FOLDERS net query)
-profstore_embed(profstore_clickhouse clickhouse_views views.sql)
+profstore_embed(profstore_clickhouse clickhouse_views tables/views.sql)

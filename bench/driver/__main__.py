@@ -13,7 +13,21 @@ import tempfile
 import time
 from pathlib import Path
 
-from driver import day, findings, ingest, jobs, page, queries, scale, sdks, selection, small, soak, summaries
+from driver import (
+    day,
+    findings,
+    fleet,
+    ingest,
+    jobs,
+    page,
+    queries,
+    scale,
+    sdks,
+    selection,
+    small,
+    soak,
+    summaries,
+)
 from driver.bench import SIZES, Bench
 from driver.process import Failure, say
 
@@ -27,6 +41,8 @@ COMPARISONS = [
     summaries.billion,
     page.page,
     page.page_day,
+    fleet.fleet,
+    fleet.fleet_day,
     ingest.transports,
     small.small,
     scale.scale,
@@ -35,7 +51,7 @@ COMPARISONS = [
     soak.overload,
 ]
 SECTIONS = {section.__name__: section for section in [*COMPARISONS, jobs.jobs, jobs.cookbook]}
-USUAL = SECTIONS.keys() - {"billion"}
+USUAL = SECTIONS.keys() - {"billion", "fleet_day"}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -45,7 +61,7 @@ def parse_arguments() -> argparse.Namespace:
         epilog="sections:\n" + "\n".join(f"  {n:12}{s.__doc__}" for n, s in SECTIONS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help="default: all but billion")
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help="default: all but billion and fleet_day")
     parser.add_argument("--size", choices=SIZES, default="quick", help="default: quick")
     parser.add_argument(
         "--input",

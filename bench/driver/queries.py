@@ -27,7 +27,7 @@ def _time(ask: Ask) -> Quantity:
     return milliseconds(median_seconds(ask))
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
@@ -42,7 +42,7 @@ def _expect_same_total(store: Store, clickhouse: sql.ClickHouse, condition: str)
 def _reports(bench: Bench, workload: Workload) -> None:
     store = bench.store(workload)
     first = store.seconds.start  # each repeat starts a second later, so no stored reply helps
-    service = f"ServiceName = {_quoted(store.service)}"
+    service = f"ServiceName = {quoted(store.service)}"
 
     with bench.clickhouse(workload) as (clickhouse, _):
         _expect_same_total(store, clickhouse, service)
@@ -61,13 +61,13 @@ def _reports(bench: Bench, workload: Workload) -> None:
 
     def function(query: str, selector: str) -> Ask:
         return lambda n: store.answer(
-            "sql", "--format", "csv", query.format(f"{_quoted(selector)}, NULL, '{first + n}'")
+            "sql", "--format", "csv", query.format(f"{quoted(selector)}, NULL, '{first + n}'")
         )
 
     def row(name: str, ask: Ask, theirs: Quantity, limit: float) -> None:
         bench.report.compare(name, _time(ask), "ClickHouse", theirs, limit)
 
-    samples = store.count_samples(f"service_name = {_quoted(store.service)}")
+    samples = store.count_samples(f"service_name = {quoted(store.service)}")
     bench.report.heading(f"Queries on `{workload.name}`; one service is {samples:,} samples")
     one = ["--select", store.selector]
     row(
@@ -95,7 +95,7 @@ def _reports(bench: Bench, workload: Workload) -> None:
         row("warm timeline by service", by_service, timeline, 0.1)
 
     for title, limit in PLAIN_SQL.items():
-        query = recipes.on_plain_views(f"service_name = {_quoted(store.service)}")[title]
+        query = recipes.on_plain_views(f"service_name = {quoted(store.service)}")[title]
         seconds = min(seconds_of(partial(store.rows, query)) for _ in range(2))
         bench.report.measure(
             f"plain views, a sample: {title.lower()}", microseconds(seconds / samples), limit

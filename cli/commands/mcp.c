@@ -2,7 +2,7 @@
 
 #include "cli/client.h"
 #include "cli/command.h"
-#include "clickhouse/source.h"
+#include "clickhouse/source/source.h"
 
 static struct error *relay(void *client, struct text message, struct sink *answer)
 {

@@ -1,15 +1,13 @@
 #include "clickhouse/upkeep/deletion.h"
 
 #include "base/units.h"
-#include "clickhouse/schema.h"
+#include "clickhouse/tables/changes.h"
+#include "clickhouse/upkeep/history.h"
 #include "config/moment.h"
 
 #include <inttypes.h>
-#include <sys/random.h>
 #include <unistd.h>
 
-/* A mutation takes no external table, and a statement may have 256 KiB. */
-#define PROFILES_A_STATEMENT 10000
 #define LONGEST_WAIT (15 * SECOND)
 #define WAIT_STEP (100 * MILLISECOND)
 
@@ -35,8 +33,9 @@ static struct error *record(struct clickhouse *client, const struct removal *rem
         }
     }
     uint64_t id;
-    if (getrandom(&id, sizeof(id), 0) != sizeof(id))
-        return error_from_errno("cannot get random bytes");
+    struct error *err = fleet_random_id(&id);
+    if (err)
+        return err;
     put_number(&row, (uint64_t)(removal->arrived_by / DAY), 2);
     put_u64(&row, (uint64_t)removal->arrived_by);
     put_u64(&row, id);
@@ -87,41 +86,67 @@ struct error *fleet_list_deletions(struct clickhouse *client, struct arena *aren
     return err;
 }
 
-struct error *fleet_erase(struct clickhouse *client, const struct removal *removal)
+/* A removal's rows of _profiles. */
+struct erased_rows {
+    struct clickhouse *client;
+    int64_t arrived_by;
+    struct arena arena;
+    u64_vector tokens;
+    slot_change_vector slots;
+};
+
+static void erased_rows_deinit(struct erased_rows *rows)
 {
-    SCOPED(arena_deinit) struct arena list_arena = {.budget = removal->query->arena->budget};
-    u64_vector tokens = {0};
-    if (!id_set_list(&list_arena, &removal->profiles, &tokens))
-        return arena_error(&list_arena);
-    struct error *err = NULL;
-    for (size_t done = 0; done < tokens.count && !err;) {
-        SCOPED(arena_deinit) struct arena arena = {0};
-        struct statement erase = fleet_alter(client, &arena, TABLE_OF_PROFILES);
-        buffer_printf(&erase.sql, " DELETE WHERE arrival <= %" PRId64 " AND token IN (",
-                      removal->arrived_by);
-        for (size_t i = 0; i < PROFILES_A_STATEMENT && done < tokens.count; i++)
-            buffer_printf(&erase.sql, "%s%" PRIu64, i ? "," : "", tokens.items[done++]);
-        buffer_append_string(&erase.sql, ")");
-        err = clickhouse_execute(client, &erase);
-    }
-    return err;
+    arena_deinit(&rows->arena);
 }
 
-static struct error *count_left(struct clickhouse *client, const struct removal *removal,
-                                uint64_t *left)
+/* Appends the slots that still have some. */
+static struct error *find_slots(const struct erased_rows *rows, struct arena *arena,
+                                slot_change_vector *slots)
+{
+    struct statement statement = statement_in(arena);
+    buffer_printf(&statement.sql,
+                  "SELECT DISTINCT day, slot, toUInt64(0) FROM _profiles WHERE arrival <= %" PRId64
+                  " AND token IN ",
+                  rows->arrived_by);
+    statement_append_ids(&statement, "erased", rows->tokens.items, rows->tokens.count);
+    return fleet_select_changes(rows->client, &statement, slots);
+}
+
+static struct error *start_erasing(struct clickhouse *client, const struct removal *removal,
+                                   struct erased_rows *rows)
+{
+    *rows = (struct erased_rows){client, removal->arrived_by,
+                                 .arena.budget = removal->query->arena->budget};
+    if (!id_set_list(&rows->arena, &removal->profiles, &rows->tokens))
+        return arena_error(&rows->arena);
+    char condition[64];
+    snprintf(condition, sizeof(condition), "arrival <= %" PRId64 " AND token", rows->arrived_by);
+    struct error *err;
+    /* The first note is for a failure in between, after which nobody would know these slots. */
+    if (rows->tokens.count &&
+        ((err = find_slots(rows, &rows->arena, &rows->slots)) ||
+         (err = fleet_note_changes(client, &rows->slots)) ||
+         (err = fleet_erase_rows(client, TABLE_OF_PROFILES, condition, &rows->tokens)) ||
+         (err = fleet_note_changes(client, &rows->slots))))
+        return err;
+    return removal->history.done
+               ? NULL
+               : fleet_erase_history(removal->query, &removal->history, removal->arrived_by);
+}
+
+struct error *fleet_erase(struct clickhouse *client, const struct removal *removal)
+{
+    SCOPED(erased_rows_deinit) struct erased_rows rows;
+    return start_erasing(client, removal, &rows);
+}
+
+static struct error *has_rows_left(const struct erased_rows *rows, bool *has_some)
 {
     SCOPED(arena_deinit) struct arena arena = {0};
-    struct statement statement = statement_in(&arena);
-    struct row_reader rows;
-    u64_vector tokens = {0};
-    if (!id_set_list(&arena, &removal->profiles, &tokens))
-        return arena_error(&arena);
-    statement_ids(&statement, "erased", tokens.items, tokens.count);
-    buffer_printf(&statement.sql,
-                  "SELECT count() FROM _profiles WHERE arrival <= %" PRId64 " AND token IN erased",
-                  removal->arrived_by);
-    struct error *err = clickhouse_select(client, &statement, &rows);
-    *left = get_u64(&rows);
+    slot_change_vector slots = {0};
+    struct error *err = find_slots(rows, &arena, &slots);
+    *has_some = slots.count;
     return err;
 }
 
@@ -129,14 +154,15 @@ static struct error *delete_through(struct clickhouse *client, struct removal *r
 {
     removal->arrived_by = clock_unix();
     struct error *err = removal_plan(removal);
+    SCOPED(erased_rows_deinit) struct erased_rows rows = {0};
+    int64_t deadline = clock_monotonic() + LONGEST_WAIT;
     if (err || options_flag(removal->given, OPTION_DRY_RUN) || (err = record(client, removal)) ||
-        !removal->profiles.count || (err = fleet_erase(client, removal)))
+        (err = start_erasing(client, removal, &rows)) || !rows.tokens.count)
         return err;
 
-    uint64_t left = 0;
-    int64_t deadline = clock_monotonic() + LONGEST_WAIT;
-    while (!(err = count_left(client, removal, &left)) && left && clock_monotonic() < deadline &&
-           !(err = query_progress(removal->query, "rows left in ClickHouse", left)))
+    bool left = false;
+    while (!(err = has_rows_left(&rows, &left)) && left && clock_monotonic() < deadline &&
+           !(err = query_progress(removal->query, "profiles being deleted", rows.tokens.count)))
         usleep(WAIT_STEP / MICROSECOND);
     if (err || !left)
         return err;

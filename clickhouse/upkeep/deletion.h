@@ -3,7 +3,7 @@
  * it shipped meanwhile. It covers the profiles that had arrived by its time. */
 #pragma once
 
-#include "clickhouse/client.h"
+#include "clickhouse/tables/client.h"
 #include "query/reports/deletion.h"
 
 struct fleet_deletion {

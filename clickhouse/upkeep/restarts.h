@@ -3,7 +3,7 @@
  * none did. This tells it. */
 #pragma once
 
-#include "clickhouse/client.h"
+#include "clickhouse/tables/client.h"
 
 /* Zeroed has seen nothing. */
 struct restart_watch {

@@ -1,6 +1,6 @@
 #include "clickhouse/upkeep/retention.h"
 
-#include "clickhouse/schema.h"
+#include "clickhouse/tables/changes.h"
 
 #include <inttypes.h>
 
@@ -63,18 +63,44 @@ static struct error *keep_days_with_profiles(struct clickhouse *client, int64_t 
     return err;
 }
 
-struct error *fleet_drop_before(struct clickhouse *client, int64_t day, bool *is_done)
+int64_t fleet_first_retained(int64_t retention)
 {
-    int64_t wanted = day;
+    return retention ? MAX(clock_unix() - retention, 0) / DAY : 0;
+}
+
+struct kept_days fleet_kept_days(const struct fleet_status *status, int64_t retention)
+{
+    int64_t horizon = status->settings[SETTING_HORIZON],
+            history = status->settings[SETTING_HISTORY];
+    int64_t retained = MAX(fleet_first_retained(retention), horizon);
+    if (!history)
+        return (struct kept_days){retained, retained, retained};
+    int64_t remembered = fleet_first_retained(history);
+    return (struct kept_days){.samples = horizon,
+                              .history = MIN(horizon, remembered),
+                              .shipped = MAX(horizon, MIN(retained, remembered))};
+}
+
+static bool serves_history(enum fleet_table table)
+{
+    return table == TABLE_OF_SUMMARIES ||
+           (table <= TABLE_OF_SAMPLE_KEYS && table != TABLE_OF_STACKS);
+}
+
+struct error *fleet_drop_before(struct clickhouse *client, struct kept_days kept, bool *is_done)
+{
+    int64_t day = kept.samples;
     struct error *err = NULL;
-    for (enum fleet_table table = FLEET_TABLES; table--;) {
-        keep_first(&err, drop_days(client, table, day));
+    for (enum fleet_table table = TABLE_OF_SETTINGS; table--;) {
+        keep_first(&err,
+                   drop_days(client, table, serves_history(table) ? MIN(day, kept.history) : day));
         struct error *failure =
             table == TABLE_OF_PROFILES ? keep_days_with_profiles(client, &day) : NULL;
         if (failure)
             day = 0;
         keep_first(&err, failure);
     }
-    *is_done = !err && day == wanted;
+    keep_first(&err, fleet_note_other_change(client));
+    *is_done = !err && day == kept.samples;
     return err;
 }

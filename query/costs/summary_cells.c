@@ -3,7 +3,7 @@
  * each cell. */
 #include "query/costs/summary_cells.h"
 
-#include "query/source/summarized.h"
+#include "storage/summary/summarized_source.h"
 
 #include <math.h>
 

@@ -2,13 +2,16 @@
 #pragma once
 
 #include "query/estimate/cell_filter.h"
-#include "query/source/summarized.h"
+#include "query/source/source.h"
+#include "storage/summary/summarized_source.h"
 
 /* Samples that are read as they are: those of these parts, in this time. */
 struct stretch {
     uint64_t first_part, end_part;
     int64_t from, to;
 };
+
+typedef VECTOR(struct stretch) stretch_vector;
 
 struct cover {
     struct summary_reader reader;
@@ -19,7 +22,7 @@ struct cover {
     /* Derived blocks lie within the range. History that has no children may stick out. */
     block_vector blocks;
     block_vector ends; /* derived ones that stick out, until cover_add_ends */
-    VECTOR(struct stretch) stretches;
+    stretch_vector stretches;
 };
 
 /* Whether a cell of one of the cover's blocks counts. */

@@ -73,11 +73,31 @@ static struct error *find_extent(struct source_connection *connection, int64_t *
     return NULL;
 }
 
+static struct error *find_series_of_samples(struct source_connection *connection,
+                                            const struct source_filter *filter,
+                                            struct key_conditions conditions, u64_vector *series)
+{
+    SCOPED(arena_deinit) struct arena arena = {.budget = connection->arena->budget};
+    struct cover cover = cover_of(connection, &arena, filter);
+    struct error *err =
+        can_use_summaries(filter) ? cover_for_totals(connection, filter, &cover) : NULL;
+    if (err || !cover.blocks.count)
+        return err ? err
+                   : samples_of(connection)->find_series(connection, filter, conditions, series);
+    vector_each (stretch, &cover.stretches) {
+        struct source_filter samples = *filter;
+        if (narrow(&samples, stretch) &&
+            (err = samples_of(connection)->find_series(connection, &samples, conditions, series)))
+            return err;
+    }
+    return cells_find_series(&cover, connection->arena, series);
+}
+
 static struct error *find_series(struct source_connection *connection,
                                  const struct source_filter *filter,
                                  struct key_conditions conditions, u64_vector *series)
 {
-    struct error *err = samples_of(connection)->find_series(connection, filter, conditions, series);
+    struct error *err = find_series_of_samples(connection, filter, conditions, series);
     if (err || !state_of(connection)->has_history || !filter->estimation)
         return err;
     if (!can_use_summaries(filter))
@@ -164,11 +184,11 @@ static struct error *find_profiles(struct source_connection *connection,
 static struct error *sum_stretches(struct source_connection *connection,
                                    const struct source_filter *filter,
                                    const struct source_grouping *grouping,
-                                   const struct reading *reading, sum_vector *sums,
+                                   const stretch_vector *stretches, sum_vector *sums,
                                    span_vector *spans)
 {
     struct arena *arena = connection->arena;
-    vector_each (stretch, &reading->stretches) {
+    vector_each (stretch, stretches) {
         struct source_filter samples = *filter;
         sum_vector more_sums = {0};
         span_vector more_spans = {0};
@@ -190,6 +210,24 @@ static struct error *sum_stretches(struct source_connection *connection,
     return NULL;
 }
 
+/* As the samples' `sum`, for what depends on series and time alone. */
+static struct error *sum_totals(struct source_connection *connection,
+                                const struct source_filter *filter,
+                                const struct source_grouping *grouping, sum_vector *sums,
+                                span_vector *spans)
+{
+    SCOPED(arena_deinit) struct arena arena = {.budget = connection->arena->budget};
+    struct cover cover = cover_of(connection, &arena, filter);
+    cover.longest_slot = sums && grouping->step ? longest_whole_slot(grouping) : INT64_MAX;
+    bool cuts_cells =
+        sums && grouping->step && (grouping->step % MINUTE || grouping->origin % MINUTE);
+    struct error *err = cuts_cells ? NULL : cover_for_totals(connection, filter, &cover);
+    if (err || !cover.blocks.count)
+        return err ? err : samples_of(connection)->sum(connection, filter, grouping, sums, spans);
+    err = sum_stretches(connection, filter, grouping, &cover.stretches, sums, spans);
+    return err ? err : cells_sum(connection, filter, grouping, &cover, sums, spans);
+}
+
 /* Snapshots have weights that differ within a cell, so the samples must say what the total is. */
 static struct error *find_derived_total(struct source_connection *connection,
                                         const struct source_filter *filter,
@@ -202,7 +240,8 @@ static struct error *find_derived_total(struct source_connection *connection,
     sum_vector all = {0}, of_stretches = {0};
     struct error *err;
     if ((err = samples_of(connection)->sum(connection, &whole, &grouping, &all, NULL)) ||
-        (err = sum_stretches(connection, &whole, &grouping, reading, &of_stretches, NULL)))
+        (err = sum_stretches(connection, &whole, &grouping, &reading->stretches, &of_stretches,
+                             NULL)))
         return err;
     __int128 difference = 0;
     vector_each (sum, &all)
@@ -223,12 +262,12 @@ static struct error *sum_beside_picks(struct source_connection *connection,
     struct source_filter all = without_history(connection, filter);
     all.pairs = NULL;
     all.stacks = NULL;
-    struct error *err = spans && !estimation->has_runs
-                            ? samples_of(connection)
-                                  ->sum(connection, &all, &(struct source_grouping){0}, NULL, spans)
-                            : NULL;
+    struct error *err =
+        spans && !estimation->has_runs
+            ? sum_totals(connection, &all, &(struct source_grouping){0}, NULL, spans)
+            : NULL;
     return err ? err
-               : sum_stretches(connection, filter, grouping, estimation->reading, sums,
+               : sum_stretches(connection, filter, grouping, &estimation->reading->stretches, sums,
                                estimation->has_runs ? spans : NULL);
 }
 
@@ -277,6 +316,8 @@ static struct error *sum(struct source_connection *connection, const struct sour
     struct source_filter samples = without_history(connection, filter);
     if ((with_picks || estimation->has_runs) && estimation->reading->stands_for_samples)
         err = sum_beside_picks(connection, filter, grouping, sums, spans);
+    else if (!is_detailed)
+        err = sum_totals(connection, &samples, grouping, sums, spans);
     else
         err = samples_of(connection)->sum(connection, &samples, grouping, sums, spans);
     if (err || (with_picks && (err = sum_picks(connection, filter, grouping, sums))))

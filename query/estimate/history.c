@@ -62,34 +62,42 @@ static int compare_times(const void *a, const void *b)
     return (x->earliest > y->earliest) - (x->earliest < y->earliest);
 }
 
-static struct error *scan_history(struct history_scan *scan)
+static struct error *scan_blocks(struct history_scan *scan, struct cover *cover)
 {
-    SCOPED(arena_deinit) struct arena arena = {.budget = scan->connection->arena->budget};
-    struct cover cover = cover_of(scan->connection, &arena, scan->filter);
+    struct summary_reader reader = cover->reader;
     struct cell_filter cell_filter;
-    cover.longest_slot = scan->longest_slot;
-    bool has_runs = scan->filter->estimation->has_runs;
-    struct error *err = has_runs ? NULL : cover_add_history(&cover);
-    if (err || (!has_runs && !cover.blocks.count))
-        return err;
-    if (!cell_filter_init(&cell_filter, &arena, scan->filter))
-        return arena_error(&arena);
-    if (has_runs)
-        return scan_reading(scan, &cell_filter);
-    scan->is_history = true;
-    vector_sort(&cover.blocks, compare_times);
-    err = summary_reader_expect(cover.reader, cover.blocks.items, cover.blocks.count);
-    for (size_t i = 0; !err && i < cover.blocks.count; i++) {
-        SCOPED(arena_deinit) struct arena scratch = {.budget = arena.budget};
+    if (!cover->blocks.count)
+        return NULL;
+    if (!cell_filter_init(&cell_filter, cover->arena, scan->filter))
+        return arena_error(cover->arena);
+    vector_sort(&cover->blocks, compare_times);
+    struct error *err = summary_reader_expect(reader, cover->blocks.items, cover->blocks.count);
+    for (size_t i = 0; !err && i < cover->blocks.count; i++) {
+        SCOPED(arena_deinit) struct arena scratch = {.budget = cover->arena->budget};
         summary_vector summaries = {0};
+        scan->is_history = cover->blocks.items[i].is_history;
         if (!(err = query_progress(scan->connection->query, "summaries", i)))
-            err = cover.reader.methods->summaries_of_block(cover.reader.store, &scratch,
-                                                           cover.blocks.items[i].id, &summaries);
+            err = reader.methods->summaries_of_block(reader.store, &scratch,
+                                                     cover->blocks.items[i].id, &summaries);
         for (size_t j = 0; !err && j < summaries.count; j++)
             if (cell_filter_may_take(&cell_filter, &summaries.items[j]))
                 err = scan_summary(scan, &cell_filter, summaries.items[j]);
     }
     return err;
+}
+
+static struct error *scan_history(struct history_scan *scan)
+{
+    SCOPED(arena_deinit) struct arena arena = {.budget = scan->connection->arena->budget};
+    struct cell_filter cell_filter;
+    if (scan->filter->estimation->has_runs)
+        return cell_filter_init(&cell_filter, &arena, scan->filter)
+                   ? scan_reading(scan, &cell_filter)
+                   : arena_error(&arena);
+    struct cover cover = cover_of(scan->connection, &arena, scan->filter);
+    cover.longest_slot = scan->longest_slot;
+    struct error *err = cover_add_history(&cover);
+    return err ? err : scan_blocks(scan, &cover);
 }
 
 struct error *history_overlaps(struct source_connection *connection,
@@ -103,19 +111,15 @@ struct error *history_overlaps(struct source_connection *connection,
 }
 
 /* With `keys`, only those of summaries whose samples have one. The list comes sorted. */
-static struct error *list_series(struct source_connection *connection,
-                                 const struct source_filter *filter, const struct key_sources *keys,
-                                 struct arena *arena, u64_vector *series)
+static struct error *list_series_of(const struct cover *cover, const struct key_sources *keys,
+                                    struct arena *arena, u64_vector *series)
 {
-    SCOPED(arena_deinit) struct arena scratch = {.budget = arena->budget};
-    struct cover cover = cover_of(connection, &scratch, filter);
+    struct summary_reader reader = cover->reader;
     summary_vector summaries = {0};
-    struct error *err = cover_add_history(&cover);
-    if (!err)
-        err = summary_reader_expect(cover.reader, cover.blocks.items, cover.blocks.count);
-    for (size_t i = 0; !err && i < cover.blocks.count; i++)
-        err = cover.reader.methods->summaries_of_block(cover.reader.store, &scratch,
-                                                       cover.blocks.items[i].id, &summaries);
+    struct error *err = summary_reader_expect(reader, cover->blocks.items, cover->blocks.count);
+    for (size_t i = 0; !err && i < cover->blocks.count; i++)
+        err = reader.methods->summaries_of_block(reader.store, cover->arena,
+                                                 cover->blocks.items[i].id, &summaries);
     if (err)
         return err;
     vector_each (summary, &summaries) {
@@ -127,6 +131,21 @@ static struct error *list_series(struct source_connection *connection,
             return arena_error(arena);
     }
     return id_list_sort(arena, series) ? NULL : arena_error(arena);
+}
+
+static struct error *list_series(struct source_connection *connection,
+                                 const struct source_filter *filter, const struct key_sources *keys,
+                                 struct arena *arena, u64_vector *series)
+{
+    SCOPED(arena_deinit) struct arena scratch = {.budget = arena->budget};
+    struct cover cover = cover_of(connection, &scratch, filter);
+    struct error *err = cover_add_history(&cover);
+    return err ? err : list_series_of(&cover, keys, arena, series);
+}
+
+struct error *cells_find_series(const struct cover *cover, struct arena *arena, u64_vector *series)
+{
+    return list_series_of(cover, NULL, arena, series);
 }
 
 struct error *history_find_series(struct source_connection *connection,
@@ -162,10 +181,11 @@ static bool add_span(struct history_scan *scan, struct source_span span)
 }
 
 /* False on failure. */
-static bool add_spans(struct history_scan *scan, const struct summary_cell *cell, bool redundant)
+static bool add_spans(struct history_scan *scan, const struct summary_cell *cell, unsigned flags)
 {
     struct source_span span = {.series = cell->series,
-                               .redundant = redundant,
+                               .redundant = flags & SUMMARY_REDUNDANT,
+                               .timestamps = flags & SUMMARY_TIMED && !scan->is_history,
                                .profiles = (uint64_t)cell->profiles,
                                .start = cell->start,
                                .end = cell->end,
@@ -206,18 +226,17 @@ static struct error *sum_cell(struct history_scan *scan, const struct stored_sum
         part.latest = taken->snapshots[taken->snapshot_count - 1].time;
         part.end = saturating_add(part.latest, part.duration / part.profiles);
     }
-    if (scan->spans) {
+    if (scan->spans && scan->is_history) {
         estimation->history_profiles += (uint64_t)part.profiles;
         estimation->history_events += (uint64_t)part.events;
     }
-    bool ok = (!scan->writer.sums || sum_writer_add_cell(&scan->writer, taken, is_negative)) &&
-              (!scan->spans || (is_negative && !part.profiles) ||
-               add_spans(scan, &part, summary->flags & SUMMARY_REDUNDANT));
+    bool ok =
+        (!scan->writer.sums || sum_writer_add_cell(&scan->writer, taken, is_negative)) &&
+        (!scan->spans || (is_negative && !part.profiles) || add_spans(scan, &part, summary->flags));
     return ok ? NULL : arena_error(scan->connection->arena);
 }
 
-/* The longest slot that no bucket begins within. */
-static int64_t slot_for(const struct source_grouping *grouping)
+int64_t longest_whole_slot(const struct source_grouping *grouping)
 {
     enum summary_level level = LEVEL_COUNT - 1;
     for (; level && grouping->step > 1; level--) {
@@ -228,20 +247,36 @@ static int64_t slot_for(const struct source_grouping *grouping)
     return level_shapes[level].slot;
 }
 
-struct error *history_sum(struct source_connection *connection, const struct source_filter *filter,
-                          const struct source_grouping *grouping, sum_vector *sums,
-                          span_vector *spans)
+static struct history_scan summing_scan(struct source_connection *connection,
+                                        const struct source_filter *filter,
+                                        const struct source_grouping *grouping, sum_vector *sums,
+                                        span_vector *spans)
 {
-    struct history_scan scan = {
+    return (struct history_scan){
         .connection = connection,
         .filter = filter,
         .longest_slot = filter->snapshots ? HOUR
-                        : sums            ? slot_for(grouping)
+                        : sums            ? longest_whole_slot(grouping)
                                           : INT64_MAX,
         .visit = sum_cell,
         .writer = {.arena = connection->arena, .grouping = grouping, .sums = sums},
         .spans = spans,
         .first_span = spans ? spans->count : 0};
+}
+
+struct error *cells_sum(struct source_connection *connection, const struct source_filter *filter,
+                        const struct source_grouping *grouping, struct cover *cover,
+                        sum_vector *sums, span_vector *spans)
+{
+    struct history_scan scan = summing_scan(connection, filter, grouping, sums, spans);
+    return scan_blocks(&scan, cover);
+}
+
+struct error *history_sum(struct source_connection *connection, const struct source_filter *filter,
+                          const struct source_grouping *grouping, sum_vector *sums,
+                          span_vector *spans)
+{
+    struct history_scan scan = summing_scan(connection, filter, grouping, sums, spans);
     if (spans)
         filter->estimation->history_profiles = filter->estimation->history_events = 0;
     struct error *err = scan_history(&scan);

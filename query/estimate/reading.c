@@ -382,3 +382,24 @@ struct error *reading_would_help(struct source_connection *connection,
     *would_help = events_of(&cover) >= SLOW_EVENTS;
     return err;
 }
+
+struct error *cover_for_totals(struct source_connection *connection,
+                               const struct source_filter *filter, struct cover *cover)
+{
+    enum estimate mode = filter->estimation->mode;
+    if (!connection->summarized->lacks_totals || mode == ESTIMATE_NEVER || filter->snapshots)
+        return NULL;
+    struct cover coarse = *cover;
+    struct error *err = cover_add_samples(&coarse);
+    if (err || !coarse.blocks.count ||
+        (mode != ESTIMATE_ALWAYS && events_of(&coarse) < SLOW_EVENTS))
+        return err;
+    __int128 from = INT64_MAX, to = INT64_MIN;
+    vector_each (block, &coarse.blocks)
+        from = MIN(from, block->earliest), to = MAX(to, block->latest);
+    cover->longest_slot = MIN(cover->longest_slot, saturate((to - from) / SLOTS_IN_RANGE));
+    if ((err = cover_add_samples(cover)) ||
+        (err = cover_add_ends(cover, &(struct cell_filter){.filter = filter}, UINT64_MAX)))
+        return err;
+    return summary_reader_expect(cover->reader, cover->blocks.items, cover->blocks.count);
+}

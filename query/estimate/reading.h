@@ -29,7 +29,7 @@ struct reading {
     /* If not, it has only history, and all the samples are read. */
     bool stands_for_samples;
     VECTOR(struct read_summary) summaries;
-    VECTOR(struct stretch) stretches;
+    stretch_vector stretches;
 };
 
 /* That of the filter's estimation. It is made, in the connection's arena, if there is none yet that
@@ -42,3 +42,8 @@ MUST_CHECK struct error *reading_for(struct source_connection *connection,
  * slow. */
 MUST_CHECK struct error *reading_would_help(struct source_connection *connection,
                                             const struct source_filter *filter, bool *would_help);
+
+/* For a source that `lacks_totals`: completes a cover of the samples, whose blocks have the totals
+ * of their cells. It leaves it without blocks if all the samples are to be read instead. */
+MUST_CHECK struct error *cover_for_totals(struct source_connection *connection,
+                                          const struct source_filter *filter, struct cover *cover);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "query/local/part_filter.h"
-#include "query/source/summarized.h"
 #include "storage/read/batch_reader.h"
+#include "storage/summary/summarized_source.h"
 
 struct local_connection {
     struct source_connection base;

@@ -87,9 +87,6 @@ struct error *query_contributions(const struct query *query, const struct query_
         return visit_totals(&plan, &visiting);
 
     struct source_connection *source = session.source;
-    if (!source->methods->sum_profiles)
-        return error_new(ERROR_UNSUPPORTED, "only a store's own file gives sums by span, or of a "
-                                            "part of each profile");
     if ((err = plan_refresh(&plan)))
         return err;
     return source->methods->sum_profiles(source, &plan.filter, by_span, visit_sum, &visiting);

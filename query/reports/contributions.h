@@ -14,8 +14,7 @@ struct contribution {
 };
 
 /* Visits each profile, or with `by_span` each span of each profile, once for each group that it has
- * samples in, in no order. Reads by. A snapshot has its own value, and not a mean.
- * ERROR_UNSUPPORTED if it would have to look into profiles, and the source cannot. */
+ * samples in, in no order. Reads by. A snapshot has its own value, and not a mean. */
 MUST_CHECK struct error *
 query_contributions(const struct query *query, const struct query_options *options, bool by_span,
                     struct error *(*visit)(void *context, const struct contribution *),

@@ -177,7 +177,7 @@ struct source_methods {
     struct error *(*find_profiles)(struct source_connection *, const struct source_filter *,
                                    struct error *(*visit)(void *, const struct source_profile *),
                                    void *context);
-    /* May be NULL. Visits the sums of the same profiles. With `by_span` it takes only the samples
+    /* Visits the sums of the same profiles. With `by_span` it takes only the samples
      * that have one. The filter must have no trace or profile ids. */
     struct error *(*sum_profiles)(struct source_connection *, const struct source_filter *,
                                   bool by_span,

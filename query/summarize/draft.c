@@ -30,6 +30,16 @@
 #define LEAST_PICKS_IN_OLD_SUMMARY 16384
 #define STORE_BYTES_PER_PICK 1000
 
+/* The end of a range is read from the samples of the slot of time that it cuts. Where a minute has
+ * this many, slots are shorter. */
+#define SAMPLES_OF_BUSY_MINUTE 20000
+#define BUSY_SLOT (10 * SECOND)
+
+int64_t sizing_slot(uint64_t samples, uint64_t minutes)
+{
+    return samples >= minutes * SAMPLES_OF_BUSY_MINUTE ? BUSY_SLOT : level_shapes[LEVEL_CHUNK].slot;
+}
+
 size_t sizing_picks(const struct sizing *sizing, const struct summary_block *block,
                     size_t summaries, uint64_t events)
 {

@@ -22,6 +22,9 @@ struct sizing {
     uint64_t max_size; /* of the store, or 0 */
 };
 
+/* The most time that a cell has, in a block that is made from the samples of so many minutes. */
+int64_t sizing_slot(uint64_t samples, uint64_t minutes);
+
 /* How many picks a summary of so many events deserves, as one of `summaries` in a block whose level
  * and events are set. */
 size_t sizing_picks(const struct sizing *sizing, const struct summary_block *block,

@@ -7,7 +7,7 @@
 /* More picks than this for each one that is drawn would hardly make it better. */
 #define PICKS_READ_PER_PICK 2
 
-#define KEPT_FLAGS (SUMMARY_NEGATIVE | SUMMARY_REDUNDANT)
+#define KEPT_FLAGS (SUMMARY_NEGATIVE | SUMMARY_REDUNDANT | SUMMARY_TIMED)
 
 struct merging {
     const struct build *build;

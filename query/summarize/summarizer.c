@@ -12,10 +12,6 @@
 #define LEFT_TO_QUERIES (48 * MIB)
 #define MOST_PARTS 100000
 #define MOST_HOURS 256
-/* The end of a range is read from the samples of the slot of time that it cuts. Where a minute has
- * this many, slots are shorter. */
-#define SAMPLES_OF_BUSY_MINUTE 20000
-#define BUSY_SLOT (10 * SECOND)
 
 /* Late data is summarized once no more has come for a moment, so that an import is not cut up. A
  * sender whose clock is behind never pauses for long, so there is an allowance of small chunks. */
@@ -137,14 +133,13 @@ static struct error *build_blocks(struct job *job, uint64_t chunk)
                           .arena = &job->arena,
                           .proceed = summarizer->options.proceed,
                           .context = summarizer->options.context};
-    bool is_busy = job->samples >= job->minutes * SAMPLES_OF_BUSY_MINUTE;
     SCOPED(session_end) struct session session;
     struct build build = {
         .reader = summarizer->reader,
         .summaries = summary_reader_of(job->db),
         .session = &session,
         .sizing = {budget_capacity(job->arena.budget), summarizer->options.max_size},
-        .slot = is_busy ? BUSY_SLOT : level_shapes[LEVEL_CHUNK].slot,
+        .slot = sizing_slot(job->samples, job->minutes),
         .arena = &job->arena};
     struct error *err = session_begin(&session, &query);
     if (err)

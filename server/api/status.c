@@ -5,6 +5,7 @@
 #include "control/tokens.h"
 #include "server/http/route.h"
 #include "server/ingest/activity.h"
+#include "server/services/fleet_summaries.h"
 #include "server/services/service.h"
 
 #define SENDERS_SHOWN 20
@@ -198,14 +199,20 @@ static void write_text(const struct status *status, struct sink *sink)
     }
 }
 
+static struct error *read_status(struct status *status, struct reader *reader)
+{
+    struct error *err = store_status_read(&status->store, reader);
+    status->store.unsummarized_samples += fleet_summaries_backlog(status->request->server);
+    return err;
+}
+
 /* The rest of the status matters most when the file cannot be read. */
 static struct error *read_store(struct status *status, struct request *request)
 {
     struct reader *reader;
     struct error *err;
     /* Finding wrong clocks takes a query, which would wait for an upgrade. */
-    if (!(err = request_reader(request, &reader)) &&
-        !(err = store_status_read(&status->store, reader)) &&
+    if (!(err = request_reader(request, &reader)) && !(err = read_status(status, reader)) &&
         (status->pipeline.store.health.is_upgrading ||
          !(err = clock_warnings_find(request->arena, status->store.path, &status->store.summary,
                                      &status->warnings))))

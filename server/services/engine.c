@@ -1,6 +1,6 @@
 #include "server/services/engine.h"
 
-#include "clickhouse/source.h"
+#include "clickhouse/source/source.h"
 #include "query/findings/verdicts.h"
 #include "server/services/service.h"
 

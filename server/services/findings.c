@@ -1,6 +1,6 @@
 #include "server/services/findings.h"
 
-#include "clickhouse/source.h"
+#include "clickhouse/source/source.h"
 #include "query/findings/finding_id.h"
 #include "server/runtime/prometheus.h"
 #include "server/services/engine.h"

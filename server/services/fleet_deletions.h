@@ -1,7 +1,7 @@
 /* A node's part in the fleet's deletions (clickhouse/upkeep/deletion.h). */
 #pragma once
 
-#include "clickhouse/client.h"
+#include "clickhouse/tables/client.h"
 #include "server/services/context.h"
 
 /* Carries out those that this node has not. With `only_note`, for a store that is new to the fleet,

@@ -2,13 +2,14 @@
  * twice counts once, so the cursor is saved only afterwards, and simply goes back if ClickHouse may
  * have lost something. */
 #include "base/log.h"
-#include "clickhouse/shipment.h"
-#include "clickhouse/upgrade.h"
+#include "clickhouse/shipping/shipment.h"
 #include "clickhouse/upkeep/restarts.h"
 #include "clickhouse/upkeep/retention.h"
+#include "clickhouse/upkeep/upgrade.h"
 #include "server/ingest/pipeline.h"
 #include "server/runtime/prometheus.h"
 #include "server/services/fleet_deletions.h"
+#include "server/services/fleet_summaries.h"
 #include "server/services/service.h"
 #include "storage/shipping.h"
 
@@ -28,7 +29,9 @@ struct shipper {
     struct server *server;
     struct clickhouse client;
     int64_t retention, next_drop;
-    uint64_t node;
+    struct kept_days kept, dropped; /* as of the last round, and of the last try at dropping */
+    bool has_set_history;
+    uint64_t node, reported_symbols;
     struct shipping_cursor cursor;
     struct id_table shipped;
     struct restart_watch restarts;
@@ -88,6 +91,8 @@ static struct error *find_destination(struct shipper *shipper, struct reader *re
              shipper->client.settings.database);
     id_table_clear(&shipper->shipped);
     shipper->durable_at = 0;
+    shipper->has_set_history = false;
+    shipper->kept = (struct kept_days){0};
     return move_cursor(shipper, (struct shipping_cursor){.destination = identity});
 }
 
@@ -105,6 +110,7 @@ static struct error *follow_durability(struct shipper *shipper)
             "a ClickHouse server has started or stopped, so the newest profiles are shipped again");
         id_table_clear(&shipper->shipped);
         cursor.shipped = cursor.durable;
+        shipper->has_set_history = false;
         shipper->durable_at = 0;
     } else if (now >= shipper->durable_at) {
         if (shipper->durable_at)
@@ -116,9 +122,24 @@ static struct error *follow_durability(struct shipper *shipper)
     return move_cursor(shipper, cursor);
 }
 
-static int64_t first_day_kept(const struct shipper *shipper)
+/* Days are dropped a round after they are given up, so that the queries which run can finish. */
+static struct error *follow_history(struct shipper *shipper, struct kept_days *droppable)
 {
-    return shipper->retention ? MAX(clock_unix() - shipper->retention, 0) / DAY : 0;
+    SCOPED(arena_deinit) struct arena arena = {0};
+    const struct options *options = shipper->server->options;
+    struct fleet_status status;
+    struct error *err = NULL;
+    if (!shipper->has_set_history && options_given(options, OPTION_HISTORY))
+        err =
+            fleet_set(&shipper->client, SETTING_HISTORY, options_integer(options, OPTION_HISTORY));
+    shipper->has_set_history = !err;
+    if (err || (err = fleet_read_status(&shipper->client, &arena, &status)))
+        return err;
+    struct kept_days before = shipper->kept;
+    shipper->kept = fleet_kept_days(&status, shipper->retention);
+    *droppable = (struct kept_days){.samples = MIN(before.samples, shipper->kept.samples),
+                                    .history = MIN(before.history, shipper->kept.history)};
+    return NULL;
 }
 
 static struct error *try_shipping(struct shipper *shipper, struct reader *reader,
@@ -131,7 +152,7 @@ static struct error *try_shipping(struct shipper *shipper, struct reader *reader
     if (err || (err = reader_begin(reader)))
         return err;
     if (!names)
-        err = shipment_load_profiles(&shipment, reader, first_day_kept(shipper),
+        err = shipment_load_profiles(&shipment, reader, shipper->kept.shipped,
                                      &cursor.shipped.next_part, more);
     else if (!(err = shipping_next_names(reader_database(reader), &cursor, &shipment.arena,
                                          &locations)))
@@ -143,6 +164,7 @@ static struct error *try_shipping(struct shipper *shipper, struct reader *reader
     *more |= locations.count;
     shipper->profiles += shipment.profiles;
     shipper->samples += shipment.samples;
+    fleet_summaries_note_shipment(shipper->server, shipment.late_samples);
     return move_cursor(shipper, cursor);
 }
 
@@ -172,14 +194,13 @@ static struct error *report(struct shipper *shipper, struct reader *reader)
     struct error *err = note_backlog(shipper, reader);
     if (err)
         return err;
-    SCOPED(arena_deinit) struct arena arena = {0};
-    struct buffer row = {.arena = &arena};
-    put_number(&row, (uint64_t)(now / DAY), 2);
-    put_u64(&row, (uint64_t)now);
-    put_u64(&row, shipper->node);
-    put_u64(&row, (uint64_t)(shipper->oldest_unshipped ? shipper->oldest_unshipped : now));
-    put_u64(&row, shipper->cursor.shipped.symbols);
-    return clickhouse_insert(&shipper->client, fleet_table_name(TABLE_OF_NODES), &row);
+    int64_t until = shipper->oldest_unshipped ? shipper->oldest_unshipped : now;
+    uint64_t symbols = shipper->cursor.shipped.symbols;
+    err = fleet_report(&shipper->client, (struct fleet_node){shipper->node, now, until, symbols});
+    if (!err && symbols != shipper->reported_symbols &&
+        !(err = fleet_note_other_change(&shipper->client)))
+        shipper->reported_symbols = symbols;
+    return err;
 }
 
 static void note_failure(struct shipper *shipper, struct failure *failure, const struct error *err)
@@ -189,14 +210,15 @@ static void note_failure(struct shipper *shipper, struct failure *failure, const
     pthread_mutex_unlock(&shipper->lock);
 }
 
-static struct error *drop_old_days(struct shipper *shipper)
+static struct error *drop_old_days(struct shipper *shipper, struct kept_days kept)
 {
-    if (!shipper->retention || clock_monotonic() < shipper->next_drop)
+    if (!kept.samples ||
+        (clock_monotonic() < shipper->next_drop && !memcmp(&kept, &shipper->dropped, sizeof(kept))))
         return NULL;
+    shipper->dropped = kept;
     bool is_done;
     struct error *err =
-        error_wrap(fleet_drop_before(&shipper->client, first_day_kept(shipper), &is_done),
-                   "dropping old days");
+        error_wrap(fleet_drop_before(&shipper->client, kept, &is_done), "dropping old days");
     int64_t interval = options_integer(shipper->server->options, OPTION_CLICKHOUSE_INTERVAL);
     shipper->next_drop = clock_monotonic() + (is_done ? HOUR : ROUNDS_BETWEEN_DROPS * interval);
     note_failure(shipper, &shipper->retention_failure, err);
@@ -205,14 +227,15 @@ static struct error *drop_old_days(struct shipper *shipper)
 
 static struct error *do_round(struct shipper *shipper, struct reader *reader, bool *more)
 {
+    struct kept_days droppable;
     struct error *err;
     if ((err = note_backlog(shipper, reader)) || (err = find_destination(shipper, reader)) ||
-        (err = follow_durability(shipper)) ||
+        (err = follow_durability(shipper)) || (err = follow_history(shipper, &droppable)) ||
         (err = follow_fleet_deletions(shipper->server, &shipper->client, reader, false)) ||
         (err = ship(shipper, reader, false, more)) || (err = ship(shipper, reader, true, more)) ||
         (err = report(shipper, reader)))
         return err;
-    return drop_old_days(shipper);
+    return drop_old_days(shipper, droppable);
 }
 
 static struct error *run(struct server *server, void *state, int64_t *delay)

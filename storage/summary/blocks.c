@@ -148,6 +148,16 @@ struct error *history_extent(struct database *db, int64_t *earliest, int64_t *la
     return rows_finish(&rows);
 }
 
+struct error *summary_unpack(struct arena *arena, struct text series, struct text sample_keys,
+                             struct stored_summary *summary)
+{
+    if (summary->layers - 1 >= SUMMARY_MAX_LAYERS || !(summary->mass >= 0 && summary->noise >= 0) ||
+        (!(summary->flags & SUMMARY_WEIGHTED) && !layers_picks(summary, 1)))
+        return database_damaged("summary", summary->id);
+    struct error *err = ascending_unpack(arena, series, &summary->series);
+    return err ? err : ascending_unpack(arena, sample_keys, &summary->sample_keys);
+}
+
 struct error *summaries_of_block(struct database *db, struct arena *arena, uint64_t block,
                                  summary_vector *summaries)
 {
@@ -165,14 +175,10 @@ struct error *summaries_of_block(struct database *db, struct arena *arena, uint6
                                          .layers = (uint32_t)rows_integer(&rows, 4),
                                          .mass = sqlite3_column_double(rows.statement, 5),
                                          .noise = sqlite3_column_double(rows.statement, 6)};
-        if (summary.layers - 1 >= SUMMARY_MAX_LAYERS ||
-            !(summary.mass >= 0 && summary.noise >= 0) ||
-            (!(summary.flags & SUMMARY_WEIGHTED) && !layers_picks(&summary, 1)))
-            return database_damaged("summary", summary.id);
         struct text series = rows_text(&rows, 7), keys = rows_text(&rows, 8);
-        struct error *err = rows.error ? rows_finish(&rows) : NULL;
-        if (err || (err = ascending_unpack(arena, series, &summary.series)) ||
-            (err = ascending_unpack(arena, keys, &summary.sample_keys)))
+        struct error *err =
+            rows.error ? rows_finish(&rows) : summary_unpack(arena, series, keys, &summary);
+        if (err)
             return err;
         if (!vector_push(arena, summaries, summary))
             return arena_error(arena);

@@ -104,6 +104,7 @@ enum summary_flags {
     SUMMARY_NEGATIVE = 1 << 0,  /* it has the events whose values are */
     SUMMARY_REDUNDANT = 1 << 1, /* it has the profiles that are (part.h) */
     SUMMARY_WEIGHTED = 1 << 2,  /* it has one layer, whose picks have weights of their own */
+    SUMMARY_TIMED = 1 << 3,     /* in a fleet: it has the profiles that have timestamps */
 };
 
 #define SUMMARY_MAX_LAYERS 16
@@ -129,6 +130,9 @@ struct stored_summary {
 
 typedef VECTOR(struct stored_summary) summary_vector;
 
+/* Checks the numbers of a summary that was just read, and gives it these two lists. */
+MUST_CHECK struct error *summary_unpack(struct arena *arena, struct text series,
+                                        struct text sample_keys, struct stored_summary *summary);
 /* Appends a block's summaries, in order. */
 MUST_CHECK struct error *summaries_of_block(struct database *db, struct arena *arena,
                                             uint64_t block, summary_vector *summaries);

@@ -3,10 +3,6 @@
 #include "storage/summary/changes.h"
 #include "storage/summary/erase.h"
 
-/* The ages at which history loses what is finer than an hour, than a day, and than a month. */
-#define KEEP_MINUTES (2 * DAY)
-#define KEEP_HOURS (28 * DAY)
-#define KEEP_DAYS (180 * DAY)
 /* Trimming rewrites a block, so this much must have expired. */
 #define TRIM_AFTER DAY
 
@@ -70,8 +66,8 @@ struct error *history_find_task(struct database *db, struct history_task *task)
                                HISTORY_BLOCKS "has_children = 1 AND latest < ?1 AND"
                                               " (level <= ?4 OR level <= ?5 AND latest < ?2"
                                               "  OR latest < ?3)",
-                               "iiiii", now - KEEP_MINUTES, now - KEEP_HOURS, now - KEEP_DAYS,
-                               (int64_t)LEVEL_HOUR, (int64_t)LEVEL_DAY),
+                               "iiiii", now - HISTORY_KEEPS_MINUTES, now - HISTORY_KEEPS_HOURS,
+                               now - HISTORY_KEEPS_DAYS, (int64_t)LEVEL_HOUR, (int64_t)LEVEL_DAY),
                     HISTORY_COARSEN, task);
 }
 

@@ -4,6 +4,11 @@
 
 #include "storage/summary/blocks.h"
 
+/* The ages at which history loses what is finer than an hour, than a day, and than a month. */
+#define HISTORY_KEEPS_MINUTES (2 * DAY)
+#define HISTORY_KEEPS_HOURS (28 * DAY)
+#define HISTORY_KEEPS_DAYS (180 * DAY)
+
 /* In a transaction of its own. With 0, the next steps erase all history. */
 MUST_CHECK struct error *history_set(struct database *db, int64_t duration);
 

@@ -45,11 +45,7 @@ static struct error *find_exemplars(const struct query *query, struct exemplar_s
                                        hash_texts(series->values, options->by.count), i))
             return arena_error(query->arena);
     }
-    struct error *err = query_contributions(query, options, by_span, offer, search);
-    if (!err || err->code != ERROR_UNSUPPORTED)
-        return err;
-    error_destroy(err); /* the timeline is of use without them */
-    return NULL;
+    return query_contributions(query, options, by_span, offer, search);
 }
 
 static bool fill_points(const struct exemplar_search *exemplars,

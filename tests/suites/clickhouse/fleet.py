@@ -1,6 +1,10 @@
 """Nodes that ship to one database."""
 
+import sqlite3
+from contextlib import closing
+
 from support.product import Database, wait_until
+from support.summaries import summarized
 
 SHIPPED = """SELECT count(*) FROM _shipping
     WHERE next_part >= coalesce((SELECT max(id) + 1 FROM _parts), 0)
@@ -9,6 +13,11 @@ SHIPPED = """SELECT count(*) FROM _shipping
 
 def shipping(node):
     return node.get("/api/v1/status").json()["clickhouse"]
+
+
+def set_arrival(db, arrival):
+    with closing(sqlite3.connect(db.path, isolation_level=None)) as connection:
+        connection.execute("UPDATE _windows SET arrival = ?", [arrival])
 
 
 class Fleet:
@@ -33,6 +42,13 @@ class Fleet:
             return node.db.value(SHIPPED)
 
         wait_until(lambda: all(map(is_shipped, nodes)), "shipping")
+
+    def summarized(self, *nodes):
+        """The first node as a Store, once all that the nodes have is shipped and summarized."""
+        self.settle(*nodes)
+        stores = list(map(summarized, nodes))
+        assert not any("warning: fleet_summaries" in node.log for node in nodes), nodes[0].log
+        return stores[0]
 
     def rows(self, query):
         return self.engine.rows(query, self.database)

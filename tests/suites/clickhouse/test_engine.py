@@ -2,6 +2,7 @@
 
 import pytest
 
+from pyroscope import test_drilldown as drilldown
 from query.test_combining import (  # noqa: F401
     test_a_heap_difference_is_left_out_beside_snapshots,
     test_a_range_between_snapshots_has_what_was_alive,
@@ -41,3 +42,14 @@ def test_sums_that_do_not_fit_come_in_several_replies(make_fleet):
     store = Store(fleet.node(1, "--memory", "32MiB"))
     selected = ((line[:-2].split(";"), None, None, int(line[-1])) for line in lines)
     assert store.top() == top_of(selected)
+
+
+@pytest.mark.parametrize("kind", ["single", "current"])
+def test_exemplars_and_heat_maps_of_spans(make_fleet, kind):
+    fleet = make_fleet(kind)
+    node = fleet.node()
+    node.store([drilldown.traced("x", 1, 9), drilldown.traced("y", 5, 30, 69)])
+    node.store([drilldown.traced("x", 25, 20, 29)])
+    fleet.settle(node)
+    drilldown.test_a_heat_map_of_spans(node)
+    drilldown.test_a_timelines_exemplars_are_its_costliest_profiles_and_lead_to_them(node)

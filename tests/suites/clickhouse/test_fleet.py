@@ -2,16 +2,14 @@
 
 import json
 import random
-import sqlite3
 import time
 from collections import Counter
-from contextlib import closing
 from dataclasses import replace
 
 import pytest
 from engines import PASSWORD
 
-from fleet import shipping
+from fleet import set_arrival, shipping
 from query.test_queries import random_fleet, seconds
 from support import otlp
 from support.answers import Store, paths
@@ -27,11 +25,6 @@ DAY = 86400 * SECOND
 def export(fleet, *args):
     data = run("export", *fleet.options(), "--format", "otlp", *args).data
     return [profile for request in otlp.unframe(data) for profile in otlp.decode(request)]
-
-
-def set_arrival(db, arrival):
-    with closing(sqlite3.connect(db.path, isolation_level=None)) as connection:
-        connection.execute("UPDATE _windows SET arrival = ?", [arrival])
 
 
 def answers(store):

@@ -14,6 +14,7 @@ from support.pods import Pods
 from support.product import run
 
 TABLES_OF_FORMAT_1 = ["_sets", "_locations", "_stacks", "_series", "_sample_keys", "_profiles"]
+ADDED_TABLES = ["_dumps", "_changes", "_summaries", "_settings"]
 ADDED_COLUMNS = {
     "_series": ["variant", "process", "temporality", "yields_to_mutex"],
     "_profiles": ["event_sent", "previous", "moved"],
@@ -81,12 +82,24 @@ def make_format_1(fleet):
         fleet.settle(node)
     on_cluster = "ON CLUSTER fleet" if fleet.engine.options else ""
     local = "_local" if on_cluster else ""
-    statements = [f"DROP TABLE {{0}}._dumps{suffix} {on_cluster}" for suffix in {"", local}]
-    for table, columns in ADDED_COLUMNS.items():
-        changes = ", ".join(f"DROP COLUMN {column}" for column in columns)
-        statements.append(f"ALTER TABLE {{0}}.{table}{local} {on_cluster} {changes}")
+    statements = [
+        f"DROP TABLE {{0}}.{table}{suffix} {on_cluster}"
+        for table in ADDED_TABLES
+        for suffix in {"", local}
+    ]
+    engine = "ReplacingMergeTree(version)"
+    if on_cluster:
+        engine = "ReplicatedReplacingMergeTree('/{0}/{{shard}}/_stacks', '{{replica}}', version)"
+    statements += [
+        f"DROP TABLE {{0}}._stacks{local} {on_cluster}",
+        f"CREATE TABLE {{0}}._stacks{local} {on_cluster} (day Date, version UInt64, id UInt64,"
+        f" location_ids Array(UInt64)) ENGINE = {engine} PARTITION BY day ORDER BY id",
+    ]
+    for table, columns in [*ADDED_COLUMNS.items(), ("_stacks", [])]:
+        if changes := ", ".join(f"DROP COLUMN {column}" for column in columns):
+            statements.append(f"ALTER TABLE {{0}}.{table}{local} {on_cluster} {changes}")
         if on_cluster:
-            key = "id" if table == "_series" else "series"
+            key = "series" if table == "_profiles" else "id"
             statements += [
                 f"DROP TABLE {{0}}.{table} {on_cluster}",
                 f"CREATE TABLE {{0}}.{table} {on_cluster} AS {{0}}.{table}_local ENGINE ="
