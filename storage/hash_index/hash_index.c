@@ -59,7 +59,7 @@ struct error *hash_index_init(struct hash_index *hash_index, struct database *db
     live_set_init(&hash_index->collection.live,
                   (struct live_set_options){memory / 16, path && *path ? path : NULL});
     struct error *err = load_ranges(hash_index);
-    return err ? err : runs_load(&hash_index->runs);
+    return err ? err : runs_load(&hash_index->runs, hash_index->next_id[ENTRY_LOCATION]);
 }
 
 void hash_index_deinit(struct hash_index *hash_index)
@@ -140,15 +140,15 @@ static struct error *consider_from_run(void *context, struct id_slot slot, bool 
     return err;
 }
 
-struct error *hash_index_find(struct hash_index *hash_index, enum entry_kind kind, struct hash hash,
-                              uint64_t *id)
+struct error *hash_index_find_with(struct hash_index *hash_index, enum entry_kind kind,
+                                   struct hash hash, uint64_t location, uint64_t *id)
 {
     struct search search = {hash_index, kind, 0};
     struct error *err = consider(&search, id_table_get(&hash_index->recent, hash));
     if (!err && !search.id && hash_index->runs.list.count) {
         err = consider(&search, id_table_get(&hash_index->cache, hash));
         if (!err && !search.id)
-            err = runs_find(&hash_index->runs, hash, consider_from_run, &search);
+            err = runs_find(&hash_index->runs, hash, location, consider_from_run, &search);
     }
     *id = search.id;
     return err;
@@ -180,7 +180,6 @@ struct error *hash_index_end(struct hash_index *hash_index, struct error *err)
 
 struct error *hash_index_note_deletion(struct hash_index *hash_index)
 {
-
     return save_ranges(hash_index, hash_index->in_runs);
 }
 
@@ -235,7 +234,7 @@ struct error *hash_index_flush(struct hash_index *hash_index, bool can_wait)
         return error_no_memory();
     if ((err = database_begin(hash_index->db)) || (err = save_ranges(hash_index, limits)))
         return database_end(hash_index->db, err);
-    if ((err = runs_add(&hash_index->runs, &slots)))
+    if ((err = runs_add(&hash_index->runs, &slots, hash_index->next_id[ENTRY_LOCATION])))
         return err;
 
     memcpy(hash_index->in_runs, limits, sizeof(limits));

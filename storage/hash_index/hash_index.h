@@ -59,9 +59,16 @@ static inline bool hash_index_has_at_hand(const struct hash_index *hash_index, s
 }
 
 /* `*id` is 0 if there is no such entry. One that is found is safe from the collection in progress.
- * A profile that is found may have been deleted. */
-MUST_CHECK struct error *hash_index_find(struct hash_index *hash_index, enum entry_kind kind,
-                                         struct hash hash, uint64_t *id);
+ * A profile that is found may have been deleted. `location` is as for runs_find. */
+MUST_CHECK struct error *hash_index_find_with(struct hash_index *hash_index, enum entry_kind kind,
+                                              struct hash hash, uint64_t location, uint64_t *id);
+
+MUST_CHECK static inline struct error *
+hash_index_find(struct hash_index *hash_index, enum entry_kind kind, struct hash hash, uint64_t *id)
+{
+    return hash_index_find_with(hash_index, kind, hash, 0, id);
+}
+
 /* Records an entry that the transaction in progress writes. */
 MUST_CHECK struct error *hash_index_add(struct hash_index *hash_index, enum entry_kind kind,
                                         struct hash hash, uint64_t id);

@@ -10,6 +10,7 @@
 /* Runs that have no filter are merged until each is this many times the size of the next. */
 #define UNFILTERED_RATIO 8
 #define FILTER_BITS_AN_ENTRY 12
+#define LEAST_FILTER_BITS_AN_ENTRY 4
 #define STORED_TAG_BITS 4
 
 static uint64_t bucket_of(const struct run *run, uint64_t key)
@@ -73,23 +74,45 @@ uint64_t runs_entries(const struct runs *runs)
     return entries;
 }
 
-/* A miss costs one read for each run that has no filter, whatever its size. So a run may take only
- * most of what is left, and one too large for that goes without, leaving it to the smaller ones. */
-static void give_filter(struct runs *runs, struct run *run, uint64_t entries)
-{
-    size_t left = runs->filter_bytes;
-    vector_each (other, &runs->list)
-        if (other->filter && !other->is_merging)
-            left -= MIN(left, other->filter_words * sizeof(uint64_t));
-    uint64_t bits = MIN(FILTER_BITS_AN_ENTRY, 8 * (left / 3 * 2) / (entries + 1));
-    run->filter_words = entries * bits / 64 + 1;
-    if (bits >= 4)
-        run->filter = arena_array(&runs->arena, run->filter_words, sizeof(uint64_t));
-}
-
 static void drop_filter(struct runs *runs, struct run *run)
 {
     arena_release(&runs->arena, run->filter, run->filter_words * sizeof(uint64_t));
+    run->filter = NULL;
+    run->filter_words = run->unfiltered_buckets = 0;
+}
+
+/* A miss costs one read for each run that has no filter, whatever its size. So a run takes what it
+ * needs from larger ones, and goes without if smaller ones have left too little. */
+static void give_filter(struct runs *runs, struct run *run, uint64_t entries)
+{
+    size_t wanted = entries * FILTER_BITS_AN_ENTRY / 64 + 1, left;
+    for (;;) {
+        struct run *largest = NULL;
+        left = runs->filter_bytes / sizeof(uint64_t);
+        vector_each (other, &runs->list) {
+            if (!other->filter || other->is_merging)
+                continue;
+            left -= MIN(left, other->filter_words);
+            if (other->filter_words > (largest ? largest->filter_words : 2 * wanted))
+                largest = other;
+        }
+        if (left / 3 * 2 >= wanted || !largest)
+            break;
+        drop_filter(runs, largest);
+    }
+    size_t words = MIN(wanted, left / 3 * 2);
+    if (words * 64 > entries * LEAST_FILTER_BITS_AN_ENTRY &&
+        (run->filter = arena_array(&runs->arena, words, sizeof(uint64_t))))
+        run->filter_words = words;
+}
+
+uint64_t runs_unfiltered_end(const struct runs *runs)
+{
+    uint64_t end = 0;
+    vector_each (run, &runs->list)
+        if (!run->filter)
+            end = MAX(end, run->locations_end);
+    return end;
 }
 
 void runs_deinit(struct runs *runs)
@@ -104,11 +127,11 @@ static bool may_hold(const struct run *run, uint64_t key)
            (*filter_word(run, key) & bits) == bits;
 }
 
-struct error *runs_find(struct runs *runs, struct hash hash,
+struct error *runs_find(struct runs *runs, struct hash hash, uint64_t location,
                         struct error *(*found)(void *, struct id_slot, bool *stop), void *context)
 {
     vector_each (run, &runs->list)
-        if (run->filter)
+        if (run->filter && location < run->locations_end)
             prefetch(filter_word(run, hash.low));
 
     char wanted[HASH_BYTES];
@@ -117,7 +140,7 @@ struct error *runs_find(struct runs *runs, struct hash hash,
     bool stop = false;
     for (size_t i = runs->list.count; i-- && !err && !stop;) {
         const struct run *run = &runs->list.items[i];
-        if (!may_hold(run, hash.low))
+        if (location >= run->locations_end || !may_hold(run, hash.low))
             continue;
         uint64_t bucket = bucket_of(run, hash.low);
         SCOPED(rows_deinit)
@@ -194,9 +217,10 @@ static struct error *save_run(struct runs *runs, const struct run *run, uint64_t
 }
 
 /* An empty run with room for `entries`. */
-static struct run plan_run(struct runs *runs, uint64_t entries, unsigned width)
+static struct run plan_run(struct runs *runs, uint64_t entries, unsigned width,
+                           uint64_t locations_end)
 {
-    struct run run = {.id = 1, .bits = MIN_BITS, .width = width};
+    struct run run = {.id = 1, .bits = MIN_BITS, .width = width, .locations_end = locations_end};
     vector_each (other, &runs->list)
         run.id = MAX(run.id, other->id + 1);
     while (entries >> run.bits >= BUCKET_ENTRIES)
@@ -205,7 +229,7 @@ static struct run plan_run(struct runs *runs, uint64_t entries, unsigned width)
     return run;
 }
 
-struct error *runs_add(struct runs *runs, const slot_vector *slots)
+struct error *runs_add(struct runs *runs, const slot_vector *slots, uint64_t locations_end)
 {
     if (!slots->count)
         return database_end(runs->db, NULL);
@@ -215,7 +239,8 @@ struct error *runs_add(struct runs *runs, const slot_vector *slots)
     vector_each (slot, slots)
         bits |= id_and_tag(*slot);
 
-    struct run run = plan_run(runs, slots->count, 8 - (unsigned)__builtin_clzll(bits) / 8);
+    struct run run =
+        plan_run(runs, slots->count, 8 - (unsigned)__builtin_clzll(bits) / 8, locations_end);
     run.entries = slots->count;
     struct error *err = write_buckets(runs, &run, 0, (size_t)1 << run.bits, slots);
     if ((err = database_end(runs->db, err ? err : save_run(runs, &run, run.entries))))
@@ -253,7 +278,7 @@ static struct error *fill_some_of_filter(struct runs *runs, struct run *run)
     return NULL;
 }
 
-struct error *runs_load(struct runs *runs)
+struct error *runs_load(struct runs *runs, uint64_t locations_end)
 {
     SCOPED(rows_deinit)
     struct rows rows = rows_start(runs->db, "SELECT id, bits, width, entries FROM _runs", "");
@@ -261,7 +286,8 @@ struct error *runs_load(struct runs *runs)
         struct run run = {.id = rows_integer(&rows, 0),
                           .bits = (unsigned)rows_integer(&rows, 1),
                           .width = (unsigned)rows_integer(&rows, 2),
-                          .entries = (uint64_t)rows_integer(&rows, 3)};
+                          .entries = (uint64_t)rows_integer(&rows, 3),
+                          .locations_end = locations_end};
         if (run.bits < MIN_BITS || run.bits > 32 || run.width > 6)
             return database_damaged("run", (uint64_t)run.id);
         if (!vector_push(&runs->arena, &runs->list, run))
@@ -308,16 +334,17 @@ static bool choose_sources(struct runs *runs)
 
 static void start_merge(struct runs *runs)
 {
-    uint64_t entries = 0;
+    uint64_t entries = 0, locations_end = 0;
     unsigned width = 0, slice_bits = 32;
     vector_each (run, &runs->list) {
         if (run->is_merging) {
             entries += run->entries;
+            locations_end = MAX(locations_end, run->locations_end);
             width = MAX(width, run->width);
             slice_bits = MIN(slice_bits, run->bits);
         }
     }
-    struct run output = plan_run(runs, entries, width);
+    struct run output = plan_run(runs, entries, width, locations_end);
     slice_bits = MIN(slice_bits, output.bits);
     while (slice_bits && entries >> (slice_bits - 1) <= runs->step_entries)
         slice_bits--;

@@ -14,6 +14,7 @@ struct run {
     unsigned bits;  /* it has 2^bits buckets */
     unsigned width; /* bytes of an entry's id and tag */
     uint64_t entries;
+    uint64_t locations_end; /* its stacks have only locations with lower ids */
     uint64_t *filter;
     size_t filter_words;
     uint64_t unfiltered_buckets; /* the first so many are not in the filter yet */
@@ -36,18 +37,23 @@ struct runs {
 };
 
 /* Leaves the filters to runs_step, so that its time does not grow with the runs. */
-MUST_CHECK struct error *runs_load(struct runs *runs);
+MUST_CHECK struct error *runs_load(struct runs *runs, uint64_t locations_end);
 void runs_deinit(struct runs *runs);
 uint64_t runs_entries(const struct runs *runs);
 
 /* Calls `found` for each entry with this hash, until it sets `*stop`. An entry that was deleted and
- * came back has several. */
-MUST_CHECK struct error *runs_find(struct runs *runs, struct hash hash,
+ * came back has several. `location` is 0, or for a stack the id of any of its locations: the runs
+ * that are older than that are not looked at. */
+MUST_CHECK struct error *runs_find(struct runs *runs, struct hash hash, uint64_t location,
                                    struct error *(*found)(void *, struct id_slot, bool *stop),
                                    void *context);
 
+/* The lowest such `location` that rules out every run without a filter; 0 if there is none. */
+uint64_t runs_unfiltered_end(const struct runs *runs);
+
 /* Writes the slots as a new run, and ends the transaction that the caller began. */
-MUST_CHECK struct error *runs_add(struct runs *runs, const slot_vector *slots);
+MUST_CHECK struct error *runs_add(struct runs *runs, const slot_vector *slots,
+                                  uint64_t locations_end);
 
 /* Has later steps rewrite every run without the entries that they are told are dead. */
 void runs_mark_stale(struct runs *runs, bool stale);

@@ -30,16 +30,16 @@ void dictionary_deinit(struct dictionary *dictionary)
     arena_deinit(&dictionary->arena);
 }
 
-/* If `*is_new`, the caller must write the row. */
+/* If `*is_new`, the caller must write the row. `location` is as for runs_find. */
 static struct error *find_or_add(struct dictionary *dictionary, enum entry_kind kind,
-                                 struct hash hash, uint64_t *id, bool *is_new)
+                                 struct hash hash, uint64_t location, uint64_t *id, bool *is_new)
 {
     struct hash_index *hash_index = dictionary->hash_index;
     *id = 0;
     *is_new = false;
     if (hash_is_zero(hash))
         return NULL;
-    struct error *err = hash_index_find(hash_index, kind, hash, id);
+    struct error *err = hash_index_find_with(hash_index, kind, hash, location, id);
     if (err || *id)
         return err;
     *is_new = true;
@@ -62,7 +62,7 @@ static struct error *write_string(struct dictionary *dictionary, struct text tex
 static struct error *text_id(struct dictionary *dictionary, struct text text, uint64_t *id)
 {
     bool is_new;
-    struct error *err = find_or_add(dictionary, ENTRY_STRING, digest_text(text), id, &is_new);
+    struct error *err = find_or_add(dictionary, ENTRY_STRING, digest_text(text), 0, id, &is_new);
     return err || !is_new ? err : write_string(dictionary, text, *id);
 }
 
@@ -75,7 +75,7 @@ struct error *dictionary_set(struct dictionary *dictionary, struct indices attri
 {
     bool is_new;
     struct hash hash = digest_set(dictionary->digest, attributes, NULL);
-    struct error *err = find_or_add(dictionary, ENTRY_SET, hash, id, &is_new);
+    struct error *err = find_or_add(dictionary, ENTRY_SET, hash, 0, id, &is_new);
     return err || !is_new ? err : dictionary_write_set(dictionary, attributes, *id);
 }
 
@@ -226,7 +226,12 @@ struct error *dictionary_id(struct dictionary *dictionary, enum entry_kind kind,
     }
     bool is_new;
     struct hash hash = dictionary->digest->hashes[kind].items[index];
-    struct error *err = find_or_add(dictionary, kind, hash, id, &is_new);
+    uint64_t location = 0;
+    struct error *err =
+        kind == ENTRY_STACK ? dictionary_recent_location(dictionary, index, &location) : NULL;
+    if (err)
+        return err;
+    err = find_or_add(dictionary, kind, hash, location, id, &is_new);
     *known = *id + 1;
     /* The empty stack has a row only while it is in use, as `stacks` shows every row. */
     if (!err && (is_new || (kind == ENTRY_STACK && !*id)))
@@ -238,7 +243,7 @@ struct error *dictionary_series(struct dictionary *dictionary, const struct prof
                                 struct hash hash, uint64_t *id)
 {
     bool is_new;
-    struct error *err = find_or_add(dictionary, ENTRY_SERIES, hash, id, &is_new);
+    struct error *err = find_or_add(dictionary, ENTRY_SERIES, hash, 0, id, &is_new);
     if (err || !is_new)
         return err;
 

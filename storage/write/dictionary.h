@@ -26,6 +26,10 @@ MUST_CHECK struct error *dictionary_id(struct dictionary *dictionary, enum entry
                                        uint32_t index, uint64_t *id);
 MUST_CHECK struct error *dictionary_set(struct dictionary *dictionary, struct indices attributes,
                                         uint64_t *id);
+/* The id of one of a stack's locations that spares its look-up the most reads, or 0 if it needs
+ * none. The stacks of a new build have new locations, and so are in no run from before it. */
+MUST_CHECK struct error *dictionary_recent_location(struct dictionary *dictionary, uint32_t index,
+                                                    uint64_t *location);
 /* Merges many stacks faster than dictionary_id would one by one. */
 MUST_CHECK struct error *dictionary_stacks(struct dictionary *dictionary, struct indices stacks);
 MUST_CHECK struct error *dictionary_series(struct dictionary *dictionary,

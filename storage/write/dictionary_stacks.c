@@ -114,6 +114,26 @@ struct error *dictionary_write_stack(struct dictionary *dictionary, uint32_t ind
     return appender_add(dictionary->appender, APPEND_STACKS, row);
 }
 
+struct error *dictionary_recent_location(struct dictionary *dictionary, uint32_t index,
+                                         uint64_t *location)
+{
+    struct hash_index *hash_index = dictionary->hash_index;
+    struct indices frames = dictionary->batch->stacks.items[index].locations;
+    uint64_t wanted = runs_unfiltered_end(&hash_index->runs);
+    *location = 0;
+    if (!wanted ||
+        hash_index_has_at_hand(hash_index, dictionary->digest->hashes[ENTRY_STACK].items[index]))
+        return NULL;
+    for (size_t i = 0; i < frames.count && *location < wanted; i++) {
+        uint64_t id;
+        struct error *err = dictionary_id(dictionary, ENTRY_LOCATION, frames.items[i], &id);
+        if (err)
+            return err;
+        *location = MAX(*location, id);
+    }
+    return NULL;
+}
+
 static void expect_new_stack(const struct dictionary *dictionary, uint32_t index)
 {
     const struct digest *digest = dictionary->digest;

@@ -24,10 +24,13 @@ static struct hash hash_of_key(uint64_t key)
     return hash_bytes(&key, sizeof(key), 0);
 }
 
+/* For each key, the newest location when it was added. */
+static uint64_t locations[KEYS];
+
 static void assert_finds(struct hash_index *hash_index, uint64_t key, uint64_t expected)
 {
     uint64_t id;
-    succeed(hash_index_find(hash_index, ENTRY_STRING, hash_of_key(key), &id));
+    succeed(hash_index_find_with(hash_index, ENTRY_STRING, hash_of_key(key), locations[key], &id));
     assert_int_equal(expected, id);
 }
 
@@ -36,10 +39,12 @@ static void add_some(struct hash_index *hash_index, uint64_t *ids, unsigned *see
     uint64_t added[500];
     size_t count = 0;
     succeed(database_begin(hash_index->db));
+    hash_index->next_id[ENTRY_LOCATION]++;
     for (size_t i = 0; i < ARRAY_SIZE(added); i++) {
         uint64_t key = (uint64_t)rand_r(seed) % KEYS;
         assert_finds(hash_index, key, ids[key]);
         if (!ids[key]) {
+            locations[key] = hash_index->committed_id[ENTRY_LOCATION] - 1;
             ids[added[count++] = key] = hash_index->next_id[ENTRY_STRING]++;
             succeed(hash_index_add(hash_index, ENTRY_STRING, hash_of_key(key), ids[key]));
         }
@@ -89,6 +94,15 @@ static void finds_exactly_what_was_committed(void **state)
     assert_in_range(hash_index_memory(&hash_index), 1, MEMORY);
     for (uint64_t key = 0; key < KEYS; key++)
         assert_finds(&hash_index, key, ids[key]);
+
+    /* No run is read for a stack with a location that is newer than all of them. */
+    succeed(database_script(&db, "DROP TABLE _run_buckets"));
+    for (uint64_t key = KEYS; key < KEYS + 100; key++) {
+        uint64_t id;
+        succeed(hash_index_find_with(&hash_index, ENTRY_STRING, hash_of_key(key),
+                                     hash_index.next_id[ENTRY_LOCATION], &id));
+        assert_int_equal(0, id);
+    }
 
     hash_index_deinit(&hash_index);
     database_close(&db);
