@@ -16,10 +16,21 @@ struct source_span {
 
 typedef VECTOR(struct source_span) span_vector;
 
-/* Adds `other` to `span`, unless there is a gap between them. */
+/* Profiles without timestamps count where they begin, and those of a span are taken to be evenly
+ * spaced. So one does not take in profiles of a very different length. */
+static inline bool span_is_like(const struct source_span *span, const struct source_span *other)
+{
+    if (span->timestamps || other->timestamps || !span->profiles || !other->profiles)
+        return true;
+    int64_t ours = span->duration / (int64_t)span->profiles;
+    int64_t theirs = other->duration / (int64_t)other->profiles;
+    return MIN(ours, theirs) >= MAX(ours, theirs) / 2;
+}
+
+/* Adds `other` to `span`, unless there is a gap between them, or they are unlike. */
 static inline bool span_join(struct source_span *span, const struct source_span *other)
 {
-    if (other->start > span->end || other->end < span->start)
+    if (other->start > span->end || other->end < span->start || !span_is_like(span, other))
         return false;
     span->timestamps |= other->timestamps;
     span->profiles += other->profiles;

@@ -30,7 +30,23 @@ static struct error *find_extent(struct plan *plan, struct interval *extent)
     return plan_note_strays(plan, usual, "not drawn, unless the time range has both ends");
 }
 
-/* A profile with no timestamps counts at its start, so shorter buckets would mostly be empty. */
+/* Whether most of the time that profiles without timestamps cover is in ones longer than `step`.
+ * They count at their start, so such buckets would mostly be empty. */
+static bool is_too_short(const struct plan *plan, int64_t step)
+{
+    __int128 longer = 0, all = 0;
+    vector_each (span, &plan->spans) {
+        struct interval time = span_coverage(plan, span);
+        if (span->timestamps || !span->profiles || time.from >= time.to)
+            continue;
+        int64_t duration = span->duration / (int64_t)span->profiles;
+        all += span->duration;
+        /* Ten seconds may be measured as 10.01. */
+        longer += duration - duration / 20 > step ? span->duration : 0;
+    }
+    return 2 * longer > all;
+}
+
 static int64_t choose_step(const struct plan *plan, struct interval extent, size_t buckets)
 {
     static const int64_t steps[] = {10 * MILLISECOND,
@@ -62,21 +78,12 @@ static int64_t choose_step(const struct plan *plan, struct interval extent, size
     int64_t to = selection->to != INT64_MAX ? selection->to : extent.to;
     int64_t least = saturate(((__int128)to - from) / buckets);
 
-    __int128 durations = 0, profiles = 0;
-    vector_each (span, &plan->spans) {
-        if (span->timestamps)
-            continue;
-        struct interval time = span_coverage(plan, span);
-        durations += time.from < time.to ? span->duration : 0;
-        profiles += span->profiles;
-    }
-    /* Ten seconds may be measured as 10.01. */
-    int64_t duration = profiles ? (int64_t)(durations / profiles) : 0;
-    least = MAX(least, duration - duration / 20);
-
+    for (size_t i = 0; i < ARRAY_SIZE(steps); i++)
+        if (steps[i] >= least && !is_too_short(plan, steps[i]))
+            return steps[i];
     int64_t step = saturating_multiply(least / DAY + 1, DAY);
-    for (size_t i = ARRAY_SIZE(steps); i-- && steps[i] >= least;)
-        step = steps[i];
+    while (is_too_short(plan, step))
+        step = saturating_multiply(step, 2);
     return step;
 }
 

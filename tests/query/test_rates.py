@@ -142,3 +142,16 @@ def test_shares_are_of_the_base_where_pprof_labelled_it(store):
     store.load([Profile([*samples, Sample("a", [150]), Sample("b", [110])])])
     assert shares(store) == {"a": 25, "b": 5}
     assert shares(store, focus="a") == {"a": 50}
+
+
+def test_buckets_fit_the_profiles_that_cover_most_of_the_time(store):
+    """Five hours of long profiles are outnumbered by the short ones of the sixth."""
+    long = [(n * 10 * MINUTE, 10 * MINUTE) for n in range(30)]
+    short = [(300 * MINUTE + n * 15 * SECOND, 15 * SECOND) for n in range(240)]
+    store.load(
+        [
+            cpu_profile({"work": length // 10**7}, time=NOON + start, duration=length)
+            for start, length in long + short
+        ]
+    )
+    assert bars(store) == pytest.approx([1] * 36)
