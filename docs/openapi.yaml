@@ -653,6 +653,10 @@ paths:
                 description: The service of a file other than OTLP, unless `service` is given.
                 type: string
                 examples: [cpu.pprof]
+              file-time:
+                description: When the file was written. Profiles of perf, V8 and speedscope end then.
+                type: string
+                examples: ["2026-03-01T14:30:00Z"]
               attr: { type: array, items: { type: string }, examples: [[region=eu]] }
               track: { type: boolean, description: Reply with `profile_ids` and a `receipt`. }
               time: { type: string, examples: ["2026-03-01T14:30:00Z"] }

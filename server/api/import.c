@@ -1,5 +1,6 @@
 /* /api/v1/import: a file in any format that `profstore import` reads. */
 #include "base/output/json.h"
+#include "config/moment.h"
 #include "model/digest.h"
 #include "model/meaning.h"
 #include "model/time/clock.h"
@@ -10,6 +11,8 @@
 #include "server/http/route.h"
 #include "server/ingest/pipeline.h"
 #include "server/services/context.h"
+
+#include <sys/stat.h>
 
 #define LARGEST_FILE (4 * GIB)
 #define MOST_LISTED 20
@@ -135,6 +138,21 @@ static struct error *name_after_file(struct batch *batch, const char *file_name)
     return origin_apply(&(struct origin){.resource = {&service, 1}}, batch, 0);
 }
 
+/* The importer dates some formats by their file, which here is only a copy. */
+static struct error *date_file(FILE *file, const char *file_time)
+{
+    int64_t time;
+    if (!file_time)
+        return NULL;
+    struct error *err = parse_moment(text_of(file_time), clock_unix(), &time);
+    if (err)
+        return error_wrap(err, "file-time");
+    struct timespec written = {MAX(time, 0) / SECOND, MAX(time, 0) % SECOND};
+    return futimens(fileno(file), (struct timespec[]){written, written})
+               ? error_from_errno("cannot date the uploaded file")
+               : NULL;
+}
+
 static void release_importer(struct importer **importer)
 {
     importer_destroy(*importer);
@@ -149,6 +167,7 @@ static struct error *store_file(struct request *request, const struct options *o
     size_t limit = (size_t)options_integer(request->server->options, OPTION_MAX_REQUEST_SIZE);
     SCOPED(release_importer) struct importer *importer = NULL;
     if ((err = origin_from_options(options, &origin)) ||
+        (err = date_file(request->body_file, options_text(options, OPTION_FILE_TIME))) ||
         (err = importer_create(request->body_file, &origin, limit, budget, &importer)))
         return err;
 
@@ -173,7 +192,8 @@ static void write_list(struct json *json, const char *key, const text_vector *li
 
 static struct error *import_file(struct request *request)
 {
-    static const struct option_set accepted = {GROUP_ORIGIN, {OPTION_FILE_NAME, OPTION_TRACK}};
+    static const struct option_set accepted = {GROUP_ORIGIN,
+                                               {OPTION_FILE_NAME, OPTION_FILE_TIME, OPTION_TRACK}};
     struct error *err;
     struct options options;
     struct outcome outcome = {.arena = request->arena, .from = INT64_MAX};

@@ -91,12 +91,13 @@ export async function fetchTimeline(parameters, signal) {
   return { ...answer, type };
 }
 
-/** @param {Summary} summary */
-export function coveredBy(summary) {
-  return {
-    from: Math.floor(Number(summary.from) / NANOSECONDS),
-    to: Math.ceil(Number(summary.to) / NANOSECONDS),
-  };
+/**
+ * The whole milliseconds around an answer's times. As numbers, those could round inwards.
+ * @param {{from: string, to: string}} times in Unix nanoseconds
+ */
+export function coveredBy({ from, to }) {
+  const unit = BigInt(NANOSECONDS);
+  return { from: Number(BigInt(from) / unit), to: Number((BigInt(to) + unit - 1n) / unit) };
 }
 
 /**

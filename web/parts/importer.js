@@ -5,7 +5,8 @@ import { h } from "../core/dom.js";
 import { plural } from "../core/format.js";
 import { narrow } from "../core/matchers.js";
 import { cleared, current, go, href } from "../core/state.js";
-import { NANOSECONDS, iso, local } from "../core/time.js";
+import { iso, local } from "../core/time.js";
+import { coveredBy } from "../charts/timeline.js";
 import { button } from "./controls.js";
 import { attempt, openDialog, toast } from "./overlays.js";
 import { withRight } from "./signin.js";
@@ -61,7 +62,12 @@ function keyOf({ file, profile }) {
  * @returns {Promise<Outcome>}
  */
 async function upload(file, origin, signal) {
-  const parameters = { ...origin, file_name: file.name, track: "true" };
+  const parameters = {
+    ...origin,
+    file_name: file.name,
+    file_time: iso(file.lastModified),
+    track: "true",
+  };
   /** @type {Outcome} */
   const outcome = await (await request("import", parameters, { body: file, signal })).json();
   const { stored, duplicates, rejected, notes } = outcome;
@@ -86,13 +92,13 @@ function stateOf(files, outcomes) {
   const services = [...new Set(outcomes.flatMap((outcome) => outcome.services))];
   const ids = [...new Set(outcomes.flatMap((outcome) => outcome.profile_ids))];
   const areListed = ids.length <= MOST_IDS && outcomes.every((each) => each.profile_ids.length);
-  const times = outcomes.flatMap(({ from, to }) => [Number(from), Number(to)]);
+  const times = outcomes.map(coveredBy).flatMap(({ from, to }) => [from, to]);
   return {
     ...cleared("colour", "layout"),
     view: "profile",
     select: services.length === 1 ? narrow("", "service_name", services[0]) : "",
-    from: iso(Math.floor(Math.min(...times) / NANOSECONDS)),
-    to: iso(Math.floor(Math.max(...times) / NANOSECONDS) + 1),
+    from: iso(Math.min(...times)),
+    to: iso(Math.max(...times) + 1),
     profile: areListed ? ids.join(",") : "",
     file: files.length === 1 ? files[0].name : plural(files.length, "file"),
   };

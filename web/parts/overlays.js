@@ -51,7 +51,7 @@ export function toast(message, kind = "done", action = undefined) {
     action ?? iconButton("close", "Dismiss", dismiss),
   );
   toasts.append(element);
-  if (kind === "done") setTimeout(dismiss, 5000);
+  if (kind === "done") setTimeout(dismiss, 4000 + 80 * message.length); // time to read it
   return dismiss;
 }
 

@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from playwright.sync_api import expect
 
+from support.model import NOON
 from support.product import PATIENCE
 
 WIDTHS = [390, 700, 960, 1440]
@@ -153,12 +154,13 @@ class App:
         self.page.unroute(pattern)
 
     def drop(self, name, data):
+        """The file was written at noon."""
         transfer = self.page.evaluate_handle(
-            """([name, bytes]) => {
+            """([name, bytes, lastModified]) => {
                  const transfer = new DataTransfer();
-                 transfer.items.add(new File([new Uint8Array(bytes)], name));
+                 transfer.items.add(new File([new Uint8Array(bytes)], name, {lastModified}));
                  return transfer; }""",
-            [name, list(data)],
+            [name, list(data), NOON // 10**6],
         )
         self.page.dispatch_event("main", "drop", {"dataTransfer": transfer})
 

@@ -1,5 +1,7 @@
 """Files in and out."""
 
+import gzip
+import json
 import re
 import shlex
 import shutil
@@ -9,7 +11,7 @@ import pytest
 from page import top_by_sql
 from playwright.sync_api import expect
 
-from support import otlp, pprof
+from support import files, jfr, otlp, pprof
 from support.model import NOON, cpu_profile
 from support.product import Database, environment
 
@@ -59,6 +61,30 @@ def test_dropped_files_are_imported_and_shown(visit, server):
     )
     expect(app.page.get_by_role("combobox", name="Selector")).to_have_value(re.compile("cpu.pb"))
     assert app.top()
+
+
+def test_other_profilers_files_keep_their_time_and_are_stored_once(visit, server):
+    recording = jfr.Chunk().set(period="20 ms")
+    recording.add("ExecutionSample", stackTrace=jfr.stack("Main.main"), state="STATE_RUNNABLE")
+    app = visit(server)
+    for name, data, function, total in [
+        ("a.jfr", bytes(recording), "Main.main", 20_000_000),
+        ("perf.txt.gz", gzip.compress(files.PERF_SCRIPT.encode()), "vfs_read", 30_000_000),
+        ("a.speedscope.json", files.speedscope(files.SAMPLED), "work", 1_000_000_000),
+        ("a.cpuprofile", json.dumps(files.CPU_PROFILE).encode(), "hot", 8_000_000),
+        ("a.heapprofile", json.dumps(files.HEAP_PROFILE).encode(), "b", 72),
+    ]:
+        app.drop(name, data)
+        expect(app.page.locator(".chip")).to_contain_text(name)
+        assert (app.total(), function in app.top()) == (total, True), name
+        assert app.state["to"].startswith("2026-01-01T12:00:")
+        stored = app.db.count("profiles")
+        app.drop(name, data)
+        expect(app.page.locator(".toast", has_text=f"{name}: 0 profiles imported")).to_be_visible()
+        assert app.db.count("profiles") == stored
+
+    app.drop("perf.data", b"PERFILE2" + bytes(96))
+    expect(app.page.locator(".toast.failed")).to_contain_text("perf script")
 
 
 def test_an_import_shows_just_its_file_and_can_be_changed_and_undone(visit, server):
