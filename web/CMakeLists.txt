@@ -8,7 +8,8 @@ file(GLOB styles CONFIGURE_DEPENDS styles/*.css)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${modules} ${styles})
 set(page ${CMAKE_CURRENT_BINARY_DIR}/page)
 execute_process(COMMAND ${ESBUILD} main.js --bundle --format=esm --minify --sourcemap
-                        --log-level=warning --outfile=${page}.js
+                        --log-level=warning --log-override:tsconfig.json=silent
+                        --outfile=${page}.js
                 WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} COMMAND_ERROR_IS_FATAL ANY)
 execute_process(COMMAND ${CMAKE_COMMAND} -E cat ${styles} OUTPUT_FILE ${page}.css
                 COMMAND_ERROR_IS_FATAL ANY)

@@ -36,6 +36,8 @@ function describe({ tree, isInverted }, node) {
       : [name, quantity(values[node], unit), share(values[node], tree.report.whole)];
   // Inverted, a frame's width is self time: its own in the first row, and below it that function's.
   const [leaf, next] = isInverted ? tree.pathOf(node) : [];
+  const first = tree.rows[1]?.find((each) => each <= node && node < tree.end[each]) ?? node;
+  const ofLeaf = next && !base_total ? `That is ${share(total[node], total[first])} ` : "";
   const lines = !isInverted
     ? [line("Total", total, base_total), line("Self", self, base_self)]
     : [line(next ? "Through here" : leaf ? "Self" : "Total", total, base_total)];
@@ -44,7 +46,7 @@ function describe({ tree, isInverted }, node) {
     frame.file && h("p", {}, placeOf(frame)),
     origin && h("p", {}, origin),
     figures(lines),
-    next && h("p", {}, `of the self cost of ${readable(leaf).label.slice(0, 200)}`),
+    next && h("p", {}, `${ofLeaf}of the self cost of ${readable(leaf).label.slice(0, 200)}`),
   ];
 }
 

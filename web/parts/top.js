@@ -103,12 +103,18 @@ export function changeCell(before, after, unit, isSignificant) {
  * @returns {Column}
  */
 function changeColumn(key, title) {
-  const base = (/** @type {Costs} */ row) => row[`base_${key}`] ?? 0;
+  /** @type {(row: Costs, of: typeof key) => number} */
+  const size = (row, of) => Math.abs(row[of] - (row[`base_${of}`] ?? 0));
+  // A row is significant for either change, which says nothing of one far below the other.
+  const significance = (/** @type {Costs} */ row) =>
+    row.significant && 4 * size(row, key) < Math.max(size(row, "self"), size(row, "total"))
+      ? undefined
+      : Boolean(row.significant);
   return {
     key,
     title,
-    value: (row) => Math.abs(row[key] - base(row)),
-    cell: (row, { unit }) => changeCell(base(row), row[key], unit, Boolean(row.significant)),
+    value: (row) => size(row, key),
+    cell: (row, { unit }) => changeCell(row[`base_${key}`] ?? 0, row[key], unit, significance(row)),
   };
 }
 

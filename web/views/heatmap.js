@@ -64,12 +64,14 @@ function nextSamples({ start, step, series }, time) {
 }
 
 /** @param {HeatmapReport} answer */
-function omission({ untimed, total, unit }) {
+function omission({ untimed, total, unit, columns }) {
   const size = `${quantity(untimed, unit)} (${share(untimed, untimed + total)})`;
   return h(
     "p",
     {},
-    `Left out here and below: ${size} of this period has no timestamps. `,
+    columns.length
+      ? `Left out here and below: ${size} of this period has no timestamps. `
+      : "This profiler does not say when within a profile each sample was taken. ",
     link({ view: "profile", window: "" }, {}, "Profile has all of it."),
   );
 }
@@ -93,7 +95,8 @@ export function heatmapView() {
       const size = `${plural(seconds, "second")}, in cells of ${SECOND / answer.rows_per_column} ms`;
       extent.textContent = seconds ? size : "";
       map.show(answer, parseWindow(current().window));
-      leftOut.hidden = !answer.untimed;
+      caption.hidden = !seconds && !current().window;
+      leftOut.hidden = seconds ? !answer.untimed : answer.empty;
       show(leftOut, omission(answer));
       nothing.hidden = !(profile.element.hidden = !seconds) || !answer.empty;
       show(nothing, answer.empty && nothingHere(answer));

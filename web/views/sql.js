@@ -181,6 +181,7 @@ export function sqlView() {
     }
     recipe = { sql, text: inRange(sql, current()) };
     submit(recipe.text);
+    editor.scrollIntoView({ block: "nearest" }); // in a narrow window, the cookbook is far below
   }
 
   const range = rangePicker("The cookbook's time range", (chosen) => {

@@ -1,5 +1,6 @@
 """The comparison of two periods, selections or versions."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -102,3 +103,12 @@ def test_one_click_compares_a_version_with_the_one_before(visit, serve, db):
     app.open(view="profile", select='{service.name="api", service.version="9"}')
     app.click("Compare with the previous version")
     expect(app.page.locator(".toast.failed")).to_contain_text("No earlier version")
+
+
+def test_a_callers_own_noise_is_not_coloured_as_a_change(visit, serve, db):
+    old = cpu_profile({"main": 1000, "main;work": 1000}, "old")
+    db.load([old, cpu_profile({"main": 995, "main;work": 3000}, "new")])
+    app = visit(serve(), view="compare", select="service_name=new", base_select="service_name=old")
+    rows = app.page.locator(".top tbody tr")
+    expect(rows.filter(has_text="work").locator(".more")).to_have_count(2)
+    expect(rows.filter(has_text="main").locator(".more, .less")).to_have_class(re.compile("more"))

@@ -117,7 +117,8 @@ def test_the_inverted_view_starts_at_the_leaves(visit, fleet):
     cost = f"{seconds(top['parse'][0])} {top['parse'][0] / top['main'][1]:.1%}"
     assert app.hover_frame(1, 0.01) == f"parse /src/go/f5.src:5 go Self {cost}"
     root = app.hover_frame(3, 0.01)
-    assert root == f"main /src/go/f4.src:4 go Through here {cost} of the self cost of parse"
+    assert root.startswith(f"main /src/go/f4.src:4 go Through here {cost} ")
+    assert root.endswith("That is 100% of the self cost of parse")
 
 
 def test_names_are_readable_and_colours_follow_the_choice(visit, fleet):

@@ -3,7 +3,7 @@
 from page import WIDTHS, top_by_sql
 from playwright.sync_api import expect
 
-from support.model import NOON, SECOND, Profile, Sample
+from support.model import NOON, SECOND, Profile, Sample, cpu_profile
 
 API = '{service_name="api"}'
 BETWEEN = "event_time_unix_nano >= ? AND event_time_unix_nano < ?"
@@ -53,3 +53,10 @@ def test_every_second_has_a_pixel_and_steps_reach_the_earlier_ones(visit, serve,
     assert app.click("Earlier").top() == {"long_ago": (600 * MS,) * 2}
     expect(app.page.get_by_role("button", name="Earlier")).to_be_disabled()
     assert list(app.click("Later").top()) == ["lately"]
+
+
+def test_samples_without_timestamps_lead_to_the_profile(visit, serve, db):
+    db.load([cpu_profile({"main;work": 3})])
+    app = visit(serve(), view="heatmap")
+    expect(app.page.get_by_text("Click or drag")).to_be_hidden()
+    assert set(app.click("Profile has all of it.", "link").top()) == {"main", "work"}

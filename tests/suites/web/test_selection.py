@@ -231,3 +231,17 @@ def test_a_service_that_is_profiled_now_and_then_shows_both_rates(visit, serve, 
     app = visit(serve())
     cells = app.page.locator(".services tr", has_text="brief").locator(".number")
     expect(cells).to_contain_text(["0.167 cores", "1 core", "10.0 s"])
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_nothing_is_squeezed_out_of_sight(visit, fleet, width):
+    app = visit(fleet).resize(width)
+    expect(app.page.get_by_role("link", name="Status")).to_be_in_viewport(ratio=1)
+    assert app.page.locator(".services").evaluate("list => list.scrollHeight <= list.clientHeight")
+
+    app.click("Status", "link")
+    assert app.page.locator(".snippet pre").first.bounding_box()["width"] >= 200
+
+    app.click("SQL", "link").click("Folded stacks")
+    expect(app.page.get_by_label("SQL", exact=True)).to_be_in_viewport(ratio=0.9)
+    expect(app.page.locator(".result")).to_be_in_viewport()
