@@ -14,7 +14,6 @@
 /* What has less than this part of its cost on one side exists only on the other. */
 #define TRACE 0.05
 #define MAX_DEPTH 200
-#define MOST_CAUSES 20
 
 enum direction {
     TO_CALLERS,

@@ -3,6 +3,8 @@
 
 #include "query/costs/changes.h"
 
+#define MOST_CAUSES 20 /* in each direction */
+
 struct cause {
     uint32_t function;
     enum cost_column column;

@@ -230,27 +230,22 @@ struct error *costs_add_cell(struct costs *costs, struct plan *plan, enum side s
     return NULL;
 }
 
-struct side_reading {
-    struct costs *costs;
-    enum side side;
-    size_t picks; /* of summaries, where they stand for the samples */
+struct cell_visitor {
+    struct error *(*visit)(void *, struct plan *);
+    void *context;
+    size_t picks; /* of history, where it stands for the samples */
 };
 
-static struct error *add_replicate(void *context, struct plan *plan)
+static struct error *visit_replicate(void *context, struct plan *plan)
 {
-    const struct side_reading *reading = context;
-    plan->filter.estimation->picks = reading->picks;
-    return costs_add_cell(reading->costs, plan, reading->side);
+    const struct cell_visitor *visitor = context;
+    plan->filter.estimation->picks = visitor->picks;
+    return visitor->visit(visitor->context, plan);
 }
 
-static int compare_cells(const void *a, const void *b)
-{
-    const struct cost_cell *x = a, *y = b;
-    return (x->time.from > y->time.from) - (x->time.from < y->time.from);
-}
-
-struct error *costs_add_samples(struct costs *costs, struct plan *plan, struct cell_request request,
-                                bool *is_whole)
+struct error *cells_visit(struct plan *plan, struct cell_request request,
+                          struct error *(*visit)(void *, struct plan *), void *context,
+                          bool *is_whole)
 {
     SCOPED(slice_deinit) struct slice slice;
     int64_t total;
@@ -263,9 +258,32 @@ struct error *costs_add_samples(struct costs *costs, struct plan *plan, struct c
                          : profiles * USUAL_SAMPLES_PER_PROFILE;
     struct replicate_limits limits = {request.cells, fmin(request.samples / fmax(all, 1), 1)};
     *is_whole = limits.fraction == 1;
-    err = plan_visit_replicates(
-        &slice.plan, limits, add_replicate,
-        &(struct side_reading){costs, request.side, (size_t)request.samples / request.cells});
+    struct cell_visitor visitor = {visit, context, (size_t)request.samples / request.cells};
+    return plan_visit_replicates(&slice.plan, limits, visit_replicate, &visitor);
+}
+
+struct side_reading {
+    struct costs *costs;
+    enum side side;
+};
+
+static struct error *add_to_side(void *context, struct plan *plan)
+{
+    const struct side_reading *reading = context;
+    return costs_add_cell(reading->costs, plan, reading->side);
+}
+
+static int compare_cells(const void *a, const void *b)
+{
+    const struct cost_cell *x = a, *y = b;
+    return (x->time.from > y->time.from) - (x->time.from < y->time.from);
+}
+
+struct error *costs_add_samples(struct costs *costs, struct plan *plan, struct cell_request request,
+                                bool *is_whole)
+{
+    struct side_reading reading = {costs, request.side};
+    struct error *err = cells_visit(plan, request, add_to_side, &reading, is_whole);
     vector_sort(&costs->cells[request.side], compare_cells);
     return err;
 }

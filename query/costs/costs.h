@@ -71,7 +71,11 @@ struct cell_request {
     double samples; /* about the most that they have together */
 };
 
-/* `*is_whole` says whether that was all of it. */
+/* Visits the slices that are those cells. `*is_whole` says whether they are all of that part. */
+MUST_CHECK struct error *cells_visit(struct plan *plan, struct cell_request request,
+                                     struct error *(*visit)(void *, struct plan *), void *context,
+                                     bool *is_whole);
+/* Adds them to the request's side. */
 MUST_CHECK struct error *costs_add_samples(struct costs *costs, struct plan *plan,
                                            struct cell_request request, bool *is_whole);
 

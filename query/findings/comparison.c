@@ -1,4 +1,5 @@
 /* Compares the two sides of a deploy or a step, with no more samples than it takes. */
+#include "query/costs/overlaps.h"
 #include "query/costs/summary_cells.h"
 #include "query/findings/search.h"
 #include "query/reports/exposure.h"
@@ -78,8 +79,8 @@ static void set_figures(const struct search *search, const struct cause *cause, 
 }
 
 static struct error *report_causes(struct search *search, const struct turning_point *point,
-                                   const struct interval times[SIDE_COUNT], struct costs *costs,
-                                   const struct changes *changes)
+                                   const struct cell_request requests[SIDE_COUNT],
+                                   struct costs *costs, const struct changes *changes)
 {
     struct session *session = search->plan.session;
     struct selection sides[SIDE_COUNT];
@@ -87,10 +88,11 @@ static struct error *report_causes(struct search *search, const struct turning_p
     double rate = 0;
     struct error *err;
     if ((err = causes_find(costs, changes, &causes)) || !causes.count ||
-        (err = find_rate(search, times[SIDE_MAIN], &rate)))
+        (err = causes_drop_overlapping(costs, changes, &search->plan, requests, &causes)) ||
+        (err = find_rate(search, requests[SIDE_MAIN].time, &rate)))
         return err;
     for (enum side side = 0; side < SIDE_COUNT; side++)
-        if (!search_select(search, point->releases[side], times[side], &sides[side]))
+        if (!search_select(search, point->releases[side], requests[side].time, &sides[side]))
             return session_error(session);
 
     vector_each (cause, &causes) {
@@ -148,11 +150,14 @@ static const struct look *next_look(const struct look *look, const struct turnin
     return NULL;
 }
 
-static struct cell_request request_for(const struct turning_point *point, const struct look *look,
-                                       const struct interval times[SIDE_COUNT], enum side side)
+static void choose_cells(const struct turning_point *point, const struct look *look,
+                         struct cell_request requests[SIDE_COUNT])
 {
-    return (struct cell_request){times[side], point->releases[side]->takes, side, look->cells,
-                                 look->samples};
+    struct interval times[SIDE_COUNT];
+    choose_times(point, look->time, times);
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        requests[side] = (struct cell_request){times[side], point->releases[side]->takes, side,
+                                               look->cells, look->samples};
 }
 
 static bool is_refuted(const struct turning_point *point, const struct costs *costs,
@@ -166,13 +171,13 @@ struct error *search_rule_out(struct search *search, const struct turning_point 
 {
     SCOPED(costs_deinit) struct costs costs;
     costs_init(&costs, search->plan.session, COSTS_WITHOUT_CALLS);
-    struct interval times[SIDE_COUNT], covered;
-    choose_times(point, screen.time, times);
+    struct cell_request requests[SIDE_COUNT];
+    struct interval covered;
+    choose_cells(point, &screen, requests);
     struct error *err = NULL;
     *is_ruled_out = false;
     for (enum side side = 0; side < SIDE_COUNT; side++)
-        if ((err = costs_add_summaries(&costs, &search->plan,
-                                       request_for(point, &screen, times, side), FEWEST_CELLS,
+        if ((err = costs_add_summaries(&costs, &search->plan, requests[side], FEWEST_CELLS,
                                        &covered)) ||
             !costs.cells[side].count)
             return err;
@@ -188,14 +193,13 @@ struct error *search_compare(struct search *search, const struct turning_point *
     for (const struct look *look = looks; look;) {
         SCOPED(costs_deinit) struct costs costs;
         costs_init(&costs, search->plan.session, 0);
-        struct interval times[SIDE_COUNT];
-        choose_times(point, look->time, times);
+        struct cell_request requests[SIDE_COUNT];
+        choose_cells(point, look, requests);
         bool is_whole[SIDE_COUNT] = {true, true};
         struct error *err;
         for (enum side side = 0; side < SIDE_COUNT; side++)
-            if (times[side].from < times[side].to &&
-                (err = costs_add_samples(&costs, &search->plan,
-                                         request_for(point, look, times, side), &is_whole[side])))
+            if (requests[side].time.from < requests[side].time.to &&
+                (err = costs_add_samples(&costs, &search->plan, requests[side], &is_whole[side])))
                 return err;
         look = next_look(look, point, &costs, is_whole);
         if (MIN(costs.cells[SIDE_MAIN].count, costs.cells[SIDE_BASE].count) < FEWEST_CELLS)
@@ -206,7 +210,7 @@ struct error *search_compare(struct search *search, const struct turning_point *
             return err;
         changes.bound += point->stricter;
         if (changes.is_settled || !look)
-            return report_causes(search, point, times, &costs, &changes);
+            return report_causes(search, point, requests, &costs, &changes);
     }
     return NULL;
 }

@@ -133,6 +133,13 @@ CHANGES = {
 }
 
 
+def test_recursive_callers_share_one_finding(store):
+    walks = {"main;walk;node;walk;block;walk;call;walk;lint": 300, "main;walk;node": 900}
+    walks |= {"main;walk;node;walk;block": 700, "main;walk;node;walk;block;walk;call": 500}
+    old = OLD | walks
+    assert found(store, record(deploy(scaled(2, "walk;lint", old), old))) == [(UP, "lint")]
+
+
 def test_one_cause_is_one_finding(store):
     recording = Recording()
     for name, (new, _) in CHANGES.items():
