@@ -189,6 +189,17 @@ struct balance {
     double entered;
 };
 
+/* Whether a function that only one side has calls it. Once that is inlined, its caller does. */
+static bool has_one_sided_caller(const struct graph *graph, uint32_t function)
+{
+    each_call (call, graph, function, TO_CALLERS) {
+        if (size_of(change_of_call(graph, call)) >= SMALLEST_CHANGE / 10 &&
+            is_one_sided(*change_of(graph, end_of(graph, call, TO_CALLERS), COST_TOTAL)))
+            return true;
+    }
+    return false;
+}
+
 static void add_balance(struct graph *graph, uint32_t function, struct balance *balance)
 {
     double self = growth_of(graph, function, COST_SELF);
@@ -197,14 +208,16 @@ static void add_balance(struct graph *graph, uint32_t function, struct balance *
     balance->lost_selfs += fmax(-self, 0);
     balance->variance += error * error;
     each_call (call, graph, function, TO_CALLEES) {
-        if (!is_one_sided(change_of_call(graph, call)))
+        struct change own = change_of_call(graph, call);
+        uint32_t end = end_of(graph, call, TO_CALLEES);
+        if (!is_one_sided(own) && !has_one_sided_caller(graph, end))
             continue;
-        const struct change *callee = change_of(graph, end_of(graph, call, TO_CALLEES), COST_TOTAL);
+        const struct change *callee = change_of(graph, end, COST_TOTAL);
         double growth = growth_of_call(graph, call);
         balance->net += growth;
         balance->lost_calls += fmax(-growth, 0);
         balance->variance +=
-            callee->error * callee->error * fabs(growth) / fmax(size_of(*callee), fabs(growth));
+            callee->error * callee->error * size_of(own) / fmax(size_of(*callee), size_of(own));
     }
 }
 

@@ -112,6 +112,11 @@ CHANGES = {
     "inlining": (renamed(";query;scan", ""), []),
     "less inlining": (renamed("save;write", "save;write;flush"), []),
     "inlining at one call": (renamed("check;runtime.mallocgc", "check"), []),
+    "less inlining, of a part that calls the same": (
+        scaled(0.5, "check;", scaled(0.8, "check"))
+        | {"main;serve;save;check;part": 180, "main;serve;save;check;part;runtime.mallocgc": 180},
+        [],
+    ),
     "an improvement": (scaled(0.5, "write"), [(DOWN, "write")]),
     "a function that dwarfs the rest": (scaled(30, "hash"), [(UP, "hash")]),
     "a slower library": (scaled(1.5, "mallocgc"), [(UP, "runtime.mallocgc")]),
