@@ -50,7 +50,7 @@ static struct error *explain_range(struct plan *plan)
     bool by_id = selection_has_ids(selection);
     bool by_time = selection->from != INT64_MIN || selection->to != INT64_MAX;
     return plan_note(plan, "nothing matches: no sample %s%s%s; the store has data from %s to %s",
-                     by_id ? "has that id" : "", by_id == by_time ? " and " : "",
+                     by_id ? "has that id" : "", by_id && by_time ? " and " : "",
                      by_time || !by_id ? "is in that time range" : "", format_time(earliest).text,
                      format_time(latest).text);
 }

@@ -66,6 +66,13 @@ void api_note(void *request, const char *note)
     reply_header(request, "Profstore-Note", note);
 }
 
+void api_note_estimate(struct request *request, const struct summary *summary)
+{
+    if (summary->margin > 0 || summary->history)
+        vector_each (note, &summary->notes)
+            api_note(request, *note);
+}
+
 static bool proceed(void *context, const char *what, uint64_t count)
 {
     progress_note(context, what, count);

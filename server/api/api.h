@@ -3,6 +3,7 @@
 
 #include "base/output/table.h"
 #include "query/engine/engine.h"
+#include "query/engine/results.h"
 #include "server/http/route.h"
 #include "server/services/context.h"
 #include "storage/read/user_sql.h"
@@ -22,3 +23,5 @@ struct sql_limits request_sql_limits(struct request *request);
 struct sink *api_reply(struct request *request, enum table_format format);
 /* Sends a result's note in a header, for bodies that have no place for it. Takes the request. */
 void api_note(void *request, const char *note);
+/* Sends the notes of a result that is an estimate, or that used history. */
+void api_note_estimate(struct request *request, const struct summary *summary);

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from support import pyroscope
 from support.answers import Store, events, top_of
 from support.model import SECOND, Profile, Sample, cpu_profile
 from support.pods import Pods
@@ -74,6 +75,18 @@ def test_every_report_answers_and_says_so(history, db):
     assert status(history.server)["history_earliest"] == START
     for report in ("profiles", "heatmap"):
         assert "history has no single profiles" in history.notes(report)
+    assert "no sample is in that time range" in history.notes("profiles")
+
+
+def test_grafana_finds_it(history):
+    kind, start = "process_cpu:cpu:nanoseconds:cpu:nanoseconds", START // 10**6
+    asked = {"profileTypeID": kind, "start": start, "end": start + DAY // 10**6}
+    reply = pyroscope.post(history.server, "SelectMergeStacktraces", asked)
+    stats = pyroscope.call(history.server, "GetProfileStats")
+
+    assert int(reply.json()["flamegraph"]["total"]) == 642 * TICK
+    assert "history" in reply.headers["Profstore-Note"]
+    assert stats["dataIngested"] and int(stats["oldestProfileTime"]) == start
 
 
 def test_plain_sql_reads_its_totals_and_table_functions_its_stacks(history, db):

@@ -2,6 +2,7 @@
 #include "server/api/api.h"
 #include "server/pyroscope/handlers.h"
 #include "server/pyroscope/read/selector.h"
+#include "storage/summary/blocks.h"
 
 #include <ctype.h>
 
@@ -350,13 +351,20 @@ struct error *pyroscope_profile_stats(struct request *request)
     Pyroscope__Empty *asked;
     struct reader *reader;
     struct reader_summary summary;
+    int64_t earliest, latest;
     if ((err = connect_read(request, &pyroscope__empty__descriptor, &asked)) ||
         (err = request_reader(request, &reader)) || (err = reader_begin(reader)) ||
-        (err = reader_summarize(reader, &summary)))
+        (err = reader_summarize(reader, &summary)) ||
+        (err = history_extent(reader_database(reader), &earliest, &latest)))
         return err;
+    if (summary.profiles) {
+        earliest = MIN(earliest, summary.earliest);
+        latest = MAX(latest, summary.latest);
+    }
     Pyroscope__ProfileStatsResponse reply = PYROSCOPE__PROFILE_STATS_RESPONSE__INIT;
-    reply.data_ingested = summary.profiles > 0;
-    reply.oldest_profile_time = summary.earliest / MILLISECOND;
-    reply.newest_profile_time = summary.latest / MILLISECOND;
+    if ((reply.data_ingested = earliest <= latest)) {
+        reply.oldest_profile_time = earliest / MILLISECOND;
+        reply.newest_profile_time = latest / MILLISECOND;
+    }
     return connect_reply(request, &reply.base);
 }

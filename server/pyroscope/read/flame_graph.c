@@ -30,9 +30,12 @@ struct error *flame_graph_query(struct request *request, const struct selector *
         options.per = PER_TOTAL; /* clients scale the sides themselves */
     }
     struct error *err = (left ? query_diff_tree : query_tree)(&query, &options, tree);
-    if (!err)
-        drop_negative_values(tree);
-    return err;
+    if (err)
+        return err;
+    drop_negative_values(tree);
+    api_note_estimate(request, &tree->summary);
+    api_note_estimate(request, &tree->base);
+    return NULL;
 }
 
 /* Clients find a node's parent by where it lies, which a node without width does not tell. */

@@ -27,6 +27,7 @@ static struct error *add_side(struct request *request, const struct selector *se
     struct error *err = query_top(&query, &selector->options, &top);
     if (err)
         return err;
+    api_note_estimate(request, &top.summary);
     table->totals[side] = top.summary.total;
     vector_each (found, &top.rows) {
         uint32_t *index = map_slot(query.arena, &table->by_name, hash_text(found->frame.name));

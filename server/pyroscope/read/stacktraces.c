@@ -135,6 +135,7 @@ static struct error *merge_pprof(struct request *request, const struct selector 
     if ((err = pprof_encoder_create(request->arena, &reply.encoder)) ||
         (err = query_merge(&query, &selector->options, add_batch, &reply, &summary)))
         return err;
+    api_note_estimate(request, &summary);
     return join_fields(&reply, pprof);
 }
 

@@ -101,6 +101,7 @@ struct error *pyroscope_select_series(struct request *request)
     if ((err = query_timeline(&query, &selector.options, &timeline)) ||
         (wants_exemplars && (err = find_exemplars(&query, &exemplars, by_span))))
         return err;
+    api_note_estimate(request, &timeline.summary);
 
     Pyroscope__TimelineResponse reply = PYROSCOPE__TIMELINE_RESPONSE__INIT;
     reply.series =
