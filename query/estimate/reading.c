@@ -6,9 +6,8 @@
 
 #include <math.h>
 
-/* Reading this many samples takes about a third of a second. The summaries of fewer would not have
- * enough picks for a frame to be within 0.02 points. */
-#define SLOW_EVENTS 1500000
+/* The summaries of fewer would not have enough picks for a frame to be within 0.02 points. */
+#define SLOW_EVENTS 1800000
 /* Each chunk's summary adds to a frame's error. A service that has little of each needs this many
  * events for the root of their number, up to where its picks make up for that (draft.c). */
 #define EVENTS_PER_ROOT_OF_CHUNKS 350000
@@ -19,8 +18,11 @@
 #define MOST_READ_PER_PICK 5
 #define LEAST_READ 64
 #define MEMORY_PER_PICK 256
-/* A block that has less than this share of the picks it deserves gives way to its children, as long
- * as there are not too many summaries to read. */
+/* The picks that are asked for suit so many blocks. With more, up to twice as many are read. */
+#define USUAL_BLOCKS 16
+/* A merged block has its children's errors and its own. So unless most of it has so many times the
+ * picks that it deserves, it gives way to them, as long as there are not too many summaries. */
+#define SPARE_PICKS 1.75
 #define ENOUGH_PICKS 0.7
 #define MOST_SUMMARIES 2000
 /* A cell is to be no longer than a bar of a timeline. */
@@ -122,13 +124,18 @@ static double events_of(const struct cover *cover)
     return events;
 }
 
+static bool is_first_of_block(const struct chooser *chooser, const struct option *option)
+{
+    return option == chooser->options.items || option->block != option[-1].block;
+}
+
 static bool are_options_enough(const struct chooser *chooser)
 {
     double selected = 0, all = 0, chunks = 0;
     vector_each (option, &chooser->options) {
         selected += option->events;
         all += option->events / option->in_view;
-        if (option == chooser->options.items || option->block != option[-1].block)
+        if (is_first_of_block(chooser, option))
             chunks += (double)chooser->cover.blocks.items[option->block].events / CHUNK_SAMPLES;
     }
     return selected >= SLOW_EVENTS &&
@@ -160,6 +167,11 @@ static double wanted_of(const struct chooser *chooser, const struct option *opti
            option->in_view;
 }
 
+static double affordable_picks(const struct chooser *chooser)
+{
+    return (double)budget_capacity(chooser->arena.budget) / MEMORY_PER_PICK;
+}
+
 static void share_picks(struct chooser *chooser, size_t picks)
 {
     vector_each (option, &chooser->options) {
@@ -167,7 +179,7 @@ static void share_picks(struct chooser *chooser, size_t picks)
         chooser->types.items[option->type].events += option->events;
         chooser->events += option->events;
     }
-    double affordable = (double)budget_capacity(chooser->arena.budget) / MEMORY_PER_PICK, read = 0;
+    double affordable = affordable_picks(chooser), read = 0;
     chooser->picks = (double)picks;
     vector_each (option, &chooser->options)
         read += wanted_of(chooser, option);
@@ -181,7 +193,7 @@ static bool is_too_coarse(const struct chooser *chooser, size_t first, size_t en
     for (size_t i = first; i < end; i++) {
         const struct option *option = &chooser->options.items[i];
         bool is_exact = option->stored.flags & SUMMARY_WEIGHTED && option->stored.noise <= 0;
-        double own = wanted_of(chooser, option);
+        double own = SPARE_PICKS * wanted_of(chooser, option);
         wanted += own;
         available += is_exact ? own : fmin(own, option->stored.picks);
     }
@@ -221,18 +233,22 @@ static int64_t longest_slot_for(const struct chooser *chooser)
     return MAX(saturate((to - from) / SLOTS_IN_RANGE), MINUTE);
 }
 
-/* Each summary adds the square of its step to a frame's variance, however small it is itself. That
- * sum is least if the picks go by the shares to the power of 2/3. */
+/* Each block adds a third of the square of its step to a frame's variance, however small it is
+ * itself. That sum is least if the picks go by the shares to the power of 2/3. */
 static void allot_picks(struct chooser *chooser)
 {
-    double wanted = 0, allotted = 0;
+    double wanted = 0, allotted = 0, blocks = 0;
     vector_each (option, &chooser->options) {
         double own = wanted_of(chooser, option);
         wanted += own;
         allotted += option->to_read = pow(own * option->in_view, 2.0 / 3) / option->in_view;
+        blocks += is_first_of_block(chooser, option);
     }
+    double needed =
+        fmin(chooser->picks * fmin(sqrt(blocks / USUAL_BLOCKS), 2), affordable_picks(chooser));
+    double scale = wanted > 0 ? fmax(wanted, needed) / allotted : 0;
     vector_each (option, &chooser->options)
-        option->to_read = fmax(wanted > 0 ? option->to_read * wanted / allotted : 0, LEAST_READ);
+        option->to_read = fmax(option->to_read * scale, LEAST_READ);
 }
 
 static struct error *expect_layers(struct chooser *chooser)

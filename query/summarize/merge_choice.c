@@ -9,6 +9,8 @@
 #define LEAST_GROWTH 4
 /* History can pile up fast under a size limit, so it does not wait for its period to end. */
 #define LEAST_IN_OPEN_PERIOD 4
+/* A merge of fewer would save a query little, and make their hour less exact. */
+#define LEAST_IN_TEN_MINUTES 4
 #define MOST_CHILDREN 256
 
 struct chooser {
@@ -88,7 +90,7 @@ static struct error *choose_members(struct chooser *chooser, const struct summar
 static bool is_due(const struct chooser *chooser, const block_vector *members,
                    enum summary_level level)
 {
-    if (!members->count)
+    if (members->count < (level == LEVEL_TEN_MINUTES ? LEAST_IN_TEN_MINUTES : 1))
         return false;
     const struct summary_block *first = members->items;
     int64_t width = level_shapes[level].period;

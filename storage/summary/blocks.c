@@ -4,7 +4,7 @@
 
 const struct level_shape level_shapes[LEVEL_COUNT] = {
     [LEVEL_CHUNK] = {HOUR, MINUTE, 24, 1 << 16},
-    [LEVEL_TEN_MINUTES] = {10 * MINUTE, MINUTE, 64, 1 << 14},
+    [LEVEL_TEN_MINUTES] = {10 * MINUTE, MINUTE, 40, 1 << 14},
     [LEVEL_HOUR] = {HOUR, MINUTE, 48, 1 << 15},
     [LEVEL_SIX_HOURS] = {6 * HOUR, 5 * MINUTE, 64, 1 << 16},
     [LEVEL_DAY] = {DAY, HOUR, 160, 1 << 17},
