@@ -9,7 +9,7 @@
 
 /* About the most that is read of a side to learn its spread: exactly, and for an estimate. */
 #define SPREAD_SAMPLES 400000
-#define SPREAD_SAMPLES_OF_ESTIMATE 24000
+#define SPREAD_SAMPLES_OF_ESTIMATE 16000
 #define SPREAD_PROFILES 4096
 #define MOST_REPLICATES 64
 #define MOST_REPLICATES_OF_ESTIMATE 12
@@ -21,7 +21,8 @@ struct comparison {
     struct diff_rows rows;
     enum side side; /* whose replicates are being read */
     struct compared_row whole;
-    bool has_both; /* sides have profiles, so that changes can be tested */
+    bool has_both;        /* sides have profiles, so that changes can be tested */
+    bool exceeds_margins; /* some change may */
     struct test test;
     struct gate gate;
 
@@ -127,6 +128,13 @@ static struct error *weigh_side(struct comparison *comparison, struct plan *plan
     evidence->weight = per == PER_SHARE   ? (double)summary->profiles
                        : per == PER_TOTAL ? 1 / evidence->exposure
                                           : evidence->exposure;
+    return NULL;
+}
+
+static struct error *learn_spread(struct comparison *comparison, struct plan *plan, enum side side)
+{
+    const struct summary *summary = plan->summary;
+    const struct evidence *evidence = &comparison->test.sides[side];
     double budget = summary->margin ? SPREAD_SAMPLES_OF_ESTIMATE : SPREAD_SAMPLES;
     double fraction = fmin(budget / fmax(evidence->samples, 1),
                            SPREAD_PROFILES / fmax((double)summary->profiles, 1));
@@ -158,6 +166,35 @@ static void scale_row(const struct diff *diff, struct compared_row *compared)
         shown[SIDE_BASE] = (double)values[i][SIDE_BASE];
         *points[i] = whole ? 100 * (shown[SIDE_MAIN] - shown[SIDE_BASE]) / whole : 0;
     }
+}
+
+static struct error *check_margins(void *context, struct compared_row *row)
+{
+    struct comparison *comparison = context;
+    struct compared_row scaled = *row;
+    scale_row(comparison->diff, &scaled);
+    for (int i = 0; i < 2; i++) {
+        const double *values = scaled.contrasts[i].values;
+        comparison->exceeds_margins |=
+            test_exceeds_margins(&comparison->test, values[SIDE_MAIN] - values[SIDE_BASE]);
+    }
+    return NULL;
+}
+
+/* The spread is slow to learn, and of no use where the margins explain every change. */
+static struct error *weigh_sides(struct comparison *comparison, struct plan plans[SIDE_COUNT])
+{
+    struct error *err = NULL;
+    for (enum side side = 0; !err && side < SIDE_COUNT; side++)
+        err = weigh_side(comparison, &plans[side], side);
+    comparison->exceeds_margins =
+        !comparison->diff->summary.margin && !comparison->diff->base.margin;
+    if (!err && !comparison->exceeds_margins &&
+        !(err = check_margins(comparison, &comparison->whole)))
+        err = diff_rows_visit(&comparison->rows, check_margins, comparison);
+    for (enum side side = 0; !err && comparison->exceeds_margins && side < SIDE_COUNT; side++)
+        err = learn_spread(comparison, &plans[side], side);
+    return err;
 }
 
 /* Scales a row, learns from it, and files it by the size of its change. */
@@ -304,7 +341,6 @@ struct error *query_diff(const struct query *query, const struct query_options *
     comparison.test.of_shares = diff->scaling.per == PER_SHARE;
     comparison.has_both = diff->summary.profiles && diff->base.profiles &&
                           plans[SIDE_MAIN].members.count && plans[SIDE_BASE].members.count;
-    for (enum side side = 0; !err && comparison.has_both && side < SIDE_COUNT; side++)
-        err = weigh_side(&comparison, &plans[side], side);
+    err = comparison.has_both ? weigh_sides(&comparison, plans) : NULL;
     return err ? err : judge(&comparison);
 }

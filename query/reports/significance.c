@@ -78,11 +78,21 @@ void test_learn(struct test *test, const struct contrast *contrast)
     test->size_squared += size * size;
 }
 
+static double beyond_margins(const struct test *test, double change)
+{
+    return fabs(change) - test->sides[SIDE_MAIN].margin - test->sides[SIDE_BASE].margin;
+}
+
+bool test_exceeds_margins(const struct test *test, double change)
+{
+    return beyond_margins(test, change) >= 1; /* less is rounding */
+}
+
 double test_score(const struct test *test, const struct contrast *contrast, double change)
 {
-    change = fabs(change) - test->sides[SIDE_MAIN].margin - test->sides[SIDE_BASE].margin;
-    if (change < 1) /* rounding */
+    if (!test_exceeds_margins(test, change))
         return 0;
+    change = beyond_margins(test, change);
     double known = known_variance(test, contrast), score = change / sqrt(known);
     double degrees = degrees_in_all(test);
     if (!degrees || !score)

@@ -44,6 +44,8 @@ struct test {
 
 /* Learns from one of some values that do not overlap. */
 void test_learn(struct test *test, const struct contrast *contrast);
+/* If not, its score is 0, whatever the spread. */
+bool test_exceeds_margins(const struct test *test, double change);
 /* How unlikely a change of this size is by chance, in standard errors. Never negative. */
 double test_score(const struct test *test, const struct contrast *contrast, double change);
 

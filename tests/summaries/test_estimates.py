@@ -143,6 +143,26 @@ def test_a_diff_finds_nothing_in_the_error_of_its_estimates(fleet):
     assert not [row for row in diff["rows"] if row["significant"]]
 
 
+def test_a_diff_of_estimates_finds_a_steady_change_but_no_burst(serve, db):
+    rng = random.Random(6)
+
+    def minute(number):
+        counts = {f"main;f{i % 20};g{i}": rng.randrange(1, 9) for i in range(300)}
+        counts["main;steady"] = 100 if number < 20 else 300
+        counts["main;burst"] = 4000 if number == 30 else 100
+        return cpu_profile(counts, time=NOON + number * 3 * HOUR)
+
+    db.load([minute(number) for number in range(40)])
+    sides = {"base-from": NOON, "start": NOON + 60 * HOUR}
+    diff = summarized(serve()).ask("diff", limit=2, **sides, **ALWAYS)
+
+    assert diff["margin"] > 0
+    assert {row["function"]: row["significant"] for row in diff["rows"]} == {
+        "steady": True,
+        "burst": False,
+    }
+
+
 def test_late_data_and_deletions_are_caught_up_with(serve, db):
     rng, tally = random.Random(5), Tally()
     server = serve()
