@@ -126,8 +126,9 @@ export function servicesView() {
         ? [nothingHere(timeline)]
         : [notes(timeline), serviceTable(timeline, groups.value ?? [])]),
     );
+  // The table waits for these too, since a click on it is lost if it is drawn again meanwhile.
   const groups = new Loader(
-    h("div"),
+    services,
     async (/** @type {Parameters} */ parameters, signal) =>
       /** @type {GroupRow[]} */ (
         /** @type {unknown} */ ((await report("top", parameters, signal)).rows)
@@ -140,10 +141,12 @@ export function servicesView() {
     onLoad(answer) {
       timeline = answer;
       const by = answer.by[0];
-      if (answer.unit === "nanoseconds")
+      if (answer.unit === "nanoseconds") {
         groups.load({ ...selection(current()), by, limit: MOST_SERVICES });
-      else groups.cancel();
-      if (!groups.value) showServices();
+      } else {
+        groups.cancel();
+        showServices();
+      }
     },
   });
   const top = new Loader(

@@ -245,3 +245,13 @@ def test_nothing_is_squeezed_out_of_sight(visit, fleet, width):
     app.click("SQL", "link").click("Folded stacks")
     expect(app.page.get_by_label("SQL", exact=True)).to_be_in_viewport(ratio=0.9)
     expect(app.page.locator(".result")).to_be_in_viewport()
+
+
+def test_the_services_are_not_drawn_again_under_a_click(visit, fleet):
+    app = visit(fleet, view="status")
+    with app.holding("top"):
+        app.page.get_by_role("link", name="Services").click()
+        expect(app.page.locator(".history .summary b")).to_be_visible()
+        expect(app.page.locator(".services")).to_have_attribute("aria-busy", "true")
+        expect(app.page.locator(".services table")).to_have_count(0)
+    assert app.click("api", "link").state["select"] == API
