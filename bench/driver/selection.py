@@ -11,8 +11,9 @@ from dataclasses import dataclass
 
 from driver import untidy
 from driver.bench import Bench
-from driver.product import Server
-from driver.report import megabytes, microseconds, milliseconds
+from driver.process import Failure
+from driver.product import Server, Store
+from driver.report import megabytes, milliseconds
 from driver.untidy import MINUTE, NOON, SECOND
 from driver.workload import Transport, Workload
 
@@ -26,9 +27,11 @@ class Question:
     report: str
     options: Mapping[str, object]
     limit: float = FLAT
+    repeats: int = 0  # unless the limit decides
 
 
 RECENT = {"from": (NOON - 15 * MINUTE) // SECOND, "to": NOON // SECOND}
+EARLIER = {"base-from": 0, "base-to": NOON // SECOND - 20, "from": NOON // SECOND - 20}
 LAST_SECONDS = {"from": NOON // SECOND - 20, "to": NOON // SECOND}
 TINY = {"select": "service.name=tiny"}
 
@@ -41,6 +44,8 @@ OF_PROCESSES = {
     "top of all": Question("top", {}, LINEAR),
     "top of all by pod": Question("top", {"by": "k8s.pod.name"}, LINEAR),
     "timeline of all by service": Question("timeline", {"by": "service_name"}, LINEAR),
+    "timeline of all by pod": Question("timeline", {"by": "k8s.pod.name"}, LINEAR),
+    "diff of all and a service": Question("diff", {"base-select": "service.name=tiny"}, LINEAR),
     "types of all": Question("types", {}, LINEAR),
     "attributes of all": Question("attributes", {}, LINEAR),
     "values of process.pid": Question("values", {"key": "process.pid"}, LINEAR),
@@ -51,6 +56,8 @@ OF_REQUEST_IDS = {
     "top of one thread": Question("top", {"select": "thread.name=worker-1"}, LINEAR),
     "top of one request": Question("top", {"select": f"request.id={77:032x}"}, LINEAR),
     "attributes": Question("attributes", {}, LINEAR),
+    "timeline by request": Question("timeline", {"by": "request.id"}, LINEAR, repeats=1),
+    "diff by request": Question("diff", {"by": "request.id", **EARLIER}, LINEAR, repeats=1),
 }
 
 
@@ -73,7 +80,8 @@ def _cost(server: Server, question: Question) -> float:
         server.answer(question.report, dict(question.options))
         return server.cpu_seconds() - before
 
-    return statistics.median(once() for _ in range(15 if question.limit == FLAT else 3))
+    repeats = question.repeats or (15 if question.limit == FLAT else 3)
+    return statistics.median(once() for _ in range(repeats))
 
 
 def _costs(
@@ -104,14 +112,41 @@ def _compare(
     bench.report.measure("peak memory", megabytes(peak), 512)
 
 
-def _go_profile(bench: Bench, old_profiles: int) -> float:
+def _look_ups(store: Store) -> dict[str, float]:
+    """Through the plain views, on a connection that has read the schema."""
+    ids = [row[0] for row in store.rows("SELECT profile_id FROM profiles LIMIT 3")]
+    traces = [f"{n:032x}" for n in (1, 2, 3)]
+    filters = {
+        "`profile_id = ?`": ("profile_id = ?", ids[:1]),
+        "`profile_id IN (...)`": ("profile_id IN (?, ?, ?)", ids),
+        "`trace_id IN (...)`": ("trace_id IN (?, ?, ?)", traces),
+    }
+
+    def cost(condition: str, values: list[str]) -> float:
+        with store.connect() as views:
+            views.execute("SELECT 1 FROM samples LIMIT 0")
+            began = time.process_time()
+            found = views.execute(f"SELECT value FROM samples WHERE {condition}", values).fetchall()
+            spent = time.process_time() - began
+        if len(found) != len(values):
+            raise Failure(f"{condition} found {len(found)} samples")
+        return spent
+
+    return {
+        f"plain views: {name}": statistics.median(cost(*asked) for _ in range(5))
+        for name, asked in filters.items()
+    }
+
+
+def _among_profiles(bench: Bench, old_profiles: int) -> dict[str, float]:
     store = bench.fill(_workload(bench, untidy.old_profiles(old_profiles)))
     requests = _workload(bench, untidy.go_profiles(GO_REQUESTS))
     with Server(store) as server:
         _await_rest(server)
         sent = requests.send(server, "--in-flight", 1, transport=Transport("none"))
+    costs = {"storing a Go CPU profile": sent.server_cpu_seconds / GO_REQUESTS} | _look_ups(store)
     store.remove()
-    return sent.server_cpu_seconds / GO_REQUESTS
+    return costs
 
 
 def selection(bench: Bench) -> None:
@@ -138,5 +173,6 @@ def selection(bench: Bench) -> None:
 
     profiles = count * 5 // 2
     report.heading(f"A store of {profiles:,} profiles")
-    ours, beside = (microseconds(_go_profile(bench, n)) for n in (profiles, profiles // 10))
-    report.compare("storing a Go CPU profile", ours, "a tenth", beside, FLAT)
+    ours, beside = (_among_profiles(bench, n) for n in (profiles, profiles // 10))
+    for name, cost in ours.items():
+        report.compare(name, milliseconds(cost), "a tenth", milliseconds(beside[name]), FLAT)

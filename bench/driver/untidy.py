@@ -35,7 +35,7 @@ def _any_value(value: str | int) -> bytes:
 class Request:
     """An OTLP request of CPU profiles, in which each stack is `main` and one more function."""
 
-    LOCATIONS, FUNCTIONS, STRINGS, ATTRIBUTES, STACKS = 2, 3, 5, 6, 7
+    LOCATIONS, FUNCTIONS, LINKS, STRINGS, ATTRIBUTES, STACKS = 2, 3, 4, 5, 6, 7
 
     def __init__(self) -> None:
         self._tables: dict[int, dict[bytes, int]] = {number: {b"": 0} for number in range(1, 8)}
@@ -56,7 +56,7 @@ class Request:
     def _type(self, name: str, unit: str) -> bytes:
         return _field(1, self._string(name)) + _field(2, self._string(unit))
 
-    def sample(self, leaf: str, attributes: Attributes) -> bytes:
+    def sample(self, leaf: str, attributes: Attributes, trace: int = 0) -> bytes:
         if leaf not in self._stacks:
             stack = _field(1, self._location(leaf) + self._location("main"))
             self._stacks[leaf] = _field(1, self._intern(self.STACKS, stack))
@@ -65,7 +65,11 @@ class Request:
             for key, value in attributes.items()
         )
         indices = b"".join(_varint(self._intern(self.ATTRIBUTES, entry)) for entry in entries)
-        return _field(2, self._stacks[leaf] + _field(2, indices) + _field(4, b"\1"))
+        sample = self._stacks[leaf] + _field(2, indices)
+        if trace:
+            link = _field(1, trace.to_bytes(16)) + _field(2, trace.to_bytes(8))
+            sample += _field(3, self._intern(self.LINKS, link))
+        return _field(2, sample + _field(4, b"\1"))
 
     def add(
         self,
@@ -142,11 +146,12 @@ def odd_keys(count: int) -> Iterator[bytes]:
 
 
 def old_profiles(count: int) -> Iterator[bytes]:
-    """One a second, up to a day before NOON."""
+    """One a second, up to a day before NOON. Every tenth is in a trace, and those count from 1."""
     for first in range(0, count, 5000):
         request = Request()
-        samples = request.sample("f", {})
+        untraced = request.sample("f", {})
         for n in range(first, min(first + 5000, count)):
+            samples = untraced if n % 10 else request.sample("f", {}, n // 10 + 1)
             request.add({"service.name": "old"}, samples, NOON - DAY - (count - n) * SECOND)
         yield bytes(request)
 
