@@ -1,6 +1,7 @@
 /* A selection as one profile for each sample type, which is what a pprof file can hold. */
 #include "query/export/export.h"
 #include "query/export/merged_batch.h"
+#include "query/plan/partition.h"
 #include "query/stacks/stack_walk.h"
 
 #define MAX_BATCH_BYTES (256 * MIB)
@@ -19,6 +20,7 @@ struct merging {
     VECTOR(struct column) columns;
     u32_vector column_of;  /* for each candidate */
     struct numbering sets; /* of the source's ids */
+    struct arena set_arena;
     struct naming naming;
     struct frame_filter filter;
     struct stack_sums sums;
@@ -30,6 +32,7 @@ static void merging_deinit(struct merging *merging)
 {
     stack_sums_reader_deinit(&merging->reader);
     stack_sums_deinit(&merging->sums);
+    arena_deinit(&merging->set_arena);
 }
 
 static bool counts_as_time(const struct candidate *candidate)
@@ -95,38 +98,6 @@ static struct error *choose_columns(struct merging *merging)
     return NULL;
 }
 
-/* Takes from the plan what belongs to one column. */
-static struct error *plan_column(struct merging *merging, uint32_t index, struct plan *part)
-{
-    const struct plan *plan = merging->plan;
-    struct arena *arena = &merging->session->arena;
-    *part = (struct plan){
-        plan->session,  plan->selection, plan->summary,         .resources = plan->resources,
-        .by_set = true, .divisor = 1,    .filter = plan->filter};
-    part->filter.series = (choice_vector){0};
-    part->filter.pairs = &part->pairs;
-    part->filter.skip_redundant |= merging->columns.items[index].converted;
-
-    uint32_t *position = arena_array(arena, plan->candidates.count, sizeof(*position));
-    if (!position)
-        return arena_error(arena);
-    for (size_t i = 0; i < plan->candidates.count; i++) {
-        position[i] = (uint32_t)part->candidates.count;
-        if (merging->column_of.items[i] == index &&
-            !vector_push(arena, &part->candidates, plan->candidates.items[i]))
-            return arena_error(arena);
-    }
-    vector_each (member, &plan->members) {
-        size_t candidate = (size_t)(member->candidate - plan->candidates.items);
-        if (merging->column_of.items[candidate] != index)
-            continue;
-        if (!vector_push(arena, &part->members, *member))
-            return arena_error(arena);
-        vector_last(&part->members)->candidate = &part->candidates.items[position[candidate]];
-    }
-    return NULL;
-}
-
 /* Snapshots need a plan of their own, which also takes those that were alive as the range began. */
 static struct error *plan_snapshots(struct merging *merging, const struct column *column,
                                     struct selection *selection, struct summary *summary,
@@ -135,46 +106,58 @@ static struct error *plan_snapshots(struct merging *merging, const struct column
     *selection = *merging->plan->selection;
     selection->type = column->type;
     selection->unit = column->unit;
-    struct error *err =
-        plan_init(part, merging->session, selection, NULL, PLAN_EVERY_SET | PLAN_ONE_TYPE, summary);
+    struct error *err = plan_init(part, merging->session, selection, NULL, PLAN_ONE_TYPE, summary);
     for (size_t i = 0; !err && i < summary->notes.count; i++)
         err = plan_note(merging->plan, "%s", summary->notes.items[i]);
     part->summary = merging->plan->summary;
     return err ? err : plan_filter_stacks(part, &merging->naming, (struct text){0});
 }
 
-/* Puts each member in the group that merged_source asks for. */
-static struct error *group_members(struct merging *merging, uint32_t index, struct plan *part)
+/* Adds a part of the next column, with each member in the group that merged_source asks for. */
+static struct error *sum_part(void *context, struct plan *part)
 {
+    struct merging *merging = context;
+    size_t index = merging->source.columns.count;
     vector_each (member, &part->members) {
-        uint32_t set = numbering_add(&merging->session->arena, &merging->sets, member->set_id);
+        uint32_t set = numbering_add(&merging->set_arena, &merging->sets, member->set_id);
         if (set == ID_ABSENT)
-            return session_error(merging->session);
+            return arena_error(&merging->set_arena);
         if (__builtin_mul_overflow(set, merging->columns.count, &member->group) ||
             __builtin_add_overflow(member->group, index, &member->group))
             return error_new(ERROR_TOO_LARGE, "the selection has too many types and attributes "
                                               "for one pprof; choose a --type");
     }
-    return NULL;
+    part->filter.skip_redundant |= merging->columns.items[index].converted;
+    struct error *err = stack_sums_add(&merging->sums, part, SOURCE_VALUES);
+    merging->plan->found_events |= part->found_events;
+    return err;
 }
 
 static struct error *sum_column(struct merging *merging, uint32_t index)
 {
     const struct column *own = &merging->columns.items[index];
-    struct selection selection;
-    struct summary summary;
-    struct plan part;
-    struct error *err = series_is_snapshot(own->first->series)
-                            ? plan_snapshots(merging, own, &selection, &summary, &part)
-                            : plan_column(merging, index, &part);
-    if (err || (err = group_members(merging, index, &part)) ||
-        (err = stack_sums_add(&merging->sums, &part, SOURCE_VALUES)))
-        return err;
-    merging->plan->found_events |= part.found_events;
-    struct merged_column column = {.divisor = part.divisor};
-    return vector_push(&merging->session->arena, &merging->source.columns, column)
-               ? NULL
-               : session_error(merging->session);
+    struct plan *plan = merging->plan;
+    struct arena *arena = &merging->session->arena;
+    struct merged_column column = {.divisor = 1};
+    struct error *err;
+    if (series_is_snapshot(own->first->series)) {
+        struct selection selection;
+        struct summary summary;
+        struct plan snapshots;
+        if ((err = plan_snapshots(merging, own, &selection, &summary, &snapshots)) ||
+            (err = plan_visit_every_set(&snapshots, NULL, sum_part, merging)))
+            return err;
+        column.divisor = snapshots.divisor;
+    } else {
+        bool *takes = arena_array(arena, plan->candidates.count, sizeof(*takes));
+        if (!takes)
+            return arena_error(arena);
+        for (size_t i = 0; i < plan->candidates.count; i++)
+            takes[i] = merging->column_of.items[i] == index;
+        if ((err = plan_visit_every_set(plan, takes, sum_part, merging)))
+            return err;
+    }
+    return vector_push(arena, &merging->source.columns, column) ? NULL : arena_error(arena);
 }
 
 static struct error *add_profile(struct merging *merging, uint32_t index, struct batch *batch)
@@ -216,13 +199,13 @@ static struct error *sum_all(struct merging *merging, const struct query_options
     struct plan *plan = merging->plan;
     struct error *err;
     stack_sums_init(&merging->sums, session, (struct stack_sums_options){.stack_first = true});
+    merging->set_arena = session_arena(session);
     merging->naming = naming_for(session, options);
     merging->source =
         (struct merged_source){session, &merging->filter, &merging->reader, .sets = &merging->sets};
     if ((err = frame_filter_init(&merging->filter, &merging->naming, &options->selection, TEXT(""),
                                  false)) ||
-        (err = plan_init(plan, session, &options->selection, NULL, PLAN_EVERY_SET | PLAN_EACH_TYPE,
-                         summary)) ||
+        (err = plan_init(plan, session, &options->selection, NULL, PLAN_EACH_TYPE, summary)) ||
         (err = plan_filter_stacks(plan, &merging->naming, (struct text){0})) ||
         (err = plan_survey(plan)) || (err = choose_columns(merging)))
         return err;

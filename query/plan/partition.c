@@ -7,13 +7,15 @@
 struct visiting {
     struct plan *plan;
     const text_vector *keys;
+    const bool *takes; /* without keys: the candidates that are being visited */
+    /* `*fits` is false if the partition is too large itself. */
+    struct error *(*visit_partition)(const struct visiting *, struct value_partition, bool *fits);
     struct error *(*visit)(void *, struct plan *);
     void *context;
 };
 
-/* `*fits` is false if the partition has too many values itself. */
-static struct error *visit_one(const struct visiting *visiting, struct value_partition partition,
-                               bool *fits)
+static struct error *visit_values(const struct visiting *visiting, struct value_partition partition,
+                                  bool *fits)
 {
     struct plan *plan = visiting->plan;
     SCOPED(arena_deinit) struct arena arena = session_arena(plan->session);
@@ -44,16 +46,32 @@ static struct error *visit_one(const struct visiting *visiting, struct value_par
     return slice.plan.members.count ? visiting->visit(visiting->context, &slice.plan) : NULL;
 }
 
-static struct error *divide(const struct visiting *visiting, struct value_partition whole)
+static struct error *visit_sets(const struct visiting *visiting, struct value_partition partition,
+                                bool *fits)
 {
+    struct plan *plan = visiting->plan;
+    SCOPED(slice_deinit) struct slice slice;
+    struct error *err =
+        slice_init(&slice, plan, (struct interval){INT64_MIN, INT64_MAX}, visiting->takes);
+    slice_follow(&slice.plan, plan);
+    slice.plan.summary = plan->summary;
+    slice.query.arena = plan->session->query->arena;
+    if (err || (err = plan_select_partition(&slice.plan, NULL, partition, fits)) || !*fits)
+        return err;
+    return visiting->visit(visiting->context, &slice.plan);
+}
+
+/* Visits a partition, in smaller ones if it does not fit. */
+static struct error *divide(const struct visiting *visiting, struct value_partition whole,
+                            bool may_fit)
+{
+    bool fits = false;
+    struct error *err = may_fit ? visiting->visit_partition(visiting, whole, &fits) : NULL;
     unsigned bits = MIN(BITS_A_ROUND, VALUE_HASH_BITS - whole.bits);
-    struct error *err = NULL;
-    for (unsigned i = 0; !err && i < 1U << bits; i++) {
-        struct value_partition partition = {whole.bits + bits, whole.index | i << whole.bits};
-        bool fits = true;
-        if (!(err = visit_one(visiting, partition, &fits)) && !fits)
-            err = divide(visiting, partition);
-    }
+    for (unsigned i = 0; !err && !fits && i < 1U << bits; i++)
+        err = divide(visiting,
+                     (struct value_partition){whole.bits + bits, whole.index | i << whole.bits},
+                     true);
     return err;
 }
 
@@ -62,10 +80,25 @@ struct error *plan_visit_partitions(struct plan *plan, const text_vector *keys,
 {
     if (!plan->crowded_key.size)
         return visit(context, plan);
-    struct visiting visiting = {plan, keys, visit, context};
-    struct value_partition whole = {0};
-    /* A slice of such a plan may well fit. */
-    bool fits = false;
-    struct error *err = plan->is_slice ? visit_one(&visiting, whole, &fits) : NULL;
-    return err || fits ? err : divide(&visiting, whole);
+    return divide(&(struct visiting){plan, keys, NULL, visit_values, visit, context},
+                  (struct value_partition){0}, plan->is_slice);
+}
+
+struct error *plan_visit_every_set(struct plan *plan, const bool *takes,
+                                   struct error *(*visit)(void *, struct plan *), void *context)
+{
+    SCOPED(arena_deinit) struct arena arena = session_arena(plan->session);
+    size_t count = plan->candidates.count;
+    bool *some = arena_array(&arena, count, sizeof(*some));
+    struct error *err = some ? NULL : arena_error(&arena);
+    for (size_t next = 0; !err && next < count;) {
+        size_t taken = 0;
+        memset(some, 0, count * sizeof(*some));
+        for (; next < count && taken <= plan_most_candidates(plan); next++)
+            taken += some[next] = !takes || takes[next];
+        if (taken)
+            err = divide(&(struct visiting){plan, NULL, some, visit_sets, visit, context},
+                         (struct value_partition){0}, true);
+    }
+    return err;
 }

@@ -9,3 +9,9 @@
 MUST_CHECK struct error *plan_visit_partitions(struct plan *plan, const text_vector *keys,
                                                struct error *(*visit)(void *, struct plan *),
                                                void *context);
+
+/* Visits slices in which each attribute set of a candidate is a member of its own. They follow the
+ * plan (slice_follow), and their notes are its. `takes` is as in slice_init. */
+MUST_CHECK struct error *plan_visit_every_set(struct plan *plan, const bool *takes,
+                                              struct error *(*visit)(void *, struct plan *),
+                                              void *context);

@@ -172,7 +172,8 @@ static inline size_t plan_most_candidates(const struct plan *plan)
 {
     return plan->most_members / 4;
 }
-/* Replaces the members of a slice by those with these values of the crowded key, if they fit. */
+/* Replaces the members of a slice by those with these values of the crowded key, if they fit.
+ * Without `keys`, each attribute set makes a member, and the partition is of their ids. */
 MUST_CHECK struct error *plan_select_partition(struct plan *plan, const text_vector *keys,
                                                struct value_partition partition, bool *fits);
 MUST_CHECK struct error *plan_start_estimation(struct plan *plan, unsigned flags);

@@ -4,6 +4,8 @@
 
 /* Pairs of a series and an attribute set are classified so many at a time. */
 #define PAIRS_AT_ONCE 16384
+/* A partition of attribute sets takes runs of ids, which lie on the same pages. */
+#define SETS_KEPT_TOGETHER 1024
 #define MAX_EXAMPLE_SERIES 2048
 /* A member with its group takes about half of this. */
 #define BUDGET_PER_MEMBER KIB
@@ -236,7 +238,7 @@ static struct error *test_pair(struct search *search, struct source_choice pair)
     if (err || !holds)
         return err;
     candidate->has_samples = true;
-    if (search->partition.bits &&
+    if (search->partition.bits && search->keys &&
         !partition_has(search->partition, value_hash(member_value(&member, plan->crowded_key))))
         return NULL;
     return vector_push(&search->scratch, &search->passing,
@@ -271,6 +273,9 @@ static struct error *add_pair(void *context, uint64_t series, uint64_t set, bool
     struct search *search = context;
     struct session *session = search->plan->session;
     struct source_choice pair = {.series = series, .set = set};
+    if ((search->flags & PLAN_EVERY_SET) &&
+        !partition_has(search->partition, (unsigned)(set / SETS_KEPT_TOGETHER)))
+        return NULL;
     if (search->found_pairs && !vector_push(&session->arena, search->found_pairs, pair))
         return session_error(session);
     if ((search->flags & PLAN_MAY_PARTITION) && has_too_many_pairs(search)) {
@@ -404,10 +409,12 @@ struct error *plan_select_partition(struct plan *plan, const text_vector *keys,
     SCOPED(search_deinit)
     struct search search = {.plan = plan,
                             .keys = keys,
-                            .flags = partition.bits < VALUE_HASH_BITS ? PLAN_MAY_PARTITION : 0,
+                            .flags = (partition.bits < VALUE_HASH_BITS ? PLAN_MAY_PARTITION : 0) |
+                                     (keys ? 0 : PLAN_EVERY_SET),
                             .scratch.budget = plan->session->arena.budget,
                             .candidates_inner = plan->inner_matchers,
                             .partition = partition};
+    plan->by_set = true;
     plan->members.count = 0;
     plan->filter.pairs = NULL;
     struct error *err = find_pairs(&search);

@@ -67,3 +67,11 @@ void slice_deinit(struct slice *slice)
     arena_deinit(&slice->session.arena);
     arena_deinit(&slice->results);
 }
+
+void slice_follow(struct plan *slice, const struct plan *plan)
+{
+    slice->filter.stacks = plan->filter.stacks;
+    slice->filter.estimation = plan->filter.estimation;
+    slice->filter.with_stand_ins = plan->filter.with_stand_ins;
+    slice->has_spans = true;
+}

@@ -25,3 +25,7 @@ struct slice {
 MUST_CHECK struct error *slice_init(struct slice *slice, const struct plan *plan,
                                     struct interval time, const bool *takes);
 void slice_deinit(struct slice *slice);
+
+/* Has a slice's sums be parts of the plan's: of the same stacks, and adding to the same margin.
+ * They bring no spans. */
+void slice_follow(struct plan *slice, const struct plan *plan);

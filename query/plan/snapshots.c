@@ -292,6 +292,10 @@ struct error *plan_take_snapshots(struct plan *plan, const text_vector *keys, un
     const struct selection *selection = plan->selection;
     struct text type = selection->exact_type ? selection->exact_type->sample_type : selection->type;
     bool is_bounded = selection->from != INT64_MIN || selection->to != INT64_MAX;
+    /* No type was chosen, so only a survey shows that the range has no profile. */
+    struct error *err = flags & PLAN_EACH_TYPE ? plan_survey(plan) : NULL;
+    if (err)
+        return err;
     bool may_be_between = flags & (PLAN_ONE_TYPE | PLAN_EACH_TYPE) &&
                           selection->from != INT64_MIN && !has_samples(plan) &&
                           (!type.size || type_is_snapshot(type));
@@ -301,7 +305,6 @@ struct error *plan_take_snapshots(struct plan *plan, const text_vector *keys, un
 
     const struct plan own = *plan;
     struct summary summary;
-    struct error *err;
     size_t tried = 0;
     do
         err = look_around(plan, &own, margins[tried++], keys, flags | PLAN_ONE_TYPE, &summary);

@@ -42,10 +42,16 @@ static void comparison_deinit(struct comparison *comparison)
 /* Estimates how many independent samples a finished plan's total rests on. */
 static struct error *count_samples(struct plan *plan, struct evidence *evidence)
 {
+    struct arena *arena = &plan->session->arena;
+    struct numbering quanta = {0}; /* a member's group is what one of its samples is worth */
     bool has_quanta = true;
     vector_each (member, &plan->members) {
-        member->group = (uint32_t)(member->candidate - plan->candidates.items);
-        has_quanta &= series_quantum(member->candidate->series) != 0;
+        const struct candidate *candidate = member->candidate;
+        int64_t quantum = series_quantum(candidate->series);
+        uint64_t worth = (uint64_t)saturating_multiply(quantum, candidate->weight);
+        if ((member->group = numbering_add(arena, &quanta, worth)) == ID_ABSENT)
+            return arena_error(arena);
+        has_quanta &= quantum != 0;
     }
     sum_vector sums, events = {0};
     struct error *err;
@@ -56,11 +62,10 @@ static struct error *count_samples(struct plan *plan, struct evidence *evidence)
 
     double count = 0, total = 0;
     vector_each (sum, &sums) {
-        const struct candidate *candidate = &plan->candidates.items[sum->group];
-        double weight = (double)candidate->weight * (double)plan->divisor;
-        total += (double)sum->value / (double)plan->divisor;
-        if (has_quanta)
-            count += (double)sum->value / weight / (double)series_quantum(candidate->series);
+        double value = (double)sum->value / (double)plan->divisor;
+        total += value;
+        if (has_quanta && value)
+            count += value / (double)quanta.ids.items[sum->group];
     }
     vector_each (sum, &events)
         count += (double)sum->value;

@@ -56,28 +56,27 @@ struct error *plan_total(struct plan *plan, int64_t *total)
 }
 
 /* The types of one process cover the same time, so each counts for its part of it. */
-static struct error *count_types(struct plan *plan, uint32_t **types)
+static struct error *count_types(const struct plan *plan, struct arena *arena, uint32_t **types)
 {
-    struct arena *arena = &plan->session->arena;
-    struct map of_process = {0}, seen = {0};
-    if (!(*types = arena_array(arena, plan->candidates.count, sizeof(**types))))
+    struct numbering processes = {0}, seen = {0};
+    uint32_t *counts = arena_array(arena, plan->candidates.count, sizeof(*counts));
+    if (!counts || !(*types = arena_array(arena, plan->candidates.count, sizeof(**types))))
         return arena_error(arena);
     vector_each (candidate, &plan->candidates) {
         const struct series_entry *series = candidate->series;
         if (!candidate->has_samples)
             continue;
-        struct hash process = map_key(series->process, 0);
-        uint32_t *slot = map_slot(arena, &seen, hash_extend(process, series->type->sample_type));
-        uint32_t *count = map_slot(arena, &of_process, process);
-        if (!slot || !count)
+        size_t known = seen.ids.count;
+        struct hash both = hash_extend(map_key(series->process, 0), series->type->sample_type);
+        uint32_t process = numbering_add(arena, &processes, series->process);
+        if (process == ID_ABSENT || numbering_add(arena, &seen, both.low) == ID_ABSENT)
             return arena_error(arena);
-        if (*slot == MAP_ABSENT)
-            *slot = *count = *count == MAP_ABSENT ? 1 : *count + 1;
+        counts[process] += seen.ids.count > known;
     }
     for (size_t i = 0; i < plan->candidates.count; i++)
         if (plan->candidates.items[i].has_samples)
             (*types)[i] =
-                map_get(&of_process, map_key(plan->candidates.items[i].series->process, 0));
+                counts[numbering_find(&processes, plan->candidates.items[i].series->process)];
     return NULL;
 }
 
@@ -86,10 +85,11 @@ struct error *plan_exposure(struct plan *plan, enum per per, double *exposure)
     *exposure = per == PER_SHARE ? (double)plan->summary->total : 0;
     if (per == PER_SHARE)
         return NULL;
+    SCOPED(arena_deinit) struct arena arena = session_arena(plan->session);
     struct numbering index = {0};
     uint32_t *types;
     struct error *err;
-    if ((err = plan_index_candidates(plan, &index)) || (err = count_types(plan, &types)))
+    if ((err = plan_index_candidates(plan, &index)) || (err = count_types(plan, &arena, &types)))
         return err;
     vector_each (span, &plan->spans) {
         uint32_t sharers = types[numbering_find(&index, span->series)];

@@ -47,11 +47,23 @@ struct visitor {
     void *context;
 };
 
-static struct error *visit_slice(const struct plan *plan, struct interval time, const bool *takes,
+/* Of short-lived processes, few are alive in a stretch. A snapshot counts beyond its span. */
+static struct error *visit_slice(struct plan *plan, struct interval time, const bool *takes,
                                  struct visitor visitor)
 {
+    SCOPED(arena_deinit) struct arena arena = session_arena(plan->session);
+    bool *are_alive = arena_array(&arena, plan->candidates.count, sizeof(*are_alive));
+    struct numbering index;
+    struct error *err = are_alive ? plan_index_candidates(plan, &index) : arena_error(&arena);
+    if (err)
+        return err;
+    vector_each (span, &plan->spans) {
+        uint32_t number = numbering_find(&index, span->series);
+        are_alive[number] |= takes[number] && MIN(span->start, span->earliest) < time.to &&
+                             MAX(span->end, span->latest) >= time.from;
+    }
     SCOPED(slice_deinit) struct slice slice;
-    struct error *err = slice_init(&slice, plan, time, takes);
+    err = slice_init(&slice, plan, time, plan->summary->averaged ? takes : are_alive);
     return err ? err : visitor.visit(visitor.context, &slice.plan);
 }
 

@@ -29,19 +29,10 @@ struct groups {
     sum_vector sums;
 };
 
-/* A slice sees the same stacks as its plan, and adds to the same margin. */
-static void follow_plan(const struct timeline_sums *sums, struct plan *slice)
-{
-    slice->filter.stacks = sums->plan->filter.stacks;
-    slice->filter.estimation = sums->plan->filter.estimation;
-    slice->filter.with_stand_ins = sums->plan->filter.with_stand_ins;
-    slice->has_spans = true;
-}
-
 static struct error *find_groups(const struct timeline_sums *sums, struct plan *plan,
                                  struct groups *groups)
 {
-    follow_plan(sums, plan);
+    slice_follow(plan, sums->plan);
     return plan_group(plan, sums->keys, &groups->values, &groups->count);
 }
 
@@ -319,7 +310,7 @@ static struct error *sort_batch(struct batch_of_groups *batch, struct plan *plan
     struct error *err =
         slice_init(&batch->slice, plan, (struct interval){INT64_MIN, INT64_MAX}, NULL);
     if (!err) {
-        follow_plan(batch->sums, part);
+        slice_follow(part, plan);
         for (size_t i = 0; i < plan->members.count; i++)
             part->members.items[i].group =
                 (uint32_t)MIN(plan->members.items[i].group - batch->first, batch->count);

@@ -159,7 +159,7 @@ static struct error *take(void *context, sum_vector *more)
 static struct error *add_once(struct stack_sums *sums, struct plan *plan,
                               enum source_quantity quantity)
 {
-    struct session *session = sums->session;
+    struct session *session = plan->session;
     struct sum_drain drain = {session_room(session, session_capacity(sums->session) / 3), take,
                               sums};
     sum_vector rest;

@@ -4,13 +4,14 @@ The store has several epochs of profiles and several chunks of attribute sets, o
 not indexed yet. tests/storage/test_index_upkeep.py covers what becomes of the indexes later.
 """
 
+import gzip
 import random
 import shutil
 from collections import Counter
 
 import pytest
 
-from support import answers, untidy
+from support import answers, pprof, untidy
 from support.answers import Store
 from support.model import NOON, SECOND, Profile, Sample
 from support.product import Database, Server
@@ -143,6 +144,16 @@ def test_a_timeline_by_such_a_key(crowded):
     assert drawn(3) == [*((f"r{n:05}", points([n])) for n in ranked[:3]), ("", points(ranked[3:]))]
 
 
+def test_a_pprof_has_every_such_sample(crowded):
+    least, _, values = crowded
+    profile = pprof.Profile.FromString(
+        gzip.decompress(least.get("export", format="pprof", type="cpu").body)
+    )
+
+    found = [(profile.string_table[row.label[0].str], row.value[0]) for row in profile.sample]
+    assert sorted(found) == [(f"r{n:05}", values[0][n] + values[1][n]) for n in range(CROWD)]
+
+
 HALVES = {"base-to": NOON // SECOND + 40, "start": NOON // SECOND + 40, "type": "cpu", "by": "id"}
 
 
@@ -200,3 +211,5 @@ def test_processes_are_grouped_in_passes_too(db, serve):
     assert (diff["row_count"], diff["rows"][0]["pid"]) == (count, "4321")
     listed = store.ask("profiles", limit=0)["rows"]
     assert [row["total"] for row in listed] == [5] + [1] * count
+    merged = pprof.Profile.FromString(gzip.decompress(store.get("export", format="pprof").body))
+    assert [row.value for row in merged.sample] == [[count + 5]]
