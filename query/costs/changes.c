@@ -1,8 +1,8 @@
 #include "query/costs/changes.h"
 
 #include "base/statistics.h"
+#include "query/comparison/significance.h"
 #include "query/costs/noise.h"
-#include "query/reports/significance.h"
 
 /* How often two sides that do not differ may give a finding. */
 #define FALSE_FINDINGS 0.003

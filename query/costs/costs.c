@@ -1,8 +1,8 @@
 #include "query/costs/costs.h"
 
+#include "query/comparison/exposure.h"
+#include "query/comparison/replicates.h"
 #include "query/engine/names.h"
-#include "query/reports/exposure.h"
-#include "query/reports/replicates.h"
 #include "query/stacks/stack_walk.h"
 
 #include <math.h>

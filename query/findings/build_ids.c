@@ -1,7 +1,7 @@
 #include "query/findings/build_ids.h"
 
 #include "model/meaning.h"
-#include "query/reports/exposure.h"
+#include "query/comparison/exposure.h"
 
 /* A build that came and went between two of these first looks is missed. */
 #define FIRST_LOOKS 8

@@ -1,8 +1,8 @@
 /* Compares the two sides of a deploy or a step, with no more samples than it takes. */
+#include "query/comparison/exposure.h"
 #include "query/costs/overlaps.h"
 #include "query/costs/summary_cells.h"
 #include "query/findings/search.h"
-#include "query/reports/exposure.h"
 
 #include <math.h>
 

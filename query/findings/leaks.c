@@ -1,9 +1,9 @@
 /* Memory or goroutines that keep growing within the lives of processes. A few snapshots of a few
  * lives are read first, and more only of those in which some function grew. */
 #include "model/time/lives.h"
+#include "query/comparison/exposure.h"
 #include "query/costs/growth.h"
 #include "query/findings/search.h"
-#include "query/reports/exposure.h"
 
 #include <math.h>
 

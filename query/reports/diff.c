@@ -1,8 +1,8 @@
 /* Two top tables side by side, and whether chance could explain their differences. */
+#include "query/comparison/exposure.h"
+#include "query/comparison/gate.h"
+#include "query/comparison/replicates.h"
 #include "query/reports/diff_rows.h"
-#include "query/reports/exposure.h"
-#include "query/reports/gate.h"
-#include "query/reports/replicates.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/temporary/sorter.h"
-#include "query/reports/significance.h"
+#include "query/comparison/significance.h"
 #include "query/reports/top.h"
 
 /* A row before its base is scaled. */

@@ -1,5 +1,5 @@
 /* Call trees: the nodes that a search finds, in the form of a result. */
-#include "query/reports/exposure.h"
+#include "query/comparison/exposure.h"
 #include "query/reports/shares.h"
 #include "query/trees/tree_search.h"
 #include "query/trees/whole_tree.h"

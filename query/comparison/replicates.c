@@ -1,6 +1,6 @@
-#include "query/reports/replicates.h"
+#include "query/comparison/replicates.h"
 
-#include "query/reports/exposure.h"
+#include "query/comparison/exposure.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "query/reports/gate.h"
+#include "query/comparison/gate.h"
 
 #include <math.h>
 

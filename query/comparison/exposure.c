@@ -1,4 +1,4 @@
-#include "query/reports/exposure.h"
+#include "query/comparison/exposure.h"
 
 #include "base/units.h"
 #include "query/plan/slice.h"

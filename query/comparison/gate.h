@@ -3,7 +3,7 @@
  * judges them. */
 #pragma once
 
-#include "query/reports/significance.h"
+#include "query/comparison/significance.h"
 
 /* What the gate needs of a change, besides its points. A row has two: its self's and its total's.
  */

@@ -1,4 +1,4 @@
-#include "query/reports/significance.h"
+#include "query/comparison/significance.h"
 
 #include "base/statistics.h"
 
