@@ -1,10 +1,13 @@
-/* Turns a filter into SQL. Only numbers are written into it; lists travel as external tables. */
+/* Turns a filter into SQL. Only numbers and escaped ids are written into it; lists travel as
+ * external tables. */
 #include "clickhouse/source/connection.h"
 
 #include <inttypes.h>
 
 /* ClickHouse 18.16 does not read a column that only a lambda or USING mentions. */
 #define KEEP_COLUMN(name) " AND " name " = " name
+
+#define MOST_INDEXED_BYTES 256
 
 static bool has_time_bound(const struct source_filter *filter)
 {
@@ -197,6 +200,22 @@ static void require_one_of(struct statement *statement, const char *expression, 
     buffer_printf(&statement->sql, " AND %s IN %s", expression, name);
 }
 
+/* The form that ClickHouse's index of links serves, and that it tests before it unfolds a row. */
+static void require_link(struct buffer *sql, const char *column, const text_vector *ids)
+{
+    size_t bytes = 0;
+    vector_each (id, ids)
+        bytes += id->size;
+    if (!ids->count || bytes > MOST_INDEXED_BYTES)
+        return;
+    vector_each (id, ids) {
+        buffer_printf(sql, "%s has(%s, '", id == ids->items ? " AND (" : " OR", column);
+        sql_append_bytes(sql, *id);
+        buffer_append_string(sql, "')");
+    }
+    buffer_append_string(sql, ")");
+}
+
 /* The event columns that the filter needs, apart from the time. */
 static unsigned columns_to_filter(const struct source_filter *filter)
 {
@@ -236,6 +255,8 @@ static void append_from(struct fleet_select *select, unsigned columns, bool grou
     }
     if (filter->skip_redundant)
         buffer_printf(sql, " AND NOT %s", select->redundant);
+    require_link(sql, "trace_ids", &filter->trace_ids);
+    require_link(sql, "span_ids", &filter->span_ids);
     require_one_of(statement, PROFILE_ID, "wanted_profiles", &filter->profile_ids);
 }
 

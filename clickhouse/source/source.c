@@ -97,6 +97,7 @@ static struct error *begin(struct source_connection *connection, struct source_s
         return err;
     scope_reset(&fleet->scope, connection->arena->budget);
     state->identity = fleet->identity + fleet->generation;
+    state->is_remote = true;
     return note_lag(fleet, state);
 }
 

@@ -83,6 +83,12 @@ void statement_append_ids(struct statement *statement, const char *name, const u
     buffer_append_string(&statement->sql, ")");
 }
 
+void sql_append_bytes(struct buffer *sql, struct text bytes)
+{
+    for (size_t i = 0; i < bytes.size; i++)
+        buffer_printf(sql, "\\x%02x", (unsigned char)bytes.data[i]);
+}
+
 struct call {
     struct clickhouse *client;
     struct buffer url, reply;

@@ -61,6 +61,9 @@ void statement_ids(struct statement *statement, const char *name, const uint64_t
 void statement_append_ids(struct statement *statement, const char *name, const uint64_t *ids,
                           size_t count);
 
+/* For a string literal: appends each byte as an escape. */
+void sql_append_bytes(struct buffer *sql, struct text bytes);
+
 /* Runs a SELECT in the settings' database. ERROR_NOT_FOUND if that or a table does not exist. */
 MUST_CHECK struct error *clickhouse_select(struct clickhouse *client, struct statement *statement,
                                            struct row_reader *rows);

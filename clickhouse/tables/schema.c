@@ -6,7 +6,7 @@
 #include <sys/random.h>
 
 #define FLEET_VERSION 2
-/* From this version on, ClickHouse has all the codecs and settings that are used here. */
+/* From this version on, ClickHouse has all the codecs, indexes and settings that are used here. */
 #define FIRST_WITH_CODECS "22"
 
 /* A view that is there while an upgrade is unfinished. It holds the identity, as `_format` does. */
@@ -204,6 +204,15 @@ static void append_block_settings(struct buffer *sql, enum fleet_table table)
                   tables[table].block_bytes, (size_t)MIB);
 }
 
+/* Bloom filters let ClickHouse pass over the rows that lack a trace or a span. */
+static void append_indexes(struct buffer *sql, enum fleet_table table, const char *prefix)
+{
+    static const char *const columns[] = {"trace_ids", "span_ids"};
+    for (size_t i = 0; table == TABLE_OF_PROFILES && i < ARRAY_SIZE(columns); i++)
+        buffer_printf(sql, ", %s by_%s %s TYPE bloom_filter(0.01) GRANULARITY 1", prefix,
+                      columns[i], columns[i]);
+}
+
 static struct error *create_table(struct clickhouse *client, struct arena *arena,
                                   enum fleet_table index, bool has_codecs)
 {
@@ -216,6 +225,8 @@ static struct error *create_table(struct clickhouse *client, struct arena *arena
         return arena_error(arena);
     buffer_append_string(&local.sql, " (");
     append_columns(&local.sql, columns, "", has_codecs);
+    if (has_codecs)
+        append_indexes(&local.sql, index, "INDEX");
     buffer_printf(&local.sql, ") ENGINE = %s%sMergeTree(", settings->cluster ? "Replicated" : "",
                   table->is_summed ? "Summing" : "Replacing");
     if (settings->cluster)
@@ -316,6 +327,7 @@ static struct error *set_codecs(struct clickhouse *client, struct arena *arena,
     struct statement codecs = fleet_alter(client, arena, table);
     struct statement settings = fleet_alter(client, arena, table);
     append_columns(&codecs.sql, tables[table].columns, " MODIFY COLUMN ", true);
+    append_indexes(&codecs.sql, table, "ADD INDEX IF NOT EXISTS");
     buffer_append_string(&settings.sql, " MODIFY SETTING ");
     append_block_settings(&settings.sql, table);
     struct error *err = clickhouse_execute(client, &codecs);

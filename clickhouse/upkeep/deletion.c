@@ -164,8 +164,9 @@ static struct error *delete_through(struct clickhouse *client, struct removal *r
     while (!(err = has_rows_left(&rows, &left)) && left && clock_monotonic() < deadline &&
            !(err = query_progress(removal->query, "profiles being deleted", rows.tokens.count)))
         usleep(WAIT_STEP / MICROSECOND);
+    /* A replica may not have known of its mutation yet when the slots were last noted. */
     if (err || !left)
-        return err;
+        return err ? err : fleet_note_changes(client, &rows.slots);
     struct arena *arena = removal->query->arena;
     return vector_push(
                arena, &removal->summary.notes,

@@ -33,9 +33,7 @@ static struct error *sum_sessions(struct clickhouse *client, int64_t *sum)
     for (const char *joint = ""; rows.rest.size; joint = " UNION ALL ") {
         buffer_printf(&sessions.sql, "%sSELECT toInt64(pzxid) FROM system.zookeeper WHERE path = '",
                       joint);
-        struct text path = get_text(&rows);
-        for (size_t i = 0; i < path.size; i++)
-            buffer_printf(&sessions.sql, "\\x%02x", (unsigned char)path.data[i]);
+        sql_append_bytes(&sessions.sql, get_text(&rows));
         buffer_append_string(&sessions.sql, "/replicas'");
     }
     if ((err = row_reader_error(&rows)) || (err = clickhouse_select(client, &sessions, &rows)))

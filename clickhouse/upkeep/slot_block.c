@@ -267,7 +267,8 @@ static struct error *pack(struct group *group, double threshold, size_t subjects
 struct slot_plan {
     const struct build *build;
     struct source_filter filter;
-    uint64_t day, most_events;
+    uint64_t first_day; /* of the dictionary; a sibling may have arrived before midnight */
+    uint64_t most_events;
     size_t subjects;
     slot_series_vector series;
     uint64_t events; /* of the cells so far */
@@ -282,7 +283,7 @@ static struct error *add_group(struct slot_plan *plan, size_t first, size_t end,
                           .arena = session_arena(session)};
     struct fleet_connection *fleet = fleet_of(session->source);
     scope_reset(&fleet->scope, group.arena.budget);
-    fleet->scope.first_day = plan->day;
+    fleet->scope.first_day = plan->first_day;
     for (size_t i = 0; i < end - first; i++) {
         if (!scope_add_service(&fleet->scope, group.series[i].service_name))
             return arena_error(&fleet->scope.arena);
@@ -340,9 +341,9 @@ struct error *build_from_slot(const struct build *build, const struct period *sl
     struct slot_plan plan = {
         .build = build,
         .filter = {.from = INT64_MIN, .to = INT64_MAX, .first_part = part, .end_part = part + 1},
-        .day = slot->day,
+        .first_day = slot->day - (slot->day != 0),
         .most_events = MIN(build->sizing.memory / MEMORY_PER_EVENT + 1, MOST_EVENTS_AT_ONCE)};
-    fleet_of(build->session->source)->scope.first_day = slot->day;
+    fleet_of(build->session->source)->scope.first_day = plan.first_day;
     struct error *err = list_series(build->session, &arena, &plan.filter, &plan.series);
     if (err)
         return err;

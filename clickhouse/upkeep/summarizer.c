@@ -20,7 +20,6 @@
 #define REST_PER_EVENT (20 * MICROSECOND)
 #define REST_AFTER_FAILURE MINUTE
 #define AUDITED_AT_START HOUR
-#define KEEP_NAMES_FOR (3 * SECOND)
 
 /* A period that needs a block. */
 struct waiting_period {
@@ -38,6 +37,7 @@ struct fleet_summarizer {
     struct fleet_summarizer_options options;
     int64_t interval, sync_time, retention;
     struct engine *engine;
+    bool has_names;
     struct waiting_periods waiting;
     int64_t audited_until; /* the blocks of slots that were written by then are */
 };
@@ -332,6 +332,10 @@ struct error *fleet_summarizer_step(struct fleet_summarizer *summarizer,
 {
     *step = (struct fleet_summarizer_step){0};
     struct error *err = do_round(summarizer, step);
-    engine_trim(summarizer->engine, KEEP_NAMES_FOR);
+    /* The names of frames stay cached only while there is work: queries cannot reclaim that memory.
+     */
+    if (summarizer->has_names && !step->is_waiting)
+        engine_trim(summarizer->engine, 0);
+    summarizer->has_names = step->is_waiting;
     return err;
 }

@@ -131,6 +131,7 @@ struct source_state {
     uint64_t symbols;      /* changes when locations get names */
     const char *note;      /* for every result, such as how far shipping lags; or NULL */
     size_t stacks_at_once; /* the ids that load_stacks is best asked for; 0 is as many as fit */
+    bool is_remote;        /* a request takes long, however little it asks for */
 };
 
 /* One thread uses a connection at a time. An implementation embeds this in its own struct. */

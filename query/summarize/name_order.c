@@ -164,6 +164,18 @@ static void rank_nodes(struct name_tree *tree)
     }
 }
 
+/* Brings every name into the cache with a few requests, where each level would take its own. */
+static struct error *name_all(struct session *session, const struct stack_list *stacks)
+{
+    SCOPED(arena_deinit) struct arena arena = session_arena(session);
+    struct location_table table = {0};
+    vector_each (id, &stacks->locations)
+        if (numbering_add(&arena, &table.ids, *id) == ID_ABSENT)
+            return arena_error(&arena);
+    return frames_load(session->cache, session->source, (struct thread_share){.count = 1}, &arena,
+                       &table);
+}
+
 struct error *name_order_init(struct name_order *order, struct session *session,
                               struct arena *arena, const struct stack_list *stacks,
                               uint64_t *weights)
@@ -181,8 +193,8 @@ struct error *name_order_init(struct name_order *order, struct session *session,
               arena_array(&tree.arena, stacks->locations.count + 1, sizeof(uint32_t))) ||
         !vector_extend(&tree.arena, &tree.nodes, 1))
         return arena_error(&tree.arena);
-    struct error *err = grow(&tree, session, arena);
-    if (err)
+    struct error *err = session->state.is_remote ? name_all(session, stacks) : NULL;
+    if (err || (err = grow(&tree, session, arena)))
         return err;
     rank_nodes(&tree);
     /* A stack that was never reached hangs from a light part of its base. */

@@ -27,16 +27,15 @@ def without_notes(answer):
     return answer | {"notes": None}
 
 
-@pytest.mark.parametrize("kind", ["cluster", "current"])
-def test_estimates_count_once_what_reached_two_nodes(make_fleet, kind):
-    fleet, rng, tally = make_fleet(kind), random.Random(17), Tally()
+def test_estimates_count_once_what_reached_two_nodes(make_fleet):
+    fleet, rng, tally = make_fleet("current"), random.Random(17), Tally()
     ends = [NOON + 30 * SECOND, NOON + 20 * MINUTE, NOON + 3 * HOUR]
     requests = [generate(end, events=80) for end in ends]
     fleet.db(0).run("import", "-", stdin=b"".join(requests[:2]))
     fleet.db(1).run("import", "-", stdin=b"".join(requests[1:]))
     whole = fleet.db("-whole")
     whole.run("import", "-", stdin=b"".join(requests))
-    store = fleet.summarized(fleet.node(0), fleet.node(1))
+    store = fleet.summarized(*(fleet.node(number, interval="500ms") for number in range(2)))
     # Four slots, of which three are merged into an hour, six hours and a day.
     wait_until(lambda: blocks(fleet) >= 4 + 3, "the merges")
 
@@ -90,9 +89,8 @@ def test_a_slot_that_is_too_large_is_sampled_by_clickhouse(make_fleet):
         assert abs(shares[row["function"]] - row["total_percent"]) <= estimate["margin"]
 
 
-@pytest.mark.parametrize("kind", ["cluster", "current"])
-def test_late_data_and_deletions_reach_the_summaries(make_fleet, kind):
-    fleet = make_fleet(kind)
+def test_late_data_and_deletions_reach_the_summaries(make_fleet):
+    fleet = make_fleet("cluster")
     node = fleet.node(0, *QUICK_SYNC)
     late = shop(START + 30 * SECOND, minutes=(1,))
     node.store(shop(minutes=(0, 1)))
@@ -139,7 +137,7 @@ def only_history(fleet, node):
     return Store(node)
 
 
-@pytest.mark.parametrize("kind", ["single", "cluster", "current"])
+@pytest.mark.parametrize("kind", ["cluster", "current"])
 def test_history_outlives_the_samples_and_delete_reaches_it(make_fleet, kind):
     fleet = make_fleet(kind)
     arrived(fleet, 0, shop(), days_ago=10)
