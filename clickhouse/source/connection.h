@@ -132,6 +132,13 @@ MUST_CHECK struct error *fleet_load_locations(struct fleet_loader *loader, const
 /* Whether the location at this index has names that were found later. Takes the loader. */
 bool fleet_was_named(void *context, uint32_t location);
 
+typedef struct error *stack_visit_fn(void *context, uint64_t key, const struct stack_row *);
+
+/* As load_stacks, but each row has all of its frames. */
+MUST_CHECK struct error *fleet_load_whole_stacks(struct source_connection *connection,
+                                                 const u64_vector *ids, stack_visit_fn *visit,
+                                                 void *context);
+
 /* Lists the series that may pass the conditions, if these tell; `*is_narrowed` says so. Adds their
  * services to the scope. */
 MUST_CHECK struct error *fleet_narrow(struct source_connection *connection, struct arena *arena,
@@ -149,10 +156,10 @@ MUST_CHECK struct error *fleet_find_sample_keys(struct source_connection *connec
 MUST_CHECK struct error *fleet_find_pairs(struct source_connection *connection,
                                           const struct source_filter *filter, pair_visit_fn *visit,
                                           void *context);
-MUST_CHECK struct error *
-fleet_load_stacks(struct source_connection *connection, const u64_vector *ids,
-                  struct error *(*visit)(void *, uint64_t, const struct stack_row *),
-                  void *context);
+/* A base is visited before the stacks that hang from it. */
+MUST_CHECK struct error *fleet_load_stacks(struct source_connection *connection,
+                                           const u64_vector *ids, stack_visit_fn *visit,
+                                           void *context);
 MUST_CHECK struct error *fleet_sum(struct source_connection *connection,
                                    const struct source_filter *filter,
                                    const struct source_grouping *grouping, sum_vector *sums,

@@ -255,7 +255,7 @@ static struct error *load_dictionary(struct page *page)
 {
     struct batch *batch = page->loader.batch;
     size_t first_stack = batch->stacks.count;
-    struct error *err = fleet_load_stacks(page->connection, &page->stacks, add_stack, page);
+    struct error *err = fleet_load_whole_stacks(page->connection, &page->stacks, add_stack, page);
     if (err)
         return err;
     uint32_t *locations = arena_array(batch->arena, page->locations.count, sizeof(*locations));

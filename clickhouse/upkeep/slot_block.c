@@ -217,6 +217,10 @@ static struct error *add_stack(void *context, uint64_t key, const struct stack_r
     struct stack_list *list = &group->stacks;
     struct listed_stack stack = {.first = (uint32_t)list->locations.count,
                                  .count = (uint32_t)row->own_count};
+    if (row->kept) {
+        stack.base = group->stack_places[numbering_find(&group->stack_keys, row->base)];
+        stack.kept = (uint32_t)row->kept;
+    }
     if (list->locations.count + row->own_count > INT32_MAX)
         return error_new(ERROR_TOO_LARGE, "the samples have too many frames");
     group->stack_places[numbering_find(&group->stack_keys, key)] = (uint32_t)list->stacks.count;

@@ -143,7 +143,8 @@ static struct error *load_leaves(struct page *page, struct arena *arena,
             return arena_error(arena);
     }
     struct leaf_search search = {.arena = arena};
-    struct error *err = fleet_load_stacks(&page->connection->base, &unknown, note_leaf, &search);
+    struct error *err =
+        fleet_load_whole_stacks(&page->connection->base, &unknown, note_leaf, &search);
     if (err || !search.stacks.count)
         return err;
     uint32_t *leaves = arena_array(batch->arena, search.stacks.count, sizeof(*leaves));
