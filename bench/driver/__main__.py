@@ -61,7 +61,9 @@ def parse_arguments() -> argparse.Namespace:
         epilog="sections:\n" + "\n".join(f"  {n:12}{s.__doc__}" for n, s in SECTIONS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help="default: all but billion and fleet_day")
+    parser.add_argument(
+        "sections", nargs="*", metavar="SECTION", help="default: all but billion and fleet_day"
+    )
     parser.add_argument("--size", choices=SIZES, default="quick", help="default: quick")
     parser.add_argument(
         "--input",

@@ -38,7 +38,9 @@ class Port(Daemon):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         folder.mkdir(exist_ok=True)
-        super().__init__(sys.executable, ROOT / "tests/suites/clickhouse/chdb_port.py", folder, port)
+        super().__init__(
+            sys.executable, ROOT / "tests/suites/clickhouse/chdb_port.py", folder, port
+        )
         self.http = f"127.0.0.1:{port}"
         while True:
             try:
@@ -109,7 +111,9 @@ def _fill(report: Report, server: Server, port: Port, samples: int) -> None:
 
 def _weigh(report: Report, port: Port, samples: int) -> None:
     for name, condition in SIZES.items():
-        report.measure(f"disk a sample: {name}", Quantity(port.disk_bytes(condition) / samples, "B"))
+        report.measure(
+            f"disk a sample: {name}", Quantity(port.disk_bytes(condition) / samples, "B")
+        )
 
 
 def race(report: Report, server: Server, store: Store, peer: sql.ClickHouse) -> None:
@@ -148,7 +152,9 @@ def fleet(bench: Bench) -> None:
         port.merge()
         _weigh(report, port, samples)
         with bench.clickhouse(workload) as (peer, _):
-            peer.expect_samples(int(port.ask(f"SELECT sum(sample_count) FROM {DATABASE}._profiles")))
+            peer.expect_samples(
+                int(port.ask(f"SELECT sum(sample_count) FROM {DATABASE}._profiles"))
+            )
             ours, theirs = (Quantity(side.disk_bytes() / samples, "B") for side in (port, peer))
             report.compare("disk a sample", ours, "exporter", theirs, 0.5)
             race(report, server, store, peer)

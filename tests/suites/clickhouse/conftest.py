@@ -2,7 +2,6 @@ import itertools
 
 import engines
 import pytest
-
 from fleet import Fleet
 
 names = (f"db{n}" for n in itertools.count())

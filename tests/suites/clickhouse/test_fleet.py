@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import pytest
 from engines import PASSWORD
-
 from fleet import set_arrival, shipping
+
 from query.test_queries import random_fleet, seconds
 from support import otlp
 from support.answers import Store, paths

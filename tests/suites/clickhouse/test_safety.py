@@ -6,9 +6,9 @@ import time
 from dataclasses import replace
 
 import pytest
+from fleet import set_arrival, shipping
 from test_fleet import DAY, export
 
-from fleet import set_arrival, shipping
 from support.answers import Store
 from support.model import NOON, SECOND, assert_same, cpu_profile
 from support.product import run, wait_until

@@ -5,8 +5,8 @@ import time
 from dataclasses import replace
 
 import pytest
-
 from fleet import set_arrival
+
 from summaries.test_history import START, TICK, shop, truth
 from support.answers import Store, paths
 from support.model import NOON, SECOND, Profile, Sample, cpu_profile

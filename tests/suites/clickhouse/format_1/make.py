@@ -11,9 +11,9 @@ import tempfile
 from pathlib import Path
 
 import engines
+from fleet import Fleet
 from test_meaning import TABLES_OF_FORMAT_1, old_profiles
 
-from fleet import Fleet
 from support.product import Server
 
 
