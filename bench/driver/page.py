@@ -49,7 +49,8 @@ def _visit(browser: Browser, url: str, condition: str = DRAWN, pause: float = 0)
 
 
 def _profile_url(server: Server, select: str, start: int) -> str:
-    return f"http://{server.http}/?" + urlencode({"view": "profile", "select": select, "from": start})
+    state = {"view": "profile", "select": select, "from": start}
+    return f"http://{server.http}/?{urlencode(state)}"
 
 
 def _median(times: Iterator[float]) -> Quantity:
@@ -72,7 +73,7 @@ def page(bench: Bench) -> None:
         logo = f"http://{server.http}/assets/logo.svg"
         for window, pause in (("new", 0), ("open", WINDOW_SECONDS)):
             times = (_visit(browser, logo, LOADED, pause) for _ in range(REPEATS))
-            report.measure(f"the browser's own part: an icon alone, {window} window", _median(times))
+            report.measure(f"for comparison, an icon alone, {window} window", _median(times))
 
 
 def page_day(bench: Bench) -> None:
