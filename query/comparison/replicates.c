@@ -53,8 +53,10 @@ static struct error *visit_slice(struct plan *plan, struct interval time, const 
 {
     SCOPED(arena_deinit) struct arena arena = session_arena(plan->session);
     bool *are_alive = arena_array(&arena, plan->candidates.count, sizeof(*are_alive));
-    struct numbering index;
-    struct error *err = are_alive ? plan_index_candidates(plan, &index) : arena_error(&arena);
+    if (!are_alive)
+        return arena_error(&arena);
+    struct numbering index = {0};
+    struct error *err = plan_index_candidates(plan, &index);
     if (err)
         return err;
     vector_each (span, &plan->spans) {

@@ -22,12 +22,16 @@ void result_table_columns(struct result_table *result, const struct result_table
 
 static void add(struct result_table *result, struct cell cell)
 {
-    if (!result->error && !result->rows)
-        result->error = (result->rows = arena_alloc(result->arena, sizeof(*result->rows)))
-                            ? row_spool_init(result->rows, result->spooling, result->columns.count)
-                            : arena_error(result->arena);
     if (result->error)
         return;
+    if (!result->rows) {
+        if (!(result->rows = arena_alloc(result->arena, sizeof(*result->rows)))) {
+            result->error = arena_error(result->arena);
+            return;
+        }
+        if ((result->error = row_spool_init(result->rows, result->spooling, result->columns.count)))
+            return;
+    }
     int *position = &result->columns.items[result->rows->column].position;
     *position = cell.type == CELL_NULL ? *position : abs(*position);
     result->error = row_spool_add(result->rows, cell);

@@ -90,7 +90,9 @@ struct error *plan_visit_every_set(struct plan *plan, const bool *takes,
     SCOPED(arena_deinit) struct arena arena = session_arena(plan->session);
     size_t count = plan->candidates.count;
     bool *some = arena_array(&arena, count, sizeof(*some));
-    struct error *err = some ? NULL : arena_error(&arena);
+    if (!some)
+        return arena_error(&arena);
+    struct error *err = NULL;
     for (size_t next = 0; !err && next < count;) {
         size_t taken = 0;
         memset(some, 0, count * sizeof(*some));

@@ -82,11 +82,6 @@ static size_t sort_distinct(void *items, size_t count, size_t size,
     ((vector)->count =                                                                             \
          sort_distinct((vector)->items, (vector)->count, sizeof(*(vector)->items), compare))
 
-static int compare_texts(const void *a, const void *b)
-{
-    return text_compare(*(const struct text *)a, *(const struct text *)b);
-}
-
 static int compare_types(const void *a, const void *b)
 {
     const struct listing *first = a, *second = b;
@@ -141,7 +136,7 @@ static bool add_derived_names(struct arena *arena, text_vector *names)
 
 static struct error *reply_names(struct request *request, text_vector *names)
 {
-    SORT_DISTINCT(names, compare_texts);
+    SORT_DISTINCT(names, text_compare_items);
     Pyroscope__NamesResponse reply = PYROSCOPE__NAMES_RESPONSE__INIT;
     if (!(reply.names = arena_array(request->arena, names->count, sizeof(*reply.names))))
         return arena_error(request->arena);
@@ -265,7 +260,7 @@ struct error *pyroscope_list_label_values(struct request *request)
         (err = find_values(request, &selector, label, &values)))
         return err;
 
-    SORT_DISTINCT(&values, compare_texts);
+    SORT_DISTINCT(&values, text_compare_items);
     SCOPED(json_deinit) struct json json;
     json_init(&json, api_reply(request, TABLE_JSON));
     json_begin_array(&json);
