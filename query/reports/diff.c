@@ -62,6 +62,7 @@ static struct error *count_samples(struct plan *plan, struct evidence *evidence)
 
     double count = 0, total = 0;
     vector_each (sum, &sums) {
+        assert(sum->group < quanta.ids.count && quanta.ids.items);
         double value = (double)sum->value / (double)plan->divisor;
         total += value;
         if (has_quanta && value)
