@@ -23,14 +23,14 @@ class Refresh:
 
 
 def _ask(bench: Bench, store: Store) -> None:
-    report, whole = bench.report, {"to": store.seconds.stop}
+    report = bench.report
     outcome = store.run("findings", "--to", store.seconds.stop)
     report.measure("`profstore findings` with no server", Quantity(outcome.seconds, "s"), 2)
     report.measure("its CPU time", Quantity(outcome.cpu_seconds, "s"))
     report.measure("its peak memory", megabytes(outcome.peak_megabytes), 512)
     with Server(store, "--findings-interval", 0) as server:
         for name in ("through the API, first after a start", "the same again"):
-            seconds = seconds_of(partial(server.answer, "findings", whole))
+            seconds = seconds_of(partial(server.answer, "findings", {"to": store.seconds.stop}))
             report.measure(name, Quantity(seconds, "s"), 2)
 
 

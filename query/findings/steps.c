@@ -166,7 +166,7 @@ static struct error *find_moment(struct search *search, const struct release *re
     return err;
 }
 
-/* Half of the step is enough, since its moment may be off by a cell. */
+/* A third of the step is enough, since its moment may be off by a cell. */
 static bool is_refuted(const void *context, const struct costs *costs,
                        const struct changes *changes)
 {
@@ -179,7 +179,7 @@ static bool is_refuted(const void *context, const struct costs *costs,
     const struct change *change = &changes->of_function[function][step->course.column];
     double expected = step->after - step->before;
     return change_amount(change) * copysign(1, expected) + REFUTED_SCORE * change->error <
-           fmax(fabs(expected) / 2, SMALLEST_CHANGE);
+           fmax(fabs(expected) / 3, SMALLEST_CHANGE);
 }
 
 /* The cause must itself have stepped there, and not just drifted. Where all that a function does
@@ -243,6 +243,25 @@ static struct interval time_of(const struct search *search, const struct release
     return search_round_time(time);
 }
 
+static struct error *judge_step(struct search *search, const struct release *release,
+                                const struct screening *screening, const struct step *step)
+{
+    const struct cost_cell *at = &step->course.cells->items[step->at];
+    struct turning_point point = {.time = at->time.from,
+                                  .releases = {release, release},
+                                  .stricter = STRICTER_BY,
+                                  .is_refuted = is_refuted,
+                                  .accepts = accepts_cause,
+                                  .context = screening};
+    /* Between long cells, the step may lie outside the times that are compared. */
+    bool is_near = at[1].time.from - at[-1].time.from <= COMPARED_TIME * 5 / 4,
+         is_ruled_out = false;
+    struct error *err = is_near ? search_rule_out(search, &point, &is_ruled_out) : NULL;
+    if (err || is_ruled_out || (err = find_moment(search, release, screening, step, &point.time)))
+        return err;
+    return search_compare(search, &point);
+}
+
 static struct error *find_steps(struct search *search, const struct release *release)
 {
     struct interval time = time_of(search, release);
@@ -257,16 +276,7 @@ static struct error *find_steps(struct search *search, const struct release *rel
         if (!step.course.cells)
             break;
         screening.tried[screening.tries++] = step;
-        struct turning_point point = {.time = step.course.cells->items[step.at].time.from,
-                                      .releases = {release, release},
-                                      .stricter = STRICTER_BY,
-                                      .is_refuted = is_refuted,
-                                      .accepts = accepts_cause,
-                                      .context = &screening};
-        bool is_ruled_out;
-        if (!(err = search_rule_out(search, &point, &is_ruled_out)) && !is_ruled_out &&
-            !(err = find_moment(search, release, &screening, &step, &point.time)))
-            err = search_compare(search, &point);
+        err = judge_step(search, release, &screening, &step);
     }
     return err;
 }

@@ -314,7 +314,8 @@ def test_another_way_of_sampling_is_no_change(store):
             counts = {stack: poisson(rng, mean / parts) for stack, mean in OLD.items()}
             counts["runtime/pprof.StartCPUProfile"] = 30
             start = NOON + minute * MINUTE + part * MINUTE // parts
-            recording.add(labels | {"service.name": "shorter"}, counts, start, MINUTE // parts, ALLOC)
+            shorter = labels | {"service.name": "shorter"}
+            recording.add(shorter, counts, start, MINUTE // parts, ALLOC)
     assert found(store, recording) == []
 
 
