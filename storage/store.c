@@ -374,7 +374,9 @@ struct error *store_change_summaries(struct store *store,
                                      void *context)
 {
     struct error *err = store_transact(store, change, context);
-    return err ? err : upkeep_note_summaries(&store->upkeep);
+    err = err ? err : upkeep_note_summaries(&store->upkeep);
+    /* While it catches up, the summarizer has a snapshot at all other times. */
+    return err ? err : space_checkpoint_early(&store->space);
 }
 
 static struct error *erase_history(struct database *db, void *erasure)

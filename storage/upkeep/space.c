@@ -128,6 +128,13 @@ struct error *space_prepare(struct space *space, uint64_t bytes)
                      "room; writing resumes when that reader ends");
 }
 
+struct error *space_checkpoint_early(struct space *space)
+{
+    bool is_worth_it = space->copied < space->wal && space->wal >= CHECKPOINT_SIZE / 2;
+    return is_worth_it ? error_wrap(checkpoint(space, SQLITE_CHECKPOINT_PASSIVE), "checkpoint")
+                       : NULL;
+}
+
 struct error *space_admit(struct space *space, struct usage before, uint64_t *growth)
 {
     struct usage after;

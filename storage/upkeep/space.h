@@ -30,6 +30,8 @@ MUST_CHECK struct error *space_usage(struct space *space, struct usage *usage);
 /* Checkpoints if it is time, outside a transaction. Fails with UNAVAILABLE if readers keep the WAL
  * too full for `bytes` more. It may wait for them for most of a second. */
 MUST_CHECK struct error *space_prepare(struct space *space, uint64_t bytes);
+/* Checkpoints ahead of time, at a moment when a reader that is seldom away is. It never waits. */
+MUST_CHECK struct error *space_checkpoint_early(struct space *space);
 /* Before a commit: whether there is room for what was written since `before`, which is `*growth`.
  * UNAVAILABLE if not now, and TOO_LARGE if never. */
 MUST_CHECK struct error *space_admit(struct space *space, struct usage before, uint64_t *growth);
