@@ -17,7 +17,7 @@ struct chooser {
     struct database *db;
     struct arena *arena;
     block_vector roots;    /* derived ones first, and each sort by time */
-    block_vector expiring; /* those of the first chunk, if it is about to go */
+    block_vector changing; /* those of the first and last chunk, as the options say */
     int64_t now, closed_until;
 };
 
@@ -42,10 +42,10 @@ static bool is_open(const struct chooser *chooser, int64_t time, enum summary_le
     return slot_of(time, width) >= slot_of(chooser->closed_until, width);
 }
 
-static bool is_expiring(const struct chooser *chooser, int64_t time, enum summary_level level)
+static bool is_changing(const struct chooser *chooser, int64_t time, enum summary_level level)
 {
     int64_t width = level_shapes[level].period;
-    vector_each (block, &chooser->expiring)
+    vector_each (block, &chooser->changing)
         if (slot_of(block->earliest, width) == slot_of(time, width))
             return true;
     return false;
@@ -59,7 +59,7 @@ static bool may_join(const struct chooser *chooser, const struct summary_block *
     if (root->level >= level || level == LEVEL_TEN_MINUTES || !root->is_history)
         return root->level <= level;
     return !is_open(chooser, root->earliest, level - 1) &&
-           !is_expiring(chooser, root->earliest, level - 1);
+           !is_changing(chooser, root->earliest, level - 1);
 }
 
 /* Takes those of a period's roots that are worth merging. */
@@ -97,8 +97,8 @@ static bool is_due(const struct chooser *chooser, const block_vector *members,
     if (is_open(chooser, first->earliest, level))
         return first->is_history && members->count >= LEAST_IN_OPEN_PERIOD &&
                slot_of(first->earliest, width) <= slot_of(chooser->now, width);
-    /* Many wait only where a sender's clock stands still, so that its period is always expiring. */
-    if (is_expiring(chooser, first->earliest, level) && members->count < MOST_CHILDREN / 8)
+    /* Many wait only where a sender's clock stands still, so that its period is always changing. */
+    if (is_changing(chooser, first->earliest, level) && members->count < MOST_CHILDREN / 8)
         return first->is_history && members->count >= 2 * LEAST_IN_OPEN_PERIOD;
     /* Old history is kept by the day, so even a lone block must become one. */
     return members->count > 1 || (first->is_history && level == LEVEL_DAY && first->level < level);
@@ -138,15 +138,17 @@ static struct error *choose_at_level(struct chooser *chooser, struct merge_choic
     return NULL;
 }
 
-struct error *merge_choose(struct database *db, struct arena *arena, bool expires,
+struct error *merge_choose(struct database *db, struct arena *arena, struct merge_options options,
                            struct merge_choice *choice)
 {
     struct chooser chooser = {
         .db = db, .arena = arena, .now = clock_unix(), .closed_until = summary_closed_until()};
     *choice = (struct merge_choice){0};
     struct error *err = blocks_below(db, arena, 0, INT64_MIN, INT64_MAX, &chooser.roots);
-    if (!err && expires)
-        err = blocks_of_first_chunk(db, arena, &chooser.expiring);
+    if (!err && options.expires)
+        err = blocks_of_first_chunk(db, arena, &chooser.changing);
+    if (!err && options.is_filling)
+        err = blocks_of_last_chunk(db, arena, &chooser.changing);
     vector_sort(&chooser.roots, compare_roots);
     while (!err && !choice->children.count && choice->level + 1 < LEVEL_COUNT) {
         choice->level++;

@@ -8,7 +8,11 @@ struct merge_choice {
     block_vector children; /* empty if nothing is due */
 };
 
-/* With `expires`, the oldest samples will soon be gone, so the periods that they are in are left
- * alone: a block of those would be discarded at once. */
-MUST_CHECK struct error *merge_choose(struct database *db, struct arena *arena, bool expires,
-                                      struct merge_choice *choice);
+/* The periods that these name are left alone, since a block of them would soon be replaced. */
+struct merge_options {
+    bool expires;    /* the oldest samples will soon be gone */
+    bool is_filling; /* more late samples are coming after the last chunk */
+};
+
+MUST_CHECK struct error *merge_choose(struct database *db, struct arena *arena,
+                                      struct merge_options options, struct merge_choice *choice);

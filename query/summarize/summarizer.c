@@ -270,8 +270,11 @@ static struct error *plan_new_chunk(struct job *job)
 
 static struct error *plan_merge(struct job *job)
 {
-    bool expires = job->summarizer->options.expires && job->state.first_part > 1;
-    struct error *err = merge_choose(job->db, &job->arena, expires, &job->merge);
+    const struct summarizer *summarizer = job->summarizer;
+    struct merge_options options = {
+        .expires = summarizer->options.expires && job->state.first_part > 1,
+        .is_filling = summarizer->late_since && !summarizer->options.only_large_backlogs};
+    struct error *err = merge_choose(job->db, &job->arena, options, &job->merge);
     if (err || !job->merge.children.count)
         return err;
     job->store = store_merged;

@@ -117,14 +117,18 @@ struct error *blocks_below(struct database *db, struct arena *arena, uint64_t pa
         arena, blocks);
 }
 
+#define SELECT_BLOCKS_OF_CHUNK(order)                                                              \
+    SELECT_BLOCKS "WHERE chunk != 0 AND chunk = (SELECT id FROM _summary_chunks WHERE state = 1"   \
+                  " ORDER BY end_part " order " LIMIT 1)"
+
 struct error *blocks_of_first_chunk(struct database *db, struct arena *arena, block_vector *blocks)
 {
-    return append_blocks(rows_start(db,
-                                    SELECT_BLOCKS "WHERE chunk != 0 AND chunk = (SELECT id"
-                                                  " FROM _summary_chunks WHERE state = 1"
-                                                  " ORDER BY end_part LIMIT 1)",
-                                    ""),
-                         arena, blocks);
+    return append_blocks(rows_start(db, SELECT_BLOCKS_OF_CHUNK("ASC"), ""), arena, blocks);
+}
+
+struct error *blocks_of_last_chunk(struct database *db, struct arena *arena, block_vector *blocks)
+{
+    return append_blocks(rows_start(db, SELECT_BLOCKS_OF_CHUNK("DESC"), ""), arena, blocks);
 }
 
 struct error *blocks_of_history(struct database *db, struct arena *arena, block_vector *blocks)

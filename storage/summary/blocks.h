@@ -88,9 +88,11 @@ typedef VECTOR(struct summary_block) block_vector;
 MUST_CHECK struct error *blocks_below(struct database *db, struct arena *arena, uint64_t parent,
                                       int64_t from, int64_t to, block_vector *blocks);
 
-/* Appends the blocks of the oldest chunk that has any. */
+/* These append the blocks of the oldest or the newest chunk that has any. */
 MUST_CHECK struct error *blocks_of_first_chunk(struct database *db, struct arena *arena,
                                                block_vector *blocks);
+MUST_CHECK struct error *blocks_of_last_chunk(struct database *db, struct arena *arena,
+                                              block_vector *blocks);
 
 /* Appends the blocks of history that have no children, and so hold each of its events once. */
 MUST_CHECK struct error *blocks_of_history(struct database *db, struct arena *arena,
