@@ -18,7 +18,8 @@
 #define MOST_READ_PER_PICK 5
 #define LEAST_READ 64
 #define MEMORY_PER_PICK 256
-/* The picks that are asked for suit so many blocks. With more, up to twice as many are read. */
+/* The picks that are asked for suit so many equal blocks. With more, up to twice as many are read.
+ */
 #define USUAL_BLOCKS 16
 /* A merged block has its children's errors and its own. So unless most of it has so many times the
  * picks that it deserves, it gives way to them, as long as there are not too many summaries. */
@@ -233,16 +234,31 @@ static int64_t longest_slot_for(const struct chooser *chooser)
     return MAX(saturate((to - from) / SLOTS_IN_RANGE), MINUTE);
 }
 
+/* How many equal blocks would put frames as far off as these do. */
+static double effective_blocks(const struct chooser *chooser)
+{
+    double all = 0, of_block = 0, powers = 0;
+    for (size_t i = chooser->options.count; i--;) {
+        const struct option *option = &chooser->options.items[i];
+        of_block += wanted_of(chooser, option);
+        if (is_first_of_block(chooser, option)) {
+            all += of_block;
+            powers += pow(of_block, 2.0 / 3);
+            of_block = 0;
+        }
+    }
+    return all > 0 ? pow(powers, 3) / (all * all) : 0;
+}
+
 /* Each block adds a third of the square of its step to a frame's variance, however small it is
  * itself. That sum is least if the picks go by the shares to the power of 2/3. */
 static void allot_picks(struct chooser *chooser)
 {
-    double wanted = 0, allotted = 0, blocks = 0;
+    double wanted = 0, allotted = 0, blocks = effective_blocks(chooser);
     vector_each (option, &chooser->options) {
         double own = wanted_of(chooser, option);
         wanted += own;
         allotted += option->to_read = pow(own * option->in_view, 2.0 / 3) / option->in_view;
-        blocks += is_first_of_block(chooser, option);
     }
     double needed =
         fmin(chooser->picks * fmin(sqrt(blocks / USUAL_BLOCKS), 2), affordable_picks(chooser));
