@@ -99,7 +99,10 @@ def test_trees_are_those_that_ample_memory_gives(large):
 def test_trees_with_no_limit_and_folded_rows(large, serve):
     db, stacks = large
     store = answers.Store(serve(*LEAST, db=db))
-    assert answers.paths(store.ask("tree", nodes=0)) == answers.tree_of(selected(stacks))
+    whole = answers.tree_of(selected(stacks))
+    assert answers.paths(store.ask("tree", nodes=0)) == whole
+    counted = store.ask("sql", query="SELECT count(*) AS nodes, sum(self) AS sum FROM call_tree()")
+    assert counted["rows"] == [{"nodes": len(whole), "sum": stacks.total()}]
     assert store.folded() == {";".join(path): count for path, count in stacks.items()}
 
     callers = answers.paths(store.ask("tree", nodes=0, function="leaf7", inverted="true"))
@@ -112,14 +115,6 @@ def test_trees_with_no_limit_and_folded_rows(large, serve):
     below = Counter({path: n for path, n in stacks.items() if path[:2] == ("f0_0", "f1_0")})
     both = {path: (new[path][0] + old[path][0], new[path][1] + old[path][1]) for path in new}
     assert both == answers.tree_of(selected(below))
-
-
-def test_table_functions_on_the_command_line(large):
-    db, stacks = large
-    query = """SELECT (SELECT count(*) FROM folded()), count(*), sum(self) FROM call_tree()"""
-    nodes = len(answers.tree_of(selected(stacks)))
-    found = db.run("sql", *LEAST, "--format", "json", query).json()
-    assert list(found[0].values()) == [len(stacks), nodes, stacks.total()]
 
 
 def test_folded_stacks_on_the_command_line(large, tmp_path):
