@@ -84,6 +84,7 @@ struct error *totals_find_series(const struct totals *totals, struct arena *aren
             if (number == ID_ABSENT ||
                 (number == found.count && !vector_push(&answering.arena, &found, own)))
                 return arena_error(&answering.arena);
+            assert(found.items);
             found.items[number].sequence = MIN(found.items[number].sequence, own.sequence);
         }
     }
@@ -97,11 +98,14 @@ struct error *totals_find_series(const struct totals *totals, struct arena *aren
 /* False on failure. */
 static bool add_sum(struct arena *arena, sum_vector *sums, struct source_sum sum)
 {
-    struct source_sum *last = sums->count ? vector_last(sums) : NULL;
-    if (!last || last->key != sum.key || last->group != sum.group)
-        return vector_push(arena, sums, sum);
-    last->value = saturating_add(last->value, sum.value);
-    return true;
+    if (sums->count) {
+        struct source_sum *last = vector_last(sums);
+        if (last->key == sum.key && last->group == sum.group) {
+            last->value = saturating_add(last->value, sum.value);
+            return true;
+        }
+    }
+    return vector_push(arena, sums, sum);
 }
 
 /* False on failure. */

@@ -28,7 +28,7 @@ static const struct {
                        "id UInt64, keys Array(String), units Array(String), raws Array(String),"
                        " types Array(UInt8), texts Array(String), names Array(String),"
                        " pairs Array(String), thread_name String, executable_name String",
-                       NULL},
+                       .added = NULL},
     [TABLE_OF_LOCATIONS] =
         {"_locations", "id", "id", 256,
          "id UInt64, symbolized UInt8, address UInt64, set_id UInt64, frame_type String,"
@@ -37,10 +37,10 @@ static const struct {
          " function_names Array(String), system_names Array(String), files Array(String),"
          " start_lines Array(Int64), lines Array(Int64), column_numbers Array(Int64),"
          " frame_names Array(String)",
-         NULL, 512 * KIB},
+         .block_bytes = 512 * KIB},
     [TABLE_OF_STACKS] = {"_stacks", "hour, service_name, id", "id", 256,
                          "id UInt64, location_ids Array(UInt64)",
-                         "hour UInt32, service_name String", MIB},
+                         "hour UInt32, service_name String", .block_bytes = MIB},
     [TABLE_OF_SERIES] =
         {"_series", "id", "id", 256,
          "id UInt64, family UInt64, sibling_rank UInt8, kind String, nanoseconds Int64,"
@@ -51,13 +51,14 @@ static const struct {
          " sample_unit String, period_type String, period_unit String, period Int64,"
          " payload_format String, names Array(String), pairs Array(String), thread_name String,"
          " executable_name String",
-         "variant UInt8, process UInt64, temporality String, yields_to_mutex UInt8"},
-    [TABLE_OF_SAMPLE_KEYS] = {"_sample_keys", "id", "id", 8192, "id UInt64, key String", NULL},
+         .added = "variant UInt8, process UInt64, temporality String, yields_to_mutex UInt8"},
+    [TABLE_OF_SAMPLE_KEYS] = {"_sample_keys", "id", "id", 8192, "id UInt64, key String",
+                              .added = NULL},
     [TABLE_OF_CHANGES] = {"_changes", "slot", "slot", 8192, "slot UInt32, samples UInt64",
                           .is_summed = true},
     [TABLE_OF_SUMMARIES] = {"_summaries", "kind, place, block, number", "block", 8,
                             "kind UInt8, place UInt32, block UInt64, number UInt32, data String",
-                            NULL},
+                            .added = NULL},
     [TABLE_OF_PROFILES] =
         {"_profiles", "slot, series, fingerprint", "series", 128,
          "slot UInt32, series UInt64, fingerprint FixedString(16), sent_id String, sequence "
@@ -70,16 +71,16 @@ static const struct {
          " trace_ids Array(String), span_ids Array(String), event_stack Array(UInt64),"
          " event_set Array(UInt64), event_link Array(UInt32), event_value Array(Int64),"
          " event_offset Array(Int64), event_flags Array(UInt8)",
-         "event_sent Array(Int64), previous Int64, moved UInt8", 256 * KIB},
+         "event_sent Array(Int64), previous Int64, moved UInt8", .block_bytes = 256 * KIB},
     [TABLE_OF_DUMPS] = {"_dumps", "stream, taken, token", "stream", 256,
                         "stream UInt64, taken Int64, token UInt64, total Int64, slot UInt32,"
                         " series UInt64, previous Int64",
-                        NULL},
+                        .added = NULL},
     [TABLE_OF_DELETIONS] = {"_deletions", "id", "id", 8192,
-                            "id UInt64, names Array(String), texts Array(String)", NULL},
+                            "id UInt64, names Array(String), texts Array(String)", .added = NULL},
     [TABLE_OF_NODES] = {"_nodes", "id", "id", 8192,
-                        "id UInt64, shipped_until Int64, shipped_symbols UInt64", NULL},
-    [TABLE_OF_SETTINGS] = {"_settings", "id", "id", 8192, "id UInt64, value Int64", NULL},
+                        "id UInt64, shipped_until Int64, shipped_symbols UInt64", .added = NULL},
+    [TABLE_OF_SETTINGS] = {"_settings", "id", "id", 8192, "id UInt64, value Int64", .added = NULL},
 };
 
 const char *fleet_table_name(enum fleet_table table)
