@@ -9,7 +9,16 @@
 struct stratum {
     long double exact;     /* from the cells */
     long double estimated; /* from the picks */
+    long double excess;    /* of that sum, by rounding */
 };
+
+/* Equal picks all round the same way, which would cost a large total its last digit. */
+static void add_estimated(struct stratum *stratum, long double value)
+{
+    long double corrected = value - stratum->excess, sum = stratum->estimated + corrected;
+    stratum->excess = sum - stratum->estimated - corrected;
+    stratum->estimated = sum;
+}
 
 /* The picks of one cell and group, before they are spread over its time. */
 struct cell_sum {
@@ -91,7 +100,7 @@ static bool measure_strata(struct summing *summing, const struct reading *readin
         vector_each (pick, &summary->picks) {
             const struct taken_cell *cell = &summing->cells.items[pick->cell];
             if (cell->series && (stratum = stratum_of(summing, cell)))
-                stratum->estimated += pick->weight * cell->factor;
+                add_estimated(stratum, pick->weight * cell->factor);
         }
     }
     if (summing->options.derived_total && !summing->by_series)

@@ -16,6 +16,9 @@ struct prober {
     bool *takes;
     struct text program; /* its file's name, once one is known */
     size_t probes;
+    /* Stacks of one build share their first frames, so most probes need to load no location. */
+    struct map known_locations; /* those in the program: the index of each one's build */
+    text_vector builds;
 };
 
 static bool is_library(struct text file)
@@ -24,8 +27,10 @@ static bool is_library(struct text file)
            text_starts_with(file, "vmlinu") || text_ends_with(file, ".ko");
 }
 
-/* Of the mapping that is the program: at first, that with the most locations. */
+/* Of the mapping that is the program: at first, that with the most locations. `indices` are those
+ * of `locations` in the batch. */
 static struct error *read_build_id(struct prober *prober, const struct batch *batch,
+                                   const u64_vector *locations, const uint32_t *indices,
                                    struct text *id)
 {
     struct arena *arena = &prober->plan->session->arena;
@@ -35,6 +40,7 @@ static struct error *read_build_id(struct prober *prober, const struct batch *ba
     vector_each (location, &batch->locations)
         counts[location->mapping]++;
     struct text program = {0};
+    size_t chosen = 0;
     vector_each (mapping, &batch->mappings) {
         struct text file = text_basename(batch_string(batch, mapping->filename));
         struct text own = build_id_of(batch, mapping);
@@ -43,10 +49,16 @@ static struct error *read_build_id(struct prober *prober, const struct batch *ba
         size_t count = counts[mapping - batch->mappings.items];
         if (own.size && count > most &&
             (prober->program.size ? text_equal(file, prober->program) : !is_library(file)))
-            program = file, *id = own, most = count;
+            program = file, *id = own, most = count,
+            chosen = (size_t)(mapping - batch->mappings.items);
     }
     bool ok = !most || ((prober->program = text_copy(arena, program)).data &&
-                        (*id = text_mend(arena, text_truncate(*id, SHOWN_DIGITS))).data);
+                        (*id = text_mend(arena, text_truncate(*id, SHOWN_DIGITS))).data &&
+                        vector_push(arena, &prober->builds, *id));
+    for (size_t i = 0; ok && most && i < locations->count; i++)
+        if (batch->locations.items[indices[i]].mapping == chosen)
+            ok = map_put(arena, &prober->known_locations, map_key(locations->items[i], 0),
+                         (uint32_t)prober->builds.count - 1);
     return ok ? NULL : arena_error(arena);
 }
 
@@ -66,6 +78,13 @@ static struct error *read_stacks(struct prober *prober, struct slice *slice,
     const u64_vector *locations = &stacks.locations.ids.ids;
     if (err || !locations->count)
         return err;
+    vector_each (location, locations) {
+        uint32_t build = map_get(&prober->known_locations, map_key(*location, 0));
+        if (build < prober->builds.count) {
+            *id = prober->builds.items[build];
+            return NULL;
+        }
+    }
     struct batch batch;
     uint32_t *indices = arena_array(&session->arena, locations->count, sizeof(*indices));
     if (!indices)
@@ -73,7 +92,7 @@ static struct error *read_stacks(struct prober *prober, struct slice *slice,
     if ((err = batch_init(&batch, &slice->results)) ||
         (err = source->methods->load_locations(source, locations, &batch, indices)))
         return err;
-    return read_build_id(prober, &batch, id);
+    return read_build_id(prober, &batch, locations, indices, id);
 }
 
 /* The build of a series' profile that starts at about this time. Empty if it is unknown. */
@@ -87,6 +106,7 @@ static struct error *probe(struct prober *prober, uint32_t candidate, struct int
     prober->takes[candidate] = true;
     struct error *err = slice_init(&slice, prober->plan, time, prober->takes);
     prober->takes[candidate] = false;
+    slice.plan.has_spans = true; /* a probe has no use for them */
     sum_vector sums;
     if (err || (err = plan_sum(&slice.plan,
                                &(struct source_grouping){SOURCE_EVENTS, .by_stack = true}, &sums)))
