@@ -53,6 +53,19 @@ bool batch_append_attribute(struct batch *batch, struct indices *attributes, str
     return true;
 }
 
+bool batch_remove_attribute(struct batch *batch, struct indices *attributes, const char *key)
+{
+    if (!batch_find(batch, *attributes, key))
+        return true;
+    u32_vector kept = {0};
+    vector_each (index, attributes)
+        if (!text_is(batch_string(batch, batch->attributes.items[*index].key), key) &&
+            !vector_push(batch->arena, &kept, *index))
+            return false;
+    *attributes = (struct indices){kept.items, kept.count};
+    return true;
+}
+
 const struct value *batch_find(const struct batch *batch, struct indices attributes,
                                const char *key)
 {

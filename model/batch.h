@@ -154,6 +154,9 @@ MUST_CHECK bool batch_add_attribute(struct batch *batch, struct text key, struct
 /* The same, and replaces `*attributes` by a copy that ends with the new one. */
 MUST_CHECK bool batch_append_attribute(struct batch *batch, struct indices *attributes,
                                        struct text key, struct value value);
+/* Replaces `*attributes` by a copy without this key, if they have it. False on failure. */
+MUST_CHECK bool batch_remove_attribute(struct batch *batch, struct indices *attributes,
+                                       const char *key);
 
 /* The value of the last of `attributes` with this key, or NULL. */
 const struct value *batch_find(const struct batch *batch, struct indices attributes,

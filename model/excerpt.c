@@ -1,16 +1,5 @@
 #include "model/excerpt.h"
 
-static bool drop_attribute(struct batch *batch, struct indices *attributes, const char *key)
-{
-    u32_vector kept = {0};
-    vector_each (index, attributes)
-        if (!text_is(batch_string(batch, batch->attributes.items[*index].key), key) &&
-            !vector_push(batch->arena, &kept, *index))
-            return false;
-    *attributes = (struct indices){kept.items, kept.count};
-    return true;
-}
-
 bool excerpt_name_original(struct batch *batch, struct profile *profile, struct hash fingerprint)
 {
     struct text older = batch_find_string(batch, profile->attributes, ATTRIBUTE_ORIGINAL);
@@ -20,7 +9,8 @@ bool excerpt_name_original(struct batch *batch, struct profile *profile, struct 
                                                older.size ? "," : "", TEXT_ARGS(older))
                                 : NULL;
     return list &&
-           (!older.size || drop_attribute(batch, &profile->attributes, ATTRIBUTE_ORIGINAL)) &&
+           (!older.size ||
+            batch_remove_attribute(batch, &profile->attributes, ATTRIBUTE_ORIGINAL)) &&
            batch_append_attribute(batch, &profile->attributes, TEXT(ATTRIBUTE_ORIGINAL),
                                   value_of_string(text_of(list)));
 }

@@ -27,25 +27,12 @@ unsigned pprof_details_of(const struct batch *batch, const struct location *loca
 }
 
 /* Lists of attributes are shared, so this makes a new one. False on failure. */
-static bool remove_attribute(struct batch *batch, struct indices *attributes, const char *key)
-{
-    if (!batch_find(batch, *attributes, key))
-        return true;
-    u32_vector kept = {0};
-    vector_each (index, attributes)
-        if (!text_is(batch_string(batch, batch->attributes.items[*index].key), key) &&
-            !vector_push(batch->arena, &kept, *index))
-            return false;
-    *attributes = (struct indices){kept.items, kept.count};
-    return true;
-}
-
 static bool claim_details(struct batch *batch, struct indices *attributes, unsigned details)
 {
     for (enum detail detail = 0; detail < DETAIL_COUNT; detail++) {
         const char *key = pprof_detail_keys[detail];
         if (details >> detail & 1 && !value_is_true(batch_find(batch, *attributes, key)) &&
-            !(remove_attribute(batch, attributes, key) &&
+            !(batch_remove_attribute(batch, attributes, key) &&
               batch_append_attribute(batch, attributes, text_of(key), value_of_boolean(true))))
             return false;
     }
@@ -64,7 +51,7 @@ struct error *pprof_note_names(struct batch *batch,
         details[location->mapping] |= pprof_details_of(batch, location);
         /* The flag describes the sender's symbols, which no longer apply. pprof's symbolizer clears
          * it too. */
-        ok = remove_attribute(batch, &location->attributes, KEY_IS_FOLDED);
+        ok = batch_remove_attribute(batch, &location->attributes, KEY_IS_FOLDED);
     }
     for (size_t i = 0; ok && i < batch->mappings.count; i++)
         ok = claim_details(batch, &batch->mappings.items[i].attributes, details[i]);
