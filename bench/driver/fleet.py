@@ -15,11 +15,12 @@ from pathlib import Path
 
 from driver import clickhouse as sql
 from driver import day
-from driver.bench import Bench
-from driver.process import ROOT, Daemon, Failure, median_seconds, say, seconds_of
+from driver.bench import SENDERS, Bench
+from driver.process import ROOT, Argument, Daemon, Failure, median_seconds, say, seconds_of
 from driver.product import Server, Store
 from driver.queries import STEP_SECONDS, quoted
 from driver.report import Quantity, Report, microseconds, milliseconds
+from driver.workload import Workload
 
 DATABASE = "profstore"
 OUR_PARTS = f"system.parts WHERE active AND database = '{DATABASE}'"
@@ -141,9 +142,18 @@ def race(report: Report, server: Server, store: Store, peer: sql.ClickHouse) -> 
         row(*question)
 
 
+def _workload(bench: Bench) -> Workload:
+    """`hosts` ends ten minutes ago, so that all of it gets its summaries."""
+    if bench.inputs:
+        return bench.inputs[0]
+    options: list[Argument] = ["--shape", "hosts", "--senders", SENDERS["hosts"]]
+    options += ["--seconds", bench.size.fleet_seconds, "--end", int(time.time()) - 600]
+    return Workload.generate(bench.scratch() / "hosts.otlp", *options)
+
+
 def fleet(bench: Bench) -> None:
     """Size and speed in ClickHouse, beside the exporter's schema, on the first workload"""
-    workload, report = bench.workloads[0], bench.report
+    workload, report = _workload(bench), bench.report
     store = bench.store(workload).copy(bench.scratch() / "node")
     samples = store.count_samples()
     report.heading(f"A fleet's tables with `{workload.name}`: {samples:,} samples")

@@ -113,6 +113,7 @@ static struct error *probe(struct prober *prober, uint32_t candidate, struct int
         return err;
     /* Once the program is known, any stack that has a frame in it will do. */
     size_t all = MIN(sums.count, MOST_STACKS), count = prober->program.size ? 2 : FIRST_STACKS;
+    count = slice.session.state.is_remote ? all : count;
     for (size_t first = 0; !err && !id->size && first < all; first += count, count *= 2)
         err = read_stacks(prober, &slice, sums.items + first, MIN(count, all - first), id);
     return err;
