@@ -5,8 +5,11 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from types import TracebackType
@@ -69,6 +72,25 @@ def seconds_of(action: Callable[[], object]) -> float:
     began = time.perf_counter()
     action()
     return time.perf_counter() - began
+
+
+@contextmanager
+def repeating(action: Callable[[int], object], pause: float) -> Iterator[None]:
+    """Meanwhile, a thread calls the action after each pause, with the number of the repeat."""
+    finished = threading.Event()
+
+    def repeat() -> None:
+        count = 0
+        while not finished.wait(pause):
+            action(count := count + 1)
+
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(repeat)
+        try:
+            yield
+        finally:
+            finished.set()
+        running.result()
 
 
 def median_seconds(action: Callable[[int], object]) -> float:

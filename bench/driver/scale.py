@@ -1,13 +1,12 @@
 """A store with a long history must behave like an empty one."""
 
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from driver import day
 from driver.bench import Bench
-from driver.process import Failure, median_seconds
+from driver.process import Failure, median_seconds, repeating
 from driver.product import Server, Store
 from driver.report import Quantity, megabytes, microseconds, milliseconds
 from driver.workload import Workload
@@ -85,22 +84,11 @@ def _latency(bench: Bench, store: Store, rate: float, start: int) -> None:
     live.encoded("gzip")
     before = store.count_samples(f"time_unix_nano < {start}000000000")
     question: dict[str, object] = {"select": store.selector}
-    finished = threading.Event()
-
-    def ask(server: Server) -> None:
-        since = start - bench.size.scale_recent_seconds
-        while not finished.wait(0.5):
-            since += 1
-            server.answer("tree", question | {"from": since})
-
+    since = start - bench.size.scale_recent_seconds
     limit = f"{int(store.disk_bytes() / 0.91)}B"  # dropping starts at 90% of the limit
-    with Server(store, "--max-size", limit) as server, ThreadPoolExecutor() as pool:
-        asking = pool.submit(ask, server)
-        try:
+    with Server(store, "--max-size", limit) as server:
+        with repeating(lambda n: server.answer("tree", question | {"from": since + n}), 0.5):
             sent = live.send(server, "--rate", rate, "--in-flight", 64)
-        finally:
-            finished.set()
-        asking.result()
         peak = server.peak_megabytes()
     if store.count_samples(f"time_unix_nano < {start}000000000") == before:
         raise Failure("retention dropped nothing while acknowledgements were timed")

@@ -3,16 +3,14 @@
 import json
 import random
 import statistics
-import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
 from driver import day
 from driver.bench import Bench
-from driver.process import Argument, Failure, median_seconds, say, seconds_of
+from driver.process import Argument, Failure, median_seconds, repeating, say, seconds_of
 from driver.product import Server, Store
 from driver.report import Quantity
 from driver.workload import Workload, stream
@@ -200,20 +198,11 @@ def _latency(bench: Bench) -> None:
     with Server(store) as server:
         filled = first.send(server)
         _settle(server)
-    rate, finished = filled.requests / filled.seconds / 2, threading.Event()
-
-    def ask(server: Server) -> None:
-        while not finished.wait(1):
-            server.answer("tree", {"estimate": "true"})
-
+    rate = filled.requests / filled.seconds / 2
     limits = ["--history", "365d", "--retention", f"{int(filled.seconds * 1600)}ms"]
-    with Server(store, *limits) as server, ThreadPoolExecutor() as pool:
-        asking = pool.submit(ask, server)
-        try:
+    with Server(store, *limits) as server:
+        with repeating(lambda _: server.answer("tree", {"estimate": "true"}), 1):
             sent = live.send(server, "--rate", rate, "--in-flight", 64)
-        finally:
-            finished.set()
-        asking.result()
         _settle(server)
         if not _ask(server, "status", {})["history_bytes"]:
             raise Failure("nothing went to history")

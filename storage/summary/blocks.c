@@ -7,9 +7,9 @@ const struct level_shape level_shapes[LEVEL_COUNT] = {
     [LEVEL_TEN_MINUTES] = {10 * MINUTE, MINUTE, 40, 1 << 14},
     [LEVEL_HOUR] = {HOUR, MINUTE, 48, 1 << 15},
     [LEVEL_SIX_HOURS] = {6 * HOUR, 5 * MINUTE, 64, 1 << 16},
-    [LEVEL_DAY] = {DAY, HOUR, 160, 1 << 17},
-    [LEVEL_FIVE_DAYS] = {5 * DAY, HOUR, 640, 1 << 17},
-    [LEVEL_MONTH] = {30 * DAY, 6 * HOUR, 640, 1 << 17},
+    [LEVEL_DAY] = {DAY, HOUR, 256, 1 << 17},
+    [LEVEL_FIVE_DAYS] = {5 * DAY, HOUR, 1024, 1 << 17},
+    [LEVEL_MONTH] = {30 * DAY, 6 * HOUR, 1024, 1 << 17},
 };
 
 struct error *summary_state_read(struct database *db, struct summary_state *state)
