@@ -1,6 +1,6 @@
 #include "clickhouse/shipping/shipment.h"
 
-#include "clickhouse/tables/forest.h"
+#include "clickhouse/tables/period_tree.h"
 #include "model/process.h"
 #include "storage/read/scan.h"
 #include "storage/shipping.h"

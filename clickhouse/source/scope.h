@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/containers/map.h"
-#include "clickhouse/tables/forest.h"
+#include "clickhouse/tables/period_tree.h"
 #include "query/selection/options.h"
 
 #define MAX_SCOPE_RANGES 16

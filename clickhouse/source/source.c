@@ -211,7 +211,7 @@ static struct error *add_days_to_scope(struct fleet_connection *fleet,
 {
     struct error *err = fleet_summaries_cover(&fleet->summaries, filter->from, filter->to);
     struct fleet_scope *scope = &fleet->scope;
-    vector_each (period, &fleet->summaries.forest.periods)
+    vector_each (period, &fleet->summaries.tree.periods)
         if (!period->children && period_overlaps(period, filter->from, filter->to))
             scope->first_day = scope->first_day ? MIN(scope->first_day, period->day) : period->day;
     return err;

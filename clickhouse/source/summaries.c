@@ -34,23 +34,23 @@ void fleet_summaries_deinit(struct fleet_summaries *summaries)
 
 struct error *fleet_summaries_cover(struct fleet_summaries *summaries, int64_t from, int64_t to)
 {
-    struct forest *forest = &summaries->forest;
-    struct slot_range wanted = slots_of(from, to), known = forest->slots;
-    if (summaries->has_forest && wanted.first >= known.first && wanted.last <= known.last)
+    struct period_tree *tree = &summaries->tree;
+    struct slot_range wanted = slots_of(from, to), known = tree->slots;
+    if (summaries->has_tree && wanted.first >= known.first && wanted.last <= known.last)
         return NULL;
-    if (summaries->has_forest) {
+    if (summaries->has_tree) {
         from = MIN(from, saturating_multiply((int64_t)known.first + 1, SLOT_TIME));
         to = MAX(to, saturating_multiply((int64_t)known.last - 1, SLOT_TIME));
     }
     map_clear(&summaries->arena, &summaries->periods);
     struct error *err =
-        forest_load(summaries->client, &summaries->arena, summaries->horizon, from, to, forest);
-    for (uint32_t i = 0; !err && i < forest->periods.count; i++)
-        if (forest->periods.items[i].is_summarized &&
+        period_tree_load(summaries->client, &summaries->arena, summaries->horizon, from, to, tree);
+    for (uint32_t i = 0; !err && i < tree->periods.count; i++)
+        if (tree->periods.items[i].is_summarized &&
             !map_put(&summaries->arena, &summaries->periods,
-                     map_key(forest->periods.items[i].block.outline.id, 0), i))
+                     map_key(tree->periods.items[i].block.outline.id, 0), i))
             err = arena_error(&summaries->arena);
-    summaries->has_forest = !err;
+    summaries->has_tree = !err;
     return err;
 }
 
@@ -58,7 +58,7 @@ struct error *fleet_summaries_cover(struct fleet_summaries *summaries, int64_t f
 static const struct period *period_of(const struct fleet_summaries *summaries, uint64_t block)
 {
     uint32_t index = map_get(&summaries->periods, map_key(block, 0));
-    return index == MAP_ABSENT ? NULL : &summaries->forest.periods.items[index];
+    return index == MAP_ABSENT ? NULL : &summaries->tree.periods.items[index];
 }
 
 static struct error *read_blocks(void *store, struct arena *arena, uint64_t parent, int64_t from,
@@ -69,7 +69,7 @@ static struct error *read_blocks(void *store, struct arena *arena, uint64_t pare
     const struct period *period = parent ? period_of(summaries, parent) : NULL;
     if (err || (parent && !period))
         return err ? err : gone();
-    return forest_blocks_below(&summaries->forest, arena, period, from, to, blocks)
+    return period_tree_blocks_below(&summaries->tree, arena, period, from, to, blocks)
                ? NULL
                : arena_error(arena);
 }
@@ -80,7 +80,7 @@ static struct error *read_extent(void *store, int64_t *earliest, int64_t *latest
     *earliest = INT64_MAX, *latest = INT64_MIN;
     struct error *err =
         summaries->horizon ? fleet_summaries_cover(summaries, INT64_MIN, INT64_MAX) : NULL;
-    vector_each (period, &summaries->forest.periods) {
+    vector_each (period, &summaries->tree.periods) {
         if (period->is_history && period->is_summarized) {
             *earliest = MIN(*earliest, period->block.outline.earliest);
             *latest = MAX(*latest, period->block.outline.latest);
@@ -109,7 +109,7 @@ static struct error *find_unsummarized(void *store, struct arena *arena, int64_t
     if (err)
         return err;
     const struct period *last = NULL; /* the slot before, if it ends the last interval */
-    vector_each (period, &summaries->forest.periods) {
+    vector_each (period, &summaries->tree.periods) {
         if (period->level != LEVEL_CHUNK || period->is_history || !period->has_data)
             continue;
         uint64_t part = fleet_part(period->day, period->first_slot);

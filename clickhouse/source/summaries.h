@@ -42,8 +42,8 @@ struct fleet_summaries {
     struct arena arena;
     uint64_t horizon;
 
-    bool has_forest;
-    struct forest forest;
+    bool has_tree;
+    struct period_tree tree;
     struct map periods; /* by the ids of their blocks */
 
     struct fetched_blocks fetched;
@@ -55,7 +55,7 @@ void fleet_summaries_deinit(struct fleet_summaries *summaries);
 void fleet_summaries_forget(struct fleet_summaries *summaries);
 struct summary_reader fleet_summary_reader(struct fleet_summaries *summaries);
 
-/* Sees to it that `forest` has at least the periods with events in [from, to). */
+/* Sees to it that `tree` has at least the periods with events in [from, to). */
 MUST_CHECK struct error *fleet_summaries_cover(struct fleet_summaries *summaries, int64_t from,
                                                int64_t to);
 /* A summary that the reader gave, as it is stored. Its layers are in `arena`. */

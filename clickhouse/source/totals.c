@@ -96,11 +96,11 @@ struct wanted_slots {
 };
 
 /* False if they are too many, or too large. */
-static bool list_slots(const struct forest *forest, const struct source_filter *filter,
+static bool list_slots(const struct period_tree *tree, const struct source_filter *filter,
                        struct wanted_slots *wanted)
 {
     uint64_t samples = 0;
-    vector_each (period, &forest->periods) {
+    vector_each (period, &tree->periods) {
         uint64_t part = fleet_part(period->day, period->first_slot);
         if (period->level != LEVEL_CHUNK || period->is_history ||
             !period_overlaps(period, filter->from, filter->to) || part < filter->first_part ||
@@ -183,7 +183,7 @@ struct error *totals_find(struct source_connection *connection, const struct sou
         !is_whole_second(filter->from) || !is_whole_second(filter->to))
         return NULL;
     if ((err = fleet_summaries_cover(&fleet->summaries, filter->from, filter->to)) ||
-        !list_slots(&fleet->summaries.forest, filter, &wanted))
+        !list_slots(&fleet->summaries.tree, filter, &wanted))
         return err;
 
     size_t room = MIN(budget_capacity(budget), GIB) / MEMORY_SHARE;

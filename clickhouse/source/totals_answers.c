@@ -1,6 +1,6 @@
 /* Answers from the totals that totals.c keeps, as search.c and sum.c do from ClickHouse. */
 #include "clickhouse/source/totals.h"
-#include "clickhouse/tables/forest.h"
+#include "clickhouse/tables/period_tree.h"
 
 #include "base/containers/map.h"
 

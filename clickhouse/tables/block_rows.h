@@ -20,7 +20,7 @@ enum block_row {
 struct fleet_block {
     struct summary_block outline; /* its id is random, and 0 if there is no block */
     uint64_t day, first_slot;
-    uint64_t signature; /* of what it was made from (forest.h) */
+    uint64_t signature; /* of what it was made from (period_tree.h) */
     int64_t version;    /* when it was written */
 };
 

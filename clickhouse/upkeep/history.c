@@ -127,9 +127,9 @@ static struct error *erase_once(const struct query *query, const struct erasure 
         return err;
     struct fleet_summaries *summaries = &fleet_of(session.source)->summaries;
     err = fleet_summaries_cover(summaries, erasure->from, erasure->to);
-    for (size_t i = 0; !err && i < summaries->forest.periods.count; i++) {
+    for (size_t i = 0; !err && i < summaries->tree.periods.count; i++) {
         SCOPED(arena_deinit) struct arena arena = session_arena(&session);
-        const struct period *period = &summaries->forest.periods.items[i];
+        const struct period *period = &summaries->tree.periods.items[i];
         if (period->is_history && period->is_summarized && !period->children &&
             period->block.outline.arrival <= arrived_by &&
             period_overlaps(period, erasure->from, erasure->to) &&

@@ -2,7 +2,7 @@
  * deleted. */
 #pragma once
 
-#include "clickhouse/tables/forest.h"
+#include "clickhouse/tables/period_tree.h"
 #include "query/source/query.h"
 #include "storage/summary/erase.h"
 

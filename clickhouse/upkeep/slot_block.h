@@ -2,7 +2,7 @@
  * with the increases and siblings that the whole fleet has settled. */
 #pragma once
 
-#include "clickhouse/tables/forest.h"
+#include "clickhouse/tables/period_tree.h"
 #include "query/summarize/build.h"
 
 /* The build's session must read the fleet. A slot without profiles gives no summaries. */

@@ -46,7 +46,7 @@ struct round {
     struct fleet_summarizer *summarizer;
     struct session *session;
     struct fleet_connection *fleet;
-    const struct forest *forest;
+    const struct period_tree *tree;
     int64_t now;
     struct fleet_summarizer_step *step;
 };
@@ -153,7 +153,7 @@ static struct error *choose_period(const struct round *round, const struct perio
     struct error *err = NULL;
     bool may_choose = true;
     *chosen = NULL;
-    vector_each (period, &round->forest->periods) {
+    vector_each (period, &round->tree->periods) {
         if (err || !needs_block(period, kept))
             continue;
         round->step->backlog += period->level == LEVEL_CHUNK ? period->samples : 0;
@@ -182,7 +182,8 @@ static struct error *merge(const struct round *round, const struct build *build,
                            const struct period *period, struct packed_block *packed)
 {
     block_vector children = {0};
-    if (!forest_blocks_below(round->forest, build->arena, period, INT64_MIN, INT64_MAX, &children))
+    if (!period_tree_blocks_below(round->tree, build->arena, period, INT64_MIN, INT64_MAX,
+                                  &children))
         return arena_error(build->arena);
     if (children.count)
         return build_from_blocks(build, &children, period->level, packed);
@@ -218,7 +219,7 @@ static struct error *audit(const struct round *round)
 {
     struct fleet_summarizer *summarizer = round->summarizer;
     period_list slots = {0};
-    vector_each (period, &round->forest->periods)
+    vector_each (period, &round->tree->periods)
         if (period->level == LEVEL_CHUNK && period->is_summarized && !period->is_history &&
             period->block.version > summarizer->audited_until &&
             is_durable(round, &period->block) && is_our_period(round, period) &&
@@ -245,8 +246,8 @@ static uint64_t first_day_needed(const struct round *round)
 /* The oldest day with samples becomes history once all its summaries are safe. */
 static struct error *move_horizon(const struct round *round)
 {
-    const struct period *period = round->forest->periods.items;
-    const struct period *end = period + round->forest->periods.count;
+    const struct period *period = round->tree->periods.items;
+    const struct period *end = period + round->tree->periods.count;
     while (period < end && period->is_history)
         period++;
     if (!round->fleet->status.settings[SETTING_HISTORY] || period == end ||
@@ -271,8 +272,8 @@ static struct error *move_horizon(const struct round *round)
 static struct error *coarsen(const struct round *round)
 {
     struct error *err = NULL;
-    for (size_t i = 0; !err && i < round->forest->periods.count; i++) {
-        const struct period *period = &round->forest->periods.items[i];
+    for (size_t i = 0; !err && i < round->tree->periods.count; i++) {
+        const struct period *period = &round->tree->periods.items[i];
         struct fleet_block block = period->block;
         int64_t age = round->now - (int64_t)(period->day + 1) * DAY;
         if (!period->is_history || !period->is_summarized || !period->children ||
@@ -290,7 +291,7 @@ static struct error *sweep(const struct round *round)
 {
     struct clickhouse *client = &round->fleet->client;
     u64_vector ids = {0};
-    vector_each (block, &round->forest->replaced)
+    vector_each (block, &round->tree->replaced)
         if (is_durable(round, block) && is_ours(round, key_of(block->day, 0, LEVEL_COUNT)) &&
             !vector_push(&round->session->arena, &ids, block->outline.id))
             return session_error(round->session);
@@ -313,8 +314,7 @@ static struct error *do_round(struct fleet_summarizer *summarizer,
     if (err)
         return err;
     struct fleet_connection *fleet = fleet_of(session.source);
-    struct round round = {summarizer,   &session, fleet, &fleet->summaries.forest,
-                          clock_unix(), step};
+    struct round round = {summarizer, &session, fleet, &fleet->summaries.tree, clock_unix(), step};
     const struct period *period;
     /* The signatures are read before the rows, so a block is never older than its signature. */
     if ((err = fleet_summaries_cover(&fleet->summaries, INT64_MIN, INT64_MAX)) ||

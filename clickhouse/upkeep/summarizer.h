@@ -1,5 +1,5 @@
-/* Keeps the fleet's summaries (forest.h) up to date, one piece of work at a time. Each period is
- * the job of one of the nodes that have reported lately. Where two think it theirs, work is done
+/* Keeps the fleet's summaries (period_tree.h) up to date, one piece of work at a time. Each period
+ * is the job of one of the nodes that have reported lately. Where two think it theirs, work is done
  * twice, and nothing else comes of it. One thread uses it. */
 #pragma once
 

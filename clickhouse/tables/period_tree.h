@@ -43,16 +43,16 @@ struct period {
     bool can_merge;     /* it has several children, all covered */
 };
 
-struct forest {
+struct period_tree {
     VECTOR(struct period) periods; /* by day and time */
     fleet_block_vector replaced;   /* each with the version of the block that replaced it */
     struct slot_range slots;       /* it has these, and those of the day of slot 0 */
 };
 
 /* Reads at least the periods that may have events in [from, to). */
-MUST_CHECK struct error *forest_load(struct clickhouse *client, struct arena *arena,
-                                     uint64_t horizon, int64_t from, int64_t to,
-                                     struct forest *forest);
+MUST_CHECK struct error *period_tree_load(struct clickhouse *client, struct arena *arena,
+                                          uint64_t horizon, int64_t from, int64_t to,
+                                          struct period_tree *tree);
 
 /* Whether the profiles of the slots before `end_slot` have had time to arrive on that day. */
 bool slots_are_over(uint64_t day, uint64_t end_slot);
@@ -62,6 +62,6 @@ bool period_overlaps(const struct period *period, int64_t from, int64_t to);
 
 /* Appends the outermost summarized periods within one, or with NULL of all, that have events in
  * [from, to). False on failure. */
-MUST_CHECK bool forest_blocks_below(const struct forest *forest, struct arena *arena,
-                                    const struct period *period, int64_t from, int64_t to,
-                                    block_vector *blocks);
+MUST_CHECK bool period_tree_blocks_below(const struct period_tree *tree, struct arena *arena,
+                                         const struct period *period, int64_t from, int64_t to,
+                                         block_vector *blocks);

@@ -1,4 +1,4 @@
-#include "clickhouse/tables/forest.h"
+#include "clickhouse/tables/period_tree.h"
 
 #include "base/containers/map.h"
 #include "base/random.h"
@@ -38,7 +38,7 @@ bool period_overlaps(const struct period *period, int64_t from, int64_t to)
 }
 
 struct loading {
-    struct forest *forest;
+    struct period_tree *tree;
     struct arena *arena, scratch;
     uint64_t horizon;
     struct map places; /* of the periods */
@@ -56,7 +56,7 @@ static void loading_deinit(struct loading *loading)
 static struct period *find_period(struct loading *loading, uint64_t day, uint64_t slot,
                                   enum summary_level level)
 {
-    __auto_type periods = &loading->forest->periods;
+    __auto_type periods = &loading->tree->periods;
     uint32_t *place = NULL;
     for (size_t i = ARRAY_SIZE(levels); i-- && levels[i] >= level;) {
         struct period period = {.day = day,
@@ -104,7 +104,7 @@ static bool add_block(struct loading *loading, struct fleet_block block)
         *kept = block;
     }
     older.version = kept->version;
-    return !older.outline.id || vector_push(loading->arena, &loading->forest->replaced, older);
+    return !older.outline.id || vector_push(loading->arena, &loading->tree->replaced, older);
 }
 
 static struct error *read_rows(struct loading *loading, struct row_reader rows)
@@ -137,11 +137,11 @@ static int compare_periods(const void *first, const void *second)
 /* History that has become coarser has no use for the blocks below. False on failure. */
 static bool drop_descendants(struct loading *loading, struct period *period)
 {
-    for (struct period *below = period + 1; below < loading->forest->periods.items + period->end;
+    for (struct period *below = period + 1; below < loading->tree->periods.items + period->end;
          below++) {
         struct fleet_block block = below->block;
         block.version = period->block.version;
-        if (block.outline.id && !vector_push(loading->arena, &loading->forest->replaced, block))
+        if (block.outline.id && !vector_push(loading->arena, &loading->tree->replaced, block))
             return false;
         below->block.outline.id = 0;
         below->has_data = below->is_summarized = below->is_covered = below->can_merge = false;
@@ -152,7 +152,7 @@ static bool drop_descendants(struct loading *loading, struct period *period)
 /* Works out all that follows from the blocks and changes in a period. False on failure. */
 static bool resolve(struct loading *loading, uint32_t index)
 {
-    __auto_type periods = &loading->forest->periods;
+    __auto_type periods = &loading->tree->periods;
     struct period *period = &periods->items[index], *child;
     bool are_covered = true;
     for (period->end = index + 1; period->end < periods->count &&
@@ -188,15 +188,15 @@ static bool resolve(struct loading *loading, uint32_t index)
 /* A block whose outline was written again is in the table twice for a while. */
 static void keep_only_replaced(struct loading *loading)
 {
-    struct forest *forest = loading->forest;
+    struct period_tree *tree = loading->tree;
     size_t kept = 0;
-    vector_each (block, &forest->replaced) {
+    vector_each (block, &tree->replaced) {
         struct hash key = map_key(fleet_part(block->day, block->first_slot), block->outline.level);
-        if (forest->periods.items[map_get(&loading->places, key)].block.outline.id !=
+        if (tree->periods.items[map_get(&loading->places, key)].block.outline.id !=
             block->outline.id)
-            forest->replaced.items[kept++] = *block;
+            tree->replaced.items[kept++] = *block;
     }
-    forest->replaced.count = kept;
+    tree->replaced.count = kept;
 }
 
 static void append_slots(struct buffer *sql, const char *column, struct slot_range slots)
@@ -205,15 +205,15 @@ static void append_slots(struct buffer *sql, const char *column, struct slot_ran
                   SLOTS_IN_DAY, column, slots.first, slots.last);
 }
 
-struct error *forest_load(struct clickhouse *client, struct arena *arena, uint64_t horizon,
-                          int64_t from, int64_t to, struct forest *forest)
+struct error *period_tree_load(struct clickhouse *client, struct arena *arena, uint64_t horizon,
+                               int64_t from, int64_t to, struct period_tree *tree)
 {
     SCOPED(loading_deinit)
-    struct loading loading = {forest, arena, {.budget = arena->budget}, .horizon = horizon};
+    struct loading loading = {tree, arena, {.budget = arena->budget}, .horizon = horizon};
     struct slot_range slots = slots_of(from, to);
     slots.first -= slots.first % SLOTS_IN_DAY;
     slots.last += SLOTS_IN_DAY - 1 - slots.last % SLOTS_IN_DAY;
-    *forest = (struct forest){.slots = slots};
+    *tree = (struct period_tree){.slots = slots};
 
     struct statement statement = statement_in(&loading.scratch);
     struct buffer *sql = &statement.sql;
@@ -230,20 +230,20 @@ struct error *forest_load(struct clickhouse *client, struct arena *arena, uint64
     if ((err = clickhouse_select(client, &statement, &rows)) || (err = read_rows(&loading, rows)))
         return err;
     keep_only_replaced(&loading);
-    vector_sort(&forest->periods, compare_periods);
-    for (uint32_t i = 0; i < forest->periods.count; i = forest->periods.items[i].end)
+    vector_sort(&tree->periods, compare_periods);
+    for (uint32_t i = 0; i < tree->periods.count; i = tree->periods.items[i].end)
         if (!resolve(&loading, i))
             return arena_error(arena);
     return NULL;
 }
 
-bool forest_blocks_below(const struct forest *forest, struct arena *arena,
-                         const struct period *period, int64_t from, int64_t to,
-                         block_vector *blocks)
+bool period_tree_blocks_below(const struct period_tree *tree, struct arena *arena,
+                              const struct period *period, int64_t from, int64_t to,
+                              block_vector *blocks)
 {
-    size_t end = period ? period->end : forest->periods.count;
-    for (size_t i = period ? (size_t)(period - forest->periods.items) + 1 : 0; i < end;) {
-        const struct period *below = &forest->periods.items[i];
+    size_t end = period ? period->end : tree->periods.count;
+    for (size_t i = period ? (size_t)(period - tree->periods.items) + 1 : 0; i < end;) {
+        const struct period *below = &tree->periods.items[i];
         if (below->is_summarized && period_overlaps(below, from, to) &&
             !vector_push(arena, blocks, below->block.outline))
             return false;
