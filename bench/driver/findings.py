@@ -6,7 +6,7 @@ from functools import partial
 
 from driver import day
 from driver.bench import Bench
-from driver.process import Argument, Failure, say, seconds_of
+from driver.process import Failure, say, seconds_of
 from driver.product import Server, Store
 from driver.report import Quantity, megabytes
 from driver.workload import stream
@@ -29,14 +29,15 @@ def _ask(bench: Bench, store: Store) -> None:
     report.measure("its CPU time", Quantity(outcome.cpu_seconds, "s"))
     report.measure("its peak memory", megabytes(outcome.peak_megabytes), 512)
     with Server(store, "--findings-interval", 0) as server:
+        ask = partial(server.answer, "findings", {"to": store.seconds.stop})
         for name in ("through the API, first after a start", "the same again"):
-            seconds = seconds_of(partial(server.answer, "findings", {"to": store.seconds.stop}))
+            seconds = seconds_of(ask)
             report.measure(name, Quantity(seconds, "s"), 2)
 
 
 def _watch(bench: Bench, server: Server, end: int) -> list[Refresh]:
     """Goes on with the fleet from where it ended, at its own pace."""
-    fleet: list[Argument] = [*day.FLEET, "--deploy-every", bench.size.day_seconds // day.DEPLOYS]
+    fleet = day.deploying_fleet(bench)
     refreshes: list[Refresh] = []
     while len(refreshes) < REFRESHES:
         due, end = time.monotonic() + STEP_SECONDS, end + STEP_SECONDS

@@ -6,6 +6,7 @@ import os
 import shutil
 import sqlite3
 import time
+from collections.abc import Mapping
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
@@ -101,7 +102,7 @@ class Server(Daemon):
                 return str(words[1])
         raise self.failure("profstore did not start")
 
-    def get(self, path: str, parameters: dict[str, object] | None = None) -> bytes:
+    def get(self, path: str, parameters: Mapping[str, object] | None = None) -> bytes:
         """A whole request, from connecting to the last byte."""
         url = f"{path}?{urlencode(parameters)}" if parameters else path
         with closing(http.client.HTTPConnection(self.http)) as connection:
@@ -112,12 +113,12 @@ class Server(Daemon):
             raise Failure(f"GET {url}: {response.status} {body[:500]!r}")
         return body
 
-    def answer(self, report: str, parameters: dict[str, object]) -> None:
+    def answer(self, report: str, parameters: Mapping[str, object]) -> None:
         """Asks for a report that must not be empty."""
         if b'"empty":false' not in self.get(f"/api/v1/{report}", parameters):
             raise Failure(f"{report} {parameters} found nothing")
 
-    def cpu_seconds_of(self, report: str, parameters: dict[str, object]) -> float:
+    def cpu_seconds_of(self, report: str, parameters: Mapping[str, object]) -> float:
         began = self.cpu_seconds()
         self.answer(report, parameters)
         return self.cpu_seconds() - began
