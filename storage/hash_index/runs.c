@@ -12,6 +12,7 @@
 #define FILTER_BITS_AN_ENTRY 12
 #define LEAST_FILTER_BITS_AN_ENTRY 4
 #define STORED_TAG_BITS 4
+#define FILTER_TIME_AT_LOAD (700 * MILLISECOND)
 
 static uint64_t bucket_of(const struct run *run, uint64_t key)
 {
@@ -264,8 +265,15 @@ bool runs_are_stale(const struct runs *runs)
     return false;
 }
 
-static struct error *fill_some_of_filter(struct runs *runs, struct run *run)
+/* The newest runs come first. They are the smallest, and so spare the most reads for their time. */
+static struct error *fill_some_of_a_filter(struct runs *runs, bool *worked)
 {
+    size_t count = runs->list.count;
+    while (count && !runs->list.items[count - 1].unfiltered_buckets)
+        count--;
+    if (!(*worked = count))
+        return NULL;
+    struct run *run = &runs->list.items[count - 1];
     SCOPED(arena_deinit) struct arena arena = {0};
     slot_vector slots = {0};
     uint64_t end = run->unfiltered_buckets;
@@ -297,7 +305,11 @@ struct error *runs_load(struct runs *runs, uint64_t locations_end)
         give_filter(runs, run, run->entries);
         run->unfiltered_buckets = run->filter ? (uint64_t)1 << run->bits : 0;
     }
-    return rows_finish(&rows);
+    struct error *err = rows_finish(&rows);
+    int64_t deadline = clock_monotonic() + FILTER_TIME_AT_LOAD;
+    for (bool worked = true; !err && worked && clock_monotonic() < deadline;)
+        err = fill_some_of_a_filter(runs, &worked);
+    return err;
 }
 
 /* Every new entry costs a read in each run without a filter, so those are kept few. */
@@ -408,13 +420,9 @@ static struct error *move_slice(struct runs *runs,
 struct error *runs_step(struct runs *runs, struct error *(*drop_dead)(void *, slot_vector *),
                         void *context, bool *worked)
 {
-    /* The newest are the smallest, and so spare the most reads for their time. */
-    for (size_t i = runs->list.count; i--;) {
-        if (runs->list.items[i].unfiltered_buckets) {
-            *worked = true;
-            return fill_some_of_filter(runs, &runs->list.items[i]);
-        }
-    }
+    struct error *err = fill_some_of_a_filter(runs, worked);
+    if (err || *worked)
+        return err;
     if (!runs->merge.output) {
         if (!vector_reserve(&runs->arena, &runs->list, 1))
             return error_no_memory();
@@ -428,7 +436,7 @@ struct error *runs_step(struct runs *runs, struct error *(*drop_dead)(void *, sl
     uint64_t *entries = arena_array(&arena, runs->list.count, sizeof(*entries));
     if (!entries)
         return error_no_memory();
-    struct error *err = database_begin(runs->db);
+    err = database_begin(runs->db);
     if ((err = database_end(runs->db,
                             err ? err : move_slice(runs, drop_dead, context, &arena, entries))))
         return err;

@@ -36,7 +36,7 @@ struct runs {
     } merge;
 };
 
-/* Leaves the filters to runs_step, so that its time does not grow with the runs. */
+/* Fills the filters for a bounded time, and leaves the rest to runs_step. */
 MUST_CHECK struct error *runs_load(struct runs *runs, uint64_t locations_end);
 void runs_deinit(struct runs *runs);
 uint64_t runs_entries(const struct runs *runs);
