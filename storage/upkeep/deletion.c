@@ -6,7 +6,7 @@
 #include "storage/write/dumps.h"
 
 #define PROFILES_A_STEP 2000
-#define STEP_TIME (100 * MILLISECOND)
+#define STEP_TIME (25 * MILLISECOND)
 /* The baselines of deleted dumps may take as much as this many steps write. */
 #define BASELINE_STEPS 2
 

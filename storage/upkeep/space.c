@@ -12,7 +12,7 @@
 /* The WAL starts over only when no reader is using it, which overlapping readers never allow. So
  * past the second size the writer waits for them a little, and past the third it pauses. */
 #define CHECKPOINT_SIZE (8 * MIB)
-#define WAIT_SIZE (32 * MIB)
+#define WAIT_SIZE (64 * MIB)
 #define PAUSE_SIZE (256 * MIB)
 #define WAIT_TIME (600 * MILLISECOND)
 /* Waiting or pausing does not help against a reader that never ends. */
