@@ -93,6 +93,7 @@ struct call {
     struct clickhouse *client;
     struct buffer url, reply;
     struct http_call http;
+    bool is_repeat;
 };
 
 static struct error *proceed_with_call(void *context, uint64_t sent, uint64_t to_send)
@@ -155,6 +156,13 @@ static struct error *perform(struct call *call)
     if (reply.network_failure) {
         error_destroy(err);
         return error_new(ERROR_UNAVAILABLE, "cannot reach ClickHouse: %s", reply.network_failure);
+    }
+    /* A bare 400 is from its HTTP layer, so nothing ran. Version 18.16 now and then gives one on a
+     * connection that was used before. */
+    if (!err && reply.status == 400 && !reply.refusal.size && !call->is_repeat) {
+        call->is_repeat = true;
+        clickhouse_close(client);
+        return perform(call);
     }
     return err || reply.status == 200 ? err : refusal(reply.status, reply.refusal);
 }
