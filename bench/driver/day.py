@@ -23,6 +23,15 @@ def await_summaries(server: Server) -> None:
         time.sleep(1)
 
 
+def await_idle(server: Server, pause: float = 2, idle_cpu_seconds: float = 0.05) -> None:
+    """Merges and collection go on for a while after the last samples are summarized."""
+    await_summaries(server)
+    spent = -1.0
+    while server.cpu_seconds() - spent > idle_cpu_seconds:
+        spent = server.cpu_seconds()
+        time.sleep(pause)
+
+
 def deploying_fleet(bench: Bench) -> list[Argument]:
     return [*FLEET, "--deploy-every", bench.size.day_seconds // DEPLOYS]
 

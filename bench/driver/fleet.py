@@ -90,11 +90,7 @@ def _await_shipping(server: Server) -> None:
 
 def _await_summaries(server: Server) -> None:
     """Merged ones too, which are no backlog: the node is idle once they are built."""
-    day.await_summaries(server)
-    spent = -1.0
-    while server.cpu_seconds() - spent > 0.1:
-        spent = server.cpu_seconds()
-        time.sleep(10)
+    day.await_idle(server, pause=10, idle_cpu_seconds=0.1)
     if server.metric("profstore_clickhouse_summary_failures_total"):
         raise server.failure("summarizing failed")
 

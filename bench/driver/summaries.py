@@ -31,15 +31,6 @@ def _ask(server: Server, report: str, options: dict[str, object]) -> Answer:
     return dict(json.loads(server.get(f"/api/v1/{report}", options)))
 
 
-def _settle(server: Server) -> None:
-    """Merges and collection go on for a while after the last samples are summarized."""
-    day.await_summaries(server)
-    spent = -1.0
-    while server.cpu_seconds() - spent > 0.05:
-        spent = server.cpu_seconds()
-        time.sleep(2)
-
-
 def _some_range(rng: random.Random, seconds: range, length: int) -> dict[str, object]:
     start = rng.choice(seconds[: max(len(seconds) - length, 1)])
     return {"from": start, "to": start + length}
@@ -154,7 +145,7 @@ def _compare(bench: Bench, store: Store) -> None:
 
 def _measure(bench: Bench, name: str, store: Store) -> None:
     with Server(store) as server:
-        _settle(server)
+        day.await_idle(server)
     bench.report.heading(f"Estimates on {name}: {store.count_samples():,} samples")
     used = store.rows("SELECT total(bytes) FROM _summary_blocks")[0][0]
     bench.report.measure(
@@ -169,15 +160,15 @@ def _old_history(bench: Bench) -> None:
     end = (int(time.time()) - LONG_AGO) // 86400 * 86400
     with Server(store) as server:
         stream(server, [*day.FLEET, "--deploy-every", 21600, "--seconds", seconds, "--end", end])
-        _settle(server)
+        day.await_idle(server)
     before = store.disk_bytes()
     with Server(store, "--history", "365d", "--retention", "1s") as server:
         while _ask(server, "status", {})["profiles"]:
             time.sleep(1)
-        _settle(server)
+        day.await_idle(server)
         # Space that is collected this seldom comes back at once after a deletion.
         store.run("delete", "--to", 1)
-        _settle(server)
+        day.await_idle(server)
     share = Quantity(100 * store.disk_bytes() / before, "%")
     bench.report.measure(
         "history of 40 days ago, with its dictionary, of its samples' disk", share, 1
@@ -197,13 +188,13 @@ def _latency(bench: Bench) -> None:
     live.encoded("gzip")
     with Server(store) as server:
         filled = first.send(server)
-        _settle(server)
+        day.await_idle(server)
     rate = filled.requests / filled.seconds / 2
     limits = ["--history", "365d", "--retention", f"{int(filled.seconds * 1600)}ms"]
     with Server(store, *limits) as server:
         with repeating(lambda _: server.answer("tree", {"estimate": "true"}), 1):
             sent = live.send(server, "--rate", rate, "--in-flight", 64)
-        _settle(server)
+        day.await_idle(server)
         if not _ask(server, "status", {})["history_bytes"]:
             raise Failure("nothing went to history")
     name = f"99% of acknowledgements at half the top rate ({rate:.0f}/s), with history and queries"
@@ -230,6 +221,6 @@ def billion(bench: Bench) -> None:
             fleet: list[Argument] = ["--senders", hosts, "--services", 10, "--deploy-every", 21600]
             with Server(draft) as server:
                 stream(server, [*fleet, "--seconds", seconds])
-                _settle(server)
+                day.await_idle(server)
             draft.folder.rename(folder)
         _measure(bench, name, Store(folder))
