@@ -51,6 +51,7 @@ void fleet_add_ebpf_profile(struct request *request, struct build build, struct 
 {
     static const char *const threads[] = {"worker-0", "worker-1", "worker-2", "worker-3"};
     uint64_t period = profile.period ? profile.period : EBPF_PERIOD;
+    uint32_t known_labels[ARRAY_SIZE(threads)][2][MAX_LABELS] = {0};
     while (events--) {
         struct stack stack;
         stack.depth = 0;
@@ -58,7 +59,7 @@ void fleet_add_ebpf_profile(struct request *request, struct build build, struct 
         if (!on_cpu)
             program_walk(build.program, build.program->blocked, random, &stack);
         uint64_t thread = random_below(random, ARRAY_SIZE(threads));
-        uint64_t cpu = (pid / 50 + thread + random_below(random, 2)) % 16;
+        uint64_t next_cpu = random_below(random, 2), cpu = (pid / 50 + thread + next_cpu) % 16;
         const struct attribute labels[MAX_LABELS] = {
             {"thread.name", .string = threads[thread]},
             {"thread.id", .number = pid + thread},
@@ -68,8 +69,10 @@ void fleet_add_ebpf_profile(struct request *request, struct build build, struct 
         event.time = profile.time + random_below(random, profile.duration);
         event.value = on_cpu ? 0 : MILLISECOND + random_below(random, 80 * MILLISECOND);
         event.value *= period / EBPF_PERIOD;
+        uint32_t *known = known_labels[thread][next_cpu];
         for (size_t i = 0; i < MAX_LABELS; i++)
-            event.labels[i] = request_attribute(request, labels[i]);
+            event.labels[i] = known[i] =
+                known[i] ? known[i] : request_attribute(request, labels[i]);
         request_add_event(request, event);
     }
     profile.scope = "go.opentelemetry.io/ebpf-profiler";

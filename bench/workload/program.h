@@ -17,6 +17,7 @@ enum origin {
     ORIGIN_LIBRARY,
     ORIGIN_NATIVE,
     ORIGIN_KERNEL,
+    ORIGIN_COUNT,
 };
 
 struct function {

@@ -11,6 +11,14 @@
 #define FUNCTION_BYTES 1024
 #define LAMBDA_SHARE 32 /* one in so many of a Java service's functions has a generated name */
 
+/* Where a build's entries are in the request's dictionary, which spares hashing for each frame.
+ * 0 is not there yet. */
+struct build_indices {
+    uint32_t *frame_types, *mappings; /* by origin */
+    uint32_t *functions;              /* by number */
+    uint32_t *locations;              /* by site */
+};
+
 /* Finds the entry with this key. True if it is new, and the caller has to append it. */
 static bool is_new(struct request *request, enum table table, uint64_t key, uint32_t *index)
 {
@@ -148,7 +156,8 @@ static uint32_t function_index(struct request *request, struct build build, uint
     return index;
 }
 
-static void put_location(struct request *request, struct build build, uint32_t site)
+static uint32_t put_location(struct request *request, struct build build,
+                             struct build_indices known, uint32_t site)
 {
     const struct language *language = build.program->plan.language;
     uint32_t number = build.program->sites.items[site].function;
@@ -158,36 +167,60 @@ static void put_location(struct request *request, struct build build, uint32_t s
     const char *type = function->origin == ORIGIN_KERNEL   ? "kernel"
                        : function->origin == ORIGIN_NATIVE ? "native"
                                                            : language->frame_type;
-    uint32_t attribute =
-        request_attribute(request, (struct attribute){"profile.frame.type", .string = type});
+    uint32_t *attribute = &known.frame_types[function->origin];
+    if (!*attribute)
+        *attribute =
+            request_attribute(request, (struct attribute){"profile.frame.type", .string = type});
 
     struct buffer *out = &request->tables[TABLE_LOCATION];
     size_t entry = wire_begin(out, TABLE_LOCATION);
     if (language->compiled || function->origin >= ORIGIN_NATIVE) {
-        wire_number(out, 1, mapping_index(request, build, function->origin));
+        if (!known.mappings[function->origin])
+            known.mappings[function->origin] = mapping_index(request, build, function->origin);
+        wire_number(out, 1, known.mappings[function->origin]);
         wire_number(out, 2, CODE_START + (number + shift) * FUNCTION_BYTES + place * 23);
     }
     if (function->name) {
         size_t line = wire_begin(out, 3);
-        wire_number(out, 1, function_index(request, build, number));
+        if (!known.functions[number])
+            known.functions[number] = function_index(request, build, number);
+        wire_number(out, 1, known.functions[number]);
         wire_number(out, 2, function->file ? function->line + shift + place * 3 : 0);
         wire_end(out, line);
     }
-    put_packed(out, 4, &attribute, 1);
+    put_packed(out, 4, attribute, 1);
     wire_end(out, entry);
+    return request->counts[TABLE_LOCATION]++;
+}
+
+static struct build_indices indices_of(struct request *request, struct build build)
+{
+    const struct program *program = build.program;
+    u32_vector *all = &request->build_indices;
+    size_t functions = 2 * ORIGIN_COUNT, locations = functions + program->functions.count;
+    uint32_t *start =
+        map_slot(request->arena, &request->indices, map_key(build_key(build), TABLE_LOCATION));
+    need_memory(start);
+    if (*start == MAP_ABSENT) {
+        *start = (uint32_t)all->count;
+        need_memory(vector_extend(request->arena, all, *start + locations + program->sites.count));
+    }
+    uint32_t *own = all->items + *start;
+    return (struct build_indices){own, own + ORIGIN_COUNT, own + functions, own + locations};
 }
 
 uint32_t request_stack(struct request *request, struct build build, const struct stack *stack)
 {
-    uint64_t key = build_key(build);
+    struct build_indices known = indices_of(request, build);
     uint32_t locations[MAX_DEPTH];
     for (uint32_t i = 0; i < stack->depth; i++) {
         uint32_t site = stack->sites[stack->depth - 1 - i];
-        if (is_new(request, TABLE_LOCATION, key + site, &locations[i]))
-            put_location(request, build, site);
+        if (!known.locations[site])
+            known.locations[site] = put_location(request, build, known, site);
+        locations[i] = known.locations[site];
     }
     uint32_t index;
-    key = hash_bytes(locations, stack->depth * sizeof(*locations), 0).low;
+    uint64_t key = hash_bytes(locations, stack->depth * sizeof(*locations), 0).low;
     if (is_new(request, TABLE_STACK, key, &index)) {
         struct buffer *out = &request->tables[TABLE_STACK];
         size_t entry = wire_begin(out, TABLE_STACK);
@@ -317,7 +350,7 @@ void request_begin(struct request *request)
     /* The map keeps its size: the next request will need as much. */
     if (request->indices.count)
         memset(request->indices.entries, 0, request->indices.capacity * sizeof(struct map_entry));
-    request->indices.count = 0;
+    request->indices.count = request->build_indices.count = 0;
     request->out.size = 0;
     for (enum table table = TABLE_MAPPING; table < TABLE_END; table++) {
         request->tables[table].size = 0;

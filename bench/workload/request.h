@@ -52,6 +52,7 @@ enum table {
 struct request {
     struct arena *arena;
     struct map indices;
+    u32_vector build_indices; /* the arrays of a `struct build_indices` for each build */
     struct buffer tables[TABLE_END];
     uint32_t counts[TABLE_END];
     struct buffer out;
