@@ -52,7 +52,6 @@ static inline uint64_t stack_key(uint64_t id)
 #define PROFILE_DURATION "toInt64(least(duration, 4000000000000000000))"
 /* What a dump that shares its start has of its duration in common with the one before. */
 #define TIME_BEFORE_PREVIOUS "if(empty(event_sent), 0, greatest(previous - time, 0))"
-#define PROFILE_ID "if(sent_id = '', substring(fingerprint, 1, 16), sent_id)"
 
 /* The event columns that a statement reads. They then hold one event, not an array. */
 enum event_column {

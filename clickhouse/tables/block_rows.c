@@ -35,13 +35,13 @@ struct error *block_row_read(struct text data, struct fleet_block *block)
     struct summary_block *outline = &block->outline;
     block->signature = get_u64(&fields);
     uint64_t level = get_u64(&fields);
-    outline->level = (enum summary_level)MIN(level, LEVEL_DAY);
+    outline->level = (enum summary_level)MIN(level, LEVEL_COUNT - 1);
     outline->has_children = get_u64(&fields);
     outline->earliest = get_i64(&fields);
     outline->latest = get_i64(&fields);
     outline->arrival = get_i64(&fields);
     outline->events = get_u64(&fields);
-    return fields.is_cut || level > LEVEL_DAY ? summary_damaged() : NULL;
+    return fields.is_cut || level >= LEVEL_COUNT ? summary_damaged() : NULL;
 }
 
 static void put_summary(struct buffer *rows, const struct fleet_block *block, size_t number,

@@ -6,7 +6,8 @@
 
 #include <inttypes.h>
 
-static const enum summary_level levels[] = {LEVEL_CHUNK, LEVEL_HOUR, LEVEL_SIX_HOURS, LEVEL_DAY};
+static const enum summary_level levels[] = {LEVEL_CHUNK, LEVEL_HOUR,      LEVEL_SIX_HOURS,
+                                            LEVEL_DAY,   LEVEL_FIVE_DAYS, LEVEL_MONTH};
 
 struct slot_range slots_of(int64_t from, int64_t to)
 {
@@ -23,6 +24,11 @@ bool slots_are_over(uint64_t day, uint64_t end_slot)
 uint64_t period_slots(enum summary_level level)
 {
     return level == LEVEL_CHUNK ? 1 : (uint64_t)(level_shapes[level].period / SLOT_TIME);
+}
+
+uint64_t period_days(enum summary_level level)
+{
+    return MAX(period_slots(level) / SLOTS_IN_DAY, 1);
 }
 
 bool period_overlaps(const struct period *period, int64_t from, int64_t to)
@@ -52,6 +58,14 @@ static void loading_deinit(struct loading *loading)
     arena_deinit(&loading->scratch);
 }
 
+/* The period of a level that has this slot of this day. */
+static struct period period_around(uint64_t day, uint64_t slot, enum summary_level level)
+{
+    uint64_t slots = period_slots(level), days = period_days(level);
+    return (struct period){
+        .day = day - day % days + days - 1, .first_slot = slot - slot % slots, .level = level};
+}
+
 /* Adds it and its ancestors if need be. NULL on failure. */
 static struct period *find_period(struct loading *loading, uint64_t day, uint64_t slot,
                                   enum summary_level level)
@@ -59,12 +73,10 @@ static struct period *find_period(struct loading *loading, uint64_t day, uint64_
     __auto_type periods = &loading->tree->periods;
     uint32_t *place = NULL;
     for (size_t i = ARRAY_SIZE(levels); i-- && levels[i] >= level;) {
-        struct period period = {.day = day,
-                                .first_slot = slot - slot % period_slots(levels[i]),
-                                .level = levels[i],
-                                .is_history = day < loading->horizon};
+        struct period period = period_around(day, slot, levels[i]);
+        period.is_history = period.day < loading->horizon;
         place = map_slot(&loading->scratch, &loading->places,
-                         map_key(fleet_part(day, period.first_slot), period.level));
+                         map_key(fleet_part(period.day, period.first_slot), period.level));
         if (!place || (*place == MAP_ABSENT && !vector_push(loading->arena, periods, period)))
             return NULL;
         if (*place == MAP_ABSENT)
@@ -127,10 +139,21 @@ static struct error *read_rows(struct loading *loading, struct row_reader rows)
     return NULL;
 }
 
+/* Orders the periods of a level. One of a higher level comes before all that are in it. */
+static uint64_t position_at(const struct period *period, enum summary_level level)
+{
+    struct period around = period_around(period->day, period->first_slot, level);
+    return period->level > level ? 0 : fleet_part(around.day, around.first_slot);
+}
+
 static int compare_periods(const void *first, const void *second)
 {
     const struct period *a = first, *b = second;
-    uint64_t ours = fleet_part(a->day, a->first_slot), theirs = fleet_part(b->day, b->first_slot);
+    uint64_t ours, theirs;
+    for (enum summary_level level = LEVEL_MONTH; level >= LEVEL_DAY; level--)
+        if ((ours = position_at(a, level)) != (theirs = position_at(b, level)))
+            return compare_u64(&ours, &theirs);
+    ours = fleet_part(a->day, a->first_slot), theirs = fleet_part(b->day, b->first_slot);
     return ours != theirs ? compare_u64(&ours, &theirs) : (int)b->level - (int)a->level;
 }
 
@@ -163,13 +186,17 @@ static bool resolve(struct loading *loading, uint32_t index)
         period->children += child->has_data;
         period->signature += child->has_data ? child->signature : 0;
         period->samples += child->samples;
-        are_covered &= child->is_covered || !child->has_data;
+        /* No block has both samples and history. */
+        are_covered &=
+            (child->is_covered && child->is_history == period->is_history) || !child->has_data;
+        period->has_history |= child->has_history;
     }
     const struct fleet_block *block = &period->block;
     if (period->is_history && block->outline.id && !block->outline.has_children) {
         period->children = 0;
         period->signature = block->signature;
-        period->has_data = period->is_summarized = period->is_covered = true;
+        period->has_data = period->has_history = true;
+        period->is_summarized = period->is_covered = true;
         return drop_descendants(loading, period);
     }
     if (period->has_data) {
@@ -182,7 +209,10 @@ static bool resolve(struct loading *loading, uint32_t index)
     period->is_summarized = period->has_data && are_covered && block->outline.id &&
                             block->signature == period->signature;
     period->is_covered = period->is_summarized || (are_covered && period->children == 1);
-    return true;
+    /* A block of several days that gets no successor would outlive the first of them. */
+    bool is_left_over = period->level > LEVEL_DAY && block->outline.id &&
+                        (period->children < 2 || period->has_history != period->is_history);
+    return !is_left_over || vector_push(loading->arena, &loading->tree->replaced, *block);
 }
 
 /* A block whose outline was written again is in the table twice for a while. */

@@ -1,7 +1,8 @@
 /* Which blocks of summaries stand for which of the fleet's profiles.
  *
  * The profiles that arrived on one day are cut into *periods* by their own time: slots, within
- * hours, six hours and days. A slot's *signature* changes with its rows (changes.h), and that of a
+ * hours, six hours and days. Periods of 5 and 30 days also join as many days of arrival, and belong
+ * to the last of those. A slot's *signature* changes with its rows (changes.h), and that of a
  * longer period is the sum of its children's. A block counts only while it has its period's
  * signature. So nothing is ever invalidated, and any number of nodes may build the same block.
  *
@@ -38,13 +39,14 @@ struct period {
     struct fleet_block block; /* its newest */
     bool is_history;
     bool has_data;
+    bool has_history;   /* some of that data is history */
     bool is_summarized; /* that block counts */
     bool is_covered;    /* it is summarized, or has one child, which is covered */
     bool can_merge;     /* it has several children, all covered */
 };
 
 struct period_tree {
-    VECTOR(struct period) periods; /* by day and time */
+    VECTOR(struct period) periods; /* each before its descendants; a day's own by time */
     fleet_block_vector replaced;   /* each with the version of the block that replaced it */
     struct slot_range slots;       /* it has these, and those of the day of slot 0 */
 };
@@ -57,6 +59,8 @@ MUST_CHECK struct error *period_tree_load(struct clickhouse *client, struct aren
 /* Whether the profiles of the slots before `end_slot` have had time to arrive on that day. */
 bool slots_are_over(uint64_t day, uint64_t end_slot);
 uint64_t period_slots(enum summary_level level);
+/* Of arrival. */
+uint64_t period_days(enum summary_level level);
 /* Whether it may have events in [from, to). */
 bool period_overlaps(const struct period *period, int64_t from, int64_t to);
 

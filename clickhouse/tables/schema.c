@@ -88,6 +88,20 @@ const char *fleet_table_name(enum fleet_table table)
     return tables[table].name;
 }
 
+static void append_names(struct buffer *sql, const char *columns)
+{
+    for (struct text rest = text_of(columns); rest.size;) {
+        struct text column = text_trim(text_cut(&rest, ',')), name = text_cut(&column, ' ');
+        buffer_printf(sql, ", %.*s", TEXT_ARGS(name));
+    }
+}
+
+void fleet_append_column_names(struct buffer *sql, enum fleet_table table)
+{
+    append_names(sql, tables[table].columns);
+    append_names(sql, tables[table].added);
+}
+
 struct error *fleet_random_id(uint64_t *id)
 {
     *id = 0;
@@ -205,13 +219,13 @@ static void append_block_settings(struct buffer *sql, enum fleet_table table)
                   tables[table].block_bytes, (size_t)MIB);
 }
 
-/* Bloom filters let ClickHouse pass over the rows that lack a trace or a span. */
+/* Bloom filters let ClickHouse pass over the rows that lack a trace, a span or an id. */
 static void append_indexes(struct buffer *sql, enum fleet_table table, const char *prefix)
 {
-    static const char *const columns[] = {"trace_ids", "span_ids"};
-    for (size_t i = 0; table == TABLE_OF_PROFILES && i < ARRAY_SIZE(columns); i++)
-        buffer_printf(sql, ", %s by_%s %s TYPE bloom_filter(0.01) GRANULARITY 1", prefix,
-                      columns[i], columns[i]);
+    static const char *const indexes[] = {"by_trace_ids trace_ids", "by_span_ids span_ids",
+                                          ("by_profile_id " PROFILE_ID)};
+    for (size_t i = 0; table == TABLE_OF_PROFILES && i < ARRAY_SIZE(indexes); i++)
+        buffer_printf(sql, ", %s %s TYPE bloom_filter(0.01) GRANULARITY 1", prefix, indexes[i]);
 }
 
 static struct error *create_table(struct clickhouse *client, struct arena *arena,

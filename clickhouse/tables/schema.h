@@ -22,12 +22,17 @@ enum fleet_table {
 };
 
 const char *fleet_table_name(enum fleet_table table);
+/* Those after `day` and `version`, each after a comma. */
+void fleet_append_column_names(struct buffer *sql, enum fleet_table table);
 
 /* Profiles are sorted by the slot of their time. Their events lie no more than one slot before it
  * or after it, or else they are in slot 0, which every query reads. */
 #define SLOT_TIME (5 * MINUTE)
 /* A stack is stored with each service and hour of slots that uses it. */
 #define SLOTS_IN_HOUR (HOUR / SLOT_TIME)
+
+/* Of a row of _profiles. An index serves just this expression. */
+#define PROFILE_ID "if(sent_id = '', substring(fingerprint, 1, 16), sent_id)"
 
 enum event_flag {
     EVENT_STARTS_SAMPLE = 1,

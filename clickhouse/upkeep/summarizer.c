@@ -4,6 +4,7 @@
 #include "clickhouse/source/connection.h"
 #include "clickhouse/source/source.h"
 #include "clickhouse/tables/changes.h"
+#include "clickhouse/upkeep/collection.h"
 #include "clickhouse/upkeep/history.h"
 #include "clickhouse/upkeep/retention.h"
 #include "clickhouse/upkeep/slot_block.h"
@@ -39,7 +40,9 @@ struct fleet_summarizer {
     struct engine *engine;
     bool has_names;
     struct waiting_periods waiting;
-    int64_t audited_until; /* the blocks of slots that were written by then are */
+    int64_t audited_until;             /* the blocks of slots that were written by then are */
+    uint8_t collected[UINT16_MAX + 1]; /* the stage that each day is known to have passed */
+    int64_t collect_at;
 };
 
 struct round {
@@ -101,6 +104,11 @@ static bool is_ours(const struct round *round, struct hash key)
 static bool is_our_period(const struct round *round, const struct period *period)
 {
     return is_ours(round, key_of(period->day, period->first_slot, period->level));
+}
+
+static bool is_our_day(const struct round *round, uint64_t day)
+{
+    return is_ours(round, key_of(day, 0, LEVEL_COUNT));
 }
 
 /* While ClickHouse deletes profiles, nothing may be made from them. */
@@ -246,18 +254,16 @@ static uint64_t first_day_needed(const struct round *round)
 /* The oldest day with samples becomes history once all its summaries are safe. */
 static struct error *move_horizon(const struct round *round)
 {
-    const struct period *period = round->tree->periods.items;
-    const struct period *end = period + round->tree->periods.count;
-    while (period < end && period->is_history)
-        period++;
-    if (!round->fleet->status.settings[SETTING_HISTORY] || period == end ||
-        period->day >= first_day_needed(round) ||
-        !is_ours(round, key_of(period->day, 0, LEVEL_COUNT)))
+    uint64_t day = UINT64_MAX;
+    vector_each (period, &round->tree->periods)
+        if (period->level == LEVEL_DAY && !period->is_history)
+            day = MIN(day, period->day);
+    if (!round->fleet->status.settings[SETTING_HISTORY] || day >= first_day_needed(round) ||
+        !is_our_day(round, day))
         return NULL;
-    uint64_t day = period->day;
     period_list slots = {0};
-    for (; period < end && period->day == day; period++) {
-        if (period->level != LEVEL_CHUNK || !period->has_data)
+    vector_each (period, &round->tree->periods) {
+        if (period->day != day || period->level != LEVEL_CHUNK || !period->has_data)
             continue;
         if (!period->is_summarized || !is_durable(round, &period->block))
             return NULL;
@@ -269,6 +275,7 @@ static struct error *move_horizon(const struct round *round)
     return are_settled ? fleet_make_history(&round->fleet->client, day, &slots) : err;
 }
 
+/* Days stay, so that history ends by dropping them. */
 static struct error *coarsen(const struct round *round)
 {
     struct error *err = NULL;
@@ -277,6 +284,7 @@ static struct error *coarsen(const struct round *round)
         struct fleet_block block = period->block;
         int64_t age = round->now - (int64_t)(period->day + 1) * DAY;
         if (!period->is_history || !period->is_summarized || !period->children ||
+            period->level > LEVEL_DAY ||
             age < (period->level == LEVEL_HOUR ? HISTORY_KEEPS_MINUTES : HISTORY_KEEPS_HOURS) ||
             !is_durable(round, &block) || !is_our_period(round, period))
             continue;
@@ -292,13 +300,38 @@ static struct error *sweep(const struct round *round)
     struct clickhouse *client = &round->fleet->client;
     u64_vector ids = {0};
     vector_each (block, &round->tree->replaced)
-        if (is_durable(round, block) && is_ours(round, key_of(block->day, 0, LEVEL_COUNT)) &&
+        if (is_durable(round, block) && is_our_day(round, block->day) &&
             !vector_push(&round->session->arena, &ids, block->outline.id))
             return session_error(round->session);
     bool is_erasing = false;
     struct error *err =
         ids.count ? fleet_is_erasing(client, TABLE_OF_SUMMARIES, &is_erasing) : NULL;
     return err || is_erasing ? err : fleet_erase_rows(client, TABLE_OF_SUMMARIES, "block", &ids);
+}
+
+/* Works on one day at a time. */
+static struct error *collect(const struct round *round)
+{
+    struct fleet_summarizer *summarizer = round->summarizer;
+    if (round->now < summarizer->collect_at)
+        return NULL;
+    struct error *err = NULL;
+    bool is_done = true;
+    for (size_t i = 0; is_done && i < round->tree->periods.count; i++) {
+        const struct period *period = &round->tree->periods.items[i];
+        uint8_t *collected = &summarizer->collected[period->day];
+        if (period->level != LEVEL_DAY || !period->has_history ||
+            *collected == STAGE_OF_COARSE_BLOCKS || !is_our_day(round, period->day))
+            continue;
+        enum collection_stage stage = collection_stage_of(round->tree, period->day);
+        if (stage <= *collected)
+            continue;
+        err = fleet_collect_day(&round->fleet->summaries, round->session->query, period->day,
+                                summarizer->sync_time, &is_done);
+        *collected = is_done ? (uint8_t)stage : *collected;
+    }
+    summarizer->collect_at = err ? clock_unix() + REST_AFTER_FAILURE : 0;
+    return error_wrap(err, "collecting the dictionary of history");
 }
 
 static struct error *do_round(struct fleet_summarizer *summarizer,
@@ -322,9 +355,10 @@ static struct error *do_round(struct fleet_summarizer *summarizer,
         return err;
     if (period)
         return summarize(&round, period);
-    if ((err = audit(&round)) || (err = move_horizon(&round)) || (err = coarsen(&round)))
+    if ((err = audit(&round)) || (err = move_horizon(&round)) || (err = coarsen(&round)) ||
+        (err = sweep(&round)))
         return err;
-    return sweep(&round);
+    return collect(&round);
 }
 
 struct error *fleet_summarizer_step(struct fleet_summarizer *summarizer,

@@ -15,9 +15,10 @@ def shipping(node):
     return node.get("/api/v1/status").json()["clickhouse"]
 
 
-def set_arrival(db, arrival):
+def set_arrival(db, arrival=None):
+    """By default, each profile arrived at its own time."""
     with closing(sqlite3.connect(db.path, isolation_level=None)) as connection:
-        connection.execute("UPDATE _windows SET arrival = ?", [arrival])
+        connection.execute("UPDATE _windows SET arrival = coalesce(?, time)", [arrival])
 
 
 class Fleet:

@@ -196,6 +196,61 @@ def test_history_gets_coarser_and_ends(make_fleet):
     assert Store(node).ask("top")["empty"] and not status(node)["unsummarized_samples"]
 
 
+def merged_days(fleet):
+    """The levels of the blocks above a day: 5 for five days, and 6 for thirty."""
+    level = "reinterpretAsUInt8(substring(data, 9, 1))"
+    query = f"SELECT any({level}) FROM _summaries WHERE kind = 0 AND {level} > 4 GROUP BY block"
+    return sorted(level for (level,) in fleet.rows(query))
+
+
+def test_days_are_merged_but_never_outlive_one_of_theirs(make_fleet):
+    fleet, today = make_fleet("single"), time.time_ns() // DAY
+    first = (today - 70) // 30 * 30
+    everything = []
+    for day in (0, 2, 6, 30):
+        profiles = shop((first + day) * DAY + HOUR, minutes=(0,))
+        set_arrival(fleet.db(0).load(profiles))
+        everything += profiles
+
+    def check(levels, kept, *options):
+        with fleet.node(0, *QUICK_SYNC, *options) as node:
+            fleet.settle(node)
+            wait_until(lambda: merged_days(fleet) == levels, f"merges at the levels {levels}")
+            store = Store(node)
+            assert store.top() == store.top(**ALWAYS) == truth(kept)
+            assert store.top(start=(first + 1) * DAY, **ALWAYS) == truth(everything[3:])
+            return store.ask("top")["history"]
+
+    def after(day):
+        return f"{(time.time_ns() - (day + 1) * DAY - HOUR) // SECOND}s"
+
+    assert not check([5, 6], everything)
+    assert check([], everything, "--history", "365d", "--clickhouse-retention", after(first))
+    assert check([5, 6], everything, *KEEP_HISTORY)
+    assert check([6], everything[3:], "--history", after(first))
+
+
+@pytest.mark.parametrize("kind", ["cluster", "current"])
+def test_history_keeps_only_the_entries_that_it_uses(make_fleet, kind):
+    fleet = make_fleet(kind)
+    samples = [
+        Sample(f"main;f{n % 3};g{n}", [1], attributes={"request.id": f"r{n}", "route": n % 2})
+        for n in range(6000)
+    ]
+    arrived(fleet, 0, [Profile(samples, {"service.name": "api", "host.name": "a"})], days_ago=10)
+    with fleet.node(0, *KEEP_HISTORY) as node:
+        only_history(fleet, node)
+        for table in ("_sets", "_locations"):
+            count = f"SELECT uniqExact(id) FROM {table}"
+            wait_until(lambda count=count: fleet.rows(count)[0][0] < 1000, "the collection")
+
+    store = Store(fleet.node(1))
+    assert store.groups("host.name") == {"a": 6000 * TICK}
+    assert store.groups("route") == pytest.approx({"0": 3000 * TICK, "1": 3000 * TICK}, rel=0.2)
+    folded = store.folded()
+    assert len(folded) > 300 and folded.keys() <= {f"main;f{n % 3};g{n}" for n in range(6000)}
+
+
 def test_without_history_summaries_go_with_their_samples(make_fleet):
     fleet = make_fleet("single")
     arrived(fleet, 0, shop(), days_ago=10)
