@@ -47,6 +47,7 @@ COMPARISONS = [
     small.small,
     scale.scale,
     selection.selection,
+    selection.fleet_selection,
     soak.soak,
     soak.overload,
 ]
@@ -58,7 +59,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="scripts/bench",
         description=__doc__,
-        epilog="sections:\n" + "\n".join(f"  {n:12}{s.__doc__}" for n, s in SECTIONS.items()),
+        epilog="sections:\n" + "\n".join(f"  {n:17}{s.__doc__}" for n, s in SECTIONS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument(

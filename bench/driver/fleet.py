@@ -71,7 +71,7 @@ class Port(Daemon):
 
 
 @contextmanager
-def _node(store: Store, folder: Path) -> Iterator[tuple[Server, Port]]:
+def node(store: Store, folder: Path) -> Iterator[tuple[Server, Port]]:
     """It refreshes no findings, since the stand-in answers one statement at a time."""
     with Port(folder) as port:
         options = ["--clickhouse", f"http://{port.http}", "--clickhouse-sync-time", "1s"]
@@ -80,16 +80,13 @@ def _node(store: Store, folder: Path) -> Iterator[tuple[Server, Port]]:
         port.kill()
 
 
-def _await_shipping(server: Server) -> None:
+def await_caught_up(server: Server) -> None:
+    """Merged summaries are no backlog, but the node is idle only once they are built."""
     time.sleep(1)  # for it to find its backlog
     while (shipping := json.loads(server.get("/api/v1/status"))["clickhouse"])["lag_seconds"]:
         if shipping["failure"]:
             raise server.failure("shipping failed")
         time.sleep(0.2)
-
-
-def _await_summaries(server: Server) -> None:
-    """Merged ones too, which are no backlog: the node is idle once they are built."""
     day.await_idle(server, pause=10, idle_cpu_seconds=0.1)
     if server.metric("profstore_clickhouse_summary_failures_total"):
         raise server.failure("summarizing failed")
@@ -97,8 +94,7 @@ def _await_summaries(server: Server) -> None:
 
 def _fill(report: Report, server: Server, port: Port, samples: int) -> None:
     began = server.cpu_seconds(), port.cpu_seconds()
-    _await_shipping(server)
-    _await_summaries(server)
+    await_caught_up(server)
     if server.metric("profstore_clickhouse_samples_total") < samples:
         return  # the tables were kept
     for name, daemon, before in zip(("node", "ClickHouse"), (server, port), began, strict=True):
@@ -153,7 +149,7 @@ def fleet(bench: Bench) -> None:
     store = bench.store(workload).copy(bench.scratch() / "node")
     samples = store.count_samples()
     report.heading(f"A fleet's tables with `{workload.name}`: {samples:,} samples")
-    with _node(store, bench.scratch()) as (server, port):
+    with node(store, bench.scratch()) as (server, port):
         _fill(report, server, port, samples)
         port.merge()
         _weigh(report, port, samples)
@@ -197,7 +193,7 @@ def fleet_day(bench: Bench) -> None:
     store = Store(folder)
     samples = store.count_samples()
     report.heading(f"A fleet's tables with `day`: {samples:,} samples")
-    with _node(store, folder / "clickhouse") as (server, port):
+    with node(store, folder / "clickhouse") as (server, port):
         say("Shipping and summarizing, unless that is done")
         _fill(report, server, port, samples)
         _weigh(report, port, samples)

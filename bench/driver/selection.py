@@ -1,17 +1,18 @@
 """A query's cost follows what it selects: each is timed in two stores ten times apart in size.
 
-Times are the server's CPU time, with default settings.
+Times are the server's CPU time, and in a fleet also ClickHouse's, with default settings.
 """
 
 import itertools
 import statistics
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
-from driver import untidy
+from driver import fleet, untidy
 from driver.bench import Bench
-from driver.process import Failure
+from driver.process import Daemon, Failure
 from driver.product import Server, Store
 from driver.report import megabytes, milliseconds
 from driver.untidy import MINUTE, NOON, SECOND
@@ -59,6 +60,10 @@ OF_REQUEST_IDS = {
     "timeline by request": Question("timeline", {"by": "request.id"}, LINEAR, repeats=1),
     "diff by request": Question("diff", {"by": "request.id", **EARLIER}, LINEAR, repeats=1),
 }
+OF_IDS = {
+    "top of one trace": Question("top", {"trace": f"{77:032x}"}),
+    "top of one profile": Question("top", {"profile": f"{77:032x}"}),
+}
 
 
 def _workload(bench: Bench, requests: Iterable[bytes]) -> Workload:
@@ -74,24 +79,42 @@ def _await_rest(server: Server) -> None:
             return
 
 
-def _cost(server: Server, question: Question) -> float:
+# Each gives a server at rest, and all the processes that work on its answers.
+Serving = Callable[[Store], AbstractContextManager[tuple[Server, Sequence[Daemon]]]]
+
+
+@contextmanager
+def _alone(store: Store) -> Iterator[tuple[Server, Sequence[Daemon]]]:
+    with Server(store) as server:
+        _await_rest(server)
+        yield server, [server]
+
+
+@contextmanager
+def _in_fleet(store: Store) -> Iterator[tuple[Server, Sequence[Daemon]]]:
+    with fleet.node(store, store.folder / "clickhouse") as (server, port):
+        fleet.await_caught_up(server)
+        port.merge()
+        yield server, [server, port]
+
+
+def _cost(server: Server, workers: Sequence[Daemon], question: Question) -> float:
     def once() -> float:
-        before = server.cpu_seconds()
+        before = sum(worker.cpu_seconds() for worker in workers)
         server.answer(question.report, dict(question.options))
-        return server.cpu_seconds() - before
+        return sum(worker.cpu_seconds() for worker in workers) - before
 
     repeats = question.repeats or (15 if question.limit == FLAT else 3)
     return statistics.median(once() for _ in range(repeats))
 
 
 def _costs(
-    bench: Bench, requests: Iterable[bytes], questions: Mapping[str, Question]
+    bench: Bench, requests: Iterable[bytes], questions: Mapping[str, Question], serving: Serving
 ) -> tuple[dict[str, float], float]:
     """Of each question, and the server's peak memory."""
     store = bench.fill(_workload(bench, requests))
-    with Server(store) as server:
-        _await_rest(server)
-        costs = {name: _cost(server, question) for name, question in questions.items()}
+    with serving(store) as (server, workers):
+        costs = {name: _cost(server, workers, question) for name, question in questions.items()}
         peak = server.peak_megabytes()
     store.remove()
     return costs, peak
@@ -103,9 +126,10 @@ def _compare(
     requests: Iterable[bytes],
     other: str,
     others: Iterable[bytes],
+    serving: Serving = _alone,
 ) -> None:
-    beside, _ = _costs(bench, others, questions)
-    costs, peak = _costs(bench, requests, questions)
+    beside, _ = _costs(bench, others, questions, serving)
+    costs, peak = _costs(bench, requests, questions, serving)
     for name, question in questions.items():
         ours, theirs = milliseconds(costs[name]), milliseconds(beside[name])
         bench.report.compare(name, ours, other, theirs, question.limit)
@@ -176,3 +200,20 @@ def selection(bench: Bench) -> None:
     ours, beside = (_among_profiles(bench, n) for n in (profiles, profiles // 10))
     for name, cost in ours.items():
         report.compare(name, milliseconds(cost), "a tenth", milliseconds(beside[name]), FLAT)
+
+
+def fleet_selection(bench: Bench) -> None:
+    """The same from ClickHouse, with a quarter as much"""
+    report, count = bench.report, bench.size.processes // 4
+    report.heading(f"A fleet with {count:,} short-lived processes")
+    fewer = untidy.processes(count // 10)
+    _compare(bench, OF_PROCESSES, untidy.processes(count), "a tenth", fewer, _in_fleet)
+
+    samples = 5 * count
+    report.heading(f"A fleet with a request id on each of {samples:,} samples")
+    fewer = untidy.request_ids(samples // 10)
+    _compare(bench, OF_REQUEST_IDS, untidy.request_ids(samples), "a tenth", fewer, _in_fleet)
+
+    report.heading(f"A fleet with {count:,} profiles")
+    fewer = untidy.old_profiles(count // 10)
+    _compare(bench, OF_IDS, untidy.old_profiles(count), "a tenth", fewer, _in_fleet)

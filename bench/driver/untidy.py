@@ -77,12 +77,15 @@ class Request:
         samples: bytes,
         time: int,
         sample_type: tuple[str, str] = ("samples", "count"),
+        profile_id: int = 0,
     ) -> "Request":
         if sample_type not in self._headers:
             period = _field(5, self._type("cpu", "nanoseconds")) + _field(6, TICK)
             header = _field(1, self._type(*sample_type)) + _field(4, 10 * SECOND) + period
             self._headers[sample_type] = header
         profile = self._headers[sample_type] + samples + b"\x19" + struct.pack("<Q", time)
+        if profile_id:
+            profile += _field(7, profile_id.to_bytes(16))
         pairs = b"".join(
             _field(1, _field(1, key) + _field(2, _any_value(value)))
             for key, value in resource.items()
@@ -146,13 +149,16 @@ def odd_keys(count: int) -> Iterator[bytes]:
 
 
 def old_profiles(count: int) -> Iterator[bytes]:
-    """One a second, up to a day before NOON. Every tenth is in a trace, and those count from 1."""
+    """One a second, up to a day before NOON. Every tenth is in a trace and has that as its id,
+    and those count from 1."""
     for first in range(0, count, 5000):
         request = Request()
         untraced = request.sample("f", {})
         for n in range(first, min(first + 5000, count)):
-            samples = untraced if n % 10 else request.sample("f", {}, n // 10 + 1)
-            request.add({"service.name": "old"}, samples, NOON - DAY - (count - n) * SECOND)
+            trace = 0 if n % 10 else n // 10 + 1
+            samples = request.sample("f", {}, trace) if trace else untraced
+            time = NOON - DAY - (count - n) * SECOND
+            request.add({"service.name": "old"}, samples, time, profile_id=trace)
         yield bytes(request)
 
 
