@@ -1,6 +1,8 @@
 #include "clickhouse/shipping/shipment.h"
 
 #include "model/process.h"
+#include "model/search/key.h"
+#include "storage/index/attribute_keys.h"
 
 /* Rows of _series from format 1 have version 0. */
 #define SERIES_VERSION 1
@@ -246,6 +248,32 @@ static void put_resource(struct shipment *shipment, struct buffer *rows, uint32_
     put_text(rows, resource->entity_refs);
 }
 
+static void add_posting(struct shipment *shipment, uint64_t series, struct text service,
+                        uint64_t key, struct text value)
+{
+    struct buffer *rows = begin_row(shipment, TABLE_OF_POSTINGS, 0, series);
+    put_u64(rows, key);
+    put_u64(rows, posted_value_of(value));
+    put_made(rows, value);
+    put_made(rows, service);
+}
+
+static void add_postings(struct shipment *shipment, uint64_t series, struct text service,
+                         const struct indices *levels, size_t count)
+{
+    SCOPED(arena_deinit) struct arena arena = {.budget = shipment->arena.budget};
+    const struct batch *batch = &shipment->batch;
+    add_posting(shipment, series, service, KEY_OF_SERVICE, service);
+    for (const struct indices *level = levels; level < levels + count; level++) {
+        vector_each (index, level) {
+            struct text key = attribute_key(batch, *index, &arena);
+            shipment->rows[TABLE_OF_POSTINGS].failed |= !key.data;
+            add_posting(shipment, series, service, (uint64_t)key_spelling_hash(key),
+                        value_to_text(&arena, &batch->attributes.items[*index].value));
+        }
+    }
+}
+
 uint64_t shipment_add_series(struct shipment *shipment, const struct profile *profile)
 {
     const struct batch *batch = &shipment->batch;
@@ -284,6 +312,7 @@ uint64_t shipment_add_series(struct shipment *shipment, const struct profile *pr
     put_u64(rows, process);
     put_text(rows, text_of(temporality_name(measure.temporality)));
     put_number(rows, measure.yields_to_mutex, 1);
+    add_postings(shipment, id, service_of(shipment, profile->resource), levels, ARRAY_SIZE(levels));
     return id;
 }
 

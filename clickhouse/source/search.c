@@ -2,6 +2,7 @@
 #include "clickhouse/source/connection.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 
 /* Past this many values that pass, a condition is left to the engine. */
 #define MAX_VALUES 10000
@@ -50,36 +51,35 @@ struct error *fleet_find_sample_keys(struct source_connection *connection,
     return err;
 }
 
-/* Lists the values that pass a condition. `*are_few` is false if the list is incomplete. */
-static struct error *list_values(struct source_connection *connection,
-                                 const struct key_condition *condition,
-                                 const struct key_sources *keys, struct buffer *values,
-                                 bool *are_few)
+static void append_postings_of(struct source_connection *connection, struct buffer *sql,
+                               const struct key_sources *keys)
 {
-    *are_few = true;
-    if (condition->only_value.size && !condition->holds_if_absent) {
-        put_text(values, condition->only_value);
-        return NULL;
-    }
-    struct statement statement = statement_in(values->arena);
+    buffer_printf(sql, " FROM _postings WHERE key = %" PRId64,
+                  keys->count ? key_spelling_hash(keys->items[0]) : KEY_OF_SERVICE);
+    scope_append_days(&fleet_of(connection)->scope, sql);
+}
+
+/* Lists the posted values that pass a condition, and stops after MAX_VALUES. */
+static struct error *list_values(struct source_connection *connection, struct arena *arena,
+                                 const struct key_condition *condition,
+                                 const struct key_sources *keys, u64_vector *values)
+{
+    if (condition->only_value.size && !condition->holds_if_absent)
+        return vector_push(arena, values, posted_value_of(condition->only_value))
+                   ? NULL
+                   : arena_error(arena);
+    struct statement statement = statement_in(arena);
     struct row_reader rows;
-    if (keys->count) {
-        buffer_append_string(&statement.sql, "SELECT DISTINCT text FROM _sets"
-                                             " ARRAY JOIN keys AS key, texts AS text WHERE ");
-        append_keys(&statement.sql, keys);
-    } else {
-        buffer_append_string(&statement.sql, "SELECT DISTINCT service_name FROM _series WHERE 1");
-    }
-    scope_append_days(&fleet_of(connection)->scope, &statement.sql);
+    buffer_append_string(&statement.sql, "SELECT DISTINCT text");
+    append_postings_of(connection, &statement.sql, keys);
     struct error *err = clickhouse_select(client_of(connection), &statement, &rows);
-    for (size_t count = 0; !err && *are_few && rows.rest.size;) {
+    while (!err && values->count <= MAX_VALUES && rows.rest.size) {
         struct text value = get_text(&rows);
         bool holds = false;
         if (!(err = row_reader_error(&rows)))
             err = condition->test(condition, value, &holds);
-        if (holds)
-            put_text(values, value);
-        *are_few = (count += holds) <= MAX_VALUES;
+        if (holds && !vector_push(arena, values, posted_value_of(value)))
+            return arena_error(arena);
     }
     return err;
 }
@@ -90,34 +90,19 @@ static struct error *narrow(struct source_connection *connection, struct stateme
                             const struct key_condition *condition, bool *has_narrowed)
 {
     struct key_sources keys = key_sources_of(condition->key);
-    bool is_overridden = keys.count > 1 || (keys.count && condition->holds_if_absent), are_few;
-    struct buffer values = {.arena = statement->sql.arena};
+    bool is_overridden = keys.count > 1 || (keys.count && condition->holds_if_absent);
+    u64_vector values = {0};
     struct error *err =
         keys.count && !is_overridden ? any_sample_has(connection, &keys, &is_overridden) : NULL;
     if (err || is_overridden ||
-        (err = list_values(connection, condition, &keys, &values, &are_few)) || !are_few)
+        (err = list_values(connection, statement->sql.arena, condition, &keys, &values)) ||
+        values.count > MAX_VALUES)
         return err;
-
-    const struct fleet_scope *scope = &fleet_of(connection)->scope;
-    struct buffer *sql = &statement->sql,
-                  *table = statement_table(statement, "passing", "text String");
-    buffer_append(table, values.data, values.size);
-    table->failed |= values.failed;
     *has_narrowed = true;
-    if (!keys.count) {
-        buffer_append_string(
-            sql, "SELECT DISTINCT id, service_name FROM _series WHERE service_name IN passing");
-        scope_append_days(scope, sql);
-        return NULL;
-    }
-    buffer_append_string(sql, "SELECT DISTINCT id, service_name FROM _series"
-                              " ARRAY JOIN [resource_set, scope_set, profile_set] AS set_id"
-                              " WHERE set_id GLOBAL IN (SELECT id FROM _sets"
-                              " ARRAY JOIN keys AS key, texts AS text WHERE text IN passing AND ");
-    append_keys(sql, &keys);
-    scope_append_days(scope, sql);
-    buffer_append_string(sql, ")");
-    scope_append_days(scope, sql);
+    buffer_append_string(&statement->sql, "SELECT DISTINCT id, service_name");
+    append_postings_of(connection, &statement->sql, &keys);
+    buffer_append_string(&statement->sql, " AND value IN ");
+    statement_append_ids(statement, "passing", values.items, values.count);
     return NULL;
 }
 

@@ -41,6 +41,9 @@ static const struct {
     [TABLE_OF_STACKS] = {"_stacks", "hour, service_name, id", "id", 256,
                          "id UInt64, location_ids Array(UInt64)",
                          "hour UInt32, service_name String", .block_bytes = MIB},
+    [TABLE_OF_POSTINGS] = {"_postings", "key, value, id", "id", 1024,
+                           "id UInt64, key UInt64, value UInt64, text String, service_name String",
+                           .added = NULL},
     [TABLE_OF_SERIES] =
         {"_series", "id", "id", 256,
          "id UInt64, family UInt64, sibling_rank UInt8, kind String, nanoseconds Int64,"

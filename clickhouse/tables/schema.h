@@ -1,6 +1,7 @@
 /* The tables in ClickHouse. docs/clickhouse.md gives the reasons for their shape. */
 #pragma once
 
+#include "base/containers/hash.h"
 #include "clickhouse/tables/client.h"
 
 /* A row needs only rows of earlier tables, so they are written in this order, and dropped in the
@@ -9,6 +10,7 @@ enum fleet_table {
     TABLE_OF_SETS,
     TABLE_OF_LOCATIONS,
     TABLE_OF_STACKS,
+    TABLE_OF_POSTINGS,
     TABLE_OF_SERIES,
     TABLE_OF_SAMPLE_KEYS,
     TABLE_OF_CHANGES,
@@ -30,6 +32,16 @@ void fleet_append_column_names(struct buffer *sql, enum fleet_table table);
 #define SLOT_TIME (5 * MINUTE)
 /* A stack is stored with each service and hour of slots that uses it. */
 #define SLOTS_IN_HOUR (HOUR / SLOT_TIME)
+
+/* In _postings, a `key` is the key_spelling_hash of an attribute, or this for the service's name.
+ */
+#define KEY_OF_SERVICE 0
+
+/* And this is the `value` of its `text`. */
+static inline uint64_t posted_value_of(struct text text)
+{
+    return hash_text(text).low;
+}
 
 /* Of a row of _profiles. An index serves just this expression. */
 #define PROFILE_ID "if(sent_id = '', substring(fingerprint, 1, 16), sent_id)"

@@ -14,7 +14,7 @@ from support.pods import Pods
 from support.product import run
 
 TABLES_OF_FORMAT_1 = ["_sets", "_locations", "_stacks", "_series", "_sample_keys", "_profiles"]
-ADDED_TABLES = ["_dumps", "_changes", "_summaries", "_settings"]
+ADDED_TABLES = ["_postings", "_dumps", "_changes", "_summaries", "_settings"]
 ADDED_COLUMNS = {
     "_series": ["variant", "process", "temporality", "yields_to_mutex"],
     "_profiles": ["event_sent", "previous", "moved"],
