@@ -71,6 +71,12 @@ struct text binary_name_of(const struct batch *batch, const struct mapping *mapp
     return text_truncate(text_basename(batch_string(batch, mapping->filename)), MEANING_MAX_NAME);
 }
 
+bool is_library_name(struct text file)
+{
+    return !file.size || memmem(file.data, file.size, ".so", 3) || text_starts_with(file, "[") ||
+           text_starts_with(file, "vmlinu") || text_ends_with(file, ".ko");
+}
+
 uint32_t function_name_of(const struct batch *batch, const struct location *location, size_t line)
 {
     const struct function *function = &batch->functions.items[location->lines.items[line].function];

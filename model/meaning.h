@@ -22,6 +22,9 @@ struct text binary_name_of(const struct batch *batch, const struct mapping *mapp
  */
 struct text build_id_of(const struct batch *batch, const struct mapping *mapping);
 
+/* Whether a file of this base name is a shared library or the kernel, and so no program's own. */
+bool is_library_name(struct text file);
+
 /* The string that names a line's function: its name, else its system name. */
 uint32_t function_name_of(const struct batch *batch, const struct location *location, size_t line);
 /* Appends the mended name of the frame that is line `line` of a location (0 if it has none): the

@@ -186,7 +186,7 @@ def estimates(report: Report, server: Server, seconds: range, selector: str) -> 
 
 
 def fleet_day(bench: Bench) -> None:
-    """Estimates from ClickHouse over a day of five hosts, which takes half an hour to ship"""
+    """Estimates and findings from ClickHouse over a day of five hosts, which takes half an hour to ship"""
     folder, report = bench.kept / f"fleet-day-{bench.size.day_seconds}", bench.report
     if not folder.exists():
         day.kept_store(bench).copy(folder)
@@ -198,3 +198,7 @@ def fleet_day(bench: Bench) -> None:
         _fill(report, server, port, samples)
         _weigh(report, port, samples)
         estimates(report, server, store.seconds, store.selector)
+        options = {"to": store.seconds.stop, "estimate": "true"}
+        for name in ("findings, the first time", "findings again"):
+            seconds = seconds_of(lambda: server.answer("findings", options))
+            report.measure(name, Quantity(seconds, "s"), 2)

@@ -258,6 +258,7 @@ static uint64_t add_profile(struct shipment *shipment, const struct profile *pro
         row.values.bytes.data = (const char *)header->increases.items;
     }
     shipment_add_row(shipment, &series, &row);
+    shipment_add_programs(shipment, profile, row.series);
     shipment->profiles++;
     shipment->samples += profile->samples.count;
     shipment->late_samples += slots_are_over(row.day, row.slot + 1) ? row.samples : 0;
@@ -289,7 +290,7 @@ struct error *shipment_load_names(struct shipment *shipment, const u64_vector *l
         return err;
     shipment->day = clock_unix() / DAY;
     for (uint32_t i = 1; i < shipment->batch.locations.count; i++)
-        shipment_add_location(shipment, i, true);
+        shipment_add_location(shipment, i, NULL);
     return NULL;
 }
 

@@ -31,6 +31,7 @@ struct shipment {
     /* The dictionary rows that ClickHouse has for their day. Forgetting one only sends it again. */
     struct id_table *shipped;
     struct map added;
+    u64_vector series_of_mappings; /* for each of the batch's: the last that had frames in it */
 
     struct batch batch;
     struct batch_reader *loader;
@@ -66,16 +67,21 @@ MUST_CHECK struct error *shipment_send(struct shipment *shipment, struct clickho
 struct stack_home {
     uint64_t hour;
     struct text service_name;
-    uint64_t hash; /* of both */
+    uint64_t service_hash, hash; /* the latter is of both */
 };
 
 /* The rest is for shipment_dictionary.c. Each writes an entry's row unless that has been done, and
  * returns its id: 64 bits of its hash. A failure ends up in the rows. */
 uint64_t shipment_add_set(struct shipment *shipment, struct indices attributes);
-uint64_t shipment_add_location(struct shipment *shipment, uint32_t index, bool again);
+/* Without a home, it writes the row in any case, for its later names. */
+uint64_t shipment_add_location(struct shipment *shipment, uint32_t index,
+                               const struct stack_home *home);
 uint64_t shipment_add_stack(struct shipment *shipment, uint32_t index,
                             const struct stack_home *home);
 uint64_t shipment_add_series(struct shipment *shipment, const struct profile *profile);
 struct stack_home shipment_stack_home(struct shipment *shipment, const struct profile *profile,
                                       uint64_t slot);
+/* Those that the profile's stacks have frames in. */
+void shipment_add_programs(struct shipment *shipment, const struct profile *profile,
+                           uint64_t series);
 void shipment_add_sample_keys(struct shipment *shipment, struct indices attributes);

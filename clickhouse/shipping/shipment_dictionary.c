@@ -177,16 +177,18 @@ static uint64_t version_of_names(const struct location *location)
            (uint64_t)(clock_unix() / MILLISECOND);
 }
 
-uint64_t shipment_add_location(struct shipment *shipment, uint32_t index, bool again)
+uint64_t shipment_add_location(struct shipment *shipment, uint32_t index,
+                               const struct stack_home *home)
 {
     uint64_t id = id_of(shipment, ENTRY_LOCATION, index);
-    if (!is_new(shipment, TABLE_OF_LOCATIONS, id) && !again)
+    bool symbolized = batch_reader_is_symbolized(shipment->loader, index);
+    bool is_shared = symbolized || !home;
+    if (!is_new(shipment, TABLE_OF_LOCATIONS, is_shared ? id : id ^ home->service_hash) && home)
         return id;
 
     const struct batch *batch = &shipment->batch;
     const struct location *location = &batch->locations.items[index];
     const struct mapping *mapping = &batch->mappings.items[location->mapping];
-    bool symbolized = batch_reader_is_symbolized(shipment->loader, index);
     struct buffer *rows =
         begin_row(shipment, TABLE_OF_LOCATIONS, symbolized ? version_of_names(location) : 0, id);
     put_number(rows, symbolized, 1);
@@ -200,6 +202,7 @@ uint64_t shipment_add_location(struct shipment *shipment, uint32_t index, bool a
     put_u64(rows, mapping->memory_limit);
     put_u64(rows, mapping->file_offset);
     put_lines(shipment, rows, location);
+    put_made(rows, is_shared ? TEXT("") : home->service_name);
     return id;
 }
 
@@ -216,7 +219,8 @@ struct stack_home shipment_stack_home(struct shipment *shipment, const struct pr
 {
     struct text service = service_of(shipment, profile->resource);
     uint64_t hour = slot / SLOTS_IN_HOUR;
-    return (struct stack_home){hour, service, hash_bytes(service.data, service.size, hour).low};
+    return (struct stack_home){hour, service, hash_text(service).low,
+                               hash_bytes(service.data, service.size, hour).low};
 }
 
 uint64_t shipment_add_stack(struct shipment *shipment, uint32_t index,
@@ -229,7 +233,7 @@ uint64_t shipment_add_stack(struct shipment *shipment, uint32_t index,
     struct buffer *rows = begin_row(shipment, TABLE_OF_STACKS, 0, id);
     put_count(rows, locations.count);
     vector_each (location, &locations)
-        put_u64(rows, shipment_add_location(shipment, *location, false));
+        put_u64(rows, shipment_add_location(shipment, *location, home));
     put_number(rows, home->hour, 4);
     put_made(rows, home->service_name);
     return id;
@@ -314,6 +318,42 @@ uint64_t shipment_add_series(struct shipment *shipment, const struct profile *pr
     put_number(rows, measure.yields_to_mutex, 1);
     add_postings(shipment, id, service_of(shipment, profile->resource), levels, ARRAY_SIZE(levels));
     return id;
+}
+
+static void add_program(struct shipment *shipment, uint64_t series, struct text file,
+                        struct text build_id)
+{
+    if (!is_new(shipment, TABLE_OF_PROGRAMS,
+                hash_extend(hash_extend(map_key(series, 0), file), build_id).low))
+        return;
+    struct buffer *rows = begin_row(shipment, TABLE_OF_PROGRAMS, 0, series);
+    put_text(rows, file);
+    put_made(rows, build_id);
+}
+
+void shipment_add_programs(struct shipment *shipment, const struct profile *profile,
+                           uint64_t series)
+{
+    const struct batch *batch = &shipment->batch;
+    u64_vector *last_series = &shipment->series_of_mappings;
+    add_program(shipment, series, TEXT(""), TEXT(""));
+    if (!vector_extend(&shipment->arena, last_series, batch->mappings.count)) {
+        shipment->rows[TABLE_OF_PROGRAMS].failed = true;
+        return;
+    }
+    vector_each (sample, &profile->samples) {
+        vector_each (location, &batch->stacks.items[sample->stack].locations) {
+            uint32_t index = batch->locations.items[*location].mapping;
+            if (last_series->items[index] == series)
+                continue;
+            last_series->items[index] = series;
+            const struct mapping *mapping = &batch->mappings.items[index];
+            struct text file = text_basename(batch_string(batch, mapping->filename));
+            struct text build_id = is_library_name(file) ? TEXT("") : build_id_of(batch, mapping);
+            if (build_id.size || !build_id.data)
+                add_program(shipment, series, file, build_id);
+        }
+    }
 }
 
 void shipment_add_sample_keys(struct shipment *shipment, struct indices attributes)

@@ -152,6 +152,8 @@ MUST_CHECK struct error *fleet_find_sample_keys(struct source_connection *connec
                                                 const struct source_filter *filter,
                                                 const struct key_sources *keys,
                                                 const u64_vector *series, bool *has);
+MUST_CHECK struct error *fleet_find_programs(struct source_connection *connection,
+                                             const u64_vector *series, program_vector *programs);
 MUST_CHECK struct error *fleet_find_pairs(struct source_connection *connection,
                                           const struct source_filter *filter, pair_visit_fn *visit,
                                           void *context);

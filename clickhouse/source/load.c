@@ -3,6 +3,7 @@
 
 #include "model/process.h"
 #include "proto/pprof/pprof.h"
+#include "storage/index/id_list.h"
 
 #define IDS_A_REQUEST 50000
 
@@ -67,50 +68,54 @@ static bool has_later_names(const struct fleet_connection *fleet)
     return false;
 }
 
-/* Selects one row for each distinct id, and calls `read` for each reply. */
-static struct error *
-fetch(struct source_connection *connection, enum fleet_table table, const char *columns,
-      const u64_vector *ids,
-      struct error *(*read)(void *context, struct row_reader rows, size_t count), void *context)
+/* One row is selected for each distinct id that has any. */
+struct fetch {
+    enum fleet_table table;
+    const char *columns;
+    struct error *(*read)(void *context, struct row_reader rows); /* each reply */
+    void *context;
+    bool by_service;
+};
+
+static void append_conditions(const struct fleet_connection *fleet, const struct fetch *request,
+                              struct statement *statement)
+{
+    if (request->table != TABLE_OF_LOCATIONS || !has_later_names(fleet))
+        scope_append_days(&fleet->scope, &statement->sql);
+    if (request->by_service)
+        scope_append_services(&fleet->scope, statement);
+    buffer_printf(&statement->sql, "%s LIMIT 1 BY id",
+                  request->table == TABLE_OF_LOCATIONS ? " ORDER BY version DESC" : "");
+}
+
+static struct error *fetch(struct source_connection *connection, const u64_vector *ids,
+                           struct fetch request)
 {
     SCOPED(arena_deinit) struct arena arena = {.budget = connection->arena->budget};
-    u64_vector sorted = *ids;
-    if (!(sorted.items = arena_copy(&arena, ids->items, ids->count * sizeof(*ids->items))))
+    u64_vector sorted = {0};
+    if (!id_list_append(&arena, &sorted, ids) || !id_list_sort(&arena, &sorted))
         return arena_error(&arena);
-    vector_sort(&sorted, compare_u64);
-    /* Only the empty location has a row with id 0. */
-    size_t distinct = 0;
-    vector_each (id, &sorted)
-        if (distinct ? *id != sorted.items[distinct - 1] : *id || table == TABLE_OF_LOCATIONS)
-            sorted.items[distinct++] = *id;
-
     struct error *err = NULL;
-    for (size_t first = 0; first < distinct && !err; first += IDS_A_REQUEST) {
+    for (size_t first = 0; first < sorted.count && !err; first += IDS_A_REQUEST) {
         SCOPED(arena_deinit) struct arena scratch = {.budget = arena.budget};
         struct statement statement = statement_in(&scratch);
-        size_t count = MIN(distinct - first, IDS_A_REQUEST);
-        buffer_printf(&statement.sql, "SELECT %s FROM %s WHERE id IN ", columns,
-                      fleet_table_name(table));
-        statement_append_ids(&statement, "wanted", sorted.items + first, count);
-        if (table != TABLE_OF_LOCATIONS || !has_later_names(fleet_of(connection)))
-            scope_append_days(&fleet_of(connection)->scope, &statement.sql);
-        buffer_printf(&statement.sql, "%s LIMIT 1 BY id",
-                      table == TABLE_OF_LOCATIONS ? " ORDER BY version DESC" : "");
+        buffer_printf(&statement.sql, "SELECT %s FROM %s WHERE id IN ", request.columns,
+                      fleet_table_name(request.table));
+        statement_append_ids(&statement, "wanted", sorted.items + first,
+                             MIN(sorted.count - first, IDS_A_REQUEST));
+        append_conditions(fleet_of(connection), &request, &statement);
         struct row_reader rows;
         if (!(err = clickhouse_select(client_of(connection), &statement, &rows)))
-            err = read(context, rows, count);
+            err = request.read(request.context, rows);
     }
     return err;
 }
 
-static struct error *read_each(struct reading *reading, size_t count,
+static struct error *read_each(struct reading *reading, struct row_reader rows,
                                void (*read_row)(struct reading *))
 {
-    for (size_t i = 0; i < count && !reading->error; i++) {
-        if (!reading->rows.rest.size)
-            return fleet_lacks_entry();
+    for (reading->rows = rows; reading->rows.rest.size && !reading->error;)
         read_row(reading);
-    }
     return reading->error ? reading->error : row_reader_error(&reading->rows);
 }
 
@@ -135,9 +140,9 @@ static void read_set(struct reading *reading)
                                           (struct indices){members.items, members.count}));
 }
 
-static struct error *read_sets(void *loader, struct row_reader rows, size_t count)
+static struct error *read_sets(void *loader, struct row_reader rows)
 {
-    return read_each(&(struct reading){loader, rows, NULL}, count, read_set);
+    return read_each(&(struct reading){.loader = loader}, rows, read_set);
 }
 
 struct error *fleet_load_sets(struct fleet_loader *loader, const u64_vector *ids,
@@ -146,48 +151,49 @@ struct error *fleet_load_sets(struct fleet_loader *loader, const u64_vector *ids
     SCOPED(arena_deinit) struct arena arena = {.budget = loader->batch->arena->budget};
     u64_vector unknown = {0};
     vector_each (id, ids)
-        if (map_get(&loader->set_numbers, map_key(*id, 0)) == MAP_ABSENT &&
+        if (*id && map_get(&loader->set_numbers, map_key(*id, 0)) == MAP_ABSENT &&
             !vector_push(&arena, &unknown, *id))
             return arena_error(&arena);
-    struct error *err = fetch(loader->connection, TABLE_OF_SETS,
-                              "id, arrayMap((k, u, r) -> (k, u, r), keys, units, raws)", &unknown,
-                              read_sets, loader);
-    for (size_t i = 0; attributes && i < ids->count && !err; i++) {
+    struct error *err =
+        fetch(loader->connection, &unknown,
+              (struct fetch){.table = TABLE_OF_SETS,
+                             .columns = "id, arrayMap((k, u, r) -> (k, u, r), keys, units, raws)",
+                             .read = read_sets,
+                             .context = loader});
+    for (size_t i = 0; i < ids->count && !err; i++) {
         uint32_t number = map_get(&loader->set_numbers, map_key(ids->items[i], 0));
-        attributes[i] = number == MAP_ABSENT ? (struct indices){0} : loader->sets.items[number];
+        if (number == MAP_ABSENT && ids->items[i])
+            return fleet_lacks_entry();
+        if (attributes)
+            attributes[i] = ids->items[i] ? loader->sets.items[number] : (struct indices){0};
     }
     return err;
 }
 
 struct set_search {
-    struct arena arena;
-    size_t columns;
+    struct arena *arena;
     u64_vector ids;
 };
 
-static struct error *read_set_ids(void *context, struct row_reader rows, size_t count)
+static struct error *read_set_ids(void *context, struct row_reader rows)
 {
     struct set_search *search = context;
-    (void)count;
-    while (rows.rest.size) {
-        get_u64(&rows);
-        for (size_t i = 0; i < search->columns; i++)
-            if (!vector_push(&search->arena, &search->ids, get_u64(&rows)))
-                return arena_error(&search->arena);
-    }
+    while (rows.rest.size)
+        if (!vector_push(search->arena, &search->ids, get_u64(&rows)))
+            return arena_error(search->arena);
     return row_reader_error(&rows);
 }
 
-/* Loads the sets that these rows name, in the `count` columns after their id. */
-static struct error *load_sets_of(struct fleet_loader *loader, enum fleet_table table,
-                                  const char *columns, size_t count, const u64_vector *ids)
+static struct error *load_sets_of_series(struct fleet_loader *loader, const u64_vector *ids)
 {
-    struct set_search search = {.arena.budget = loader->batch->arena->budget, .columns = count};
-    struct error *err = fetch(loader->connection, table, columns, ids, read_set_ids, &search);
-    if (!err)
-        err = fleet_load_sets(loader, &search.ids, NULL);
-    arena_deinit(&search.arena);
-    return err;
+    SCOPED(arena_deinit) struct arena arena = {.budget = loader->batch->arena->budget};
+    struct set_search search = {.arena = &arena};
+    struct error *err = fetch(loader->connection, ids,
+                              (struct fetch){.table = TABLE_OF_SERIES,
+                                             .columns = "resource_set, scope_set, profile_set",
+                                             .read = read_set_ids,
+                                             .context = &search});
+    return err ? err : fleet_load_sets(loader, &search.ids, NULL);
 }
 
 struct series_reading {
@@ -252,27 +258,25 @@ static void read_one_series(struct reading *reading)
                      vector_push(batch->arena, &all->found, series));
 }
 
-static struct error *read_series(void *context, struct row_reader rows, size_t count)
+static struct error *read_series(void *reading, struct row_reader rows)
 {
-    struct series_reading *reading = context;
-    reading->base.rows = rows;
-    return read_each(&reading->base, count, read_one_series);
+    return read_each(reading, rows, read_one_series);
 }
 
 struct error *fleet_load_series(struct fleet_loader *loader, const u64_vector *ids,
                                 struct series *series)
 {
+    static const char columns[] =
+        "id, resource_id, resource_set, resource_dropped, resource_schema_url, entity_refs,"
+        " scope_name, scope_version, scope_set, scope_dropped, scope_schema_url, profile_set,"
+        " profile_dropped, sample_type, sample_unit, period_type, period_unit, period,"
+        " payload_format, variant";
     struct series_reading reading = {.base.loader = loader};
     struct error *err;
-    if ((err = load_sets_of(loader, TABLE_OF_SERIES, "id, resource_set, scope_set, profile_set", 3,
-                            ids)) ||
+    if ((err = load_sets_of_series(loader, ids)) ||
         (err = fetch(
-             loader->connection, TABLE_OF_SERIES,
-             "id, resource_id, resource_set, resource_dropped, resource_schema_url, entity_refs,"
-             " scope_name, scope_version, scope_set, scope_dropped, scope_schema_url, profile_set,"
-             " profile_dropped, sample_type, sample_unit, period_type, period_unit, period, "
-             "payload_format, variant",
-             ids, read_series, &reading)))
+             loader->connection, ids,
+             (struct fetch){TABLE_OF_SERIES, columns, read_series, .context = &reading.base})))
         return err;
     for (size_t i = 0; i < ids->count; i++) {
         uint32_t number = map_get(&reading.numbers, map_key(ids->items[i], 0));
@@ -283,18 +287,47 @@ struct error *fleet_load_series(struct fleet_loader *loader, const u64_vector *i
     return NULL;
 }
 
-static uint32_t read_mapping(struct reading *reading)
+/* Entries get their attributes once all are read, which spares a pass over the table. */
+struct owed_sets {
+    u64_vector ids;
+    u32_vector owners;
+};
+
+struct location_reading {
+    struct reading base;
+    struct arena arena;
+    struct owed_sets of_locations, of_mappings;
+};
+
+static void location_reading_deinit(struct location_reading *reading)
 {
+    arena_deinit(&reading->arena);
+}
+
+static void owe_set(struct location_reading *all, struct owed_sets *owed, uint64_t id,
+                    uint32_t owner)
+{
+    if (id && !all->base.error &&
+        !(vector_push(&all->arena, &owed->ids, id) &&
+          vector_push(&all->arena, &owed->owners, owner)))
+        all->base.error = arena_error(&all->arena);
+}
+
+static uint32_t read_mapping(struct location_reading *all)
+{
+    struct reading *reading = &all->base;
     struct batch *batch = reading->loader->batch;
     uint64_t id = get_u64(&reading->rows);
     struct mapping mapping = {.filename = get_string(reading)};
-    mapping.attributes = get_set(reading);
+    uint64_t set = get_u64(&reading->rows);
     mapping.memory_start = get_u64(&reading->rows);
     mapping.memory_limit = get_u64(&reading->rows);
     mapping.file_offset = get_u64(&reading->rows);
     uint32_t index = id ? (uint32_t)batch->mappings.count : 0;
-    if (id && is_first(reading, &reading->loader->mappings, map_key(id, 0), &index))
+    if (id && is_first(reading, &reading->loader->mappings, map_key(id, 0), &index)) {
         check_memory(reading, vector_push(batch->arena, &batch->mappings, mapping));
+        owe_set(all, &all->of_mappings, set, index);
+    }
     return index;
 }
 
@@ -316,13 +349,15 @@ static struct line read_line(struct reading *reading)
 
 static void read_location(struct reading *reading)
 {
+    struct location_reading *all = CONTAINER_OF(reading, struct location_reading, base);
     struct fleet_loader *loader = reading->loader;
     struct batch *batch = loader->batch;
+    uint32_t index = (uint32_t)batch->locations.count;
     uint64_t id = get_u64(&reading->rows);
     bool symbolized = get_number(&reading->rows, 1);
     struct location location = {.address = get_u64(&reading->rows)};
-    location.attributes = get_set(reading);
-    location.mapping = read_mapping(reading);
+    owe_set(all, &all->of_locations, get_u64(&reading->rows), index);
+    location.mapping = read_mapping(all);
     size_t count = get_count(&reading->rows);
     struct line *lines = arena_array(batch->arena, count, sizeof(*lines));
     for (size_t i = 0; lines && i < count; i++)
@@ -330,7 +365,6 @@ static void read_location(struct reading *reading)
     location.lines.items = lines;
     location.lines.count = count;
 
-    uint32_t index = (uint32_t)batch->locations.count;
     check_memory(reading, lines &&
                               map_put(batch->arena, &loader->locations, map_key(id, 0), index) &&
                               vector_push(batch->arena, &batch->locations, location) &&
@@ -339,9 +373,28 @@ static void read_location(struct reading *reading)
         loader->is_symbolized.items[index] = symbolized;
 }
 
-static struct error *read_locations(void *loader, struct row_reader rows, size_t count)
+static struct error *read_locations(void *reading, struct row_reader rows)
 {
-    return read_each(&(struct reading){loader, rows, NULL}, count, read_location);
+    return read_each(reading, rows, read_location);
+}
+
+static struct error *load_owed_sets(struct location_reading *reading)
+{
+    struct fleet_loader *loader = reading->base.loader;
+    const struct owed_sets *of_locations = &reading->of_locations,
+                           *of_mappings = &reading->of_mappings;
+    u64_vector ids = {0};
+    struct indices *sets = arena_array(
+        &reading->arena, of_locations->ids.count + of_mappings->ids.count, sizeof(*sets));
+    if (!sets || !id_list_append(&reading->arena, &ids, &of_locations->ids) ||
+        !id_list_append(&reading->arena, &ids, &of_mappings->ids))
+        return arena_error(&reading->arena);
+    struct error *err = fleet_load_sets(loader, &ids, sets);
+    vector_each (owner, &of_locations->owners)
+        loader->batch->locations.items[*owner].attributes = *sets++;
+    vector_each (owner, &of_mappings->owners)
+        loader->batch->mappings.items[*owner].attributes = *sets++;
+    return err;
 }
 
 bool fleet_was_named(void *context, uint32_t location)
@@ -357,15 +410,27 @@ bool fleet_was_named(void *context, uint32_t location)
     "lines,"                                                                                       \
     " column_numbers))"
 
+/* Looks among all services only for those that the scope's lack, as an upgraded table may. */
 struct error *fleet_load_locations(struct fleet_loader *loader, const u64_vector *ids,
                                    uint32_t *indices)
 {
-    struct error *err;
-    if ((err = load_sets_of(loader, TABLE_OF_LOCATIONS, "id, set_id, mapping_set", 2, ids)) ||
-        (err =
-             fetch(loader->connection, TABLE_OF_LOCATIONS,
-                   loader->symbolized ? LOCATION_COLUMNS("1") : LOCATION_COLUMNS("NOT symbolized"),
-                   ids, read_locations, loader)))
+    SCOPED(location_reading_deinit)
+    struct location_reading reading = {.base.loader = loader,
+                                       .arena.budget = loader->batch->arena->budget};
+    struct fetch request = {TABLE_OF_LOCATIONS,
+                            loader->symbolized ? LOCATION_COLUMNS("1")
+                                               : LOCATION_COLUMNS("NOT symbolized"),
+                            read_locations, &reading.base, .by_service = true};
+    u64_vector missing = {0};
+    struct error *err = fetch(loader->connection, ids, request);
+    if (err)
+        return err;
+    vector_each (id, ids)
+        if (map_get(&loader->locations, map_key(*id, 0)) == MAP_ABSENT &&
+            !vector_push(&reading.arena, &missing, *id))
+            return arena_error(&reading.arena);
+    request.by_service = false;
+    if ((err = fetch(loader->connection, &missing, request)) || (err = load_owed_sets(&reading)))
         return err;
     for (size_t i = 0; i < ids->count; i++)
         if ((indices[i] = map_get(&loader->locations, map_key(ids->items[i], 0))) == MAP_ABSENT)

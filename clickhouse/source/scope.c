@@ -58,6 +58,7 @@ void scope_append_services(const struct fleet_scope *scope, struct statement *st
     if (!scope_service_count(scope))
         return;
     struct buffer *names = statement_table(statement, "services", "name String");
+    put_text(names, TEXT(""));
     vector_each (name, &scope->services)
         put_text(names, *name);
     buffer_append_string(&statement->sql, " AND service_name IN services");

@@ -36,7 +36,8 @@ static inline size_t scope_service_count(const struct fleet_scope *scope)
 /* Tells those services from others; 0 for all. */
 uint64_t scope_hash_services(const struct fleet_scope *scope);
 
-/* Each appends conditions that begin with AND: on `day`, on `service_name`, and all for _stacks. */
+/* Each appends conditions that begin with AND: on `day`, on `service_name`, and all for _stacks.
+ * Rows that have no service pass. */
 void scope_append_days(const struct fleet_scope *scope, struct buffer *sql);
 void scope_append_services(const struct fleet_scope *scope, struct statement *statement);
 void scope_append_stacks(const struct fleet_scope *scope, struct statement *statement);

@@ -1,4 +1,4 @@
-/* Finds the fleet's series, and the attribute sets of their samples. */
+/* Finds the fleet's series, their programs, and the attribute sets of their samples. */
 #include "clickhouse/source/connection.h"
 
 #include <ctype.h>
@@ -182,6 +182,27 @@ struct error *fleet_find_series(struct source_connection *connection,
     while (rows.rest.size)
         if (!vector_push(connection->arena, series, get_u64(&rows)))
             return arena_error(connection->arena);
+    return err ? err : row_reader_error(&rows);
+}
+
+struct error *fleet_find_programs(struct source_connection *connection, const u64_vector *series,
+                                  program_vector *programs)
+{
+    struct statement statement = statement_in(connection->arena);
+    struct row_reader rows;
+    buffer_append_string(&statement.sql,
+                         "SELECT DISTINCT id, file, build_id FROM _programs WHERE id IN ");
+    statement_append_ids(&statement, "chosen", series->items, series->count);
+    scope_append_days(&fleet_of(connection)->scope, &statement.sql);
+    buffer_append_string(&statement.sql, " ORDER BY id");
+    struct error *err = clickhouse_select(client_of(connection), &statement, &rows);
+    while (rows.rest.size) {
+        struct source_program program = {.series = get_u64(&rows)};
+        program.file = get_text(&rows);
+        program.build_id = get_text(&rows);
+        if (!vector_push(connection->arena, programs, program))
+            return arena_error(connection->arena);
+    }
     return err ? err : row_reader_error(&rows);
 }
 

@@ -195,6 +195,7 @@ static const struct source_methods sample_methods = {
     .find_sample_keys = fleet_find_sample_keys,
     .find_pairs = fleet_find_pairs,
     .find_profiles = find_profiles,
+    .find_programs = fleet_find_programs,
     .sum_profiles = fleet_sum_profiles,
     .sum = fleet_sum,
     .load_series = load_series,

@@ -30,14 +30,14 @@ static const struct {
                        " pairs Array(String), thread_name String, executable_name String",
                        .added = NULL},
     [TABLE_OF_LOCATIONS] =
-        {"_locations", "id", "id", 256,
+        {"_locations", "service_name, id", "id", 256,
          "id UInt64, symbolized UInt8, address UInt64, set_id UInt64, frame_type String,"
          " mapping_id UInt64, mapping_file String, mapping_set UInt64, memory_start UInt64,"
          " memory_limit UInt64, file_offset UInt64, function_ids Array(UInt64),"
          " function_names Array(String), system_names Array(String), files Array(String),"
          " start_lines Array(Int64), lines Array(Int64), column_numbers Array(Int64),"
          " frame_names Array(String)",
-         .block_bytes = 512 * KIB},
+         "service_name String", .block_bytes = 512 * KIB},
     [TABLE_OF_STACKS] = {"_stacks", "hour, service_name, id", "id", 256,
                          "id UInt64, location_ids Array(UInt64)",
                          "hour UInt32, service_name String", .block_bytes = MIB},
@@ -55,6 +55,8 @@ static const struct {
          " payload_format String, names Array(String), pairs Array(String), thread_name String,"
          " executable_name String",
          .added = "variant UInt8, process UInt64, temporality String, yields_to_mutex UInt8"},
+    [TABLE_OF_PROGRAMS] = {"_programs", "id, file, build_id", "id", 256,
+                           "id UInt64, file String, build_id String", .added = NULL},
     [TABLE_OF_SAMPLE_KEYS] = {"_sample_keys", "id", "id", 8192, "id UInt64, key String",
                               .added = NULL},
     [TABLE_OF_CHANGES] = {"_changes", "slot", "slot", 8192, "slot UInt32, samples UInt64",
@@ -89,6 +91,11 @@ static const struct {
 const char *fleet_table_name(enum fleet_table table)
 {
     return tables[table].name;
+}
+
+const char *fleet_table_key(enum fleet_table table)
+{
+    return tables[table].key;
 }
 
 static void append_names(struct buffer *sql, const char *columns)

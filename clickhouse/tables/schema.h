@@ -12,6 +12,7 @@ enum fleet_table {
     TABLE_OF_STACKS,
     TABLE_OF_POSTINGS,
     TABLE_OF_SERIES,
+    TABLE_OF_PROGRAMS,
     TABLE_OF_SAMPLE_KEYS,
     TABLE_OF_CHANGES,
     TABLE_OF_SUMMARIES,
@@ -24,13 +25,16 @@ enum fleet_table {
 };
 
 const char *fleet_table_name(enum fleet_table table);
+/* The columns that tell its rows apart. */
+const char *fleet_table_key(enum fleet_table table);
 /* Those after `day` and `version`, each after a comma. */
 void fleet_append_column_names(struct buffer *sql, enum fleet_table table);
 
 /* Profiles are sorted by the slot of their time. Their events lie no more than one slot before it
  * or after it, or else they are in slot 0, which every query reads. */
 #define SLOT_TIME (5 * MINUTE)
-/* A stack is stored with each service and hour of slots that uses it. */
+/* A stack is stored with each service and hour of slots that uses it, and a location with each
+ * service. One with later names serves all, and has no service. */
 #define SLOTS_IN_HOUR (HOUR / SLOT_TIME)
 
 /* In _postings, a `key` is the key_spelling_hash of an attribute, or this for the service's name.

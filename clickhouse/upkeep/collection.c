@@ -83,7 +83,7 @@ static struct error *mark(struct collection *collection, enum fleet_table table,
                   collection->least_mark + (uint64_t)(clock_unix() / MILLISECOND));
     fleet_append_column_names(&copy.sql, table);
     append_from(&copy.sql, collection, table);
-    buffer_append_string(&copy.sql, " AND id IN wanted LIMIT 1 BY id");
+    buffer_printf(&copy.sql, " AND id IN wanted LIMIT 1 BY %s", fleet_table_key(table));
     if ((err = clickhouse_select(client, &copy, &rows)))
         return err;
     struct buffer marked = {.arena = &arena};

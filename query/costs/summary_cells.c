@@ -11,6 +11,8 @@
 #define LEAST_COVERED 0.6
 /* Of those that are asked for. */
 #define LEAST_PICKS 0.25
+/* Of a block's even share. Its own differs with its size. */
+#define PICKS_EXPECTED 2
 
 struct summary_reading {
     struct costs *costs;
@@ -102,13 +104,39 @@ static struct error *sum_cell(struct summary_reading *reading, const struct summ
                                                                : arena_error(&reading->arena);
 }
 
+/* A source that is far away then sends the layers of all cells at once. */
+static struct error *expect_layers(struct summary_reading *reading, struct summary_reader reader)
+{
+    SCOPED(arena_deinit) struct arena arena = {.budget = reading->arena.budget};
+    struct numbering index = {0};
+    summary_vector all = {0};
+    u64_vector layers = {0};
+    struct error *err = plan_index_candidates(reading->plan, &index);
+    for (size_t i = 0; !err && i < reading->blocks.count; i++)
+        err = reader.methods->summaries_of_block(reader.store, &arena, reading->blocks.items[i].id,
+                                                 &all);
+    double picks = PICKS_EXPECTED * reading->request.samples / (double)reading->blocks.count;
+    vector_each (summary, &all) {
+        bool is_taken = false;
+        vector_each (series, &summary->series) {
+            uint32_t candidate = numbering_find(&index, *series);
+            is_taken |= candidate != ID_ABSENT && reading->request.takes[candidate];
+        }
+        if (is_taken && !summary_list_layers(&arena, summary, picks, &layers))
+            return err ? err : arena_error(&arena);
+    }
+    return err ? err : reader.methods->expect_layers(reader.store, &layers);
+}
+
 static struct error *sum_cells(struct summary_reading *reading)
 {
     const block_vector *blocks = &reading->blocks;
     size_t count = MIN(blocks->count, reading->request.cells);
     vector_sort(blocks, compare_starts);
-    struct error *err = summary_reader_expect(reading->plan->session->source->summarized->reader,
-                                              blocks->items, blocks->count);
+    struct summary_reader reader = reading->plan->session->source->summarized->reader;
+    struct error *err = summary_reader_expect(reader, blocks->items, blocks->count);
+    if (!err && reader.methods->expect_layers)
+        err = expect_layers(reading, reader);
     for (size_t i = 0; !err && i < count; i++) {
         size_t first = blocks->count * i / count, end = blocks->count * (i + 1) / count;
         err = sum_cell(reading, blocks->items + first, end - first,

@@ -274,9 +274,8 @@ static struct error *expect_layers(struct chooser *chooser)
         return NULL;
     u64_vector ids = {0};
     vector_each (option, &chooser->options)
-        for (uint32_t i = layers_for(&option->stored, option->to_read); i--;)
-            if (!vector_push(&chooser->arena, &ids, layer_id(option->stored.id, i)))
-                return arena_error(&chooser->arena);
+        if (!summary_list_layers(&chooser->arena, &option->stored, option->to_read, &ids))
+            return arena_error(&chooser->arena);
     return reader.methods->expect_layers(reader.store, &ids);
 }
 

@@ -19,12 +19,20 @@ struct prober {
     /* Stacks of one build share their first frames, so most probes need to load no location. */
     struct map known_locations; /* those in the program: the index of each one's build */
     text_vector builds;
+    /* What the source knows without a probe, and where each series' list starts. */
+    program_vector listed;
+    struct map listed_series;
 };
 
-static bool is_library(struct text file)
+static bool may_be_program(const struct prober *prober, struct text file)
 {
-    return !file.size || memmem(file.data, file.size, ".so", 3) || text_starts_with(file, "[") ||
-           text_starts_with(file, "vmlinu") || text_ends_with(file, ".ko");
+    return prober->program.size ? text_equal(file, prober->program) : !is_library_name(file);
+}
+
+/* Its `data` is NULL on failure. */
+static struct text shown_id(struct arena *arena, struct text id)
+{
+    return text_mend(arena, text_truncate(id, SHOWN_DIGITS));
 }
 
 /* Of the mapping that is the program: at first, that with the most locations. `indices` are those
@@ -47,14 +55,13 @@ static struct error *read_build_id(struct prober *prober, const struct batch *ba
         if (!own.data)
             return arena_error(batch->arena);
         size_t count = counts[mapping - batch->mappings.items];
-        if (own.size && count > most &&
-            (prober->program.size ? text_equal(file, prober->program) : !is_library(file)))
+        if (own.size && count > most && may_be_program(prober, file))
             program = file, *id = own, most = count,
             chosen = (size_t)(mapping - batch->mappings.items);
     }
-    bool ok = !most || ((prober->program = text_copy(arena, program)).data &&
-                        (*id = text_mend(arena, text_truncate(*id, SHOWN_DIGITS))).data &&
-                        vector_push(arena, &prober->builds, *id));
+    bool ok =
+        !most || ((prober->program = text_copy(arena, program)).data &&
+                  (*id = shown_id(arena, *id)).data && vector_push(arena, &prober->builds, *id));
     for (size_t i = 0; ok && most && i < locations->count; i++)
         if (batch->locations.items[indices[i]].mapping == chosen)
             ok = map_put(arena, &prober->known_locations, map_key(locations->items[i], 0),
@@ -128,10 +135,53 @@ struct point {
 
 typedef VECTOR(struct point) point_vector;
 
+static struct error *list_programs(struct prober *prober)
+{
+    struct session *session = prober->plan->session;
+    const struct source_methods *methods = session->source->methods;
+    struct numbering index;
+    struct error *err;
+    if (!methods->find_programs)
+        return NULL;
+    if ((err = plan_index_candidates(prober->plan, &index)) ||
+        (err = methods->find_programs(session->source, &index.ids, &prober->listed)))
+        return err;
+    for (uint32_t i = (uint32_t)prober->listed.count; i--;)
+        if (!map_put(&session->arena, &prober->listed_series,
+                     map_key(prober->listed.items[i].series, 0), i))
+            return session_error(session);
+    return NULL;
+}
+
+/* The only build that a series can have, which may have no file. NULL if it takes a probe. */
+static const struct source_program *only_listed(const struct prober *prober, uint32_t candidate)
+{
+    uint64_t series = prober->plan->candidates.items[candidate].series->id;
+    const struct source_program *none = NULL, *only = NULL;
+    for (size_t i = map_get(&prober->listed_series, map_key(series, 0));
+         i < prober->listed.count && prober->listed.items[i].series == series; i++) {
+        const struct source_program *program = &prober->listed.items[i];
+        if (!program->file.size)
+            none = program;
+        else if (may_be_program(prober, program->file) && only)
+            return NULL;
+        else if (may_be_program(prober, program->file))
+            only = program;
+    }
+    return none && only ? only : none;
+}
+
 static struct error *learn(struct prober *prober, struct point *point)
 {
     assert(point);
-    return point->build.data ? NULL : probe(prober, point->candidate, point->time, &point->build);
+    if (point->build.data)
+        return NULL;
+    const struct source_program *listed = only_listed(prober, point->candidate);
+    if (!listed)
+        return probe(prober, point->candidate, point->time, &point->build);
+    prober->program = listed->file.size ? listed->file : prober->program;
+    point->build = shown_id(&prober->plan->session->arena, listed->build_id);
+    return point->build.data ? NULL : session_error(prober->plan->session);
 }
 
 static struct error *bisect(struct prober *prober, struct point *first, struct point *last)
@@ -241,9 +291,9 @@ struct error *build_ids_divide(struct plan *plan, tenure_vector *tenures, bool *
     if (err || !firsts.count)
         return err;
     assert(lasts.items && lasts.count == firsts.count);
-    if ((err = learn(&prober, vector_last(&lasts))) || (err = learn(&prober, firsts.items)) ||
-        !prober.program.size || (err = learn_all(&prober, &firsts, FIRST_LOOKS)) ||
-        (err = learn(&prober, lasts.items)))
+    if ((err = list_programs(&prober)) || (err = learn(&prober, vector_last(&lasts))) ||
+        (err = learn(&prober, firsts.items)) || !prober.program.size ||
+        (err = learn_all(&prober, &firsts, FIRST_LOOKS)) || (err = learn(&prober, lasts.items)))
         return err;
 
     /* If the oldest and the newest series keep their builds, each is taken to be one process. */

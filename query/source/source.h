@@ -120,6 +120,14 @@ struct source_profile_sum {
     int64_t value; /* with no weight */
 };
 
+/* A build of a file that is no library, and that some stack of a series has a frame in. */
+struct source_program {
+    uint64_t series;
+    struct text file, build_id;
+};
+
+typedef VECTOR(struct source_program) program_vector;
+
 /* How far an export has come. Zeroed at first. */
 struct source_cursor {
     uint64_t next, last; /* the source's own */
@@ -184,6 +192,11 @@ struct source_methods {
                                   bool by_span,
                                   struct error *(*visit)(void *, const struct source_profile_sum *),
                                   void *context);
+
+    /* May be NULL. Appends, by series, at least their programs in the session's times, each once.
+     * A series that it knows about also has one with no file. */
+    struct error *(*find_programs)(struct source_connection *, const u64_vector *series,
+                                   program_vector *programs);
 
     /* Fills `sums` and `spans`, which are empty or NULL. The spans cover the profiles that
      * find_profiles would give if the filter had no `pairs` and no `stacks`. */

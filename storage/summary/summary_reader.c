@@ -73,6 +73,15 @@ struct summary_reader summary_reader_of(struct database *db)
     return (struct summary_reader){&methods, db};
 }
 
+bool summary_list_layers(struct arena *arena, const struct stored_summary *summary, double picks,
+                         u64_vector *layers)
+{
+    for (uint32_t i = layers_for(summary, picks); i--;)
+        if (!vector_push(arena, layers, layer_id(summary->id, i)))
+            return false;
+    return true;
+}
+
 struct error *summary_read_picks(struct summary_reader reader, struct arena *arena,
                                  const struct stored_summary *summary, uint32_t first_layer,
                                  uint32_t layers, struct stack_list *stacks, pick_vector *picks)

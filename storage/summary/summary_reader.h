@@ -51,6 +51,10 @@ MUST_CHECK static inline struct error *summary_reader_expect(struct summary_read
                : NULL;
 }
 
+/* Appends the ids of the layers that have so many of its picks. False on failure. */
+MUST_CHECK bool summary_list_layers(struct arena *arena, const struct stored_summary *summary,
+                                    double picks, u64_vector *layers);
+
 /* Appends the picks of the first `layers` of a summary whose cells were read, and their stacks. */
 MUST_CHECK struct error *summary_read_picks(struct summary_reader reader, struct arena *arena,
                                             const struct stored_summary *summary,

@@ -9,6 +9,7 @@ from query.test_combining import (  # noqa: F401
     test_lock_is_the_mutex_profile_where_a_process_has_both,
     test_only_a_count_and_its_amount_are_one_measurement,
 )
+from query.test_findings import test_a_new_build_of_the_main_program_is_a_deploy  # noqa: F401
 from query.test_indexes import (  # noqa: F401
     profiles,
     test_matchers_at_every_level_and_in_both_spellings,

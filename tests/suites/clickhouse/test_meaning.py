@@ -14,11 +14,13 @@ from support.pods import Pods
 from support.product import run
 
 TABLES_OF_FORMAT_1 = ["_sets", "_locations", "_stacks", "_series", "_sample_keys", "_profiles"]
-ADDED_TABLES = ["_postings", "_dumps", "_changes", "_summaries", "_settings"]
+ADDED_TABLES = ["_postings", "_programs", "_dumps", "_changes", "_summaries", "_settings"]
 ADDED_COLUMNS = {
     "_series": ["variant", "process", "temporality", "yields_to_mutex"],
     "_profiles": ["event_sent", "previous", "moved"],
 }
+# Format 1 sorted these by id alone.
+ADDED_KEYS = {"_stacks": ["hour", "service_name"], "_locations": ["service_name"]}
 TYPES = ["cpu", "alloc", "lock", "block"]
 JVM = {"select": "service_name=jvm"}
 
@@ -89,13 +91,16 @@ def make_format_1(fleet):
     ]
     engine = "ReplacingMergeTree(version)"
     if on_cluster:
-        engine = "ReplicatedReplacingMergeTree('/{0}/{{shard}}/_stacks', '{{replica}}', version)"
-    statements += [
-        f"DROP TABLE {{0}}._stacks{local} {on_cluster}",
-        f"CREATE TABLE {{0}}._stacks{local} {on_cluster} (day Date, version UInt64, id UInt64,"
-        f" location_ids Array(UInt64)) ENGINE = {engine} PARTITION BY day ORDER BY id",
-    ]
-    for table, columns in [*ADDED_COLUMNS.items(), ("_stacks", [])]:
+        engine = "ReplicatedReplacingMergeTree('/{0}/{{shard}}/@', '{{replica}}', version)"
+    for table, added in ADDED_KEYS.items():
+        described = fleet.rows(f"DESCRIBE TABLE {table}")
+        columns = ", ".join(f"{name} {kind}" for name, kind, *_ in described if name not in added)
+        statements += [
+            f"DROP TABLE {{0}}.{table}{local} {on_cluster}",
+            f"CREATE TABLE {{0}}.{table}{local} {on_cluster} ({columns})"
+            f" ENGINE = {engine.replace('@', table)} PARTITION BY day ORDER BY id",
+        ]
+    for table, columns in [*ADDED_COLUMNS.items(), *((table, []) for table in ADDED_KEYS)]:
         if changes := ", ".join(f"DROP COLUMN {column}" for column in columns):
             statements.append(f"ALTER TABLE {{0}}.{table}{local} {on_cluster} {changes}")
         if on_cluster:
