@@ -186,7 +186,7 @@ def estimates(report: Report, server: Server, seconds: range, selector: str) -> 
 
 
 def fleet_day(bench: Bench) -> None:
-    """Estimates and findings from ClickHouse over a day of five hosts; shipping takes 25 minutes"""
+    """Estimates and findings from ClickHouse over a day of five hosts; it takes 20 minutes"""
     folder, report = bench.kept / f"fleet-day-{bench.size.day_seconds}", bench.report
     if not folder.exists():
         day.kept_store(bench).copy(folder)
