@@ -217,7 +217,8 @@ struct error *fleet_find_pairs(struct source_connection *connection,
         return err;
     buffer_append_string(&select.statement.sql, "SELECT series, event_set");
     fleet_select_events(&select, COLUMN_SET, false);
-    buffer_append_string(&select.statement.sql, " GROUP BY series, event_set");
+    /* In this order, each batch of sets that the engine loads is one stretch of their table. */
+    buffer_append_string(&select.statement.sql, " GROUP BY series, event_set ORDER BY event_set");
     struct row_reader rows;
     err = fleet_select_run(&select, connection, &rows);
     for (bool stop = false; !err && !stop && rows.rest.size;) {

@@ -7,6 +7,8 @@
 /* ClickHouse 18.16 does not read a column that only a lambda or USING mentions. */
 #define KEEP_COLUMN(name) " AND " name " = " name
 
+#define CHOICE_COLUMNS "series UInt64, choice_weight Int64, choice_group UInt32"
+
 #define MOST_INDEXED_BYTES 256
 
 static bool has_time_bound(const struct source_filter *filter)
@@ -147,45 +149,47 @@ static void append_columns(struct buffer *sql, unsigned columns)
     }
 }
 
-static void join_choices(struct fleet_select *select)
+static void put_choice(struct buffer *rows, const struct source_choice *series, uint32_t group)
 {
-    const struct source_filter *filter = select->filter;
-    struct buffer *rows = statement_table(
-        &select->statement, "choices",
-        filter->pairs ? "series UInt64, choice_weight Int64, choice_group UInt32, event_set UInt64"
-                      : "series UInt64, choice_weight Int64, choice_group UInt32");
-    struct map series = {0};
+    put_u64(rows, series->series);
+    put_u64(rows, (uint64_t)series->weight);
+    put_number(rows, group, 4);
+}
+
+static void put_pairs(struct buffer *rows, const struct source_filter *filter)
+{
+    struct map series = {0}, groups = {0};
     for (uint32_t i = 0; i < filter->series.count; i++)
         rows->failed |=
             !map_put(rows->arena, &series, map_key(filter->series.items[i].series, 0), i);
-    struct map groups = {0}, written = {0};
-    if (filter->pairs)
-        vector_each (pair, filter->pairs)
-            rows->failed |=
-                !map_put(rows->arena, &groups, map_key(pair->series, pair->set), pair->group);
-    vector_each (choice,
-                 filter->pairs && filter->pairs->count ? filter->found_pairs : &filter->series) {
-        uint32_t index = map_get(&series, map_key(choice->series, 0)), group = choice->group;
-        if (filter->pairs)
-            group = map_get(&groups, map_key(choice->series,
-                                             set_aliases_resolve(filter->aliases, choice->set)));
+    vector_each (pair, filter->pairs)
+        rows->failed |=
+            !map_put(rows->arena, &groups, map_key(pair->series, pair->set), pair->group);
+    vector_each (pair, filter->found_pairs) {
+        uint64_t alias = set_aliases_resolve(filter->aliases, pair->set);
+        uint32_t index = map_get(&series, map_key(pair->series, 0));
+        uint32_t group = map_get(&groups, map_key(pair->series, alias));
         if (index == MAP_ABSENT || group == MAP_ABSENT)
             continue;
-        /* A pair that was found twice would count twice. */
-        uint32_t *is_written =
-            map_slot(rows->arena, &written, map_key(choice->series, choice->set));
-        rows->failed |= !is_written;
-        if (!is_written || *is_written != MAP_ABSENT)
-            continue;
-        *is_written = true;
-        put_u64(rows, choice->series);
-        put_u64(rows, (uint64_t)filter->series.items[index].weight);
-        put_number(rows, group, 4);
-        if (filter->pairs)
-            put_u64(rows, choice->set);
+        put_choice(rows, &filter->series.items[index], group);
+        put_u64(rows, pair->set);
     }
+}
+
+static void join_choices(struct fleet_select *select)
+{
+    const struct source_filter *filter = select->filter;
+    struct buffer *rows = statement_table(&select->statement, "choices",
+                                          filter->pairs ? CHOICE_COLUMNS ", event_set UInt64"
+                                                        : CHOICE_COLUMNS);
+    if (!filter->pairs)
+        vector_each (series, &filter->series)
+            put_choice(rows, series, series->group);
+    else if (filter->pairs->count)
+        put_pairs(rows, filter);
+    /* A pair that was found twice would count twice. */
     buffer_printf(&select->statement.sql,
-                  " ALL INNER JOIN (SELECT * FROM choices) AS choice USING (series%s)",
+                  " ALL INNER JOIN (SELECT DISTINCT * FROM choices) AS choice USING (series%s)",
                   filter->pairs ? ", event_set" : "");
 }
 

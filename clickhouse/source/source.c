@@ -187,6 +187,7 @@ static struct error *load_locations(struct source_connection *connection, const 
 
 static const struct source_methods sample_methods = {
     .joins_on_sets = true,
+    .ids_are_hashes = true,
     .begin = begin,
     .end = end,
     .close = close_connection,

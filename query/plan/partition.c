@@ -25,12 +25,12 @@ static struct error *visit_values(const struct visiting *visiting, struct value_
     size_t taken = 0;
     for (size_t i = 0; i < plan->candidates.count; i++) {
         struct member whole = {.candidate = &plan->candidates.items[i]};
-        takes[i] = plan->by_set ||
+        takes[i] = plan->has_crowded_samples ||
                    partition_has(partition, value_hash(member_value(&whole, plan->crowded_key)));
         taken += takes[i];
     }
     /* Series are divided only once: many may have the same value. */
-    if (!(*fits = plan->by_set || partition.bits || taken <= plan_most_candidates(plan)))
+    if (!(*fits = plan->has_crowded_samples || partition.bits || taken <= plan_most_candidates(plan)))
         return NULL;
 
     SCOPED(slice_deinit) struct slice slice;
@@ -39,7 +39,7 @@ static struct error *visit_values(const struct visiting *visiting, struct value_
     slice.plan.filter.with_stand_ins = plan->filter.with_stand_ins;
     if (!err)
         err = plan_start_estimation(&slice.plan, PLAN_EXACT);
-    if (!err && plan->by_set)
+    if (!err && plan->has_crowded_samples)
         err = plan_select_partition(&slice.plan, visiting->keys, partition, fits);
     if (err || !*fits)
         return err;

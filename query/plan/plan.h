@@ -53,6 +53,7 @@ struct plan {
     uint64_t outer_matchers;    /* and for each whose key has a value outside the samples */
     /* If set, this key has too many values to group by at once: see partition.h. */
     struct text crowded_key;
+    bool has_crowded_samples; /* its values are those of samples, not of series */
     size_t most_members; /* that are grouped at once */
     bool is_partial;     /* PLAN_EXAMPLES has left some out */
     bool by_set;         /* members have sets */

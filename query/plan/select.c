@@ -47,8 +47,8 @@ struct search {
     bool is_crowded;                  /* the search for pairs has given up */
     struct set_classes resources, samples;
     struct numbering candidates;
-    choice_vector waiting, *found_pairs;
-    struct map classes_met; /* with each candidate */
+    pair_vector waiting, *found_pairs;
+    struct map verdicts; /* of each class with each candidate: whether it passes */
     VECTOR(struct passing_pair) passing;
 };
 
@@ -221,30 +221,41 @@ static struct error *find_candidates(struct search *search)
     return NULL;
 }
 
-static struct error *test_pair(struct search *search, struct source_choice pair)
+static struct error *test_class(struct search *search, struct passing_pair pair, bool *passes)
 {
     struct plan *plan = search->plan;
-    uint32_t class = set_aliases_class(search->samples.aliases, pair.set);
-    uint32_t *met = map_slot(&search->scratch, &search->classes_met, map_key(pair.series, class));
-    if (!met || *met != MAP_ABSENT)
-        return met ? NULL : arena_error(&search->scratch);
-    *met = 0;
-
     struct candidate *candidate =
         &plan->candidates.items[numbering_find(&search->candidates, pair.series)];
-    struct member member = {.candidate = candidate, .set = search->samples.levels.items[class]};
-    bool holds;
-    struct error *err = test_all(plan, search->candidates_inner, &member, &holds);
-    if (err || !holds)
+    struct member member = {.candidate = candidate, .set = search->samples.levels.items[pair.class]};
+    struct error *err = test_all(plan, search->candidates_inner, &member, passes);
+    if (err || !*passes)
         return err;
     candidate->has_samples = true;
-    if (search->partition.bits && search->keys &&
-        !partition_has(search->partition, value_hash(member_value(&member, plan->crowded_key))))
-        return NULL;
-    return vector_push(&search->scratch, &search->passing,
-                       (struct passing_pair){pair.series, class})
+    if (search->partition.bits && search->keys)
+        *passes =
+            partition_has(search->partition, value_hash(member_value(&member, plan->crowded_key)));
+    return !*passes || vector_push(&search->scratch, &search->passing, pair)
                ? NULL
                : arena_error(&search->scratch);
+}
+
+static struct error *test_pair(struct search *search, struct source_pair pair)
+{
+    struct session *session = search->plan->session;
+    uint32_t class = set_aliases_class(search->samples.aliases, pair.set);
+    uint32_t *verdict = map_slot(&search->scratch, &search->verdicts, map_key(pair.series, class));
+    if (!verdict)
+        return arena_error(&search->scratch);
+    if (*verdict == MAP_ABSENT) {
+        bool passes;
+        struct error *err = test_class(search, (struct passing_pair){pair.series, class}, &passes);
+        if (err)
+            return err;
+        *verdict = passes;
+    }
+    if (*verdict && search->found_pairs && !vector_push(&session->arena, search->found_pairs, pair))
+        return session_error(session);
+    return NULL;
 }
 
 static struct error *test_waiting(struct search *search)
@@ -271,13 +282,10 @@ static bool has_too_many_pairs(const struct search *search)
 static struct error *add_pair(void *context, uint64_t series, uint64_t set, bool *stop)
 {
     struct search *search = context;
-    struct session *session = search->plan->session;
-    struct source_choice pair = {.series = series, .set = set};
+    struct source_pair pair = {series, set};
     if ((search->flags & PLAN_EVERY_SET) &&
         !partition_has(search->partition, (unsigned)(set / SETS_KEPT_TOGETHER)))
         return NULL;
-    if (search->found_pairs && !vector_push(&session->arena, search->found_pairs, pair))
-        return session_error(session);
     if ((search->flags & PLAN_MAY_PARTITION) && has_too_many_pairs(search)) {
         *stop = search->is_crowded = true;
         return NULL;
@@ -314,7 +322,7 @@ static struct error *find_pairs(struct search *search)
         (err = methods->find_pairs(session->source, &plan->filter, add_pair, search)) ||
         (err = test_waiting(search)))
         return err;
-    map_clear(&search->scratch, &search->classes_met);
+    map_clear(&search->scratch, &search->verdicts);
     set_classes_deinit(&search->samples);
     plan->filter.aliases = search->samples.aliases;
     plan->filter.found_pairs = search->found_pairs;
@@ -346,10 +354,14 @@ static struct error *find_pairs_that_fit(struct search *search)
     struct error *err = find_pairs(search);
     if (err || !search->is_crowded || (err = find_crowded_key(search, &search->samples)))
         return err;
+    struct plan *plan = search->plan;
     search->flags &= ~PLAN_MAY_PARTITION;
-    search->keys = search->plan->crowded_key.size ? NULL : search->keys;
     vector_release(&search->scratch, &search->passing);
-    return find_pairs(search);
+    if ((plan->has_crowded_samples = plan->crowded_key.size)) {
+        search->keys = NULL;
+        plan->by_set = search->candidates_inner;
+    }
+    return plan->by_set ? find_pairs(search) : NULL;
 }
 
 static struct error *make_members(struct search *search)
@@ -395,7 +407,7 @@ struct error *plan_select(struct plan *plan, const text_vector *keys, unsigned f
         ((flags & PLAN_ONE_TYPE) && (err = plan_choose_type(plan))) ||
         ((flags & PLAN_EACH_TYPE) && (err = plan_drop_incompatible(plan, false))))
         return err;
-    bool is_crowded = (flags & PLAN_MAY_PARTITION) && !plan->by_set &&
+    bool is_crowded = (search.flags & PLAN_MAY_PARTITION) && !plan->by_set &&
                       search.resources.levels.count > plan_most_candidates(plan) &&
                       plan->candidates.count > plan_most_candidates(plan);
     if (is_crowded && (err = find_crowded_key(&search, &search.resources)))

@@ -46,6 +46,7 @@ struct error *set_classes_init(struct set_classes *classes, struct plan *plan,
                                     .scratch.budget = session->arena.budget};
     if (!(classes->aliases = arena_array(&session->arena, 1, sizeof(*classes->aliases))))
         return session_error(session);
+    *classes->aliases = set_aliases_for(session->source->methods->ids_are_hashes);
 
     wanted_key_vector *wanted = &classes->projection.keys;
     const struct matchers *matchers = &plan->selection->matchers;

@@ -15,8 +15,8 @@ bool set_aliases_add(struct arena *arena, struct set_aliases *aliases, uint64_t 
     if (class == aliases->first_sets.count && (!vector_push(arena, &aliases->first_sets, set) ||
                                                (class == UINT8_MAX && !widen(arena, aliases))))
         return false;
-    uint32_t page = numbering_add(arena, &aliases->pages, set / ALIAS_PAGE);
-    size_t end = ((size_t)page + 1) * ALIAS_PAGE, at = end - ALIAS_PAGE + set % ALIAS_PAGE;
+    uint32_t page = numbering_add(arena, &aliases->pages, set >> aliases->page_bits);
+    size_t end = ((size_t)page + 1) << aliases->page_bits, at = set_aliases_cell(aliases, page, set);
     if (page == ID_ABSENT || !(aliases->wide.count ? vector_extend(arena, &aliases->wide, end)
                                                    : vector_extend(arena, &aliases->narrow, end)))
         return false;

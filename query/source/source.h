@@ -29,6 +29,12 @@ struct source_choice {
 
 typedef VECTOR(struct source_choice) choice_vector;
 
+struct source_pair {
+    uint64_t series, set;
+};
+
+typedef VECTOR(struct source_pair) pair_vector;
+
 /* Which events count. All parts must hold. */
 struct source_filter {
     int64_t from, to; /* INT64_MIN and INT64_MAX are no bound */
@@ -43,8 +49,8 @@ struct source_filter {
     const choice_vector *pairs;
     /* May be NULL. A sample is in `pairs` under the alias of its set. */
     const struct set_aliases *aliases;
-    /* If the source `joins_on_sets`: all that find_pairs gave, with no aliases. */
-    const choice_vector *found_pairs;
+    /* If the source `joins_on_sets`: those from find_pairs whose alias passes. They may repeat. */
+    const pair_vector *found_pairs;
     /* If set, only samples with these stacks. */
     const struct id_set *stacks;
     /* If set, only these profiles, and their weights multiply those of their series. */
@@ -154,7 +160,7 @@ struct source_connection {
 typedef struct error *pair_visit_fn(void *context, uint64_t series, uint64_t set, bool *stop);
 
 struct source_methods {
-    bool joins_on_sets;
+    bool joins_on_sets, ids_are_hashes;
 
     /* The calls between these two see one state of the data, as far as the source can offer it. */
     struct error *(*begin)(struct source_connection *, struct source_state *state);

@@ -68,14 +68,26 @@ def test_selections_in_an_untidy_store(store, profiles):
     assert "no profile has zone; there is " in store.notes(select="zone=a")
 
 
-def test_a_key_with_more_values_than_fit_in_memory(db, serve):
+@pytest.fixture
+def with_least_memory(db, serve):
+    """`with_least_memory(*requests)` is a Store that has them."""
+
+    def make(*requests):
+        db.load(*requests)
+        return Store(serve("--memory", "32MiB"))
+
+    return make
+
+
+def test_a_key_with_more_values_than_fit_in_memory(with_least_memory):
     count, heavy = 60_000, {7: 900, 31_000: 500, 59_999: 500}
     samples = [
         Sample(f"main;f{n % 3}", [heavy.get(n, 1)], [], {"id": f"r{n:05}", "thread": n % 2})
         for n in range(count)
     ]
-    db.load(*([Profile(samples[at::4], time=NOON + at * 10 * SECOND)] for at in range(4)))
-    store = Store(serve("--memory", "32MiB"))
+    store = with_least_memory(
+        *([Profile(samples[at::4], time=NOON + at * 10 * SECOND)] for at in range(4))
+    )
 
     top = store.ask("top", by=["thread", "id"], limit=4)
     assert [(row["id"], row["total"] // 10**7) for row in top["rows"]] == [
@@ -91,6 +103,9 @@ def test_a_key_with_more_values_than_fit_in_memory(db, serve):
     values = store.ask("values", key="id", limit=3)
     assert [row["value"] for row in values["rows"]] == ["r00000", "r00001", "r00002"]
     assert values["row_count"] == top["row_count"] == count
+    timeline = store.ask("timeline", by="id", step="10s", limit=1)
+    assert timeline["series"][0]["values"] == ["r00007"]
+    assert timeline["series"][0]["points"] == [0, 0, 0, 900 * 10**7]
 
 
 CROWD = 18_000

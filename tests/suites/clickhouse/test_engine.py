@@ -12,6 +12,7 @@ from query.test_combining import (  # noqa: F401
 from query.test_findings import test_a_new_build_of_the_main_program_is_a_deploy  # noqa: F401
 from query.test_indexes import (  # noqa: F401
     profiles,
+    test_a_key_with_more_values_than_fit_in_memory,
     test_matchers_at_every_level_and_in_both_spellings,
 )
 from query.test_queries import *  # noqa: F403
@@ -33,6 +34,17 @@ def store(request, make_fleet):
     node = fleet.node()
     fleet.settle(node)
     return FleetStore(node, lambda: fleet.settle(node))
+
+
+@pytest.fixture(params=["single", "current"])
+def with_least_memory(request, make_fleet):
+    def make(*requests):
+        fleet = make_fleet(request.param)
+        fleet.db(0).load(*requests)
+        fleet.settle(fleet.node())
+        return Store(fleet.node(1, "--memory", "32MiB"))
+
+    return make
 
 
 def test_sums_that_do_not_fit_come_in_several_replies(make_fleet):
