@@ -179,9 +179,9 @@ static void put_pairs(struct buffer *rows, const struct source_filter *filter)
 static void join_choices(struct fleet_select *select)
 {
     const struct source_filter *filter = select->filter;
-    struct buffer *rows = statement_table(&select->statement, "choices",
-                                          filter->pairs ? CHOICE_COLUMNS ", event_set UInt64"
-                                                        : CHOICE_COLUMNS);
+    struct buffer *rows =
+        statement_table(&select->statement, "choices",
+                        filter->pairs ? CHOICE_COLUMNS ", event_set UInt64" : CHOICE_COLUMNS);
     if (!filter->pairs)
         vector_each (series, &filter->series)
             put_choice(rows, series, series->group);

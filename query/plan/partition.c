@@ -30,7 +30,8 @@ static struct error *visit_values(const struct visiting *visiting, struct value_
         taken += takes[i];
     }
     /* Series are divided only once: many may have the same value. */
-    if (!(*fits = plan->has_crowded_samples || partition.bits || taken <= plan_most_candidates(plan)))
+    if (!(*fits =
+              plan->has_crowded_samples || partition.bits || taken <= plan_most_candidates(plan)))
         return NULL;
 
     SCOPED(slice_deinit) struct slice slice;

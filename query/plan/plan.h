@@ -54,9 +54,9 @@ struct plan {
     /* If set, this key has too many values to group by at once: see partition.h. */
     struct text crowded_key;
     bool has_crowded_samples; /* its values are those of samples, not of series */
-    size_t most_members; /* that are grouped at once */
-    bool is_partial;     /* PLAN_EXAMPLES has left some out */
-    bool by_set;         /* members have sets */
+    size_t most_members;      /* that are grouped at once */
+    bool is_partial;          /* PLAN_EXAMPLES has left some out */
+    bool by_set;              /* members have sets */
     enum kind kind;
     int64_t divisor;   /* sums are this many times too large, so that means keep their fractions */
     int64_t magnitude; /* the sum of the magnitudes of the values, where a report has met them */

@@ -226,7 +226,8 @@ static struct error *test_class(struct search *search, struct passing_pair pair,
     struct plan *plan = search->plan;
     struct candidate *candidate =
         &plan->candidates.items[numbering_find(&search->candidates, pair.series)];
-    struct member member = {.candidate = candidate, .set = search->samples.levels.items[pair.class]};
+    struct member member = {.candidate = candidate,
+                            .set = search->samples.levels.items[pair.class]};
     struct error *err = test_all(plan, search->candidates_inner, &member, passes);
     if (err || !*passes)
         return err;

@@ -16,7 +16,8 @@ bool set_aliases_add(struct arena *arena, struct set_aliases *aliases, uint64_t 
                                                (class == UINT8_MAX && !widen(arena, aliases))))
         return false;
     uint32_t page = numbering_add(arena, &aliases->pages, set >> aliases->page_bits);
-    size_t end = ((size_t)page + 1) << aliases->page_bits, at = set_aliases_cell(aliases, page, set);
+    size_t end = ((size_t)page + 1) << aliases->page_bits,
+           at = set_aliases_cell(aliases, page, set);
     if (page == ID_ABSENT || !(aliases->wide.count ? vector_extend(arena, &aliases->wide, end)
                                                    : vector_extend(arena, &aliases->narrow, end)))
         return false;
