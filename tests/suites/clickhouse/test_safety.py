@@ -75,10 +75,11 @@ def test_a_replica_loses_parts_that_the_other_never_had(make_fleet):
         fleet.settle(node, despite_failures=True)
 
     lose_newest_parts(first, fleet, store)
-    (first.folder / "flags").mkdir(exist_ok=True)
-    (first.folder / "flags" / "force_restore_data").touch()
-    second.start()
-    first.start()
+    # Either may disagree with ZooKeeper about its parts: a kill can fall in the middle of a fetch.
+    for server in second, first:
+        (server.folder / "flags").mkdir(exist_ok=True)
+        (server.folder / "flags" / "force_restore_data").touch()
+        server.start()
 
     wait_until(lambda: answers_with(node, {"old", "new"}), "the lost rows")
     wait_until(lambda: fleet.engine.rows(count, fleet.database, 1) == [(2,)], "the other replica")
