@@ -176,21 +176,25 @@ static void put_pairs(struct buffer *rows, const struct source_filter *filter)
     }
 }
 
-static void join_choices(struct fleet_select *select)
+static void join_series(struct statement *statement, const struct source_filter *filter)
 {
-    const struct source_filter *filter = select->filter;
+    struct buffer *rows = statement_table(statement, "choices", CHOICE_COLUMNS);
+    vector_each (series, &filter->series)
+        put_choice(rows, series, series->group);
+    buffer_append_string(&statement->sql,
+                         " ALL INNER JOIN (SELECT * FROM choices) AS choice USING (series)");
+}
+
+static void join_pairs(struct statement *statement, const struct source_filter *filter)
+{
     struct buffer *rows =
-        statement_table(&select->statement, "choices",
-                        filter->pairs ? CHOICE_COLUMNS ", event_set UInt64" : CHOICE_COLUMNS);
-    if (!filter->pairs)
-        vector_each (series, &filter->series)
-            put_choice(rows, series, series->group);
-    else if (filter->pairs->count)
+        statement_table(statement, "choices", CHOICE_COLUMNS ", event_set UInt64");
+    if (filter->pairs->count)
         put_pairs(rows, filter);
     /* A pair that was found twice would count twice. */
-    buffer_printf(&select->statement.sql,
-                  " ALL INNER JOIN (SELECT DISTINCT * FROM choices) AS choice USING (series%s)",
-                  filter->pairs ? ", event_set" : "");
+    buffer_append_string(
+        &statement->sql,
+        " ALL INNER JOIN (SELECT DISTINCT * FROM choices) AS choice USING (series, event_set)");
 }
 
 static void require_one_of(struct statement *statement, const char *expression, const char *name,
@@ -236,8 +240,10 @@ static void append_from(struct fleet_select *select, unsigned columns, bool grou
     struct buffer *sql = &statement->sql;
     buffer_append_string(sql, " FROM _profiles AS profile FINAL");
     append_columns(sql, columns);
-    if (grouped || filter->pairs)
-        join_choices(select);
+    if (filter->pairs)
+        join_pairs(statement, filter);
+    else if (grouped)
+        join_series(statement, filter);
 
     buffer_append_string(sql, " WHERE NOT moved AND ");
     append_slots(sql, filter);
