@@ -1,5 +1,7 @@
 #include "proto/compression/compression.h"
 
+#include "proto/compression/zstd_contexts.h"
+
 #include <endian.h>
 #include <isa-l/crc.h>
 #include <libdeflate.h>
@@ -7,7 +9,6 @@
 #include <lz4frame.h>
 #include <snappy-c.h>
 #include <strings.h>
-#include <zstd.h>
 #include <zstd_errors.h>
 
 #define SNAPPY_MAGIC "\xff\x06\0\0sNaPpY"
@@ -75,7 +76,11 @@ static enum outcome inflate_zlib(struct text data, struct room *room)
 
 static enum outcome inflate_zstd(struct text data, struct room *room)
 {
-    size_t result = ZSTD_decompress(room->data, room->capacity, data.data, data.size);
+    ZSTD_DCtx *context = zstd_take_inflater();
+    if (!context)
+        return NO_MEMORY;
+    size_t result = ZSTD_decompressDCtx(context, room->data, room->capacity, data.data, data.size);
+    zstd_return_inflater(context);
     switch (ZSTD_getErrorCode(result)) {
     case ZSTD_error_no_error:
         room->size = result;
@@ -276,6 +281,22 @@ struct error *compression_gzip(struct arena *arena, struct text plain, struct te
     libdeflate_free_compressor(state);
     *compressed = (struct text){data, size};
     return data ? NULL : arena_error(arena);
+}
+
+struct error *compression_zstd(struct arena *arena, struct text plain, int level,
+                               struct text *compressed)
+{
+    size_t capacity = ZSTD_compressBound(plain.size);
+    char *data = arena_alloc(arena, capacity);
+    if (!data)
+        return arena_error(arena);
+    ZSTD_CCtx *context = zstd_take_compressor();
+    if (!context)
+        return error_no_memory();
+    size_t size = ZSTD_compressCCtx(context, data, capacity, plain.data, plain.size, level);
+    zstd_return_compressor(context);
+    *compressed = (struct text){data, size};
+    return ZSTD_isError(size) ? error_no_memory() : NULL;
 }
 
 struct error *request_too_large(size_t limit, const char *when)

@@ -24,6 +24,8 @@ MUST_CHECK struct error *compression_inflate(struct arena *arena, enum compressi
                                              struct text data, size_t limit, struct text *plain);
 MUST_CHECK struct error *compression_gzip(struct arena *arena, struct text plain,
                                           struct text *compressed);
+MUST_CHECK struct error *compression_zstd(struct arena *arena, struct text plain, int level,
+                                          struct text *compressed);
 
 /* The ERROR_TOO_LARGE for a request past `limit` bytes. `when` is "" or such as " once inflated".
  */

@@ -3,17 +3,11 @@
 #include "proto/compression/compression.h"
 #include "storage/sqlite/database.h"
 
-#include <zstd.h>
-
 struct error *varints_compress(const struct buffer *plain, struct text *blob)
 {
-    size_t capacity = ZSTD_compressBound(plain->size);
-    char *data = plain->failed ? NULL : arena_alloc(plain->arena, capacity);
-    if (!data)
-        return arena_error(plain->arena);
-    size_t size = ZSTD_compress(data, capacity, plain->data, plain->size, 1);
-    *blob = (struct text){data, size};
-    return ZSTD_isError(size) ? error_no_memory() : NULL;
+    struct error *err = buffer_error(plain);
+    return err ? err
+               : compression_zstd(plain->arena, (struct text){plain->data, plain->size}, 1, blob);
 }
 
 struct error *varints_inflate(struct arena *arena, struct text blob, struct wire *in)

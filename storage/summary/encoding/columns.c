@@ -2,10 +2,8 @@
  * fewer. */
 #include "storage/summary/encoding/columns.h"
 
+#include "proto/compression/compression.h"
 #include "storage/sqlite/database.h"
-
-#include <zstd.h>
-#include <zstd_errors.h>
 
 #define LEVEL 3
 #define LEAST_WORTH_COMPRESSING 48
@@ -22,15 +20,12 @@ static struct error *append_column(struct buffer *out, const struct buffer *colu
     SCOPED(arena_deinit) struct arena arena = {.budget = out->arena->budget};
     struct text stored = {column->data, column->size};
     if (column->size >= LEAST_WORTH_COMPRESSING) {
-        size_t room = ZSTD_compressBound(column->size);
-        char *frame = arena_alloc(&arena, room);
-        if (!frame)
-            return arena_error(&arena);
-        size_t size = ZSTD_compress(frame, room, column->data, column->size, LEVEL);
-        if (ZSTD_isError(size))
-            return error_no_memory();
-        if (size < column->size)
-            stored = (struct text){frame, size};
+        struct text frame;
+        struct error *err = compression_zstd(&arena, stored, LEVEL, &frame);
+        if (err)
+            return err;
+        if (frame.size < column->size)
+            stored = frame;
     }
     column_add(out, column->size);
     column_add(out, stored.size);
@@ -52,14 +47,16 @@ struct error *columns_pack(const struct buffer *columns, size_t count, struct te
 static struct error *inflate(struct arena *arena, struct text frame, size_t size,
                              struct column_reader *column)
 {
-    char *data = arena_alloc(arena, size);
-    if (!data)
-        return arena_error(arena);
-    size_t result = ZSTD_decompress(data, size, frame.data, frame.size);
-    if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
-        return error_no_memory();
-    *column = (struct column_reader){.at = data, .end = data + size};
-    return result == size ? NULL : summary_damaged();
+    struct text plain;
+    struct error *err = compression_inflate(arena, COMPRESSION_ZSTD, frame, size, &plain);
+    if (err && (arena->failure || err->code == ERROR_UNAVAILABLE))
+        return err;
+    if (err || plain.size != size) {
+        error_destroy(err);
+        return summary_damaged();
+    }
+    *column = (struct column_reader){.at = plain.data, .end = plain.data + size};
+    return NULL;
 }
 
 struct error *columns_unpack(struct arena *arena, struct text blob, size_t first, size_t count,
