@@ -210,8 +210,8 @@ def summaries(bench: Bench) -> None:
 
 
 def billion(bench: Bench) -> None:
-    """The same on ten times as much, as 50 hosts and as 10 days; only if named (45 GB)"""
-    for name, hosts, days in [("50 hosts", 50, 1), ("10 days", 5, 10)]:
+    """The same on ten times as much, as 10 days and as 50 hosts; only if named (45 GB)"""
+    for name, hosts, days in [("10 days", 5, 10), ("50 hosts", 50, 1)]:
         seconds = bench.size.day_seconds * days
         folder = bench.kept / f"billion-{hosts}-{seconds}"
         if not folder.exists():
