@@ -197,7 +197,10 @@ static bool name_leaves(struct digest *digest)
         struct indices frames = batch->stacks.items[i].locations;
         const struct location *leaf =
             frames.count ? &batch->locations.items[frames.items[0]] : NULL;
-        uint32_t name = leaf && leaf->lines.count ? function_name_of(batch, leaf, 0) : MAP_ABSENT;
+        uint32_t name =
+            leaf && leaf->lines.count
+                ? function_name_of(batch, &batch->functions.items[leaf->lines.items[0].function])
+                : MAP_ABSENT;
         if (!vector_push(batch->arena, &digest->leaf_names, name))
             return false;
     }

@@ -77,9 +77,8 @@ bool is_library_name(struct text file)
            text_starts_with(file, "vmlinu") || text_ends_with(file, ".ko");
 }
 
-uint32_t function_name_of(const struct batch *batch, const struct location *location, size_t line)
+uint32_t function_name_of(const struct batch *batch, const struct function *function)
 {
-    const struct function *function = &batch->functions.items[location->lines.items[line].function];
     return batch_string(batch, function->name).size ? function->name : function->system_name;
 }
 
@@ -88,7 +87,9 @@ void frame_name_append(struct buffer *name, const struct batch *batch,
 {
     struct text known = {0};
     if (location->lines.count)
-        known = batch_string(batch, function_name_of(batch, location, line));
+        known = batch_string(
+            batch,
+            function_name_of(batch, &batch->functions.items[location->lines.items[line].function]));
     if (known.size) {
         buffer_append_mended(name, known);
         return;

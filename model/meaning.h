@@ -25,8 +25,8 @@ struct text build_id_of(const struct batch *batch, const struct mapping *mapping
 /* Whether a file of this base name is a shared library or the kernel, and so no program's own. */
 bool is_library_name(struct text file);
 
-/* The string that names a line's function: its name, else its system name. */
-uint32_t function_name_of(const struct batch *batch, const struct location *location, size_t line);
+/* The string that names a function: its name, else its system name. */
+uint32_t function_name_of(const struct batch *batch, const struct function *function);
 /* Appends the mended name of the frame that is line `line` of a location (0 if it has none): the
  * function's name, else its system name, else `binary+0xADDRESS`. */
 void frame_name_append(struct buffer *name, const struct batch *batch,

@@ -24,7 +24,9 @@ struct cache {
     struct stack_cache stacks[SOURCE_MAX_THREADS]; /* one for each thread of a query */
     /* While those run, it guards the fields below, the arena above, and the session's arena. */
     pthread_mutex_t lock;
-    struct location_table locations;
+    struct location_table locations[FRAME_DETAILS];
+    struct numbering function_ids;
+    VECTOR(struct frame_entry) functions; /* what each gives to its frames */
     struct numbering frame_hashes;
     VECTOR(struct frame_entry) frames;
     text_vector strings; /* mended and terminated */
@@ -35,6 +37,13 @@ struct cache {
 /* It must stay in place. */
 MUST_CHECK struct error *cache_init(struct cache *cache, struct budget *budget);
 void cache_deinit(struct cache *cache);
+
+/* Takes `lock`, even if it fails: after a failure on another thread, the cache is not whole. */
+MUST_CHECK static inline struct error *cache_lock(struct cache *cache)
+{
+    pthread_mutex_lock(&cache->lock);
+    return cache->arena.failure ? arena_error(&cache->arena) : NULL;
+}
 
 /* Numbers an id in one of the cache's tables. */
 MUST_CHECK static inline struct error *cache_add(struct cache *cache, struct numbering *table,

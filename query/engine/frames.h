@@ -1,7 +1,7 @@
 /* The frames and names behind locations, which all threads of a query share.
  *
- * A frame is kept once, however many locations have it, so a new build of a program adds few. The
- * locations themselves are forgotten whenever they grow too many. Entries never change. */
+ * A frame is kept once, however many locations have it. The locations themselves are forgotten
+ * whenever they grow too many. Entries never change. */
 #pragma once
 
 #include "query/source/numbering.h"
@@ -15,6 +15,14 @@ struct frame_entry {
     bool named, inlined;
 };
 
+/* With less detail, a new build of a program adds fewer frames. */
+enum frame_detail {
+    FRAMES_WITH_LINES, /* only those without a name have a build id */
+    FRAMES_WITHOUT_LINES,
+    FRAMES_WITH_BUILD_IDS,
+    FRAME_DETAILS,
+};
+
 /* At least one frame. Most have just one, and then `first` is that frame itself. */
 struct location_entry {
     uint32_t first, count;
@@ -25,6 +33,7 @@ struct location_table {
     struct numbering ids;
     VECTOR(struct location_entry) entries; /* by number */
     u32_vector frames;
+    enum frame_detail detail; /* of the frames that frames_load gives it */
 };
 
 /* Its `count` frames, the outermost first. */

@@ -179,6 +179,30 @@ static struct error *load_locations(struct source_connection *connection, const 
     return has_names ? local_note_names(batch_reader, batch) : NULL;
 }
 
+static struct error *load_bare_locations(struct source_connection *connection,
+                                         const u64_vector *ids, struct batch *batch,
+                                         uint32_t *indices, u64_vector *functions)
+{
+    const struct local_connection *local = local_of(connection);
+    struct batch_reader *batch_reader;
+    struct error *err;
+    if ((err = batch_reader_create(local->reader, batch, local->versions.symbols, &batch_reader)) ||
+        (err = batch_reader_omit_functions(batch_reader, functions)))
+        return err;
+    return batch_reader_locations(batch_reader, ids->items, ids->count, indices);
+}
+
+static struct error *load_functions(struct source_connection *connection, const u64_vector *ids,
+                                    struct batch *batch, uint32_t *indices)
+{
+    struct batch_reader *batch_reader;
+    struct error *err =
+        batch_reader_create(local_of(connection)->reader, batch, false, &batch_reader);
+    for (size_t i = 0; !err && i < ids->count; i++)
+        err = batch_reader_entry(batch_reader, ENTRY_FUNCTION, ids->items[i], &indices[i]);
+    return err;
+}
+
 static struct error *load_stacks(struct source_connection *connection, const u64_vector *ids,
                                  struct error *(*visit)(void *, uint64_t, const struct stack_row *),
                                  void *context)
@@ -214,6 +238,8 @@ const struct source_methods local_methods = {
     .load_series = load_series,
     .load_sets = load_sets,
     .load_locations = load_locations,
+    .load_bare_locations = load_bare_locations,
+    .load_functions = load_functions,
     .load_stacks = load_stacks,
     .load_profiles = local_load_profiles,
 };

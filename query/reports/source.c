@@ -147,6 +147,7 @@ struct error *query_source(const struct query *query, const struct query_options
     struct query_options by_line = *options;
     by_line.function = (struct text){0};
     by_line.granularity = GRANULARITY_LINE;
+    by_line.with_build_ids = query->source_finder.uses_build_id;
     by_line.sort_by_total = true;
     by_line.limit = 0;
 

@@ -377,7 +377,7 @@ struct error *query_unsymbolized(const struct query *query, const struct query_o
     *binaries = (struct binaries){0};
     SCOPED(session_end) struct session session;
     struct plan plan;
-    struct naming naming = {&session, .granularity = GRANULARITY_BINARY};
+    struct naming naming = {&session, .granularity = GRANULARITY_BINARY, .may_omit_lines = true};
     struct tally tally;
     struct ranking ranking = {.by_total = true};
     struct error *err;

@@ -220,6 +220,12 @@ struct source_methods {
     /* With the names that were found later. */
     struct error *(*load_locations)(struct source_connection *, const u64_vector *ids,
                                     struct batch *, uint32_t *indices);
+    /* Both may be NULL. The first is as load_locations, but adds no functions to the batch: a line
+     * has the index of its function's id in `functions`, which starts with 0 for none. */
+    struct error *(*load_bare_locations)(struct source_connection *, const u64_vector *ids,
+                                         struct batch *, uint32_t *indices, u64_vector *functions);
+    struct error *(*load_functions)(struct source_connection *, const u64_vector *ids,
+                                    struct batch *, uint32_t *indices);
     /* Visits each stack once, in any order. A row may have no base and hold all of its frames. */
     struct error *(*load_stacks)(struct source_connection *, const u64_vector *ids,
                                  struct error *(*visit)(void *, uint64_t id,

@@ -12,6 +12,10 @@ struct naming {
     struct session *session;
     int granularity;
     bool raw_names;
+    /* An estimate mostly spans many builds, each with lines of its own. Telling those apart would
+     * take most of its time, so a walk sets `detail` without them if it may. */
+    bool may_omit_lines;
+    enum frame_detail detail;
     u32_vector of_frame;  /* a symbol plus 1, or 0 if the frame was not met */
     u32_vector of_string; /* the same, where a string is all that tells symbols apart */
     struct map of_parts;  /* where it is not */
@@ -20,7 +24,10 @@ struct naming {
 
 static inline struct naming naming_for(struct session *session, const struct query_options *options)
 {
-    return (struct naming){session, options->granularity, .raw_names = options->raw_names};
+    return (struct naming){session, options->granularity, .raw_names = options->raw_names,
+                           .may_omit_lines = options->granularity != GRANULARITY_LINE,
+                           .detail =
+                               options->with_build_ids ? FRAMES_WITH_BUILD_IDS : FRAMES_WITH_LINES};
 }
 
 /* Makes room for the frames that the cache has by now. */

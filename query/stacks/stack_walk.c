@@ -58,6 +58,8 @@ struct error *stack_walk_init(struct stack_walk *walk, struct plan *plan, struct
         (err = stack_sums_add(&walk->sums, plan,
                               options.counts_events ? SOURCE_EVENTS : SOURCE_VALUES)))
         return err;
+    if (naming->may_omit_lines && plan->filter.estimation && plan->filter.estimation->margin > 0)
+        naming->detail = FRAMES_WITHOUT_LINES;
     plan->found_events = false; /* unless some pass */
     walk->threads =
         walk->sums.count < STACKS_WORTH_SHARING ? 1 : parallel_threads(plan->session->source);
@@ -181,8 +183,12 @@ static struct error *walk_some(struct worker *worker, size_t count, size_t room)
                                     WALK_ORDER_BYTES_PER_STACK + sizeof(*pending->items)};
     if (!vector_reserve(&worker->walker.arena, &worker->numbers, count))
         return arena_error(&worker->walker.arena);
+    enum frame_detail detail = walk->filter.naming->detail;
+    if (stacks->locations.detail != detail)
+        stack_cache_deinit(stacks);
     struct error *err =
         stack_cache_load(stacks, &loading, pending->items, &count, worker->numbers.items);
+    stacks->locations.detail = detail;
     if (!err && (err = frames_load(session->cache, worker->source,
                                    (struct thread_share){worker->walker.thread, walk->threads},
                                    &stacks->arena, &stacks->locations)))

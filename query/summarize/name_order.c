@@ -168,7 +168,7 @@ static void rank_nodes(struct name_tree *tree)
 static struct error *name_all(struct session *session, const struct stack_list *stacks)
 {
     SCOPED(arena_deinit) struct arena arena = session_arena(session);
-    struct location_table table = {0};
+    struct location_table table = {.detail = FRAMES_WITHOUT_LINES};
     vector_each (id, &stacks->locations)
         if (numbering_add(&arena, &table.ids, *id) == ID_ABSENT)
             return arena_error(&arena);
@@ -182,7 +182,7 @@ struct error *name_order_init(struct name_order *order, struct session *session,
 {
     size_t count = stacks->stacks.count;
     *order = (struct name_order){stacks, arena_array(arena, count, sizeof(*order->ranks)),
-                                 .cache = session->cache};
+                                 .locations.detail = FRAMES_WITHOUT_LINES, .cache = session->cache};
     if (!order->ranks)
         return arena_error(arena);
     SCOPED(name_tree_deinit)

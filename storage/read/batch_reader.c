@@ -134,13 +134,22 @@ static size_t load_function(struct row *row)
     return batch->functions.count;
 }
 
+static uint32_t function_of_line(struct row *row, uint64_t id)
+{
+    u64_vector *omitted = row->batch_reader->omitted_functions;
+    if (!omitted)
+        return entry(row, ENTRY_FUNCTION, id);
+    check_memory(row, vector_push(row->batch_reader->arena, omitted, id));
+    return (uint32_t)omitted->count - 1;
+}
+
 /* The row begins with function_id, line, column_number and lines. */
 static void load_lines(struct row *row, struct location *location)
 {
     struct arena *arena = row->batch_reader->arena;
     struct text json = rows_text(&row->rows, 3);
     if (!json.size) {
-        struct line line = {entry_at(row, ENTRY_FUNCTION, 0), (int64_t)number_at(row, 1),
+        struct line line = {function_of_line(row, number_at(row, 0)), (int64_t)number_at(row, 1),
                             (int64_t)number_at(row, 2)};
         location->lines.items = arena_copy(arena, &line, sizeof(line));
         location->lines.count = 1;
@@ -152,7 +161,7 @@ static void load_lines(struct row *row, struct location *location)
     for (int64_t function; next_json_integer(&json, &function) &&
                            next_json_integer(&json, &line.line) &&
                            next_json_integer(&json, &line.column);) {
-        line.function = entry(row, ENTRY_FUNCTION, (uint64_t)function);
+        line.function = function_of_line(row, (uint64_t)function);
         check_memory(row, vector_push(arena, &lines, line));
     }
     location->lines.items = lines.items;
@@ -345,6 +354,12 @@ struct error *batch_reader_attribute_set(struct batch_reader *batch_reader, uint
     if (!err)
         *attributes = batch_reader->sets.items[index];
     return err;
+}
+
+struct error *batch_reader_omit_functions(struct batch_reader *batch_reader, u64_vector *ids)
+{
+    batch_reader->omitted_functions = ids;
+    return vector_extend(batch_reader->arena, ids, 1) ? NULL : arena_error(batch_reader->arena);
 }
 
 void batch_reader_omit_resources(struct batch_reader *batch_reader)

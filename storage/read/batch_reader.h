@@ -40,6 +40,10 @@ MUST_CHECK struct error *batch_reader_frames(struct batch_reader *batch_reader, 
 MUST_CHECK struct error *batch_reader_attribute_set(struct batch_reader *batch_reader, uint64_t id,
                                                     struct indices *attributes);
 
+/* From now on, the id of each line's function is appended to `ids`, in the batch's arena, and the
+ * line has that index. The batch gains no functions. Index 0 is id 0. */
+MUST_CHECK struct error *batch_reader_omit_functions(struct batch_reader *batch_reader,
+                                                     u64_vector *ids);
 /* From now on, series are loaded several times faster, and with no `profile.resource`. */
 void batch_reader_omit_resources(struct batch_reader *batch_reader);
 MUST_CHECK struct error *batch_reader_series(struct batch_reader *batch_reader, uint64_t id,

@@ -16,6 +16,7 @@ struct batch_reader {
     struct batch *batch;
     struct arena *arena;
     bool symbolized, omits_resources;
+    u64_vector *omitted_functions; /* may be NULL */
 
     /* From ids to indices: in the batch, or else in the vectors below. */
     struct map indices[ENTRY_KINDS], stack_rows;

@@ -210,5 +210,6 @@ static struct error *find(const struct source_finder *finder, struct arena *aren
 
 struct source_finder source_finder_for(const struct options *options, const atomic_bool *cancelled)
 {
-    return (struct source_finder){find, options, cancelled};
+    return (struct source_finder){find, options, cancelled,
+                                  .uses_build_id = options_all(options, OPTION_DEBUGINFOD)->count};
 }

@@ -29,6 +29,7 @@ struct source_finder {
                           const struct source_request *request, struct source_text *result);
     const struct options *options; /* --source and --debuginfod */
     const atomic_bool *cancelled;
+    bool uses_build_id;
 };
 
 struct source_finder source_finder_for(const struct options *options, const atomic_bool *cancelled);

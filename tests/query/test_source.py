@@ -6,6 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from support.answers import Store
 from support.model import Line, Location, Mapping, Profile, Sample
 from support.product import run
 
@@ -163,7 +164,7 @@ def test_a_link_is_https_and_has_no_password(db, repository, url):
     assert source(db)[0][0]["url"] == url
 
 
-def test_text_from_debuginfod(db):
+def test_text_from_debuginfod_is_that_of_the_selected_build(db, serve):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             found = self.path == f"/buildid/ab12/source{FILE}"
@@ -171,14 +172,19 @@ def test_text_from_debuginfod(db):
             self.end_headers()
             self.wfile.write(TEXT.encode())
 
-    mapping = Mapping("app", attributes={"process.executable.build_id.gnu": "ab12"})
-    db.load([profile(mapping=mapping)])
+    for build in ("cd34", "ab12"):
+        mapping = Mapping("app", attributes={"process.executable.build_id.gnu": build})
+        db.load([profile(mapping=mapping, build=build)])
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        rows, notes = source(db, "--debuginfod", f"http://127.0.0.1:{server.server_port}")
+        option, one = ["--debuginfod", f"http://127.0.0.1:{server.server_port}"], '{build="ab12"}'
+        rows, notes = source(db, *option, "--select", one)
+        store = Store(serve(*option))
+        store.ask("source", function="main.parse")  # its cache now has both builds
+        served = store.ask("source", function="main.parse", select=one)["rows"]
         server.shutdown()
 
-    assert lines(rows) == EXPECTED and "revision" not in notes
+    assert lines(rows) == lines(served) == EXPECTED and "revision" not in notes
 
 
 @pytest.mark.parametrize("prefix", ["", "/app="])

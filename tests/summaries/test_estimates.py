@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from support.answers import Store, paths
-from support.model import NOON, SECOND, Profile, Sample, cpu_profile
+from support.model import NOON, SECOND, Line, Location, Mapping, Profile, Sample, cpu_profile
 from support.pods import Pods
 from support.product import Database, Server, wait_until
 from support.summaries import (
@@ -92,6 +92,30 @@ def test_rare_stacks_beside_large_summaries_are_thinned(serve, db):
 
     assert estimate["new"] == exact["new"] and len(estimate) < len(exact) / 4
     assert estimate["g1"][1] == pytest.approx(exact["g1"][1], rel=0.2)
+
+
+def test_only_exact_answers_and_those_by_line_have_lines(serve, db):
+    """Line 9 is the heaviest only if the two builds count together."""
+    for build in ("a", "b"):
+        binary = Mapping("app", attributes={"process.executable.build_id.gnu": build})
+        counts = {7 if build == "a" else 8: 3000, 9: 2000}
+        callers = [(Location([Line("main", "m.go", n)], mapping=binary), n) for n in counts]
+        samples = [
+            Sample([Location([Line(f"f{i}")]), caller], [1])
+            for caller, line in callers
+            for i in range(counts[line])
+        ]
+        db.load([Profile(samples, {"service.name": "api"})])
+    store = summarized(serve())
+
+    def heaviest(**options):
+        row = store.ask("top", sort="total", **options)["rows"][0]
+        return row["file"], row["line"], round(row["total_percent"], -1)
+
+    for _ in range(2):  # each leaves its frames in the cache for the next
+        assert heaviest(**ALWAYS) == ("m.go", None, 100)
+        assert heaviest() == ("m.go", 9, 100)
+        assert heaviest(granularity="line", **ALWAYS) == ("m.go", 9, 40)
 
 
 def test_what_is_cheap_or_needs_no_stacks_stays_exact(fleet):
