@@ -12,15 +12,19 @@ from driver.product import Server, Store
 from driver.report import Quantity, megabytes, microseconds
 from driver.workload import stream
 
-FLEET: list[Argument] = ["--shape", "hosts", "--senders", 5, "--services", 10]
+HOSTS = 5
+SERVICES: list[Argument] = ["--shape", "hosts", "--services", 10]
+FLEET = [*SERVICES, "--senders", HOSTS]
 DEPLOYS = 4
 HOURS = 24
 REPEATS = 3
 
 
-def await_summaries(server: Server) -> None:
-    while json.loads(server.get("/api/v1/status"))["unsummarized_samples"]:
+def await_summaries(server: Server) -> int:
+    """Returns how many samples there are."""
+    while (status := json.loads(server.get("/api/v1/status")))["unsummarized_samples"]:
         time.sleep(1)
+    return int(status["samples"])
 
 
 def await_idle(server: Server, pause: float = 2, idle_cpu_seconds: float = 0.05) -> None:
@@ -32,36 +36,34 @@ def await_idle(server: Server, pause: float = 2, idle_cpu_seconds: float = 0.05)
         time.sleep(pause)
 
 
-def deploying_fleet(bench: Bench) -> list[Argument]:
-    return [*FLEET, "--deploy-every", bench.size.day_seconds // DEPLOYS]
+def deploying_fleet(bench: Bench, hosts: int = HOSTS) -> list[Argument]:
+    return [*SERVICES, "--senders", hosts, "--deploy-every", bench.size.day_seconds // DEPLOYS]
 
 
-def _fill(bench: Bench, store: Store) -> None:
+def _fill(bench: Bench, store: Store, hosts: int, seconds: int) -> None:
     """The first hour is sent apart, to see whether the rest costs more."""
-    seconds = bench.size.day_seconds
-    say(f"Storing {seconds:,} s of five hosts")
-    hour, fleet = seconds // HOURS, deploying_fleet(bench)
+    say(f"Storing {seconds:,} s of {hosts} hosts")
+    hour, fleet = bench.size.day_seconds // HOURS, deploying_fleet(bench, hosts)
     end = int(time.time()) // 60 * 60 - 3 * 3600  # leaves room for later requests
     with Server(store) as server:
         stream(server, [*fleet, "--seconds", hour, "--end", end - seconds + hour])
-        await_summaries(server)
-        first_cpu, first_samples = server.cpu_seconds(), store.count_samples()
+        first_samples, first_cpu = await_summaries(server), server.cpu_seconds()
         stream(server, [*fleet, "--seconds", seconds - hour, "--end", end])
-        await_summaries(server)
-        peak = server.peak_megabytes()
+        samples, peak = await_summaries(server), server.peak_megabytes()
         cpu = server.stop().cpu_seconds
-    ours, first = microseconds(cpu / store.count_samples()), microseconds(first_cpu / first_samples)
-    bench.report.heading("Filling `day`, uncompressed")
+    ours, first = microseconds(cpu / samples), microseconds(first_cpu / first_samples)
+    bench.report.heading(f"Storing {seconds:,} s of {hosts} hosts, uncompressed")
     bench.report.compare("CPU a sample", ours, "first hour", first, 1.25)
     bench.report.measure("peak memory", megabytes(peak), 256)
 
 
-def kept_store(bench: Bench) -> Store:
-    folder = bench.kept / f"day-{bench.size.day_seconds}"
+def kept_store(bench: Bench, hosts: int = HOSTS, days: int = 1) -> Store:
+    seconds = bench.size.day_seconds * days
+    folder = bench.kept / f"hosts-{hosts}-{seconds}"
     if not folder.exists():
         draft = Store(folder.with_suffix(".partial"))
         draft.remove()  # what an interrupted run left
-        _fill(bench, Store(draft.folder))
+        _fill(bench, Store(draft.folder), hosts, seconds)
         draft.folder.rename(folder)
     return Store(folder)
 

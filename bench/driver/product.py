@@ -67,18 +67,27 @@ class Store:
         return int(self.rows(f"SELECT total(sample_count) FROM profiles WHERE {condition}")[0][0])
 
     @cached_property
+    def _services(self) -> list[tuple[str, int, int, int]]:
+        """One scan serves all that follows, since it takes minutes in the largest stores."""
+        query = """SELECT service_name, sum(sample_count), min(time_unix_nano),
+                   max(time_unix_nano + duration_nano) FROM profiles GROUP BY 1"""
+        return self.rows(query)
+
+    @property
+    def samples_by_service(self) -> dict[str, int]:
+        return {str(name): samples for name, samples, _, _ in self._services}
+
+    @property
     def seconds(self) -> range:
         """The Unix seconds that the profiles cover."""
-        query = "SELECT min(time_unix_nano), max(time_unix_nano + duration_nano) FROM profiles"
-        first, last = self.rows(query)[0]
-        return range(first // 10**9, last // 10**9 + 1)
+        _, _, starts, ends = zip(*self._services, strict=True)
+        return range(min(starts) // 10**9, max(ends) // 10**9 + 1)
 
-    @cached_property
+    @property
     def service(self) -> str:
         """The one to ask about: the first Java service of a fleet, else the busiest."""
-        query = """SELECT service_name FROM profiles GROUP BY 1
-                   ORDER BY service_name = 'java-1' DESC, sum(sample_count) DESC LIMIT 1"""
-        return str(self.rows(query)[0][0])
+        samples = self.samples_by_service
+        return "java-1" if "java-1" in samples else max(samples, key=samples.__getitem__)
 
     @property
     def selector(self) -> str:

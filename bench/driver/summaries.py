@@ -10,7 +10,7 @@ from typing import Any
 
 from driver import day
 from driver.bench import Bench
-from driver.process import Argument, Failure, median_seconds, repeating, say, seconds_of
+from driver.process import Failure, median_seconds, repeating, seconds_of
 from driver.product import Server, Store
 from driver.report import Quantity
 from driver.workload import Workload, stream
@@ -19,6 +19,8 @@ LIMIT_SECONDS = 0.4
 RANGES = 3
 # How long the ranges are that no query has asked for before.
 LENGTHS = {"10 min": 600, "half an hour": 1800, "an hour": 3600, "6 hours": 21600}
+# Just too few for an estimate, so they are the slowest to read.
+MOST_EXACT = 1_600_000
 # Errors are compared on ranges of up to this many samples, whose exact answers take seconds.
 MOST_COMPARED = 12_000_000
 LONG_AGO = 40 * 86400
@@ -36,10 +38,14 @@ def _some_range(rng: random.Random, seconds: range, length: int) -> dict[str, ob
     return {"from": start, "to": start + length}
 
 
-def _time_new_ranges(bench: Bench, server: Server, seconds: range) -> None:
+def _time_new_ranges(bench: Bench, server: Server, store: Store) -> None:
     """Their ends fall anywhere, and no cache has their stacks."""
-    rng = random.Random(2)
-    for name, length in (LENGTHS | {"half of it": len(seconds) // 2}).items():
+    rng, seconds = random.Random(2), store.seconds
+    lengths = LENGTHS | {
+        "half of it": len(seconds) // 2,
+        f"{MOST_EXACT:,} samples": MOST_EXACT * len(seconds) // sum(store.samples_by_service.values()),
+    }
+    for name, length in lengths.items():
         asked = [_some_range(rng, seconds, length) | {"estimate": "true"} for _ in range(RANGES)]
         took = statistics.median(seconds_of(partial(server.answer, "tree", one)) for one in asked)
         bench.report.measure(
@@ -64,6 +70,8 @@ def _time(bench: Bench, store: Store) -> None:
         ("timeline by thread name", "timeline", {"by": "thread.name"}),
         ("diff of the two halves", "diff", halves),
         ("their flame graph", "diff-tree", halves),
+        ("diff of two services", "diff", {**one, "base-select": '{service_name="java-5"}'}),
+        ("source of one function", "source", {"function": "handleCreate"}),
     ]
     with Server(store) as server:
         first = seconds_of(lambda: server.answer("tree", {"estimate": "true"}))
@@ -77,7 +85,7 @@ def _time(bench: Bench, store: Store) -> None:
                 server.answer(report, options | {"estimate": "true", "to": end})
 
             bench.report.measure(name, Quantity(median_seconds(ask), "s"), LIMIT_SECONDS)
-        _time_new_ranges(bench, server, seconds)
+        _time_new_ranges(bench, server, store)
     outcome = store.run("top", "--estimate")
     name = "`profstore top --estimate` with no server"
     bench.report.measure(name, Quantity(outcome.seconds, "s"), 2 * LIMIT_SECONDS)
@@ -111,8 +119,9 @@ def _compare(bench: Bench, store: Store) -> None:
     """Errors are largest just where estimates begin, at 2 M samples or so."""
     rng, seconds, one = random.Random(1), store.seconds, {"select": store.selector}
     selections: list[dict[str, object]] = []
-    for selection, condition in [({}, "1"), (one, f"service_name = '{store.service}'")]:
-        rate = store.count_samples(condition) / len(seconds)
+    counts = store.samples_by_service
+    for selection, count in [({}, sum(counts.values())), (one, counts[store.service])]:
+        rate = count / len(seconds)
         for samples in (2_000_000, 2_500_000, 4_000_000, MOST_COMPARED):
             selections.append({**selection, **_some_range(rng, seconds, int(samples / rate))})
     top: dict[str, object] = {"limit": 1000, "sort": "total"}
@@ -146,7 +155,9 @@ def _compare(bench: Bench, store: Store) -> None:
 def _measure(bench: Bench, name: str, store: Store) -> None:
     with Server(store) as server:
         day.await_idle(server)
-    bench.report.heading(f"Estimates on {name}: {store.count_samples():,} samples")
+    samples = sum(store.samples_by_service.values())
+    bench.report.heading(f"Estimates on {name}: {samples:,} samples")
+    bench.report.measure("disk a sample", Quantity(store.disk_bytes() / samples, "B"), 20)
     used = store.rows("SELECT total(bytes) FROM _summary_blocks")[0][0]
     bench.report.measure(
         "summaries' share of the disk", Quantity(100 * used / store.disk_bytes(), "%"), 5
@@ -211,16 +222,5 @@ def summaries(bench: Bench) -> None:
 
 def billion(bench: Bench) -> None:
     """The same on ten times as much, as 10 days and as 50 hosts; only if named (45 GB)"""
-    for name, hosts, days in [("10 days", 5, 10), ("50 hosts", 50, 1)]:
-        seconds = bench.size.day_seconds * days
-        folder = bench.kept / f"billion-{hosts}-{seconds}"
-        if not folder.exists():
-            say(f"Storing {seconds:,} s of {hosts} hosts")
-            Store(folder.with_suffix(".partial")).remove()  # what an interrupted run left
-            draft = Store(folder.with_suffix(".partial"))
-            fleet: list[Argument] = ["--senders", hosts, "--services", 10, "--deploy-every", 21600]
-            with Server(draft) as server:
-                stream(server, [*fleet, "--seconds", seconds])
-                day.await_idle(server)
-            draft.folder.rename(folder)
-        _measure(bench, name, Store(folder))
+    _measure(bench, "10 days", day.kept_store(bench, days=10))
+    _measure(bench, "50 hosts", day.kept_store(bench, hosts=50))

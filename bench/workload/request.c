@@ -209,10 +209,28 @@ static struct build_indices indices_of(struct request *request, struct build bui
     return (struct build_indices){own, own + ORIGIN_COUNT, own + functions, own + locations};
 }
 
+/* Waiting for one name after another would take a third of the generator's time. */
+static void prefetch_new_frames(const struct program *program, struct build_indices known,
+                                const struct stack *stack)
+{
+    const struct function *functions[MAX_DEPTH];
+    size_t count = 0;
+    for (uint32_t i = 0; i < stack->depth; i++) {
+        functions[count] = program_function_at(program, stack->sites[i]);
+        count += !known.locations[stack->sites[i]];
+    }
+    for (size_t i = 0; i < count; i++) {
+        prefetch(functions[i]->name);
+        prefetch(functions[i]->file);
+        prefetch(&known.functions[functions[i] - program->functions.items]);
+    }
+}
+
 uint32_t request_stack(struct request *request, struct build build, const struct stack *stack)
 {
     struct build_indices known = indices_of(request, build);
     uint32_t locations[MAX_DEPTH];
+    prefetch_new_frames(build.program, known, stack);
     for (uint32_t i = 0; i < stack->depth; i++) {
         uint32_t site = stack->sites[stack->depth - 1 - i];
         if (!known.locations[site])
