@@ -41,9 +41,10 @@ def _some_range(rng: random.Random, seconds: range, length: int) -> dict[str, ob
 def _time_new_ranges(bench: Bench, server: Server, store: Store) -> None:
     """Their ends fall anywhere, and no cache has their stacks."""
     rng, seconds = random.Random(2), store.seconds
+    rate = sum(store.samples_by_service.values()) / len(seconds)
     lengths = LENGTHS | {
         "half of it": len(seconds) // 2,
-        f"{MOST_EXACT:,} samples": MOST_EXACT * len(seconds) // sum(store.samples_by_service.values()),
+        f"{MOST_EXACT:,} samples": int(MOST_EXACT / rate),
     }
     for name, length in lengths.items():
         asked = [_some_range(rng, seconds, length) | {"estimate": "true"} for _ in range(RANGES)]
