@@ -32,6 +32,7 @@ static struct text exact_pattern(struct arena *arena, struct text name)
     return buffer_text(&pattern);
 }
 
+/* Of the stacks that have the function, or of all if it is empty. */
 static struct error *sum_by_revision(const struct query *query, struct text function,
                                      struct query_options options, struct top *top)
 {
@@ -40,7 +41,7 @@ static struct error *sum_by_revision(const struct query *query, struct text func
     options.by = (text_vector){0};
     text_vector search = {0};
     struct text pattern = exact_pattern(arena, function);
-    bool ok = pattern.data && vector_push(arena, &search, pattern);
+    bool ok = pattern.data && (!function.size || vector_push(arena, &search, pattern));
     vector_each (other, &options.selection.search)
         ok = ok && vector_push(arena, &search, *other);
     for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
@@ -69,7 +70,10 @@ struct error *repository_choose(const struct query *query, struct text function,
                                 struct query_options *options, struct repository *repository)
 {
     struct top top;
-    struct error *err = sum_by_revision(query, function, *options, &top);
+    /* That reads no stacks, and mostly finds that there is nothing to choose. */
+    struct error *err = sum_by_revision(query, (struct text){0}, *options, &top);
+    if (!err && top.rows.count > 1)
+        err = sum_by_revision(query, function, *options, &top);
     *repository = (struct repository){0};
     if (err || !top.rows.count)
         return err;

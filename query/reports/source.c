@@ -25,12 +25,16 @@ static struct error *add_note(struct arena *arena, struct summary *summary, cons
     return kept && vector_push(arena, &summary->notes, kept) ? NULL : arena_error(arena);
 }
 
-/* A row by line is named "FUNCTION FILE:LINE", unless its frame has neither. */
-static struct text function_of(const struct frame *frame)
+/* The function's rows are named "FUNCTION FILE:LINE", unless their frames have neither. */
+static bool is_line_of(const struct frame *frame, struct text function)
 {
     size_t place = frame->file.size + (size_t)snprintf(NULL, 0, " :%" PRId64, frame->line);
-    return (struct text){frame->name.data,
-                         frame->name.size - (frame->file.size || frame->line ? place : 0)};
+    if (!frame->file.size && !frame->line)
+        return text_equal(frame->name, function);
+    return frame->name.size == function.size + place &&
+           text_shared_size(frame->name, function) == function.size &&
+           frame->name.data[function.size] == ' ' &&
+           !memcmp(frame->name.data + function.size + 1, frame->file.data, frame->file.size);
 }
 
 static int compare_lines(const void *a, const void *b)
@@ -46,7 +50,7 @@ static struct error *keep_function(struct arena *arena, struct top *top, struct 
     size_t kept = 0;
     struct text other_file = {0};
     vector_each (row, &top->rows) {
-        if (!text_equal(function_of(&row->frame), function))
+        if (!is_line_of(&row->frame, function))
             continue;
         if (!kept || text_equal(row->frame.file, top->rows.items[0].frame.file))
             top->rows.items[kept++] = *row;
@@ -147,6 +151,7 @@ struct error *query_source(const struct query *query, const struct query_options
     struct query_options by_line = *options;
     by_line.function = (struct text){0};
     by_line.granularity = GRANULARITY_LINE;
+    by_line.lines_of = options->function;
     by_line.with_build_ids = query->source_finder.uses_build_id;
     by_line.sort_by_total = true;
     by_line.limit = 0;

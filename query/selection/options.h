@@ -73,6 +73,7 @@ struct query_options {
     bool sort_by_total;           /* rather than self */
     enum granularity granularity; /* what tells frames apart */
     bool raw_names;               /* generated names keep their addresses and counters */
+    struct text lines_of;         /* if given, other functions are not told apart by line */
     bool with_build_ids;          /* for named frames too; only by line */
     struct text function;         /* an exact name: see each result */
     struct text key;              /* for values: an attribute */

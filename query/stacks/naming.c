@@ -25,7 +25,9 @@ struct error *naming_meet(struct naming *naming, uint32_t frame)
         name = entry->file ? entry->file : entry->binary ? entry->binary : name;
     if (naming->granularity == GRANULARITY_BINARY)
         name = entry->named ? 0 : entry->binary;
-    bool has_line = naming->granularity == GRANULARITY_LINE && (entry->file || entry->line);
+    bool has_line =
+        naming->granularity == GRANULARITY_LINE && (entry->file || entry->line) &&
+        (!naming->lines_of.size || text_equal(cache_string(cache, name), naming->lines_of));
     bool has_build = naming->granularity == GRANULARITY_BINARY && !entry->named;
 
     uint32_t *slot = &naming->of_string.items[name];

@@ -12,6 +12,7 @@ struct naming {
     struct session *session;
     int granularity;
     bool raw_names;
+    struct text lines_of; /* as in the options */
     /* An estimate mostly spans many builds, each with lines of its own. Telling those apart would
      * take most of its time, so a walk sets `detail` without them if it may. */
     bool may_omit_lines;
@@ -24,7 +25,10 @@ struct naming {
 
 static inline struct naming naming_for(struct session *session, const struct query_options *options)
 {
-    return (struct naming){session, options->granularity, .raw_names = options->raw_names,
+    return (struct naming){session,
+                           options->granularity,
+                           .raw_names = options->raw_names,
+                           .lines_of = options->lines_of,
                            .may_omit_lines = options->granularity != GRANULARITY_LINE,
                            .detail =
                                options->with_build_ids ? FRAMES_WITH_BUILD_IDS : FRAMES_WITH_LINES};
