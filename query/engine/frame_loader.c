@@ -3,6 +3,9 @@
 #include "query/engine/names.h"
 #include "storage/index/id_list.h"
 
+/* The cache forgets its functions once they take about 3% of the budget. */
+#define BUDGET_PER_FUNCTION 2048
+
 void frame_loader_deinit(struct frame_loader *loader)
 {
     arena_deinit(&loader->arena);
@@ -133,26 +136,41 @@ static struct error *take_functions(struct frame_loader *loader, const u64_vecto
     return err;
 }
 
-static struct error *cache_functions(struct frame_loader *loader, struct source_connection *source,
-                                     u64_vector *ids)
+/* The caller has the cache's lock. False on failure. */
+static bool remember_function(struct cache *cache, uint64_t id, struct frame_entry function)
+{
+    if (cache->functions.count * BUDGET_PER_FUNCTION > budget_capacity(cache->arena.budget)) {
+        numbering_clear(&cache->function_ids);
+        cache->functions.count = 0;
+    }
+    return numbering_find(&cache->function_ids, id) != ID_ABSENT ||
+           (vector_push(&cache->arena, &cache->functions, function) &&
+            numbering_add(&cache->arena, &cache->function_ids, id) != ID_ABSENT);
+}
+
+/* Fills in those of `ids` that are `missing`. */
+static struct error *load_functions(struct frame_loader *loader, struct source_connection *source,
+                                    const u64_vector *ids, u64_vector *missing)
 {
     struct cache *cache = loader->cache;
-    uint32_t *indices = arena_array(&loader->arena, ids->count, sizeof(*indices));
-    if (!indices || !id_list_sort(&loader->arena, ids))
+    uint32_t *indices = arena_array(&loader->arena, missing->count, sizeof(*indices));
+    struct frame_entry *loaded = arena_array(&loader->arena, missing->count, sizeof(*loaded));
+    if (!indices || !loaded || !id_list_sort(&loader->arena, missing))
         return arena_error(&loader->arena);
-    struct error *err = source->methods->load_functions(source, ids, &loader->batch, indices);
+    struct error *err = source->methods->load_functions(source, missing, &loader->batch, indices);
     if (err)
         return err;
     err = cache_lock(cache);
-    for (size_t i = 0; !err && i < ids->count; i++) {
-        struct frame_entry function;
-        if (numbering_find(&cache->function_ids, ids->items[i]) == ID_ABSENT &&
-            !(err = describe_function(loader, indices[i], &function)) &&
-            (!vector_push(&cache->arena, &cache->functions, function) ||
-             numbering_add(&cache->arena, &cache->function_ids, ids->items[i]) == ID_ABSENT))
+    for (size_t i = 0; !err && i < missing->count; i++)
+        if (!(err = describe_function(loader, indices[i], &loaded[i])) &&
+            !remember_function(cache, missing->items[i], loaded[i]))
             err = arena_error(&cache->arena);
-    }
     pthread_mutex_unlock(&cache->lock);
+    for (size_t i = 0; !err && i < ids->count; i++) {
+        size_t at = id_list_seek(missing, ids->items[i]);
+        if (at < missing->count && missing->items[at] == ids->items[i])
+            loader->functions.items[i] = loaded[at];
+    }
     return err;
 }
 
@@ -167,10 +185,8 @@ static struct error *read_bare(struct frame_loader *loader, struct source_connec
         return err;
     if (!vector_extend(&loader->arena, &loader->functions, functions.count))
         return arena_error(&loader->arena);
-    if ((err = take_functions(loader, &functions, &missing)) || !missing.count ||
-        (err = cache_functions(loader, source, &missing)))
-        return err;
-    return take_functions(loader, &functions, &missing);
+    err = take_functions(loader, &functions, &missing);
+    return err || !missing.count ? err : load_functions(loader, source, &functions, &missing);
 }
 
 struct error *frame_loader_read(struct frame_loader *loader, struct source_connection *source,
